@@ -1,0 +1,1 @@
+COPY <label><columns> FROM $rows

@@ -1,0 +1,1 @@
+COPY <type><columns> FROM $rows (from='<source>', to='<target>')

@@ -1,0 +1,1 @@
+MATCH <pattern> RETURN count(*)

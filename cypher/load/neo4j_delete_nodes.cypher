@@ -1,0 +1,3 @@
+UNWIND $rows AS row
+MATCH (n:<label> {id: row.id})
+DETACH DELETE n

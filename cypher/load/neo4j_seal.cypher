@@ -1,0 +1,2 @@
+MATCH (stamp:RideGraph {id: 'stamp'})
+SET stamp.version = $version, stamp.counts = $counts

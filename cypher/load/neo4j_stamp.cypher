@@ -1,0 +1,1 @@
+MATCH (stamp:RideGraph {id: 'stamp'}) RETURN properties(stamp) AS stamp

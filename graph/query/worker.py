@@ -1,0 +1,124 @@
+"""The process that runs one checked query in the engine's read mode: a JSON request in, a JSON reply out."""
+
+import json
+import math
+import os
+import sys
+import threading
+from collections.abc import Iterable, Mapping
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from itertools import islice
+from typing import Any, cast
+
+from graph.errors import GraphError
+
+Reply = dict[str, Any]
+
+
+def main() -> None:
+    request = json.load(sys.stdin)
+    # The parent enforces the limits. This ends a worker whose parent was killed.
+    watchdog = threading.Timer(request["seconds"] + 10, os._exit, [1])
+    watchdog.daemon = True
+    watchdog.start()
+    request["parameters"] |= {name: datetime.fromisoformat(request["parameters"][name]) for name in request["times"]}
+    try:
+        reply = _ask_neo4j(request) if "bolt" in request else _ask_ladybug(request)
+    except GraphError as error:
+        reply = {"fault": "store", "message": str(error)}
+    json.dump(reply, sys.stdout)
+
+
+def _ask_ladybug(request: Mapping[str, Any]) -> Reply:
+    import ladybug
+
+    from graph.stores.ladybug_file import connect
+
+    with connect(request["path"], read_only=True, buffer_bytes=request["memory_mib"] * 2**19) as connection:
+        connection.set_query_timeout(math.ceil(request["seconds"] * 1000))
+        try:
+            result = cast(ladybug.QueryResult, connection.execute(request["query"], request["parameters"]))
+            return _answer(result.get_column_names(), result, request["rows"])
+        except RuntimeError as error:
+            message = str(error).strip().splitlines()[0]
+            fault = "time" if message == "Interrupted." else "memory" if "buffer pool is full" in message else "query"
+            return {"fault": fault, "message": message}
+
+
+def _ask_neo4j(request: Mapping[str, Any]) -> Reply:
+    import neo4j
+    from neo4j.exceptions import Neo4jError
+
+    from graph.stores.bolt import Bolt, first_line
+
+    bolt = Bolt(**request["bolt"])
+    with (
+        bolt.explained(),
+        bolt.driver() as driver,
+        driver.session(database=bolt.database, default_access_mode=neo4j.READ_ACCESS) as session,
+    ):
+        transaction = session.begin_transaction(timeout=request["seconds"])  # never committed
+        try:
+            result = transaction.run(request["query"], request["parameters"])
+            return _answer(list(result.keys()), result, request["rows"])
+        except Neo4jError as error:
+            code = str(error.code)
+            fault = "time" if "TimedOut" in code else "memory" if "Memory" in code else "query"
+            return {"fault": fault, "message": first_line(error.message)}
+        finally:
+            transaction.close()
+
+
+def _answer(columns: list[str], rows: Iterable[Iterable[Any]], limit: int) -> Reply:
+    kept = [[_plain(value) for value in row] for row in islice(rows, limit + 1)]
+    return {"columns": columns, "rows": kept[:limit], "truncated": len(kept) > limit}
+
+
+def _plain(value: Any) -> Any:
+    """A value as JSON, in one form for both engines. A node or relationship is its properties and a `_label`."""
+    match value:
+        case None | bool() | int() | str():
+            return value
+        case float():
+            return value if math.isfinite(value) else None
+        case Decimal():
+            return int(value) if value == int(value) else float(value)
+        case date() | time():
+            return value.isoformat()
+        case timedelta():
+            return value.total_seconds()
+        case {"_NODES": nodes, "_RELS": relationships}:
+            return {"nodes": _plain(nodes), "relationships": _plain(relationships)}
+        case {"_LABEL": label}:
+            properties = {key: item for key, item in value.items() if item is not None and not key.startswith("_")}
+            return _plain({"_label": label, **properties})
+        case dict():
+            return {str(key): _plain(item) for key, item in value.items()}
+        case list():
+            return [_plain(item) for item in value]
+    return _plain_neo4j(value) if type(value).__module__.startswith("neo4j") else str(value)
+
+
+def _plain_neo4j(value: Any) -> Any:
+    from neo4j import graph, spatial
+    from neo4j.time import Date, DateTime, Duration, Time
+
+    match value:
+        case graph.Node():
+            return _plain({"_label": ":".join(sorted(value.labels)), **value})
+        case graph.Relationship():
+            return _plain({"_label": value.type, **value})
+        case graph.Path():
+            return {"nodes": _plain(list(value.nodes)), "relationships": _plain(list(value.relationships))}
+        case Date() | DateTime() | Time():
+            return _plain(value.to_native())
+        case Duration() if not value.months:
+            return value.days * 86400 + value.seconds + value.nanoseconds / 1e9
+        case spatial.Point():
+            return list(value)
+    return str(value)
+
+
+if __name__ == "__main__":
+    main()

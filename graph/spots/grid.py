@@ -1,0 +1,136 @@
+"""The spot grid: every place at every time of day belongs to exactly one spot."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import ArrayLike, NDArray
+
+from graph.spots.tree import LEAF, BoxTree, Ints, grow_tree
+
+DAY = 1440
+_AXES = ("lat", "lon", "slot")
+
+
+@dataclass(frozen=True, eq=False)
+class SpotGrid:
+    generation: int  # part of every spot id, so that a new grid never reuses one
+    degrees: float
+    minutes: int
+    min_visits: int
+    tree: BoxTree
+    centres: NDArray[np.float64]  # [spots, 3]: the mean lat, lon and minute of the visits it was built from
+    visits: int
+
+    @classmethod
+    def build(
+        cls,
+        lat: ArrayLike,
+        lon: ArrayLike,
+        minute: ArrayLike,
+        *,
+        generation: int = 1,
+        degrees: float = 0.001,
+        minutes: int = 10,
+        min_visits: int | None = None,
+    ) -> Self:
+        """Group visits into spots of at least `min_visits` each; by default that grows slowly with the data."""
+        points = _points(lat, lon, minute)
+        points = points[_in_city(points)]
+        min_visits = min_visits or max(5, round(len(points) ** 0.3))
+        cells = _cells(points, degrees, minutes)
+        low, high = cells.min(axis=0), cells.max(axis=0) + 1
+        low[2], high[2] = 0, DAY // minutes
+        tree = grow_tree(cells, low, high, min_visits)
+        centres = pd.DataFrame(points).groupby(tree.descend(cells)).mean().to_numpy()
+        return cls(generation, degrees, minutes, min_visits, tree, centres, len(points))
+
+    def __len__(self) -> int:
+        return len(self.centres)
+
+    def locate(self, lat: ArrayLike, lon: ArrayLike, minute: ArrayLike) -> Ints:
+        """The row of `spots` for each point. Minutes wrap at midnight; a point outside the city takes a border spot."""
+        return self._spot_of_node[self.tree.descend(_cells(_points(lat, lon, minute), self.degrees, self.minutes))]
+
+    @cached_property
+    def spots(self) -> pd.DataFrame:
+        """One row a spot, in the order of its id."""
+        low, high = self.tree.low[self.tree.leaves], self.tree.high[self.tree.leaves]
+        return pd.DataFrame(
+            {
+                "id": f"g{self.generation}-" + pd.Series(np.arange(len(self))).astype("str").str.zfill(7),
+                "lat": self.centres[:, 0],
+                "lon": self.centres[:, 1],
+                "minute": self.centres[:, 2],
+                "minute_from": low[:, 2] * self.minutes,
+                "minute_to": high[:, 2] * self.minutes,
+            }
+        )
+
+    def neighbours(self) -> pd.DataFrame:
+        """Pairs of spot rows, each in both directions, with the `kind` of contact.
+
+        'space' spots touch, corners included, at an overlapping time. 'time' spots share a place and follow each
+        other, across midnight too.
+        """
+        low, high = self.tree.low[self.tree.leaves], self.tree.high[self.tree.leaves]
+        ring = np.array([1, 1, 0])
+        next_slot = high[:, 2] % (DAY // self.minutes)
+        searches = {
+            "space": (low - ring, high + ring),
+            "time": (np.column_stack([low[:, :2], next_slot]), np.column_stack([high[:, :2], next_slot + 1])),
+        }
+        frames = []
+        for kind, box in searches.items():
+            spot, leaf = self.tree.overlapping(*box)
+            other = self._spot_of_node[leaf]
+            pairs = np.unique(np.concatenate([spot * len(self) + other, other * len(self) + spot]))
+            source, target = np.divmod(pairs, len(self))
+            frames.append(pd.DataFrame({"source": source, "target": target, "kind": kind})[source != target])
+        return pd.concat(frames, ignore_index=True)
+
+    def save(self, path: Path) -> None:
+        centres = np.full((len(self.tree.axis), 3), np.nan)
+        centres[self.tree.leaves] = self.centres
+        columns: dict[str, ArrayLike] = {"axis": self.tree.axis, "child": self.tree.child}
+        for name, values in (("low", self.tree.low), ("high", self.tree.high), ("centre", centres)):
+            columns |= {f"{name}_{axis}": values[:, i] for i, axis in enumerate(_AXES)}
+        scalars = {name: getattr(self, name) for name in ("generation", "degrees", "minutes", "min_visits", "visits")}
+        pq.write_table(pa.table(columns, metadata={"grid": json.dumps(scalars)}), path)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        table = pq.read_table(path)
+        low, high, centres = (
+            np.column_stack([table[f"{name}_{axis}"].to_numpy() for axis in _AXES])
+            for name in ("low", "high", "centre")
+        )
+        tree = BoxTree(low, high, table["axis"].to_numpy(), table["child"].to_numpy())
+        return cls(tree=tree, centres=centres[tree.leaves], **json.loads(table.schema.metadata[b"grid"]))
+
+    @cached_property
+    def _spot_of_node(self) -> Ints:
+        return np.cumsum(self.tree.axis == LEAF) - 1
+
+
+def _points(lat: ArrayLike, lon: ArrayLike, minute: ArrayLike) -> NDArray[np.float64]:
+    points = np.column_stack([np.asarray(values, dtype=np.float64) for values in (lat, lon, minute)])
+    points[:, 2] %= DAY
+    return points
+
+
+def _cells(points: NDArray[np.float64], degrees: float, minutes: int) -> Ints:
+    # The nudge keeps a coordinate such as 0.003 in its own cell, though 0.003 / 0.001 falls just short of 3.
+    return np.floor(points / [degrees, degrees, minutes] + 1e-7).astype(np.int64)
+
+
+def _in_city(points: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Leave out strays: points beyond half a degree, and beyond ten times the distance that holds three quarters."""
+    distance = np.abs(points[:, :2] - np.median(points[:, :2], axis=0)).max(axis=1)
+    return distance <= max(0.5, 10 * np.quantile(distance, 0.75))

@@ -1,0 +1,1 @@
+"""The two homes of the network: embedded Ladybug and a Neo4j server."""

@@ -1,0 +1,57 @@
+"""Reaching a Neo4j server, and saying in one line why that failed."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import neo4j
+from neo4j.exceptions import AuthError, DriverError, Neo4jError
+
+from graph.errors import BadRequestError, GraphError
+
+
+@dataclass(frozen=True)
+class Bolt:
+    uri: str
+    user: str
+    password: str | None = field(repr=False)
+    database: str = "neo4j"
+
+    def __post_init__(self) -> None:
+        if "@" in self.uri:  # the address is remembered and printed, so it must not be echoed here either
+            raise BadRequestError(
+                "The Neo4j address holds a user or password. Leave them out, and set RIDEGRAPH_NEO4J_USER and "
+                "RIDEGRAPH_NEO4J_PASSWORD instead."
+            )
+        if not re.fullmatch(r"(bolt|neo4j)(\+s|\+ssc)?://([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?/?", self.uri):
+            raise BadRequestError(f"{self.uri!r} is not a Neo4j address. Write it like bolt://localhost:7687.")
+
+    def driver(self) -> neo4j.Driver:
+        return neo4j.GraphDatabase.driver(
+            self.uri,
+            auth=(self.user, self.password) if self.password else None,
+            connection_timeout=10,
+            max_transaction_retry_time=5,
+            notifications_min_severity="OFF",
+            telemetry_disabled=True,
+        )
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        try:
+            yield
+        except AuthError as error:
+            raise GraphError(
+                f"Neo4j at {self.uri} refused the login. Check RIDEGRAPH_NEO4J_USER and RIDEGRAPH_NEO4J_PASSWORD."
+            ) from error
+        except Neo4jError as error:
+            raise GraphError(f"Neo4j at {self.uri} reported: {first_line(error.message)}") from error
+        except DriverError as error:
+            raise GraphError(
+                f"Neo4j at {self.uri} does not answer. Check that the server is running and the address is right."
+            ) from error
+
+
+def first_line(message: str | None) -> str:
+    return (message or "no reason").strip().splitlines()[0]

@@ -1,0 +1,17 @@
+"""Opening a Ladybug file. Kept apart from the store so that the query process starts without pandas."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import ladybug
+
+# By default each open database reserves 8 TiB of address space, and the 16th in a process fails.
+_MAX_SIZE = 2**38
+
+
+@contextmanager
+def connect(path: Path | str, *, read_only: bool, buffer_bytes: int = 0) -> Iterator[ladybug.Connection]:
+    database = ladybug.Database(path, read_only=read_only, max_db_size=_MAX_SIZE, buffer_pool_size=buffer_bytes)
+    with closing(database), closing(ladybug.Connection(database)) as connection:
+        yield connection

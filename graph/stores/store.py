@@ -1,0 +1,35 @@
+"""What the rest of the program needs from a graph store."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any, Protocol
+
+import pandas as pd
+
+from graph.network import Network
+
+EDGE_COLUMNS = {"source_type": "str", "source": "str", "target_type": "str", "target": "str", "weight": "float64"}
+
+
+class Store(Protocol):
+    """A copy of one workspace's network. Every write makes a new version, named by the caller.
+
+    A store keeps its files for a version in a folder of that name, which the caller deletes when it is outdated.
+    """
+
+    def holds(self, version: str) -> bool:
+        """Whether this version can be read now, whole."""
+
+    def check_writable(self) -> None:
+        """Raise unless `write` may go ahead."""
+
+    def write(self, network: Network, version: str, *, afresh: bool = False) -> None:
+        """`afresh` keeps nothing of the version held, even where it seems unchanged."""
+
+    def edges(self, version: str, query: str, before: datetime) -> pd.DataFrame:
+        """The `EDGE_COLUMNS` of a trusted pattern query, in no particular order."""
+
+    def address(self, version: str) -> Mapping[str, Any]:
+        """What `graph.query.worker` needs to reach this version from another process."""
+
+    def close(self) -> None: ...
