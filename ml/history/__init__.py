@@ -1,0 +1,1 @@
+"""What was known about each person at a given moment."""

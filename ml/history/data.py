@@ -1,0 +1,39 @@
+"""The rows that models learn from, and the one way to cut them off in time."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import pandas as pd
+
+PEOPLE = ("driver", "passenger")
+
+
+@dataclass(frozen=True)
+class RideData:
+    """Times carry the city's zone, and supplied factors are the columns that start with `f_`."""
+
+    rides: pd.DataFrame  # a row a passenger, in time order, with the fields of the rides table
+    cancellations: pd.DataFrame  # passenger_id, driver_id, start_at
+    waypoints: pd.DataFrame  # ride_id, at, lat, lon, in the order travelled
+    profiles: Mapping[str, pd.DataFrame]  # by entity: its id field, as_of, factors
+
+    def before(self, cut: pd.Timestamp) -> Self:
+        """Only what was known at `cut`: no later ride or profile, and no rating that arrived later."""
+        rides = self.rides[ride_start(self.rides) < cut]
+        return type(self)(
+            rides.assign(rating=rides["rating"].where(rating_known_at(rides) < cut)),
+            self.cancellations[self.cancellations["start_at"] < cut],
+            self.waypoints[self.waypoints["ride_id"].isin(rides["ride_id"])],
+            {entity: profile[profile["as_of"] < cut] for entity, profile in self.profiles.items()},
+        )
+
+
+def ride_start(rides: pd.DataFrame) -> pd.Series:
+    """When each row's ride began: on a shared ride, the first pickup."""
+    return rides.groupby("ride_id", sort=False)["start_at"].transform("min")
+
+
+def rating_known_at(rides: pd.DataFrame) -> pd.Series:
+    known = rides["rated_at"].fillna(rides["end_at"]).fillna(rides["start_at"])
+    return known.where(known > rides["start_at"], rides["start_at"])

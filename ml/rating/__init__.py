@@ -1,0 +1,1 @@
+"""Predicting the rating of a ride with PHINE."""

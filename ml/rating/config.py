@@ -1,0 +1,48 @@
+"""PHINE's settings. A run stores the ones it used."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveInt
+
+
+class PhineConfig(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    # The network
+    bins: int = Field(default=10, ge=2)
+    embedding_size: PositiveInt = 64
+    layers: tuple[PositiveInt, ...] = (64, 32, 16)
+    output: Literal["residual", "sigmoid"] = "residual"  # added to the shrunk means, or the paper's 5 x sigmoid
+    id_vectors: bool = True
+    id_dropout: float = Field(default=0.3, ge=0, lt=1)
+    dropout: float = Field(default=0.2, ge=0, lt=1)
+
+    # Patterns (Algorithm 1)
+    pattern_mix: dict[str, NonNegativeFloat] = {}  # a pattern that is not named has weight 1
+    pattern_size: int = Field(default=8, ge=2)
+    pairs_per_pattern: PositiveInt = 10
+    negatives: PositiveInt = 5
+
+    # Training (Algorithm 2)
+    pattern_weight: float = Field(default=0.1, ge=0)  # lambda: pattern steps for each rating step
+    warm_up_steps: int | None = Field(default=None, ge=0)  # None: scaled to the graph
+    batch_size: PositiveInt | None = None  # None: scaled to the data
+    learning_rate: float = Field(default=0.001, gt=0)
+    table_learning_rate: float = Field(default=0.02, gt=0)  # for the id and context tables, whose rows move rarely
+    max_epochs: PositiveInt = 100
+    patience: PositiveInt = 6
+
+    unhappy_stars: float = Field(default=3, ge=1, lt=5)
+
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "default": {},
+    "paper": {
+        "output": "sigmoid",
+        "id_vectors": False,
+        "dropout": 0.0,
+        "warm_up_steps": 0,
+        "batch_size": 10_000,
+        "table_learning_rate": 0.001,
+    },
+}

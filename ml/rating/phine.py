@@ -1,0 +1,89 @@
+"""The PHINE network (the paper's Figure 4)."""
+
+from collections.abc import Mapping
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ml.rating.bins import MISSING
+from ml.rating.config import PhineConfig
+from ml.rating.features import ENTITIES, RideTensors
+
+
+class Encoder(nn.Module):
+    """One entity type's embedding: a feed-forward network over its one-hot factors, plus a vector of its own."""
+
+    def __init__(self, codes: int, nodes: int, config: PhineConfig) -> None:
+        super().__init__()
+        size = config.embedding_size
+        self.one_hot = nn.EmbeddingBag(codes, size, mode="sum", padding_idx=MISSING)
+        nn.init.normal_(self.one_hot.weight, std=0.05)
+        self.layers = nn.Sequential(nn.ReLU(), nn.Linear(size, size))
+        # Row 0 stays zero and serves newcomers, so a node is known by its factors alone until it has edges.
+        self.own = nn.Embedding(1 + (nodes if config.id_vectors else 0), size, padding_idx=0, sparse=True)
+        nn.init.zeros_(self.own.weight)
+
+    def forward(self, codes: Tensor, node: Tensor) -> Tensor:
+        """codes [..., factors] and node [...] give [..., size]."""
+        from_factors = self.layers(self.one_hot(codes.flatten(end_dim=-2))).unflatten(0, node.shape)
+        return from_factors + self.own((node + 1).clamp(max=self.own.num_embeddings - 1))
+
+
+class Phine(nn.Module):
+    spot_codes: Tensor
+
+    def __init__(
+        self, codes: Mapping[str, int], nodes: Mapping[str, int], spot_codes: Tensor, config: PhineConfig
+    ) -> None:
+        super().__init__()
+        size = config.embedding_size
+        self.config = config
+        self.register_buffer("spot_codes", spot_codes)
+        self.encoders = nn.ModuleDict({name: Encoder(codes[name], nodes.get(name, 0), config) for name in codes})
+        self.party = nn.LSTM(size, size, batch_first=True)  # equation 4
+        self.route = nn.LSTM(size, size, batch_first=True)  # equation 5
+        widths = [4 * size, *config.layers]
+        hidden = [layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), nn.ReLU())]  # equation 6
+        self.head = nn.Sequential(nn.Dropout(config.dropout), *hidden)
+        self.output = nn.Linear(widths[-1], 2)
+        nn.init.zeros_(self.output.weight)  # training starts from the shrunk means
+        nn.init.zeros_(self.output.bias)
+        self.context = nn.Embedding(sum(nodes[entity] for entity in ENTITIES), size, sparse=True)  # W in equation 2
+        nn.init.normal_(self.context.weight, std=0.05)
+
+    def forward(self, rides: RideTensors, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """The rating, and the log-odds that it is an unhappy one, for each of `rows`."""
+        party, route = rides.party[rows], rides.route[rows]
+        seats, spots = party.clamp(min=0), route.clamp(min=0)
+        driver = self._embed("driver", rides.driver_codes[rows], rides.driver_node[rows])
+        passengers = self._embed("passenger", rides.passenger_codes[seats], rides.passenger_node[seats])
+        stops = self._embed("spot", self.spot_codes[spots], spots)
+        ride = self.encoders["ride"](rides.ride_codes[rows], torch.full_like(rows, -1))
+        joined = [driver, _last_state(self.party, passengers, party), _last_state(self.route, stops, route), ride]
+        rating, unhappy = self.output(self.head(torch.cat(joined, dim=1))).unbind(dim=1)
+        usual_rating, usual_unhappy = rides.usual[rows].unbind(dim=1)
+        rating = usual_rating + rating if self.config.output == "residual" else 5 * rating.sigmoid()
+        return rating, usual_unhappy + unhappy
+
+    def pattern_loss(self, centre: Tensor, contexts: Tensor, weight: Tensor) -> Tensor:
+        """Equation 3. centre [pairs, size]; contexts [pairs, 1 + negatives], the true one first; weight [pairs]."""
+        scores = (self.context(contexts) * centre[:, None]).sum(dim=2)
+        losses = -functional.logsigmoid(scores[:, 0]) - functional.logsigmoid(-scores[:, 1:]).sum(dim=1)
+        return (losses * weight).sum() / weight.sum().clamp(min=1)
+
+    def tables(self) -> list[nn.Parameter]:
+        """The parameters with a row for each node, whose gradients are sparse."""
+        return [module.weight for module in self.modules() if isinstance(module, nn.Embedding)]
+
+    def _embed(self, entity: str, codes: Tensor, node: Tensor) -> Tensor:
+        if self.training:  # pose as a newcomer now and then, so that real ones are scored well
+            node = node.masked_fill(torch.rand(node.shape, device=node.device) < self.config.id_dropout, -1)
+        return self.encoders[entity](codes, node)
+
+
+def _last_state(lstm: nn.LSTM, sequence: Tensor, members: Tensor) -> Tensor:
+    """[rows, steps, size] to [rows, size]: the state after each row's last real member."""
+    last = (members >= 0).sum(dim=1) - 1
+    return lstm(sequence)[0].gather(1, last[:, None, None].expand(-1, 1, lstm.hidden_size)).squeeze(1)
