@@ -1,0 +1,33 @@
+"""RideGraph. The names exported here are the whole public API."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ridegraph.errors import InputError, InputWarning, RideGraphError
+from ridegraph.results import LoadReport, QueryResult, ServerStatus, Status, TrainResult
+
+if TYPE_CHECKING:
+    from ridegraph.api import Workspace
+    from ridegraph.simulate.city import simulate_city
+
+__all__ = [
+    "InputError",
+    "InputWarning",
+    "LoadReport",
+    "QueryResult",
+    "RideGraphError",
+    "ServerStatus",
+    "Status",
+    "TrainResult",
+    "Workspace",
+    "simulate_city",
+]
+
+# Imported on first use, so that `ridegraph --help` does not wait for pandas.
+_HOMES = {"Workspace": "ridegraph.api", "simulate_city": "ridegraph.simulate.city"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'ridegraph' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -1,0 +1,3 @@
+from ridegraph.cli.main import main
+
+main()

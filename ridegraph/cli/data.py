@@ -1,0 +1,154 @@
+"""Commands that put data in and read it out."""
+
+import json
+import re
+from contextlib import suppress
+from dataclasses import asdict
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import ridegraph
+from ridegraph.cli.options import AsJson, DateOrder, Debug, Mappings, Neo4jUri, Out, WorkspaceDir, pairs
+from ridegraph.cli.terminal import terminal
+from ridegraph.results import Status
+
+
+def simulate(
+    folder: Annotated[Path, Argument(metavar="DIR", help="Where to write the files.")],
+    rides: Annotated[int, Option(metavar="N", help="Completed rides.")] = 30_000,
+    seed: Annotated[int, Option(metavar="S", help="The same seed gives the same files.")] = 0,
+    workspace: WorkspaceDir = None,
+    as_json: AsJson = False,
+    debug: Debug = False,
+) -> None:
+    """Write every input table for a simulated city."""
+    with terminal(workspace, as_json, debug) as screen:
+        screen.progress("Simulating a city", 0, 0)
+        files = {name: str(path) for name, path in ridegraph.simulate_city(folder, rides=rides, seed=seed).items()}
+        screen.show(
+            {"files": files, "rides": rides, "seed": seed}, f"Simulated {rides:,} rides in {folder}: {', '.join(files)}"
+        )
+
+
+def load(
+    files: Annotated[list[Path], Argument(metavar="FILE...", help="CSV, TSV or Parquet files.")],
+    table: Annotated[
+        str, Option(metavar="T", help="rides, stops, drivers, passengers, queries, pois, visits or weather.")
+    ] = "rides",
+    mappings: Mappings = None,
+    ignore: Annotated[list[str] | None, Option(metavar="COLUMN", help="Leave a column out.")] = None,
+    factor: Annotated[list[str] | None, Option(metavar="COLUMN", help="Use a column that looks like feedback.")] = None,
+    date_order: DateOrder = None,
+    timezone: Annotated[str | None, Option(metavar="ZONE", help="The city's time zone, such as America/Lima.")] = None,
+    source_timezone: Annotated[str | None, Option(metavar="ZONE", help="The zone of times that state none.")] = None,
+    as_of: Annotated[str | None, Option(metavar="TIME", help="When profiles with no as_of were true.")] = None,
+    neo4j: Neo4jUri = None,
+    allow_rejects: Annotated[
+        bool, Option("--allow-rejects", help="Load even if over 5% of rows are unusable.")
+    ] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Show the mapping and the report; store nothing.")] = False,
+    workspace: WorkspaceDir = None,
+    as_json: AsJson = False,
+    debug: Debug = False,
+) -> None:
+    """Check files, store their rows and update the graph.
+
+    Mappings, --ignore, --factor, the date order and time zones are remembered for later files.
+    """
+    with terminal(workspace, as_json, debug) as screen:
+        report = screen.workspace.load(
+            *files,
+            table=table,
+            mapping=pairs(mappings, "--map"),
+            ignore=ignore or (),
+            factors=factor or (),
+            date_order=date_order,
+            timezone=timezone,
+            source_timezone=source_timezone,
+            as_of=as_of,
+            neo4j=neo4j,
+            allow_rejects=allow_rejects,
+            dry_run=dry_run,
+        )
+        screen.warn(report.warnings)
+        lines = [
+            "Columns: " + ", ".join(f"{name}={header}" for name, header in report.columns.items()),
+            f"Read {report.rows_read:,} rows of {table}: {report.added:,} added, {report.updated:,} updated, "
+            f"{report.unchanged:,} unchanged, {report.rejected:,} rejected.",
+        ]
+        if report.rejects_file:
+            lines.append(f"The rejected rows and their reasons are in {report.rejects_file}")
+        if dry_run:
+            lines.append("This was a dry run: nothing was stored.")
+        screen.show(asdict(report), "\n".join(lines))
+
+
+def status(workspace: WorkspaceDir = None, as_json: AsJson = False, debug: Debug = False) -> None:
+    """Show what the workspace holds."""
+    with terminal(workspace, as_json, debug) as screen:
+        held = screen.workspace.status()
+        screen.show(asdict(held), describe(held))
+
+
+def query(
+    cypher: Annotated[str | None, Argument(metavar="[CYPHER]", help="One reading statement.")] = None,
+    name: Annotated[str | None, Option("--name", metavar="NAME", help="Run a named query instead.")] = None,
+    param: Annotated[
+        list[str] | None, Option(metavar="K=V", help="A parameter: JSON, a time like 2024-05-31T18:00, or text.")
+    ] = None,
+    limit: Annotated[int | None, Option(metavar="N", help="The most rows to return. Default: 100000.")] = None,
+    timeout: Annotated[float | None, Option(metavar="SECONDS", help="The longest it may run. Default: 30.")] = None,
+    out: Out = None,
+    workspace: WorkspaceDir = None,
+    as_json: AsJson = False,
+    debug: Debug = False,
+) -> None:
+    """Run read-only Cypher on the graph."""
+    with terminal(workspace, as_json, debug, out) as screen:
+        parameters = {key: _typed(text) for key, text in pairs(param, "--param").items()}
+        result = screen.workspace.query(cypher, name=name, parameters=parameters, limit=limit, timeout=timeout)
+        if result.truncated:
+            screen.warn([f"Only the first {len(result.rows):,} rows were returned. Raise --limit for more."])
+        screen.show_table(result.to_frame(), vars(result))
+
+
+def rebuild(
+    neo4j: Neo4jUri = None,
+    embedded: Annotated[bool, Option("--embedded", help="Keep the graph in the workspace from now on.")] = False,
+    new_grid: Annotated[bool, Option("--new-grid", help="Draw new spots from all rides so far.")] = False,
+    workspace: WorkspaceDir = None,
+    as_json: AsJson = False,
+    debug: Debug = False,
+) -> None:
+    """Recreate the graph from the stored rows."""
+    with terminal(workspace, as_json, debug) as screen:
+        screen.workspace.rebuild(neo4j=neo4j, embedded=embedded, new_grid=new_grid)
+        held = screen.workspace.status()
+        screen.show(asdict(held), describe(held))
+
+
+def describe(held: Status) -> str:
+    rated = f"{held.rated:,}" + (f" ({held.rated / held.rides:.0%})" if held.rides else "")
+    lines = {
+        "Rides": f"{held.rides:,}" + (" (simulated)" if held.simulated else ""),
+        "Rated": rated,
+        "Other requests": f"{held.requests:,}",
+        "Drivers": f"{held.drivers:,}",
+        "Passengers": f"{held.passengers:,}",
+        "Spots": f"{held.spots:,}",
+        "Store": held.store,
+        "Current run": held.run or "none yet",
+    }
+    return "\n".join(f"{label:<16}{value}" for label, value in lines.items())
+
+
+def _typed(text: str) -> Any:
+    with suppress(ValueError):
+        if re.fullmatch(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?", text):
+            return datetime.fromisoformat(text)
+        if re.fullmatch(r'-?\d{1,18}(\.\d+)?|true|false|null|["\[{].*', text, flags=re.DOTALL):
+            return json.loads(text)
+    return text

@@ -1,0 +1,38 @@
+"""The `ridegraph` command. Nothing heavy is imported until a command runs."""
+
+import sys
+from pathlib import Path
+
+import typer
+
+from ridegraph.cli import data, models, neo4j
+
+app = typer.Typer(
+    help="Predict and explain passenger ratings from your own ride exports.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    models.demo,
+    data.simulate,
+    data.load,
+    data.status,
+    models.train,
+    models.predict,
+    models.factors,
+    models.embeddings,
+    data.query,
+    data.rebuild,
+):
+    app.command()(command)
+app.add_typer(neo4j.app, name="neo4j")
+
+
+def main() -> None:
+    # `python -m` puts the current folder first, where a user's graph.py or ml.py would hide the packages beside ours.
+    here = Path.cwd()
+    if here != Path(__file__).resolve().parents[2]:
+        sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != here]
+    app(prog_name="ridegraph")

@@ -1,0 +1,34 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from ridegraph.errors import InputError
+
+WorkspaceDir = Annotated[
+    Path | None,
+    Option(
+        "--workspace", metavar="DIR", help="The workspace. Default: RIDEGRAPH_WORKSPACE, else ./ridegraph-workspace."
+    ),
+]
+AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Debug = Annotated[bool, Option("--debug", help="Show the traceback of an error.")]
+Out = Annotated[Path | None, Option("--out", metavar="FILE", help="Write the table to a .csv or .parquet file.")]
+RunName = Annotated[str | None, Option("--run", metavar="RUN", help="Use this run, not the current one.")]
+Device = Annotated[str | None, Option(metavar="D", help="auto (default: CUDA if present), cpu, cuda or cuda:N.")]
+Mappings = Annotated[list[str] | None, Option("--map", metavar="FIELD=COLUMN", help="Say which column holds a field.")]
+DateOrder = Annotated[str | None, Option(metavar="dmy|mdy", help="How to read a date such as 01/02/2024.")]
+Neo4jUri = Annotated[str | None, Option("--neo4j", metavar="URI", help="Keep the graph on this server from now on.")]
+
+
+def pairs(values: list[str] | None, flag: str) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for value in values or ():
+        key, equals, rest = value.partition("=")
+        if not equals or not key.strip():
+            raise InputError(f"{flag} {value!r} is not a pair. Write it as NAME=VALUE.")
+        if found.setdefault(key.strip(), rest) != rest:
+            raise InputError(f"{flag} gives {key.strip()!r} two values. Give one.")
+    return found

@@ -1,0 +1,53 @@
+"""Merging rows into a stored table by key. A value replaces the stored one, and a missing value erases nothing."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ridegraph.ingest.numbers import numbers_as_text
+from ridegraph.ingest.tables import Table
+
+
+@dataclass(frozen=True)
+class Merged:
+    table: pd.DataFrame
+    outcome: pd.Series  # for each new row: added, updated, unchanged or rejected
+    repeated: pd.Series  # for each new row: whether an earlier new row has its key
+    lacking: pd.Series  # for each rejected row: its first unmet group in `Table.required`
+
+
+def merge_rows(stored: pd.DataFrame, rows: pd.DataFrame, table: Table) -> Merged:
+    """Apply `rows` in order. A key whose rows, taken together, lack something required is left out."""
+    stored, rows = _same_types(stored, rows)
+    states = pd.concat([stored, rows], ignore_index=True)
+    key = states.groupby(list(table.key), dropna=False, sort=False).ngroup()
+    is_first, is_last = ~key.duplicated(), ~key.duplicated(keep="last")
+
+    recurs = ~(is_first & is_last)
+    changed = pd.Series(False, index=states.index)
+    if recurs.any():
+        after = states[recurs].groupby(key[recurs]).ffill()
+        before = after.groupby(key[recurs]).shift()
+        changed[recurs] = ((after != before) & after.notna()).any(axis=1)
+        states = pd.concat([states[~recurs], after]).sort_index()
+
+    final = states[is_last].set_axis(key[is_last])
+    unmet = [final[list(group)].isna().all(axis=1) for group in table.required]
+    lacking = pd.Series(np.select(unmet, range(len(unmet)), -1), index=final.index)
+    new = slice(len(stored), None)
+    row_lacking = lacking.reindex(key[new]).set_axis(rows.index)
+    outcome = np.select([row_lacking >= 0, is_first[new], changed[new]], ["rejected", "added", "updated"], "unchanged")
+    columns = [*table.fields, *sorted(set(final.columns) - set(table.fields))]
+    return Merged(
+        final.loc[lacking < 0, columns].sort_values(list(table.order), ignore_index=True),
+        pd.Series(outcome, index=rows.index),
+        key[new].duplicated().set_axis(rows.index),
+        row_lacking[row_lacking >= 0],
+    )
+
+
+def _same_types(stored: pd.DataFrame, rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A column of numbers becomes text once a file brings text for it."""
+    turned = [name for name in stored if name in rows and rows[name].dtype == "str" and stored[name].dtype == "float64"]
+    return stored.assign(**{name: numbers_as_text(stored[name]) for name in turned}), rows

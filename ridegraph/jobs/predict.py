@@ -1,0 +1,78 @@
+"""`predict`: score stored rides, or a file's rides without storing them."""
+
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+
+import pandas as pd
+
+from graph.spots.grid import SpotGrid
+from ml.errors import CannotTrainError
+from ml.rating.model import RatingModel, choose_device
+from ridegraph.errors import InputError, InputWarning
+from ridegraph.ingest.files import read_sheet
+from ridegraph.ingest.headers import with_choices
+from ridegraph.ingest.intake import MAX_REJECTED_SHARE, refuse_rejects, take_in
+from ridegraph.ingest.tables import FACTOR, TABLES
+from ridegraph.results import Progress
+from ridegraph.workspace.folder import Folder
+from ridegraph.workspace.record import Record
+from ridegraph.workspace.runs import Run
+from ridegraph.workspace.settings import overridden, read_settings
+from ridegraph.workspace.traffic import is_cancelled, ride_data
+
+
+def predict(
+    folder: Folder,
+    progress: Progress,
+    file: Path | None,
+    *,
+    run_name: str | None,
+    include_rated: bool,
+    mapping: Mapping[str, str],
+    date_order: str | None,
+    device: str | None,
+) -> pd.DataFrame:
+    record = Record(folder, folder.manifest())
+    run = Run.find(folder, record.manifest, run_name)
+    run.require_predictions()
+    try:
+        chosen_device = choose_device(overridden(read_settings(folder.path).train, device=device).device)
+    except CannotTrainError as error:
+        raise InputError(str(error)) from error
+    past = ride_data(record)
+    scored = past if file is None else ride_data(record, _file_rides(record, file, mapping, date_order))
+    progress("Scoring rides", 0, 0)
+    model = RatingModel.load(run.path, SpotGrid.load(run.grid_file), chosen_device)
+    predictions = model.predict(model.factors(scored, past))
+    if file is None and not include_rated:
+        predictions = predictions[past.rides["rating"].isna()]
+    return predictions.reset_index(drop=True)
+
+
+def _file_rides(record: Record, file: Path, mapping: Mapping[str, str], date_order: str | None) -> pd.DataFrame:
+    """The file's rows, read as `load` would read them, except that no ratings are needed."""
+    table, sheet = TABLES["rides"], read_sheet(file)
+    rules = record.manifest.rules.with_date_order(date_order)
+    rules = rules.with_columns("rides", with_choices(rules.columns("rides"), table, [sheet], mapping, (), ()))
+    known = record.table("rides")
+    rows, intake = take_in(
+        sheet, table, known.iloc[:0], rules, insist_on_order=date_order is not None, needs_rating=False
+    )
+    if len(intake.rejects) > MAX_REJECTED_SHARE * len(intake.outcome):
+        raise refuse_rejects(intake, "Nothing was scored. Correct or remove them.")
+    cancelled = is_cancelled(rows)
+    if cancelled.all():
+        raise InputError(
+            f"{file} holds only cancelled requests, so there is no ride to score. Check its status column."
+        )
+    notes = list(intake.warnings)
+    if cancelled.any():
+        notes.append(f"{file}: left out {cancelled.sum():,} cancelled requests.")
+    factors = ride_data(record, known.iloc[:0]).rides.filter(regex=f"^{FACTOR}").columns.str.removeprefix(FACTOR)
+    stored_as = {name: name if name in table.fields else FACTOR + name for name in factors}
+    if absent := [name for name, column in stored_as.items() if known[column].count() and not rows[column].count()]:
+        notes.append(f"{file} has no values for {', '.join(absent)}, so its rides were scored without them.")
+    for note in notes:
+        warnings.warn(note, InputWarning, stacklevel=4)
+    return rows[~cancelled]

@@ -1,0 +1,81 @@
+"""Keeping the graph a true copy of the record and the current run."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from graph.network import Learned, Traffic, build_network, visit_points
+from graph.spots.grid import SpotGrid
+from graph.stores.store import Store
+from ridegraph.errors import InputError, RideGraphError
+from ridegraph.results import Progress
+from ridegraph.workspace.folder import BusyError, Change, Folder
+from ridegraph.workspace.manifest import Manifest, StoreChoice
+from ridegraph.workspace.record import Record, stage
+from ridegraph.workspace.runs import Run
+from ridegraph.workspace.settings import read_settings
+from ridegraph.workspace.stores import open_store
+from ridegraph.workspace.traffic import traffic
+
+UPDATING = "The graph is being updated by another command. Try again when it ends."
+
+
+def publish(change: Change, store: Store, progress: Progress, *, new_grid: bool = False, afresh: bool = False) -> None:
+    """Write the graph of everything that `change` has staged, making the grid first if there is none."""
+    progress("Building the network", 0, 0)
+    record = Record(change.folder, change.manifest)
+    flows, grid = traffic(record), record.grid
+    if (grid is None or new_grid) and len(record.table("rides")):
+        grid = _stage_grid(change, flows, generation=grid.generation + 1 if grid else 1)
+    learned = Run.find(change.folder, change.manifest).learned() if change.manifest.rating_run else Learned()
+    network = build_network(flows, grid, learned)
+    progress("Storing the graph", 0, 0)
+    store.write(network, change.token, afresh=afresh)
+    change.update(graph=change.token)
+
+
+def holds_current(store: Store, manifest: Manifest) -> bool:
+    return manifest.graph is not None and store.holds(manifest.graph)
+
+
+def repair(change: Change, store: Store, progress: Progress) -> str:
+    """The current version of the graph, rewritten first if a write was cut short or the store is another one."""
+    if not holds_current(store, change.manifest):
+        publish(change, store, progress)
+        change.commit()
+    return str(change.manifest.graph)
+
+
+@contextmanager
+def reading_graph(folder: Folder, progress: Progress) -> Iterator[tuple[Store, Manifest]]:
+    """A store that holds the manifest's graph, whole. It never waits for a writer."""
+    manifest = folder.manifest()
+    with open_store(folder, manifest, progress) as store:
+        if not holds_current(store, manifest):
+            try:
+                with folder.change("repair") as change:
+                    repair(change, store, progress)
+                    manifest = change.manifest
+            except BusyError:
+                raise RideGraphError(UPDATING) from None
+        yield store, manifest
+        if not holds_current(store, manifest):
+            raise RideGraphError(UPDATING)
+
+
+def rebuild(folder: Folder, progress: Progress, *, neo4j: str | None, embedded: bool, new_grid: bool) -> None:
+    if neo4j and embedded:
+        raise InputError("--neo4j and --embedded name two stores. Give one.")
+    asked = StoreChoice(kind="remote", uri=neo4j) if neo4j else StoreChoice() if embedded else None
+    with folder.change("rebuild") as change, open_store(folder, change.manifest, progress, asked) as store:
+        change.update(store=asked or change.manifest.store)
+        publish(change, store, progress, new_grid=new_grid, afresh=True)
+        change.commit()
+
+
+def _stage_grid(change: Change, flows: Traffic, generation: int) -> SpotGrid:
+    points, settings = visit_points(flows), read_settings(change.folder.path).grid
+    grid = SpotGrid.build(
+        points["lat"], points["lon"], points["minute"], generation=generation, **settings.model_dump()
+    )
+    stage(change, "grid", grid)
+    return grid

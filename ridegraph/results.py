@@ -1,0 +1,74 @@
+"""What the public API returns. With --json, a command prints the same fields."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Progress = Callable[[str, int, int], None]
+"""Called with a stage's name, the work done and its total, which is 0 where it is not known."""
+
+
+@dataclass(frozen=True)
+class LoadReport:
+    """`rows_read` is always the sum of the four counts after it."""
+
+    rows_read: int
+    added: int
+    updated: int
+    unchanged: int
+    rejected: int
+    warnings: list[str]
+    table: str
+    columns: dict[str, str]  # the header behind each field
+    rejects_file: str | None
+    dry_run: bool
+
+
+@dataclass(frozen=True)
+class Status:
+    rides: int
+    requests: int  # those that did not become rides
+    rated: int
+    drivers: int
+    passengers: int
+    spots: int
+    store: str  # "embedded" or "neo4j"
+    tables: dict[str, int]  # stored rows
+    timezone: str | None
+    run: str | None
+    simulated: bool
+
+
+@dataclass(frozen=True)
+class TrainResult:
+    run: str
+    model: str
+    metrics: dict[str, Any]  # empty for a run that learned embeddings only
+    device: str
+    seconds: float
+    simulated: bool
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class QueryResult:
+    columns: list[str]
+    rows: list[list[Any]]
+    truncated: bool  # more rows matched than the limit allows
+
+    def to_frame(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self.rows, columns=self.columns, dtype=object).convert_dtypes()
+
+
+@dataclass(frozen=True)
+class ServerStatus:
+    running: bool
+    uri: str | None
+    user: str | None
+    password_file: str | None
+    pid: int | None

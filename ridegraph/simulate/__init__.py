@@ -1,0 +1,1 @@
+"""A simulated city. docs/simulator.md lists its true effects."""

@@ -1,0 +1,87 @@
+"""Writing the simulated city as the files that a fleet would export."""
+
+import json
+import os
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ridegraph.errors import InputError
+from ridegraph.simulate.ratings import EFFECTS, NO_EFFECT, rate
+from ridegraph.simulate.searches import make_pois, make_queries, make_visits
+from ridegraph.simulate.trips import make_stops, make_trips
+from ridegraph.simulate.world import START, World, at_minute, make_world
+
+_MARKER = "simulation.json"
+_TABLES = ("rides", "stops", "drivers", "passengers", "pois", "queries", "visits", "weather")
+_LEAST_RIDES = 50
+
+
+def simulate_city(folder: str | os.PathLike[str], *, rides: int = 30_000, seed: int = 0) -> dict[str, Path]:
+    """Write a CSV file for each input table, and return their paths by table. The same seed gives the same files.
+
+    `rides` counts completed rides; rides.csv also has cancelled requests, and a row for each passenger who shared.
+    """
+    folder = Path(folder)
+    if rides < _LEAST_RIDES or seed < 0:
+        raise InputError(f"Give --rides of {_LEAST_RIDES} or more, and a --seed of 0 or more.")
+    paths = {name: folder / f"{name}.csv" for name in _TABLES}
+    taken = [path for path in paths.values() if path.exists()] if not (folder / _MARKER).exists() else []
+    if taken or folder.is_file():
+        raise InputError(f"{taken[0] if taken else folder} exists and was not simulated. Choose another folder.")
+    tables = _tables(np.random.default_rng(seed), rides)
+    truth = {"simulated": True, "rides": rides, "seed": seed, "effects": EFFECTS, "no_effect": NO_EFFECT}
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        for name, table in tables.items():
+            table.to_csv(Path(scratch, name), index=False, lineterminator="\n")
+        (folder / _MARKER).write_text(json.dumps(truth, indent=2), encoding="utf-8")
+        for name, path in paths.items():
+            Path(scratch, name).replace(path)
+    return paths
+
+
+def _tables(random: np.random.Generator, rides: int) -> dict[str, pd.DataFrame]:
+    world = make_world(random, rides)
+    trips = rate(random, world, make_trips(random, world, rides))
+    requests, pois = _requests(world, trips), make_pois(random)
+    timed = {
+        "stops": make_stops(random, trips),
+        "queries": make_queries(random, world, trips, pois),
+        "visits": make_visits(world, trips),
+    }
+    tables = {name: table.assign(at=at_minute(table["at"].to_numpy())) for name, table in timed.items()}
+    for entity, people, shown in (
+        ("driver", world.drivers, ["car_class", "age"]),
+        ("passenger", world.passengers, ["plan"]),
+    ):
+        key = f"{entity}_id"
+        tables[f"{entity}s"] = people.loc[people[key].isin(requests[key])].assign(as_of=START)[[key, "as_of", *shown]]
+    tables |= {"rides": requests, "pois": pois, "weather": world.weather}
+    return {
+        name: table.round({column: 6 for column in table if column.endswith(("lat", "lon"))})
+        for name, table in tables.items()
+    }
+
+
+def _requests(world: World, trips: pd.DataFrame) -> pd.DataFrame:
+    done = ~trips["cancelled"]
+    return pd.DataFrame(
+        {
+            "ride_id": trips["ride_id"],
+            "passenger_id": world.passengers["passenger_id"].to_numpy()[trips["passenger"]],
+            "driver_id": world.drivers["driver_id"].to_numpy()[trips["driver"]],
+            "requested_at": at_minute(trips["requested"].to_numpy()),
+            "start_at": at_minute(trips["start"].to_numpy()),
+            "end_at": at_minute(trips["end"].where(done).to_numpy()),
+            **trips[["start_lat", "start_lon", "end_lat", "end_lon"]],
+            "status": np.where(done, "completed", "cancelled"),
+            "rating": trips["rating"],
+            "rated_at": at_minute(trips["rated"].to_numpy()),
+            "fare": trips["fare"].where(done),
+            "discount": trips["discount"].where(done),
+            **trips[["surge", "payment", "battery_level"]],
+        }
+    )

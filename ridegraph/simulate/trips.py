@@ -1,0 +1,128 @@
+"""Requests, and the rides that most of them become. Times are minutes since the start, until `city` writes them."""
+
+import numpy as np
+import pandas as pd
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from ridegraph.simulate.world import AIRPORT, DISTRICTS, KM_PER_DEGREE, NIGHTLIFE, SHOPS, World, numbered, points_in
+
+CANCELLED_SHARE = 0.07  # further requests for each ride
+SHARED_SHARE = 0.08
+STOPPING_SHARE = 0.1
+
+# purpose: its share, and the mean and spread of its hour
+_PURPOSES = pd.DataFrame(
+    {
+        "share": [0.28, 0.28, 0.22, 0.16, 0.06],
+        "hour": [8.2, 18.0, 13.5, 23.5, 12.0],
+        "spread": [0.9, 1.2, 2.8, 1.8, 5.0],
+    },
+    index=["to work", "home from work", "shopping", "home from a night out", "airport"],
+)
+
+
+def make_trips(random: Generator, world: World, rides: int) -> pd.DataFrame:
+    """A row for each passenger of each request, in time order."""
+    count = rides + round(rides * CANCELLED_SHARE)
+    trips = _wishes(random, world, count).sort_values("requested", ignore_index=True)
+    trips["ride_id"] = numbered("r", count)
+    trips["cancelled"] = random.permutation(count) >= rides
+    trips["driver"] = _dispatch(random, world, trips["origin"].to_numpy())
+    trips = _drive(random, world, trips)
+    trips["shared"] = ~trips["cancelled"] & (random.random(count) < SHARED_SHARE)
+    trips = pd.concat([trips, _companions(random, world, trips[trips["shared"]])])
+    return _price(random, trips.sort_values(["start", "ride_id"], ignore_index=True))
+
+
+def make_stops(random: Generator, trips: pd.DataFrame) -> pd.DataFrame:
+    """One or two stops on the way, for some rides."""
+    rides = trips[~trips["cancelled"]].drop_duplicates("ride_id")
+    count = (random.random(len(rides)) < STOPPING_SHARE) * random.integers(1, 3, len(rides))
+    rides = rides.loc[rides.index.repeat(count)]
+    way = (rides.groupby("ride_id").cumcount() + random.uniform(0.4, 0.9, len(rides))) / 2
+    stops = pd.DataFrame({"ride_id": rides["ride_id"], "at": rides["start"] + way * (rides["end"] - rides["start"])})
+    for axis in ("lat", "lon"):
+        start, end = rides[f"start_{axis}"], rides[f"end_{axis}"]
+        stops[axis] = start + way * (end - start) + random.normal(0, 0.003, len(rides))
+    return stops
+
+
+def _wishes(random: Generator, world: World, count: int) -> pd.DataFrame:
+    passenger = _by_activity(random, world.passengers, count)
+    who = world.passengers.iloc[passenger]
+    purpose = random.choice(len(_PURPOSES), count, p=_PURPOSES["share"])
+    day = random.integers(world.days, size=count)
+    purpose[(day % 7 >= 5) & (purpose < 2) & (random.random(count) < 0.8)] = 2  # few commute at the weekend
+    hour = random.normal(_PURPOSES["hour"].to_numpy()[purpose], _PURPOSES["spread"].to_numpy()[purpose]) % 24
+
+    away = np.choose(purpose, [who["work"], who["work"], SHOPS, NIGHTLIFE, AIRPORT])
+    away_point = np.where(purpose[:, None] < 2, who[["work_lat", "work_lon"]], points_in(random, away))
+    home_point = who[["home_lat", "home_lon"]].to_numpy()
+    outward = np.choose(purpose, [1, 0, 0.5, 0, 0.5]) > random.random(count)
+    ends = np.where(outward[:, None], np.hstack([home_point, away_point]), np.hstack([away_point, home_point]))
+    return pd.DataFrame(
+        ends + random.normal(0, 0.0004, ends.shape), columns=["start_lat", "start_lon", "end_lat", "end_lon"]
+    ).assign(
+        passenger=passenger,
+        requested=day * 1440 + hour * 60,
+        origin=np.where(outward, who["home"], away),
+        destination=np.where(outward, away, who["home"]),
+    )
+
+
+def _by_activity(random: Generator, people: pd.DataFrame, count: int) -> NDArray[np.int64]:
+    return random.choice(people.index, count, p=people["activity"] / people["activity"].sum())
+
+
+def _dispatch(random: Generator, world: World, origin: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Most pickups go to a driver who works that district."""
+    driver = _by_activity(random, world.drivers, len(origin))
+    local = random.random(len(origin)) < 0.7
+    for district, drivers in world.drivers.groupby("district"):
+        chosen = local & (origin == district)
+        driver[chosen] = _by_activity(random, drivers, chosen.sum())
+    return driver
+
+
+def _drive(random: Generator, world: World, trips: pd.DataFrame) -> pd.DataFrame:
+    count, hour = len(trips), trips["requested"] % 1440 / 60
+    rush = np.exp(-(((hour - 8.3) / 1.2) ** 2)) + np.exp(-(((hour - 18) / 1.5) ** 2))
+    rain = world.weather["condition"].to_numpy()[(trips["requested"] // 60).astype(int)] == "rain"
+    jams = DISTRICTS["jams"].to_numpy()
+    delay = (1 + rush * (jams[trips["origin"]] + jams[trips["destination"]]) + 0.15 * rain) * random.lognormal(
+        0, 0.2, count
+    )
+    span = (trips[["end_lat", "end_lon"]].to_numpy() - trips[["start_lat", "start_lon"]].to_numpy()) * KM_PER_DEGREE
+    km = 1.3 * np.hypot(*span.T)
+    wait = random.gamma(3, 1.5, count) * (1 + 0.5 * rush + 0.4 * rain)
+    start = trips["requested"] + wait
+    return trips.assign(km=km, delay=delay, wait=wait, start=start, end=start + (3 + km * 1.7) * delay)
+
+
+def _companions(random: Generator, world: World, first: pd.DataFrame) -> pd.DataFrame:
+    """A second passenger, picked up nearby a little later and dropped off a little later."""
+    count, everyone = len(first), len(world.passengers)
+    passenger = _by_activity(random, world.passengers, count)
+    ends = first[["start_lat", "start_lon", "end_lat", "end_lon"]] + random.normal(0, 0.003, (count, 4))
+    later = np.minimum(random.uniform(1, 4, count), (first["end"] - first["start"]) / 2)
+    return first.assign(
+        **ends,
+        passenger=np.where(passenger == first["passenger"], (passenger + 1) % everyone, passenger),
+        requested=first["requested"] + later,
+        start=first["start"] + later,
+        end=first["end"] + later,
+    )
+
+
+def _price(random: Generator, trips: pd.DataFrame) -> pd.DataFrame:
+    count = len(trips)
+    surge = random.choice([1.0, 1.3, 1.8], count, p=[0.8, 0.14, 0.06])
+    fare = (2.5 + 0.9 * trips["km"] + 0.2 * (trips["end"] - trips["start"])) * surge * np.where(trips["shared"], 0.7, 1)
+    return trips.assign(
+        surge=surge,
+        fare=fare.round(2),
+        discount=(fare * random.choice([0, 0.2], count, p=[0.85, 0.15])).round(2),
+        payment=random.choice(["card", "cash", "wallet"], count),
+        battery_level=random.integers(5, 101, count),
+    )

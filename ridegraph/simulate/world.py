@@ -1,0 +1,106 @@
+"""The fixed parts of the city: districts, people and weather."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+START = pd.Timestamp("2025-03-03")  # a Monday
+CENTRE = np.array([45.0, 10.0])
+KM_PER_DEGREE = np.array([111.2, 78.6])
+
+# kind, km north and east of the centre, radius in km, and how much jams there add to a ride at its worst
+DISTRICTS = pd.DataFrame(
+    [
+        ("homes", 5, -6, 1.3, 0.1),
+        ("homes", -6, -4, 1.3, 0.0),
+        ("homes", 7, 4, 1.3, 0.1),
+        ("homes", -4, 7, 1.3, 0.5),
+        ("homes", 0, -9, 1.3, 0.0),
+        ("offices", 0, 0, 0.8, 0.7),
+        ("offices", 3, 8, 0.7, 0.3),
+        ("nightlife", -2, 1, 0.5, 0.2),
+        ("shops", 2, -3, 0.6, 0.3),
+        ("airport", -12, 12, 0.3, 0.1),
+    ],
+    columns=["kind", "north", "east", "radius", "jams"],
+)
+HOMES, OFFICES, NIGHTLIFE, SHOPS, AIRPORT = np.arange(5), np.array([5, 6]), 7, 8, 9
+
+
+@dataclass(frozen=True)
+class World:
+    days: int
+    drivers: pd.DataFrame
+    passengers: pd.DataFrame
+    weather: pd.DataFrame  # a row an hour
+
+
+def make_world(random: Generator, rides: int) -> World:
+    days = int(np.clip(rides // 400, 14, 84))
+    return World(
+        days, _drivers(random, max(rides // 120, 12)), _passengers(random, max(rides // 8, 20)), _weather(random, days)
+    )
+
+
+def points_in(random: Generator, district: NDArray[np.int64]) -> NDArray[np.float64]:
+    """[n, 2]: a lat and lon in each given district."""
+    km = DISTRICTS[["north", "east"]].to_numpy()[district]
+    return CENTRE + random.normal(km, DISTRICTS["radius"].to_numpy()[district, None]) / KM_PER_DEGREE
+
+
+def at_minute(minutes: NDArray[np.float64]) -> pd.DatetimeIndex:
+    return START + pd.to_timedelta(np.round(minutes * 60), unit="s")
+
+
+def numbered(prefix: str, count: int) -> pd.Series:
+    return prefix + pd.Series(np.arange(1, count + 1)).astype("str").str.zfill(len(str(count)))
+
+
+def _drivers(random: Generator, count: int) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "driver_id": numbered("d", count),
+            "activity": random.lognormal(0, 0.8, count),
+            "district": np.arange(count) % len(DISTRICTS),
+            "manner": random.normal(size=count),
+            "car_class": random.choice(["economy", "comfort", "premium"], count, p=[0.6, 0.3, 0.1]),
+            "age": random.integers(21, 65, count),
+        }
+    )
+
+
+def _passengers(random: Generator, count: int) -> pd.DataFrame:
+    home, work = random.choice(HOMES, count), random.choice(OFFICES, count)
+    return pd.DataFrame(
+        {
+            "passenger_id": numbered("p", count),
+            "activity": random.lognormal(0, 1.3, count),
+            "home": home,
+            "work": work,
+            "leniency": random.normal(size=count),
+            "rates": random.beta(0.6, 3.4, count),
+            "plan": random.choice(["basic", "plus", "business"], count, p=[0.7, 0.2, 0.1]),
+        }
+    ).join(
+        pd.DataFrame(
+            np.hstack([points_in(random, home), points_in(random, work)]),
+            columns=["home_lat", "home_lon", "work_lat", "work_lon"],
+        )
+    )
+
+
+def _weather(random: Generator, days: int) -> pd.DataFrame:
+    hour = np.arange(days * 24)
+    spells = random.choice(["clear", "cloudy", "rain"], days * 4, p=[0.55, 0.3, 0.15])  # of six hours each
+    temperature = 12 + 5 * np.sin((hour % 24 - 9) / 24 * 2 * np.pi) + np.repeat(random.normal(0, 3, days), 24)
+    return pd.DataFrame(
+        {
+            "at": at_minute(hour * 60.0),
+            "area": "city",
+            "condition": np.repeat(spells, 6),
+            "temperature": temperature.round(1),
+        }
+    )

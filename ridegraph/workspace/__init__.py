@@ -1,0 +1,1 @@
+"""The workspace folder: its manifest, record, runs and store."""

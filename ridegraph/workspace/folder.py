@@ -1,0 +1,145 @@
+"""Changing a workspace: one writer at a time, new files only, and then one atomic commit."""
+
+import os
+import re
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from ridegraph.errors import InputError, RideGraphError
+from ridegraph.workspace.manifest import Manifest
+
+_AREAS = ("record", "graph", "runs", "rejects")
+_TOKEN = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}")  # nothing is ever deleted unless its name holds one
+
+
+class BusyError(RideGraphError):
+    """Another writer holds the workspace."""
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path = path.expanduser().resolve()
+        self.manifest_file = self.path / "manifest.json"
+
+    def manifest(self, *, or_new: bool = False) -> Manifest:
+        if self.manifest_file.exists():
+            return Manifest.read(self.manifest_file)
+        if self.path.is_file():
+            raise InputError(f"{self.path} is a file. Give --workspace a folder.")
+        if or_new:
+            return Manifest()
+        raise InputError(
+            f"There is no workspace at {self.path}. Start one with `ridegraph load FILE`, or give --workspace."
+        )
+
+    @contextmanager
+    def change(self, purpose: str, *, create: bool = False) -> Iterator["Change"]:
+        """Hold the writer's lock. Whatever is not committed by the end is removed."""
+        self.manifest(or_new=create)
+        made = [folder for folder in (self.path, *self.path.parents) if not folder.exists()]
+        self.path.mkdir(parents=True, exist_ok=True)
+        holder, lock = self.path / ".writer", FileLock(self.path / ".lock", timeout=0)
+        try:
+            lock.acquire()
+        except Timeout:
+            who = "another command"
+            with suppress(OSError):
+                who = holder.read_text(encoding="utf-8") or who
+            raise BusyError(f"The workspace {self.path} is being changed by {who}. Try again when it ends.") from None
+        try:
+            holder.write_text(f"`{purpose}` (process {os.getpid()})", encoding="utf-8")
+            change = Change(self, self.manifest(or_new=create))
+            try:
+                yield change
+            finally:
+                change.discard()
+        finally:
+            holder.unlink(missing_ok=True)
+            if not self.manifest_file.exists():
+                with suppress(OSError):
+                    Path(lock.lock_file).unlink()
+            lock.release()
+            for folder in made:
+                with suppress(OSError):
+                    folder.rmdir()  # succeeds only if nothing was committed
+
+
+class Change:
+    """Every new file or folder has this change's `token` in its name."""
+
+    def __init__(self, folder: Folder, manifest: Manifest) -> None:
+        self.folder = folder
+        self.manifest = self._committed = manifest
+        self.token = _new_token()
+
+    def new_path(self, area: str, name: str = "{}") -> Path:
+        (self.folder.path / area).mkdir(exist_ok=True)
+        return self.folder.path / area / name.format(self.token)
+
+    def update(self, **fields: Any) -> None:
+        self.manifest = self.manifest.model_copy(update=fields)
+
+    def commit(self) -> None:
+        staged = self.folder.path / ".manifest.json.new"
+        try:
+            staged.write_text(self.manifest.model_dump_json(indent=2), encoding="utf-8")
+            for entry in self._own_entries():
+                for path in (*entry.rglob("*"), entry, entry.parent):
+                    _flush(path)
+            _flush(staged)
+            staged.replace(self.folder.manifest_file)
+        finally:
+            staged.unlink(missing_ok=True)
+        previous, self._committed, self.token = self._committed, self.manifest, _new_token()
+        _flush(self.folder.path)
+        self._sweep(previous, self.manifest)
+
+    def discard(self) -> None:
+        # The manifest on disk decides: an interrupt may have come between replacing it and taking a new token.
+        if self.folder.manifest_file.exists() and self.token in self.folder.manifest_file.read_text(encoding="utf-8"):
+            return
+        for entry in self._own_entries():
+            _remove(entry)
+            with suppress(OSError):
+                entry.parent.rmdir()
+
+    def _own_entries(self) -> list[Path]:
+        return [entry for area in _AREAS for entry in (self.folder.path / area).glob(f"*{self.token}*")]
+
+    def _sweep(self, *kept: Manifest) -> None:
+        """Remove what is outdated or was left by a killed writer. The previous state stays for those reading it."""
+        for area in ("record", "graph", "runs"):
+            named = {
+                name for m in kept for name in {"record": m.record.values(), "graph": [m.graph], "runs": m.runs}[area]
+            }
+            for entry in (self.folder.path / area).glob("*"):
+                if _TOKEN.search(entry.name) and entry.name not in named:
+                    _remove(entry)
+
+
+def _new_token() -> str:
+    return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
+
+
+def _flush(path: Path) -> None:
+    if os.name == "posix":  # Windows cannot open a folder, nor flush a file opened for reading
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _remove(entry: Path) -> None:
+    with suppress(OSError):  # the next commit tries again
+        if entry.is_dir():
+            shutil.rmtree(entry)
+        else:
+            entry.unlink()

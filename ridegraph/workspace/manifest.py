@@ -1,0 +1,47 @@
+"""The manifest names everything current in a workspace. Replacing it is the one commit point of every change."""
+
+import json
+import uuid
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from ridegraph.errors import InputError
+from ridegraph.ingest.rules import ReadingRules
+
+FORMAT = 1
+
+
+class StoreChoice(BaseModel):
+    kind: Literal["embedded", "local", "remote"] = "embedded"
+    uri: str | None = None  # of a remote server
+
+
+class Manifest(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    format: int = FORMAT
+    id: str = Field(default_factory=lambda: uuid.uuid4().hex)
+    simulated: bool = False
+    rules: ReadingRules = ReadingRules()
+    store: StoreChoice = StoreChoice()
+    record: dict[str, str] = {}  # a file in record/ for each input table, and for "grid" and "loads"
+    graph: str | None = None  # the version of the graph that matches this record and run
+    runs: list[str] = []
+    rating_run: str | None = None
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            content = json.loads(path.read_bytes())
+            if content["format"] > FORMAT:
+                raise InputError(
+                    f"{path.parent} was written by a newer RideGraph (format {content['format']}, and this one reads "
+                    f"up to {FORMAT}). Upgrade RideGraph."
+                )
+            return cls(id=content.pop("id"), **content)
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(
+                f"{path} is damaged, or is not a RideGraph manifest. Restore it, or choose another --workspace."
+            ) from error

@@ -1,0 +1,60 @@
+"""The record: the checked input rows, the grid and the load log, as Parquet. Everything else derives from it."""
+
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from graph.spots.grid import SpotGrid
+from ridegraph.errors import RideGraphError
+from ridegraph.ingest.tables import TABLES
+from ridegraph.workspace.folder import Change, Folder
+from ridegraph.workspace.manifest import Manifest
+
+
+class Record:
+    """One state of the record, read as it is needed."""
+
+    def __init__(self, folder: Folder, manifest: Manifest) -> None:
+        self.manifest = manifest
+        self._folder = folder
+        self._tables: dict[str, pd.DataFrame] = {}
+
+    def table(self, name: str) -> pd.DataFrame:
+        if name not in self._tables:
+            self._tables[name] = self._read(name) if name in self.manifest.record else self._empty(name)
+        return self._tables[name]
+
+    def row_counts(self) -> dict[str, int]:
+        return {name: pq.read_metadata(self.path(name)).num_rows for name in TABLES if name in self.manifest.record}
+
+    @cached_property
+    def grid(self) -> SpotGrid | None:
+        return SpotGrid.load(self.path("grid")) if "grid" in self.manifest.record else None
+
+    def path(self, name: str) -> Path:
+        return self._folder.path / "record" / self.manifest.record[name]
+
+    def _empty(self, name: str) -> pd.DataFrame:
+        return TABLES[name].empty(self.manifest.rules.zone) if name in TABLES else pd.DataFrame()
+
+    def _read(self, name: str) -> pd.DataFrame:
+        try:
+            return pd.read_parquet(self.path(name))
+        except (OSError, pa.ArrowException) as error:
+            raise RideGraphError(
+                f"{self.path(name)} is missing or damaged. Try again if another command was changing the workspace; "
+                "otherwise restore the folder from a copy."
+            ) from error
+
+
+def stage(change: Change, name: str, content: pd.DataFrame | SpotGrid) -> None:
+    """Write a new version of one part of the record, to become current when `change` commits."""
+    path = change.new_path("record", f"{name}-{{}}.parquet")
+    if isinstance(content, SpotGrid):
+        content.save(path)
+    else:
+        content.to_parquet(path, index=False)
+    change.update(record=change.manifest.record | {name: path.name})

@@ -1,0 +1,65 @@
+"""A run: the folder that one training leaves. It never changes once it is committed."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+
+from graph.network import Learned
+from ridegraph.errors import InputError
+from ridegraph.workspace.folder import Folder
+from ridegraph.workspace.manifest import Manifest
+
+ENTITIES = ("driver", "passenger", "spot")
+
+
+@dataclass(frozen=True)
+class Run:
+    path: Path
+
+    @classmethod
+    def find(cls, folder: Folder, manifest: Manifest, name: str | None = None) -> Self:
+        """The named run, else the current one."""
+        if not manifest.rating_run:
+            raise InputError(f"The workspace {folder.path} has no trained model. Run `ridegraph train` first.")
+        if name is not None and name not in manifest.runs:
+            raise InputError(f"There is no run {name!r}. The latest runs are {', '.join(manifest.runs[-5:])}.")
+        return cls(folder.path / "runs" / (name or manifest.rating_run))
+
+    @property
+    def grid_file(self) -> Path:
+        return self.path / "grid.parquet"
+
+    @property
+    def predicts(self) -> bool:
+        return (self.path / "predictions.parquet").exists()
+
+    def require_predictions(self) -> None:
+        if not self.predicts:
+            raise InputError(
+                f"Run {self.path.name} learned embeddings without ratings, so it cannot predict or explain them. "
+                "Load rated rides and run `ridegraph train` again."
+            )
+
+    def table(self, name: str) -> pd.DataFrame:
+        return pd.read_parquet(self.path / f"{name}.parquet")
+
+    def factors(self) -> pd.DataFrame:
+        self.require_predictions()
+        return self.table("factors")
+
+    def embeddings(self, entity: str) -> pd.DataFrame:
+        if entity not in ENTITIES:
+            raise InputError(f"There is no entity {entity!r}. Choose --entity from {', '.join(ENTITIES)}.")
+        return self.table(f"embeddings-{entity}")
+
+    def learned(self) -> Learned:
+        scores = self.table("predictions") if self.predicts else None
+        return Learned(scores, {entity: self.embeddings(entity) for entity in ENTITIES})
+
+    def save(self, summary: dict[str, Any], tables: dict[str, pd.DataFrame]) -> None:
+        for name, table in tables.items():
+            table.to_parquet(self.path / f"{name}.parquet", index=False)
+        (self.path / "run.json").write_text(json.dumps(summary, indent=2), encoding="utf-8")

@@ -1,0 +1,73 @@
+"""Which store a workspace uses, and opening it."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from graph.errors import BadRequestError, GraphError
+from graph.server.local import LocalServer
+from graph.stores.bolt import Bolt
+from graph.stores.embedded import EmbeddedStore
+from graph.stores.neo4j_store import Neo4jStore
+from graph.stores.store import Store
+from ridegraph.errors import InputError, RideGraphError
+from ridegraph.results import Progress
+from ridegraph.workspace.folder import Folder
+from ridegraph.workspace.manifest import Manifest, StoreChoice
+
+URI_VARIABLE = "RIDEGRAPH_NEO4J_URI"
+
+
+def store_in_use(manifest: Manifest) -> StoreChoice:
+    """The environment's server if it names one, else the workspace's own choice."""
+    uri = os.environ.get(URI_VARIABLE)
+    return StoreChoice(kind="remote", uri=uri) if uri else manifest.store
+
+
+def local_server(folder: Folder) -> LocalServer:
+    return LocalServer(folder.path / "neo4j")
+
+
+@contextmanager
+def public_errors() -> Iterator[None]:
+    try:
+        yield
+    except GraphError as error:
+        raise (InputError if isinstance(error, BadRequestError) else RideGraphError)(str(error)) from error
+
+
+@contextmanager
+def open_store(
+    folder: Folder, manifest: Manifest, progress: Progress, asked: StoreChoice | None = None
+) -> Iterator[Store]:
+    """The store that was `asked` for, else the one in use."""
+    with public_errors(), closing(_store(folder, manifest, asked or store_in_use(manifest), progress)) as store:
+        yield store
+
+
+def _store(folder: Folder, manifest: Manifest, choice: StoreChoice, progress: Progress) -> Store:
+    files = folder.path / "graph"
+    if choice.kind == "embedded":
+        return EmbeddedStore(files, manifest.id)
+    if choice.kind == "local":
+        bolt = local_server(folder).bolt()
+        if bolt is None:
+            raise RideGraphError(
+                "This workspace's Neo4j server is not running. Start it with `ridegraph neo4j start`, or go back to "
+                "the embedded store with `ridegraph rebuild --embedded`."
+            )
+        return Neo4jStore(bolt, files, manifest.id, progress=progress)
+
+    def is_twin(other_files: Path) -> bool:
+        with suppress(InputError, OSError):
+            return Folder(other_files.parent).manifest().id == manifest.id
+        return False
+
+    bolt = Bolt(
+        str(choice.uri),
+        os.environ.get("RIDEGRAPH_NEO4J_USER") or "neo4j",
+        os.environ.get("RIDEGRAPH_NEO4J_PASSWORD"),
+        os.environ.get("RIDEGRAPH_NEO4J_DATABASE") or "neo4j",
+    )
+    return Neo4jStore(bolt, files, manifest.id, is_twin=is_twin, progress=progress)

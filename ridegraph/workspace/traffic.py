@@ -1,0 +1,98 @@
+"""The record's rows in the shapes that the graph and the models take."""
+
+import pandas as pd
+
+from graph.network import Traffic
+from ml.history.data import PEOPLE, RideData
+from ridegraph.ingest.headers import extra_name
+from ridegraph.ingest.numbers import numbers_as_text
+from ridegraph.ingest.paths import path_points
+from ridegraph.ingest.tables import FACTOR, TABLES
+from ridegraph.workspace.record import Record
+
+_CANCELLED = r"cancel|no.?show|no.?driver|not.?found|abort|expire|reject|declin|fail|unfulfil|timed?.?out"
+_PATH_WAYPOINTS = 4
+
+
+def is_cancelled(requests: pd.DataFrame) -> pd.Series:
+    return requests["status"].str.contains(_CANCELLED, case=False)
+
+
+def is_ride(requests: pd.DataFrame) -> pd.Series:
+    return requests["driver_id"].notna() & ~is_cancelled(requests)
+
+
+def people(record: Record, entity: str) -> pd.Index:
+    """The sorted ids of every driver or passenger that any table names."""
+    key = f"{entity}_id"
+    ids = pd.concat([record.table(name)[key] for name, table in TABLES.items() if key in table.fields])
+    return pd.Index(ids.dropna().unique(), dtype="str").sort_values()
+
+
+def ride_data(record: Record, rides: pd.DataFrame | None = None) -> RideData:
+    """The stored rides, or the given rows in their place, with only the factors that models may use."""
+    requests = record.table("rides")
+    rides = requests[is_ride(requests)] if rides is None else rides
+    rides = _usable(record, "rides", rides).rename(columns={name: FACTOR + name for name in ("fare", "discount")})
+    return RideData(
+        rides.drop(columns="path").reset_index(drop=True),
+        requests.loc[is_cancelled(requests), ["passenger_id", "driver_id", "start_at"]],
+        _waypoints(rides, record.table("stops")),
+        {entity: _usable(record, f"{entity}s", record.table(f"{entity}s")) for entity in PEOPLE},
+    )
+
+
+def traffic(record: Record) -> Traffic:
+    data, rows = ride_data(record), record.table("rides")
+    requests = rows[~is_ride(rows)]
+    requests = requests.assign(at=requests["requested_at"].fillna(requests["start_at"]))
+    personal = data.rides.columns.str.startswith(tuple(f"{FACTOR}{entity}_" for entity in PEOPLE))
+    return Traffic(
+        _local(data.rides.loc[:, ~personal]),
+        _local(data.waypoints),
+        _local(requests[["passenger_id", "at", "status", "start_at", "start_lat", "start_lon"]]),
+        *(_person_nodes(record, data, entity) for entity in PEOPLE),
+    )
+
+
+def _usable(record: Record, table: str, rows: pd.DataFrame) -> pd.DataFrame:
+    rules = record.manifest.rules.columns(table)
+    ignored = {FACTOR + extra_name(column, TABLES[table]) for column in rules.ignored}
+    extras = rows.columns[rows.columns.str.startswith(FACTOR)]
+    feedback = {name for name in extras if table == "rides" and rules.holds_back(name.removeprefix(FACTOR))}
+    return rows.drop(columns=list(ignored | feedback), errors="ignore")
+
+
+def _person_nodes(record: Record, data: RideData, entity: str) -> pd.DataFrame:
+    """Each person with the latest value of each factor supplied for them, on their rides or else in their profile."""
+    key, ids = f"{entity}_id", people(record, entity)
+    nodes = data.profiles[entity].drop(columns="as_of").groupby(key).last().reindex(ids)
+    on_rides = data.rides.filter(regex=f"^{FACTOR}{entity}_").groupby(data.rides[key]).last().reindex(ids)
+    for name, values in on_rides.items():
+        if name in nodes:
+            both = [values, nodes[name]]
+            if values.dtype != nodes[name].dtype:
+                both = [numbers_as_text(column) for column in both]
+            values = both[0].fillna(both[1])
+        nodes[name] = values
+    return nodes.rename_axis("id").reset_index()
+
+
+def _waypoints(rides: pd.DataFrame, stops: pd.DataFrame) -> pd.DataFrame:
+    """Each ride's rows of the stops table, or else a few evenly spaced points of its path, timed in proportion."""
+    spans = rides.groupby("ride_id").agg(start_at=("start_at", "min"), end_at=("end_at", "max"), path=("path", "first"))
+    stops = stops[["ride_id", "at", "lat", "lon"]].join(spans, on="ride_id", how="inner")
+    at = stops["at"].mask(stops["at"] > stops["end_at"], stops["end_at"])
+    stops["at"] = at.mask(at < stops["start_at"], stops["start_at"])
+
+    points = path_points(spans.loc[~spans.index.isin(stops["ride_id"]), "path"]).rename_axis("ride_id").reset_index()
+    points = points[(points["step"] > 0) & (points["step"] < points["last"])]
+    part = points["step"] * (_PATH_WAYPOINTS + 1) // points["last"]
+    points = points.assign(part=part)[part > 0].drop_duplicates(["ride_id", "part"]).join(spans, on="ride_id")
+    duration = points["end_at"].fillna(points["start_at"]) - points["start_at"]
+    points["at"] = (points["start_at"] + duration * (points["step"] / points["last"])).astype(stops["at"].dtype)
+    return pd.concat([stops, points], ignore_index=True)[["ride_id", "at", "lat", "lon"]]
+
+
+def _local(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.assign(**{name: frame[name].dt.tz_localize(None) for name in frame.select_dtypes("datetimetz")})
