@@ -61,7 +61,7 @@ class Neo4jStore:
         sent = self._folder / held if held and not afresh and (self._folder / held / "complete").exists() else None
         for statement in cypher_files.statements("schema/neo4j"):
             self._run(statement)
-        owner = {"workspace": self._workspace_id, "folder": str(self._folder)}
+        owner: dict[str, Any] = {"workspace": self._workspace_id, "folder": str(self._folder)}
         if not self._run(cypher_files.read("load/neo4j_claim"), **owner):
             raise self._refusal("the graph of another workspace")
         if sent is None:

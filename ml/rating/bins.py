@@ -47,14 +47,14 @@ class Bins(BaseModel):
 
 
 class Vocabulary(BaseModel):
-    """All the bins of one entity type, numbered in one sequence."""
+    """One entity type's bins in one sequence: MISSING, then those of numbers, then those of labels."""
 
     factors: list[Bins]
 
     @classmethod
     def fit(cls, frame: pd.DataFrame, bins: int) -> Self:
         fitted = (Bins.fit(name, frame[name], bins) for name in sorted(frame.columns))
-        return cls(factors=[factor for factor in fitted if factor])
+        return cls(factors=sorted(filter(None, fitted), key=lambda factor: factor.labels is not None))
 
     @property
     def size(self) -> int:

@@ -9,7 +9,8 @@ class PhineConfig(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     # The network
-    bins: int = Field(default=10, ge=2)
+    bins: int = Field(default=10, ge=2, le=100)
+    ordered_bins: bool = True  # neighbouring bins of a number share most of their weights
     embedding_size: PositiveInt = 64
     layers: tuple[PositiveInt, ...] = (64, 32, 16)
     output: Literal["residual", "sigmoid"] = "residual"  # added to the shrunk means, or the paper's 5 x sigmoid
@@ -39,6 +40,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
     "paper": {
         "output": "sigmoid",
+        "ordered_bins": False,
         "id_vectors": False,
         "dropout": 0.0,
         "warm_up_steps": 0,

@@ -62,7 +62,7 @@ class Featuriser:
         present = ~np.isnan(points[:, :, 0])
         route = np.full(present.shape, -1)
         route[present] = self.places.locate(*points[present].T)
-        arrays = {
+        arrays: dict[str, NDArray[np.generic]] = {
             f"{entity}_codes": self.vocabularies[entity].codes(factors.of(entity)) for entity in (*PEOPLE, "ride")
         }
         arrays |= {f"{entity}_node": self.nodes[entity].get_indexer(factors.ids[f"{entity}_id"]) for entity in PEOPLE}

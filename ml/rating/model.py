@@ -142,5 +142,5 @@ def choose_device(name: str) -> torch.device:
 
 
 def _network(featuriser: Featuriser, spot_codes: torch.Tensor, config: PhineConfig) -> Phine:
-    codes = {name: vocabulary.size for name, vocabulary in featuriser.vocabularies.items()}
-    return Phine(codes, {entity: len(ids) for entity, ids in featuriser.nodes.items()}, spot_codes, config)
+    nodes = {entity: len(ids) for entity, ids in featuriser.nodes.items()}
+    return Phine(featuriser.vocabularies, nodes, spot_codes, config)

@@ -7,19 +7,46 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ml.rating.bins import MISSING
+from ml.rating.bins import Vocabulary
 from ml.rating.config import PhineConfig
 from ml.rating.features import ENTITIES, RideTensors
+
+
+class OneHotLayer(nn.Module):
+    """A linear layer over one-hot factors, as a sum of looked-up rows. A missing value adds nothing."""
+
+    basis: Tensor
+
+    def __init__(self, vocabulary: Vocabulary, config: PhineConfig) -> None:
+        super().__init__()
+        ordered = [factor.size for factor in vocabulary.factors if factor.labels is None and config.ordered_bins]
+        self.register_buffer("basis", torch.block_diag(torch.zeros(1, 1), *map(_steps, ordered)), persistent=False)
+        self.weight = nn.Parameter(0.05 * torch.randn(vocabulary.size, config.embedding_size))
+
+    def forward(self, codes: Tensor) -> Tensor:
+        ordered, plain = self.weight.tensor_split([len(self.basis)])
+        return functional.embedding_bag(codes, torch.cat([self.basis @ ordered, 0.5 * plain]), mode="sum")
+
+
+def _steps(bins: int) -> Tensor:
+    """Write a number's bins as a level plus a step at each edge.
+
+    Any rows can still be reached, but a gradient on one bin now moves its neighbours too, so a trend is learned from
+    far fewer ratings.
+    """
+    above = torch.ones(bins, bins).tril()
+    basis = 2 * (above - above.mean(dim=0)) / bins**0.5
+    basis[:, 0] = 0.3
+    return basis
 
 
 class Encoder(nn.Module):
     """One entity type's embedding: a feed-forward network over its one-hot factors, plus a vector of its own."""
 
-    def __init__(self, codes: int, nodes: int, config: PhineConfig) -> None:
+    def __init__(self, vocabulary: Vocabulary, nodes: int, config: PhineConfig) -> None:
         super().__init__()
         size = config.embedding_size
-        self.one_hot = nn.EmbeddingBag(codes, size, mode="sum", padding_idx=MISSING)
-        nn.init.normal_(self.one_hot.weight, std=0.05)
+        self.one_hot = OneHotLayer(vocabulary, config)
         self.layers = nn.Sequential(nn.ReLU(), nn.Linear(size, size))
         # Row 0 stays zero and serves newcomers, so a node is known by its factors alone until it has edges.
         self.own = nn.Embedding(1 + (nodes if config.id_vectors else 0), size, padding_idx=0, sparse=True)
@@ -35,13 +62,15 @@ class Phine(nn.Module):
     spot_codes: Tensor
 
     def __init__(
-        self, codes: Mapping[str, int], nodes: Mapping[str, int], spot_codes: Tensor, config: PhineConfig
+        self, vocabularies: Mapping[str, Vocabulary], nodes: Mapping[str, int], spot_codes: Tensor, config: PhineConfig
     ) -> None:
         super().__init__()
         size = config.embedding_size
         self.config = config
         self.register_buffer("spot_codes", spot_codes)
-        self.encoders = nn.ModuleDict({name: Encoder(codes[name], nodes.get(name, 0), config) for name in codes})
+        self.encoders = nn.ModuleDict(
+            {name: Encoder(vocabularies[name], nodes.get(name, 0), config) for name in vocabularies}
+        )
         self.party = nn.LSTM(size, size, batch_first=True)  # equation 4
         self.route = nn.LSTM(size, size, batch_first=True)  # equation 5
         widths = [4 * size, *config.layers]
@@ -73,7 +102,7 @@ class Phine(nn.Module):
         losses = -functional.logsigmoid(scores[:, 0]) - functional.logsigmoid(-scores[:, 1:]).sum(dim=1)
         return (losses * weight).sum() / weight.sum().clamp(min=1)
 
-    def tables(self) -> list[nn.Parameter]:
+    def tables(self) -> list[Tensor]:
         """The parameters with a row for each node, whose gradients are sparse."""
         return [module.weight for module in self.modules() if isinstance(module, nn.Embedding)]
 

@@ -67,7 +67,7 @@ def predict(
     as_json: AsJson = False,
     debug: Debug = False,
 ) -> None:
-    """Predict the ratings of a file's rides, or of the unrated stored rides."""
+    """Score a file's rides, or the unrated stored rides."""
     with terminal(workspace, as_json, debug, out) as screen:
         mapping = pairs(mappings, "--map")
         screen.show_table(

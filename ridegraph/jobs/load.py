@@ -9,7 +9,7 @@ import pandas as pd
 
 from ridegraph.errors import InputError
 from ridegraph.export import write_table
-from ridegraph.ingest.files import read_sheet
+from ridegraph.ingest.files import Sheet, read_sheet
 from ridegraph.ingest.headers import with_choices
 from ridegraph.ingest.intake import MAX_REJECTED_SHARE, Intake, refuse_rejects, take_in
 from ridegraph.ingest.rules import ReadingRules
@@ -76,7 +76,7 @@ def _take_in(record: Record, request: LoadRequest, progress: Progress) -> tuple[
     if request.as_of is not None and "as_of" not in table.fields:
         raise InputError("--as-of dates profiles. Use it with --table drivers or --table passengers.")
     as_of = None if request.as_of is None else moment(request.as_of, rules, "--as-of")
-    sheets = []
+    sheets: list[Sheet] = []
     for path in request.files:
         progress("Reading files", len(sheets), len(request.files))
         sheets.append(read_sheet(path))

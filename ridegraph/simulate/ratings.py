@@ -18,7 +18,7 @@ EFFECTS = {
     "discounted": 0.2,
 }
 NO_EFFECT = ("payment", "battery_level", "age", "plan")
-_STAR_BELOW = [-4.2, -3.7, -3.05, -2.3]  # the satisfaction under which a second, third, fourth and fifth star is lost
+_STAR_FROM = [-4.2, -3.7, -3.05, -2.3]  # satisfaction needed for a second, third, fourth and fifth star
 
 
 def rate(random: Generator, world: World, trips: pd.DataFrame) -> pd.DataFrame:
@@ -34,7 +34,7 @@ def rate(random: Generator, world: World, trips: pd.DataFrame) -> pd.DataFrame:
         "discounted": trips["discount"] > 0,
     }
     felt = sum(EFFECTS[name] * cause.to_numpy(float) for name, cause in causes.items())
-    stars = 1 + np.searchsorted(_STAR_BELOW, felt + random.normal(size=len(trips)))
+    stars = 1 + np.searchsorted(_STAR_FROM, felt + random.normal(size=len(trips)))
     inclined = passenger["rates"].to_numpy() * np.where(stars <= 3, 1.4, 1.0)  # the unhappy speak up more often
     rated = ~trips["cancelled"] & (random.random(len(trips)) < inclined)
     return trips.assign(

@@ -51,7 +51,7 @@ def points_in(random: Generator, district: NDArray[np.int64]) -> NDArray[np.floa
     return CENTRE + random.normal(km, DISTRICTS["radius"].to_numpy()[district, None]) / KM_PER_DEGREE
 
 
-def at_minute(minutes: NDArray[np.float64]) -> pd.DatetimeIndex:
+def at_minute(minutes: NDArray[np.floating]) -> pd.DatetimeIndex:
     return START + pd.to_timedelta(np.round(minutes * 60), unit="s")
 
 
