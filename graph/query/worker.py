@@ -97,7 +97,7 @@ def _plain(value: Any) -> Any:
             return {str(key): _plain(item) for key, item in value.items()}
         case list():
             return [_plain(item) for item in value]
-    return _plain_neo4j(value) if type(value).__module__.startswith("neo4j") else str(value)
+    return _plain_neo4j(value) if "neo4j" in sys.modules else str(value)
 
 
 def _plain_neo4j(value: Any) -> Any:

@@ -13,14 +13,14 @@ PEOPLE = ("driver", "passenger")
 class RideData:
     """Times carry the city's zone, and supplied factors are the columns that start with `f_`."""
 
-    rides: pd.DataFrame  # a row a passenger, in time order, with the fields of the rides table
+    rides: pd.DataFrame  # a row a passenger, in time order, with the fields of the rides table and `began`
     cancellations: pd.DataFrame  # passenger_id, driver_id, start_at
     waypoints: pd.DataFrame  # ride_id, at, lat, lon, in the order travelled
     profiles: Mapping[str, pd.DataFrame]  # by entity: its id field, as_of, factors
 
     def before(self, cut: pd.Timestamp) -> Self:
         """Only what was known at `cut`: no later ride or profile, and no rating that arrived later."""
-        rides = self.rides[ride_start(self.rides) < cut]
+        rides = self.rides[self.rides["began"] < cut]
         return type(self)(
             rides.assign(rating=rides["rating"].where(rating_known_at(rides) < cut)),
             self.cancellations[self.cancellations["start_at"] < cut],
@@ -30,7 +30,7 @@ class RideData:
 
 
 def ride_start(rides: pd.DataFrame) -> pd.Series:
-    """When each row's ride began: on a shared ride, the first pickup."""
+    """The `began` of each row: its ride's first pickup, which on a shared ride may be another passenger's."""
     return rides.groupby("ride_id", sort=False)["start_at"].transform("min")
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from ml.history.asof import tally_before
-from ml.history.data import PEOPLE, RideData, rating_known_at, ride_start
+from ml.history.data import RideData, rating_known_at
 
 _STRENGTHS = 2.0 ** np.arange(-1, 10)
 _PAIR = ["passenger_id", "driver_id"]
@@ -23,11 +23,10 @@ class Shrinkage(BaseModel):
     @classmethod
     def fit(cls, rides: pd.DataFrame, outcome: pd.Series) -> Self:
         """Choose the strengths that best predict each outcome from those known before it."""
-        known = outcome.notna()
-        if not known.any():
+        if outcome.isna().all():
             return cls(mean=0.0, passenger=1.0, driver=1.0)
         mean = float(outcome.mean())
-        events = _events(rides, outcome - mean)[known]
+        events = _events(rides, outcome - mean)
         asked = events[_PAIR].assign(at=events["began"])
         strengths = {}
         for entity in ("passenger", "driver"):
@@ -37,20 +36,17 @@ class Shrinkage(BaseModel):
             events = events.assign(value=events["value"] - _shrunk(tally, strengths[entity]))
         return cls(mean=mean, **strengths)
 
-    def tallies(self, rides: pd.DataFrame, outcome: pd.Series, asked: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    def tally(self, entity: str, rides: pd.DataFrame, outcome: pd.Series, asked: pd.DataFrame) -> pd.DataFrame:
         """Each person's `count`, shrunk `mean` and `recent` mean of earlier outcomes.
 
         A driver is judged on what is left after allowing for how each passenger usually rates.
         """
-        events = _events(rides, outcome - self.mean)[outcome.notna()]
-        usual = _shrunk(tally_before(events, events[_PAIR].assign(at=events["began"]), _PAIR[:1]), self.passenger)
-        sources = {"passenger": events, "driver": events.assign(value=events["value"] - usual)}
-        tallies = {}
-        for entity, source in sources.items():
-            tally = tally_before(source, asked, [f"{entity}_id"])
-            shrunk = _shrunk(tally, getattr(self, entity))
-            tallies[entity] = tally.assign(mean=self.mean + shrunk, recent=self.mean + tally["recent"])
-        return tallies
+        events = _events(rides, outcome - self.mean)
+        if entity == "driver":
+            usual = tally_before(events, events.assign(at=events["began"]), ["passenger_id"])
+            events = events.assign(value=events["value"] - _shrunk(usual, self.passenger))
+        tally = tally_before(events, asked, [f"{entity}_id"])
+        return tally.assign(mean=self.mean + _shrunk(tally, getattr(self, entity)), recent=self.mean + tally["recent"])
 
 
 class Priors(BaseModel):
@@ -73,37 +69,38 @@ def is_unhappy(rating: pd.Series, stars: float) -> pd.Series:
     return (rating <= stars).astype(float).where(rating.notna())
 
 
-def history_at(past: RideData, priors: Priors, asked: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """History factors by entity for each row of `asked` (passenger_id, driver_id, at), from strictly earlier events."""
-    rides = past.rides
-    taken = rides[["ride_id", *_PAIR]].assign(at=ride_start(rides), value=1.0)
+def person_history(entity: str, past: RideData, priors: Priors, asked: pd.DataFrame) -> pd.DataFrame:
+    """A driver's or passenger's factors for each row of `asked` (their id, and `at`), from strictly earlier events."""
+    rides, key = past.rides, [f"{entity}_id"]
     cancelled = past.cancellations.rename(columns={"start_at": "at"}).assign(value=1.0)
-    ratings = priors.rating.tallies(rides, rides["rating"], asked)
-    unhappy = priors.unhappy.tallies(rides, is_unhappy(rides["rating"], priors.unhappy_stars), asked)
-    history = {}
-    for entity in PEOPLE:
-        key = f"{entity}_id"
-        history[entity] = pd.DataFrame(
-            {
-                "prior_rides": tally_before(taken.drop_duplicates(["ride_id", key]), asked, [key])["count"],
-                "prior_cancels": tally_before(cancelled, asked, [key])["count"],
-                "prior_ratings": ratings[entity]["count"],
-                "mean_rating": ratings[entity]["mean"],
-                "recent_rating": ratings[entity]["recent"],
-                "unhappy_share": unhappy[entity]["mean"],
-            }
-        ).add_prefix(f"{entity}_")
-    history["ride"] = pd.DataFrame(
-        {
-            "pair_prior_rides": tally_before(taken, asked, _PAIR)["count"],
-            "pair_recent_rating": tally_before(_events(rides, rides["rating"]), asked, _PAIR)["recent"],
-        }
-    )
-    return history
+    ratings = priors.rating.tally(entity, rides, rides["rating"], asked)
+    unhappy = priors.unhappy.tally(entity, rides, is_unhappy(rides["rating"], priors.unhappy_stars), asked)
+    history = {
+        "prior_rides": tally_before(_taken(rides).drop_duplicates(["ride_id", *key]), asked, key)["count"],
+        "prior_cancels": tally_before(cancelled, asked, key)["count"],
+        "prior_ratings": ratings["count"],
+        "mean_rating": ratings["mean"],
+        "recent_rating": ratings["recent"],
+        "unhappy_share": unhappy["mean"],
+    }
+    return pd.DataFrame(history).add_prefix(f"{entity}_")
 
 
-def _events(rides: pd.DataFrame, value: pd.Series) -> pd.DataFrame:
-    return rides[_PAIR].assign(at=rating_known_at(rides), began=ride_start(rides), value=value)
+def pair_history(past: RideData, asked: pd.DataFrame) -> pd.DataFrame:
+    """What each passenger and driver had been through together."""
+    history = {
+        "pair_prior_rides": tally_before(_taken(past.rides), asked, _PAIR)["count"],
+        "pair_recent_rating": tally_before(_events(past.rides, past.rides["rating"]), asked, _PAIR)["recent"],
+    }
+    return pd.DataFrame(history)
+
+
+def _taken(rides: pd.DataFrame) -> pd.DataFrame:
+    return rides[["ride_id", *_PAIR]].assign(at=rides["began"], value=1.0)
+
+
+def _events(rides: pd.DataFrame, outcome: pd.Series) -> pd.DataFrame:
+    return rides[[*_PAIR, "began"]].assign(at=rating_known_at(rides), value=outcome)[outcome.notna()]
 
 
 def _shrunk(tally: pd.DataFrame, strength: float) -> pd.Series:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ml.history.asof import profile_at
 from ml.history.data import PEOPLE, RideData, ride_start
-from ml.history.outcomes import Priors, history_at
+from ml.history.outcomes import Priors, pair_history, person_history
 
 MAX_COMPANIONS = 3
 MAX_WAYPOINTS = 4
@@ -69,16 +69,16 @@ def ride_factors(rides: pd.DataFrame, waypoints: pd.DataFrame, past: RideData, p
     """The factors of `rides`, whose own ratings are never read. History and profiles come from `past`."""
     rides = rides.reset_index(drop=True)
     # If `past` holds the same ride with an earlier start, history stops there, short of that ride's own rating.
-    began = ride_start(pd.concat([rides, past.rides], ignore_index=True)[["ride_id", "start_at"]]).iloc[: len(rides)]
+    starts = pd.concat([frame[["ride_id", "start_at"]] for frame in (rides, past.rides)], ignore_index=True)
+    began = ride_start(starts).iloc[: len(rides)]
     asked = rides[["passenger_id", "driver_id"]].assign(at=began)
-    history = history_at(past, priors, asked)
     start = rides["start_at"]
     duration = _minutes(rides["end_at"] - start)
     own = {
         "spot": rides[["start_lat", "start_lon", "end_lat", "end_lon"]].assign(
             start_time=start.dt.hour * 60 + start.dt.minute + start.dt.second / 60
         ),
-        "ride": history["ride"].assign(
+        "ride": pair_history(past, asked).assign(
             duration_minutes=duration.where(duration >= 0),
             wait_minutes=_minutes(start - rides["requested_at"]),
             weekday=start.dt.day_name(),
@@ -87,7 +87,7 @@ def ride_factors(rides: pd.DataFrame, waypoints: pd.DataFrame, past: RideData, p
     supplied = _supplied(rides)
     own["ride"] = _joined(own["ride"], supplied.loc[:, ~supplied.columns.str.startswith(("driver_", "passenger_"))])
     for entity in PEOPLE:
-        own[entity] = _person(entity, history[entity], supplied, past, asked)
+        own[entity] = _person(entity, supplied, past, priors, asked)
     ids = rides[["ride_id", "passenger_id", "driver_id"]]
     return Factors(pd.concat(own, axis=1), ids, _waypoints(rides, waypoints))
 
@@ -95,18 +95,15 @@ def ride_factors(rides: pd.DataFrame, waypoints: pd.DataFrame, past: RideData, p
 def person_factors(entity: str, ids: pd.Index, past: RideData, priors: Priors) -> pd.DataFrame:
     """The factors of drivers or passengers as they stand at the end of `past`."""
     key = f"{entity}_id"
-    asked = pd.DataFrame({"passenger_id": None, "driver_id": None, key: ids}, dtype="str")
-    asked["at"] = pd.Timestamp("2200-01-01", tz=past.rides["start_at"].dt.tz)
+    asked = pd.DataFrame({key: ids}).assign(at=pd.Timestamp("2200-01-01", tz=past.rides["start_at"].dt.tz))
     latest = _supplied(past.rides).groupby(past.rides[key]).last().reindex(ids).set_axis(asked.index)
-    return _person(entity, history_at(past, priors, asked)[entity], latest, past, asked)
+    return _person(entity, latest, past, priors, asked)
 
 
-def _person(
-    entity: str, history: pd.DataFrame, supplied: pd.DataFrame, past: RideData, asked: pd.DataFrame
-) -> pd.DataFrame:
+def _person(entity: str, supplied: pd.DataFrame, past: RideData, priors: Priors, asked: pd.DataFrame) -> pd.DataFrame:
     on_ride = supplied.loc[:, supplied.columns.str.startswith(f"{entity}_")]
     profile = _supplied(profile_at(past.profiles[entity], asked, f"{entity}_id"))
-    return _joined(_joined(history, on_ride), profile)
+    return _joined(_joined(person_history(entity, past, priors, asked), on_ride), profile)
 
 
 def _supplied(frame: pd.DataFrame) -> pd.DataFrame:

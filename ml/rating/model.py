@@ -121,7 +121,8 @@ class RatingModel:
             places,
         )
         weights = safetensors.torch.load_file(folder / "weights.safetensors")
-        network = _network(featuriser, weights["spot_codes"], PhineConfig(**description["config"]))
+        with torch.random.fork_rng(devices=[]):  # the initial weights must not use up the caller's random numbers
+            network = _network(featuriser, weights["spot_codes"], PhineConfig(**description["config"]))
         network.load_state_dict(weights)
         return cls(featuriser, network.to(device))
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from ml.errors import CannotTrainError
-from ml.history.data import RideData, rating_known_at, ride_start
+from ml.history.data import RideData, rating_known_at
 
 TEST_SHARE = 0.2  # of all rides
 VALIDATION_SHARE = 0.15  # of the rides before the test
@@ -32,7 +32,7 @@ class Split:
 
 def split_by_time(data: RideData, test_from: pd.Timestamp | None = None) -> Split:
     """Cut by shares of all rides; where that leaves a part short of ratings, by shares of the rated ones."""
-    began, rated = ride_start(data.rides), data.rides["rating"].notna()
+    began, rated = data.rides["began"], data.rides["rating"].notna()
     if rated.sum() < _LEAST_IN_ALL:
         raise CannotTrainError(
             f"Too few ratings to train on: {rated.sum()} rides are rated, and {_LEAST_IN_ALL} are needed. {_REMEDY}"
@@ -62,4 +62,4 @@ def _last_share_from(times: pd.Series, share: float) -> pd.Timestamp:
 
 
 def _since(data: RideData, start: pd.Timestamp) -> RideData:
-    return replace(data, rides=data.rides[ride_start(data.rides) >= start])
+    return replace(data, rides=data.rides[data.rides["began"] >= start])

@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+import time
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _PREVIEW_ROWS = 40
+_QUIET_SECONDS = 10
 
 
 class Terminal:
@@ -32,6 +34,7 @@ class Terminal:
             TimeElapsedColumn(),
         )
         self._bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+        self._quiet_until = time.monotonic() + _QUIET_SECONDS
         self._stage: tuple[str, TaskID] | None = None
 
     @property
@@ -39,14 +42,14 @@ class Terminal:
         return ridegraph.Workspace(self._workspace, progress=self.progress)
 
     def progress(self, stage: str, done: int, total: int) -> None:
-        """A bar on a terminal; in a log, one line for each stage."""
+        """A bar on a terminal; in a log, one line for each stage once the work proves long."""
         if self._stage is None or self._stage[0] != stage:
             if self._stage:
                 self._bar.remove_task(self._stage[1])
             self._stage = stage, self._bar.add_task(stage, total=None)
             if self._bar.console.is_terminal:
                 self._bar.start()
-            elif not self._as_json:
+            elif time.monotonic() > self._quiet_until:
                 self._say(f"{stage}...", error=True)
         self._bar.update(self._stage[1], completed=done, total=total or None)
 

@@ -41,23 +41,23 @@ def take_in(
     typed = type_cells(sheet, layout, table, rules, stored, insist_on_order=insist_on_order)
     rows, warnings = typed.rows, list(sheet.warnings)
     reasons = [pd.Series("does not have as many cells as the header", index=list(sheet.ragged), dtype="str")]
+    naming = rows.index[:0]
     if table.name == "rides":
-        stored, rows, unclear = match_passengers(stored, with_ride_ids(rows))
-        reasons.append(
-            pd.Series("names no passenger, and its ride had several", index=rows.index[unclear], dtype="str")
-        )
-        rows = rows[~unclear]
+        matched = match_passengers(stored, with_ride_ids(rows))
+        stored, rows, naming = matched.stored, matched.rows, matched.naming
+        reasons.append(pd.Series("names no passenger, and its ride had several", index=matched.unclear, dtype="str"))
     elif table.name == "pois":
         rows = rows.assign(poi_id=rows["poi_id"].fillna(rows["name"]))
     elif "as_of" in table.fields:
         rows = _dated(sheet, typed, as_of, warnings)
 
     merged = merge_rows(stored, rows, table)
-    if (merged.outcome == "rejected").all():
+    if len(rows) and (merged.outcome == "rejected").all():
         _refuse_missing_columns(sheet, layout, table)
     reasons.append(_why_lacking(sheet, layout, table, typed, merged.lacking))
     reason = pd.concat(reasons).sort_index()
     outcome = merged.outcome.reindex(merged.outcome.index.union(reason.index), fill_value="rejected")
+    outcome[naming] = "updated"
     kept = outcome.index[outcome != "rejected"]
 
     warnings += _cell_warnings(sheet, layout, typed, kept)

@@ -1,5 +1,7 @@
 """Completing the keys of incoming rows, so that they meet the stored rows that they update."""
 
+from dataclasses import dataclass
+
 import duckdb
 import pandas as pd
 
@@ -25,20 +27,26 @@ def with_ride_ids(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(ride_id=rows["ride_id"].fillna(made_up))
 
 
-def match_passengers(stored: pd.DataFrame, rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame, pd.Series]:
-    """Let a row with no passenger stand for its ride's only one, in the stored rows and in the new.
+@dataclass(frozen=True)
+class Matched:
+    stored: pd.DataFrame
+    rows: pd.DataFrame  # less the unclear ones
+    unclear: pd.Index  # new rows that could mean any of several passengers
+    naming: pd.Index  # new rows that give a stored ride its passenger
 
-    Also returns which new rows could mean any of several passengers.
-    """
-    nameless = pd.concat([frame.loc[frame["passenger_id"].isna(), "ride_id"] for frame in (stored, rows)])
+
+def match_passengers(stored: pd.DataFrame, rows: pd.DataFrame) -> Matched:
+    """Let a row with no passenger stand for its ride's only one, in the stored rows and in the new."""
+    stored_nameless, new_nameless = (frame.loc[frame["passenger_id"].isna(), "ride_id"] for frame in (stored, rows))
     seats = pd.concat([frame[["ride_id", "passenger_id"]] for frame in (stored, rows)]).dropna()
-    seats = seats[seats["ride_id"].isin(nameless)].drop_duplicates()
-    first = seats.drop_duplicates("ride_id").set_index("ride_id")["passenger_id"]
-    unclear = rows["passenger_id"].isna() & rows["ride_id"].isin(seats.loc[seats["ride_id"].duplicated(), "ride_id"])
+    seats = seats[seats["ride_id"].isin(pd.concat([stored_nameless, new_nameless]))].drop_duplicates()
+    first = seats.drop_duplicates("ride_id")
+    unclear = new_nameless.index[new_nameless.isin(seats.loc[seats["ride_id"].duplicated(), "ride_id"])]
 
     def named(frame: pd.DataFrame) -> pd.DataFrame:
-        return frame.assign(
-            passenger_id=frame["passenger_id"].fillna(first.reindex(frame["ride_id"]).set_axis(frame.index))
-        )
+        passenger = first.set_index("ride_id")["passenger_id"].reindex(frame["ride_id"]).set_axis(frame.index)
+        return frame.assign(passenger_id=frame["passenger_id"].fillna(passenger))
 
-    return named(stored), named(rows), unclear
+    return Matched(
+        named(stored), named(rows.drop(unclear)), unclear, first.index[first["ride_id"].isin(stored_nameless)]
+    )

@@ -48,21 +48,17 @@ def load(folder: Folder, request: LoadRequest, progress: Progress) -> LoadReport
         _, intakes = _take_in(Record(folder, folder.manifest(or_new=True)), request, progress)
         return _report(request, intakes)
     asked = StoreChoice(kind="remote", uri=request.neo4j) if request.neo4j else None
-    with folder.change("load", create=True) as change:
-        before = Record(folder, change.manifest)
+    with folder.change("load", create=True) as change, open_store(folder, change.manifest, progress, asked) as store:
+        store.check_writable()
+        old = change.manifest
+        before = Record(folder, old)
         merged, intakes = _take_in(before, request, progress)
-        report, rules = _report(request, intakes), intakes[-1].rules
-        with open_store(folder, change.manifest, progress, asked) as store:
-            store.check_writable()
-            change.update(
-                rules=rules,
-                store=asked or before.manifest.store,
-                simulated=before.manifest.simulated or request.simulated,
-            )
-            if report.added or report.updated:
-                stage(change, request.table, merged)
-            if change.manifest != before.manifest or not holds_current(store, change.manifest):
-                publish(change, store, progress)
+        report = _report(request, intakes)
+        change.update(rules=intakes[-1].rules, store=asked or old.store, simulated=old.simulated or request.simulated)
+        if report.added or report.updated:
+            stage(change, request.table, merged)
+        if change.manifest != old or not holds_current(store, old):
+            publish(change, store, progress)
         stage(change, "loads", pd.concat([before.table("loads"), _log(change, request, intakes)]))
         report = _with_rejects(change, report, intakes)
         change.commit()
@@ -84,7 +80,7 @@ def _take_in(record: Record, request: LoadRequest, progress: Progress) -> tuple[
     rules = rules.with_columns(table.name, columns)
 
     intakes: list[Intake] = []
-    stored = record.table(table.name)
+    stored = record.table(table.name) if table.name in record.manifest.record else table.empty(rules.zone)
     for sheet in sheets:
         progress("Checking rows", len(intakes), len(sheets))
         stored, intake = take_in(

@@ -1,7 +1,7 @@
 """`train`: evaluate PHINE on a cut in time, refit it on everything, and write what it learned back to the graph."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from ml.errors import CannotTrainError
@@ -53,6 +53,8 @@ def _train(folder: Folder, request: TrainRequest, progress: Progress) -> TrainRe
         data, grid = ride_data(record), record.grid
         if data.rides.empty or grid is None:
             raise InputError("The workspace holds no ride that had a driver. Load some with `ridegraph load FILE`.")
+        if request.embeddings_only:  # ratings would otherwise still reach the embeddings, through history
+            data = replace(data, rides=data.rides.assign(rating=float("nan")))
         split, warnings = _plan(record, data, request)
         recipe = Recipe(settings.phine_with(choice.preset), grid, choice.seed, choose_device(choice.device))
         with open_store(folder, change.manifest, progress) as store:
@@ -79,7 +81,7 @@ def _train(folder: Folder, request: TrainRequest, progress: Progress) -> TrainRe
 
 def _plan(record: Record, data: RideData, request: TrainRequest) -> tuple[Split | None, list[str]]:
     """The split, or None to learn from the patterns alone, and what the user should know about it."""
-    if request.embeddings_only or data.rides["rating"].isna().all():
+    if data.rides["rating"].isna().all():
         cause = "Ratings were left out" if request.embeddings_only else "There are no ratings"
         return None, [f"{cause}, so this run learned embeddings from the patterns alone and cannot predict ratings."]
     test_from = None if request.test_from is None else moment(request.test_from, record.manifest.rules, "--test-from")

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from graph.network import Traffic
-from ml.history.data import PEOPLE, RideData
+from ml.history.data import PEOPLE, RideData, ride_start
 from ridegraph.ingest.headers import extra_name
 from ridegraph.ingest.numbers import numbers_as_text
 from ridegraph.ingest.paths import path_points
@@ -35,7 +35,7 @@ def ride_data(record: Record, rides: pd.DataFrame | None = None) -> RideData:
     rides = requests[is_ride(requests)] if rides is None else rides
     rides = _usable(record, "rides", rides).rename(columns={name: FACTOR + name for name in ("fare", "discount")})
     return RideData(
-        rides.drop(columns="path").reset_index(drop=True),
+        rides.drop(columns="path").assign(began=ride_start(rides)).reset_index(drop=True),
         requests.loc[is_cancelled(requests), ["passenger_id", "driver_id", "start_at"]],
         _waypoints(rides, record.table("stops")),
         {entity: _usable(record, f"{entity}s", record.table(f"{entity}s")) for entity in PEOPLE},

@@ -1,0 +1,93 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from graph.server.local import LocalServer
+from ridegraph import Workspace, simulate_city
+from tests.samples import quick_workspace
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+for name in [name for name in os.environ if name.startswith("RIDEGRAPH_")]:
+    del os.environ[name]  # no test may reach the developer's own workspace or server
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the public data sets are not in ../shared/data; they cannot be shipped with the project")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def java_and_maven():
+    if not (shutil.which("java") and shutil.which("mvn")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("a real Neo4j server needs Java and Maven")
+
+
+@pytest.fixture(scope="session")
+def _server(java_and_maven, tmp_path_factory):
+    server = LocalServer(tmp_path_factory.mktemp("neo4j"))
+    try:
+        yield server.start()
+    finally:
+        server.stop()
+
+
+class Database:
+    """Direct access to the tests' own Neo4j server."""
+
+    def __init__(self, bolt, driver):
+        self.uri, self.password, self._driver = bolt.uri, bolt.password, driver
+
+    def run(self, cypher):
+        return [record.values() for record in self._driver.execute_query(cypher, database_="neo4j").records]
+
+
+@pytest.fixture
+def neo4j(_server, monkeypatch):
+    """An empty database, with its password in the environment."""
+    monkeypatch.setenv("RIDEGRAPH_NEO4J_PASSWORD", _server.password)
+    with _server.driver() as driver:
+        database = Database(_server, driver)
+        database.run("MATCH (n) DETACH DELETE n")
+        yield database
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    return Workspace(tmp_path / "workspace")
+
+
+@pytest.fixture(params=["embedded", "neo4j"])
+def either_store(request, tmp_path, monkeypatch):
+    """An empty workspace that trains quickly, once on each store."""
+    if request.param == "neo4j":
+        monkeypatch.setenv("RIDEGRAPH_NEO4J_URI", request.getfixturevalue("neo4j").uri)
+    return quick_workspace(tmp_path / "workspace")
+
+
+@pytest.fixture(scope="session")
+def city(tmp_path_factory):
+    """The files of a small simulated city, by table."""
+    return simulate_city(tmp_path_factory.mktemp("city"), rides=2000, seed=1)
+
+
+@pytest.fixture(scope="session")
+def _trained(city, tmp_path_factory):
+    workspace = quick_workspace(tmp_path_factory.mktemp("trained") / "workspace")
+    for table in ("rides", "stops", "drivers"):
+        workspace.load(city[table], table=table)
+    workspace.train()
+    return workspace
+
+
+@pytest.fixture
+def trained(_trained, tmp_path):
+    """A copy of a workspace trained on `city`."""
+    return Workspace(shutil.copytree(_trained.path, tmp_path / "trained"))

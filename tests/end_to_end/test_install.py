@@ -1,0 +1,58 @@
+"""The packaged program, outside the checkout. It borrows this environment's libraries rather than fetch them again."""
+
+import json
+import shutil
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import pytest
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+
+
+def run(*arguments, cwd):
+    done = subprocess.run(list(map(str, arguments)), cwd=cwd, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture
+def repository(tmp_path):
+    """The working tree, less what git ignores, as a repository of its own."""
+    if not (CHECKOUT / ".git").exists() or not shutil.which("git"):
+        pytest.skip("needs a git checkout")
+    copy = tmp_path / "repository"
+    for name in run("git", "ls-files", "--cached", "--others", "--exclude-standard", cwd=CHECKOUT).splitlines():
+        if (CHECKOUT / name).is_file():
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(CHECKOUT / name, copy / name)
+    author = ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"]
+    for arguments in (["init"], ["add", "."], [*author, "commit", "-m", "Copy"]):
+        run("git", *arguments, cwd=copy)
+    return copy
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_copy_runs_the_demo(repository, tmp_path, source):
+    if source == "wheel":
+        run(sys.executable, "-m", "build", "--outdir", tmp_path / "dist", cwd=repository)
+    package = next(tmp_path.glob("dist/*.whl")) if source == "wheel" else f"git+{repository.as_uri()}"
+    environment = tmp_path / "environment"
+    venv.create(environment, with_pip=True)
+    python, program = environment / "bin" / "python", environment / "bin" / "ridegraph"
+    run(python, "-m", "pip", "install", "--no-deps", package, cwd=tmp_path)
+    (site,) = environment.glob("lib/python*/site-packages")
+    (site / "libraries.pth").write_text(sysconfig.get_path("purelib"))
+    shutil.rmtree(repository)
+
+    assert run(python, "-c", "import graph; print(graph.__file__)", cwd=tmp_path).startswith(str(site))
+    assert (site / "graph" / "server" / "pom.xml").exists()
+    result = json.loads(run(program, "demo", "--no-app", "--json", cwd=tmp_path))
+    assert result["simulated"]
+    assert result["metrics"]["mse"] < result["metrics"]["mse_of_mean"]
+    assert (
+        len(json.loads(run(program, "query", "--name", "likely_unhappy_rides", "--json", cwd=tmp_path))["rows"]) == 20
+    )

@@ -1,0 +1,131 @@
+"""What only a server can get wrong: other people's data, logins, and writes that stop halfway."""
+
+import shutil
+import socket
+
+import pytest
+
+from graph.stores.neo4j_store import Neo4jStore
+from ridegraph import InputError, RideGraphError, Workspace
+from ridegraph.workspace.folder import Folder
+from tests.samples import RIDES, assert_same_graph, command, snapshot, write
+
+COUNT = "MATCH (n) OPTIONAL MATCH (n)-[r]->() RETURN count(DISTINCT n), count(r)"
+LATE_RATING = "ride_id,rating\nr3,1\n"
+
+
+@pytest.fixture
+def on_neo4j(neo4j, workspace, tmp_path):
+    workspace.load(write(tmp_path, RIDES), neo4j=neo4j.uri)
+    return workspace
+
+
+@pytest.mark.parametrize("foreign", ["CREATE (:Invoice)", "CREATE ()", "CREATE (:Driver {id: 'theirs'})"])
+def test_a_database_with_other_data_is_left_alone(neo4j, workspace, tmp_path, foreign):
+    neo4j.run(foreign)
+    with pytest.raises(InputError, match="did not write"):
+        workspace.load(write(tmp_path, RIDES), neo4j=neo4j.uri)
+    assert neo4j.run(COUNT) == [[1, 0]]
+    assert not workspace.path.exists()
+
+
+@pytest.mark.parametrize(
+    "foreign",
+    [
+        "CREATE (:Invoice)",
+        "CREATE ()",
+        "CREATE (:Driver {id: 'theirs'})",
+        "MATCH (a {id: 'ann'}), (b {id: 'bob'}) CREATE (a)-[:KNOWS]->(b)",
+    ],
+)
+def test_data_added_beside_our_graph_stops_writes_and_rebuilds(neo4j, on_neo4j, tmp_path, foreign):
+    neo4j.run(foreign)
+    held, files = neo4j.run(COUNT), snapshot(on_neo4j.path)
+    for change in (lambda: on_neo4j.load(write(tmp_path, LATE_RATING)), on_neo4j.rebuild):
+        with pytest.raises(InputError, match="did not write"):
+            change()
+    assert (neo4j.run(COUNT), snapshot(on_neo4j.path)) == (held, files)
+
+
+def test_another_workspace_or_a_copy_is_refused_but_a_moved_one_is_not(neo4j, on_neo4j, tmp_path):
+    with pytest.raises(InputError, match="another workspace"):
+        Workspace(tmp_path / "other").load(write(tmp_path, RIDES), neo4j=neo4j.uri)
+    copy = Workspace(shutil.copytree(on_neo4j.path, tmp_path / "copy"))
+    with pytest.raises(InputError, match="another copy"):
+        copy.load(write(tmp_path, LATE_RATING))
+    shutil.rmtree(on_neo4j.path)
+    copy.load(write(tmp_path, LATE_RATING))
+    assert neo4j.run("MATCH (r:Ride {id: 'r3'}) RETURN r.rating") == [[1]]
+
+
+def test_a_wrong_password_gives_one_line_and_is_never_stored(neo4j, on_neo4j, monkeypatch):
+    assert not any(neo4j.password.encode() in (content or b"") for content in snapshot(on_neo4j.path).values())
+    monkeypatch.setenv("RIDEGRAPH_NEO4J_PASSWORD", "not-the-password")
+    done = command("query", "RETURN 1", "--workspace", on_neo4j.path)
+    assert done.returncode == 1
+    (line,) = done.stderr.splitlines()
+    assert "refused the login" in line
+    assert "not-the-password" not in line
+
+
+def test_a_server_that_is_down_gives_one_line(workspace, tmp_path):
+    with socket.socket() as reserved:  # ours, and never listening
+        reserved.bind(("127.0.0.1", 0))
+        uri = f"bolt://127.0.0.1:{reserved.getsockname()[1]}"
+        done = command("load", write(tmp_path, RIDES), "--neo4j", uri, "--workspace", workspace.path)
+    assert done.returncode == 1
+    (line,) = done.stderr.splitlines()
+    assert f"{uri} does not answer" in line
+    assert not workspace.path.exists()
+
+
+@pytest.mark.parametrize("uri", ["bolt://neo4j:hunter22@127.0.0.1:1", "not an address"])
+def test_an_unusable_address_is_refused_without_repeating_a_password(workspace, tmp_path, uri):
+    with pytest.raises(InputError) as refusal:
+        workspace.load(write(tmp_path, RIDES), neo4j=uri)
+    assert "hunter22" not in str(refusal.value)
+
+
+def test_a_write_cut_short_is_never_read_and_is_repaired(on_neo4j, tmp_path, monkeypatch):
+    send = Neo4jStore._send
+
+    def send_then_fail(*arguments):
+        send(*arguments)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Neo4jStore, "_send", send_then_fail)
+        with pytest.raises(KeyboardInterrupt):
+            on_neo4j.load(write(tmp_path, LATE_RATING))
+    rating = "MATCH (r:Ride {id: 'r3'}) RETURN r.rating"
+    with Folder(on_neo4j.path).change("load"):
+        assert on_neo4j.status().rated == 2
+        with pytest.raises(RideGraphError, match="being updated"):
+            on_neo4j.query(rating)
+    assert on_neo4j.query(rating).rows == [[None]]
+
+
+def test_a_load_sends_only_the_difference(neo4j, on_neo4j, tmp_path):
+    sent = []
+    Workspace(on_neo4j.path, progress=lambda *step: sent.append(step)).load(write(tmp_path, LATE_RATING))
+    assert sent[-1] == ("Writing to Neo4j", 3, 3)  # the ride, and its TOOK deleted and created
+
+
+def test_changing_store_loses_nothing(neo4j, trained):
+    embedded = trained.hetero_data()
+    scores = trained.query(name="likely_unhappy_rides").rows
+    trained.rebuild(neo4j=neo4j.uri)
+    assert trained.status().store == "neo4j"
+    assert_same_graph(trained.hetero_data(), embedded)
+    assert trained.query(name="likely_unhappy_rides").rows == scores
+    trained.rebuild(embedded=True)
+    assert trained.status().store == "embedded"
+    assert_same_graph(trained.hetero_data(), embedded)
+
+
+def test_without_java_the_local_server_says_what_to_install(workspace, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.delenv("JAVA_HOME", raising=False)
+    with pytest.raises(RideGraphError, match="needs Java 17"):
+        workspace.start_neo4j()
+    assert not workspace.path.exists()

@@ -1,0 +1,139 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from ml.rating.bins import Vocabulary
+from ml.rating.config import PhineConfig
+from ml.rating.phine import Phine, _last_state
+from ml.rating.training import Trainer
+from ridegraph import InputError, InputWarning
+from tests.samples import quick_workspace, random_rides, save, snapshot, write
+
+
+def summary(workspace, run):
+    return json.loads((workspace.path / "runs" / run / "run.json").read_text())
+
+
+def test_the_pattern_loss_is_equation_3_without_self_pairs():
+    empty = dict.fromkeys(["driver", "passenger", "spot", "ride"], Vocabulary(factors=[]))
+    network = Phine(empty, {"driver": 2, "passenger": 2, "spot": 2}, torch.zeros(2, 1), PhineConfig(embedding_size=4))
+    centre, contexts, w = torch.randn(2, 4), torch.tensor([[0, 1, 2], [3, 4, 5]]), network.context.weight
+    expected = -sum(torch.sigmoid(sign * w[c] @ centre[0]).log() for c, sign in ((0, 1), (1, -1), (2, -1)))
+    assert torch.isclose(network.pattern_loss(centre, contexts, torch.tensor([1.0, 0.0])), expected)
+
+
+def test_padding_does_not_reach_the_lstm_state():
+    lstm, sequence = torch.nn.LSTM(4, 4, batch_first=True), torch.randn(1, 5, 4)
+    padded = _last_state(lstm, sequence, torch.tensor([[7, 3, -1, -1, -1]]))
+    assert torch.allclose(padded, lstm(sequence[:, :2])[1][0][0], atol=1e-6)
+
+
+def test_training_alternates_at_lambda_and_stops_early(tmp_path, monkeypatch):
+    steps = []
+    for name in ("_rating_step", "_pattern_step"):
+        step = getattr(Trainer, name)
+        monkeypatch.setattr(Trainer, name, lambda *args, step=step, name=name: (steps.append(name[1]), step(*args))[1])
+    workspace = quick_workspace(tmp_path / "workspace", "[phine]\nwarm_up_steps = 2\npatience = 3\n")
+    workspace.load(save(tmp_path, random_rides(600)))
+    result = workspace.train()
+    assert "".join(steps).startswith("pp" + ("r" * 10 + "p") * 3)
+    losses = summary(workspace, result.run)["losses"]
+    best = np.argmin(losses["evaluation"]["validation"]) + 1
+    assert len(losses["evaluation"]["validation"]) == best + 3
+    assert result.metrics["epochs"] == len(losses["serving"]["rating"]) == best
+
+
+def test_a_planted_cause_is_learned_and_tops_the_ranking(tmp_path):
+    rides, random = random_rides(2500), np.random.default_rng(1)
+    rides["lateness"], rides["noise"] = random.uniform(0, 20, (2, len(rides)))
+    rides["rating"] = (5.4 - rides["lateness"] / 7 + random.normal(0, 0.3, len(rides))).round().clip(1, 5)
+    workspace = quick_workspace(tmp_path / "workspace", "[phine]\nwarm_up_steps = 10\nmax_epochs = 6\n")
+    workspace.load(save(tmp_path, rides))
+    metrics = workspace.train().metrics
+    assert metrics["mse_ratio"] < 0.4
+    assert metrics["unhappy_auc"] > 0.9
+    factors = workspace.factors().set_index("factor")
+    assert list(factors.iloc[0][["entity", "sensitivity"]]) == ["ride", 1]
+    assert factors.index[0] == "lateness"
+    assert factors.loc["noise", "sensitivity"] < 0.1
+    assert factors.loc["start_lat", "sensitivity"] > 0
+
+
+def test_the_seed_decides_the_model_and_old_runs_stay_usable(trained):
+    first, state = trained.status().run, torch.random.get_rng_state()
+    trained.train(seed=0)
+    pd.testing.assert_frame_equal(trained.predict(), trained.predict(run=first), check_exact=True)
+    assert torch.equal(torch.random.get_rng_state(), state)
+    trained.train(seed=1)
+    assert not trained.predict()["predicted_rating"].equals(trained.predict(run=first)["predicted_rating"])
+
+
+def test_the_paper_preset_trains(trained):
+    config = summary(trained, trained.train(preset="paper").run)["config"]
+    assert (config["batch_size"], config["output"], config["id_vectors"]) == (10_000, "sigmoid", False)
+    assert trained.predict()["predicted_rating"].between(1, 5).all()
+
+
+def test_newcomers_and_new_places_are_scored_without_storing_them(trained, city, tmp_path):
+    rides = pd.read_csv(city["rides"]).query("status == 'completed'").drop_duplicates("ride_id").tail(3)
+    rides = rides.assign(ride_id=["a", "b", "c"], passenger_id=["new", None, "newer"], driver_id=["new", "new", None])
+    rides = rides.assign(start_lat=45.3, end_lat=None, end_lon=None, payment="barter").drop(columns="surge")
+    files = snapshot(trained.path)
+    with pytest.warns(InputWarning, match="no values for surge"):
+        scored = trained.predict(save(tmp_path, rides))
+    assert list(scored["ride_id"]) == ["a", "b", "c"]
+    assert scored["predicted_rating"].between(3.5, 5).all()
+    assert scored["unhappy_probability"].between(0, 1, inclusive="neither").all()
+    assert list(scored["prior_ratings"]) == [0, 0, 0]
+    assert snapshot(trained.path) == files
+
+
+@pytest.mark.filterwarnings("ignore::ridegraph.InputWarning")
+def test_a_file_is_scored_like_the_stored_rides_whatever_its_ratings(trained, city, tmp_path):
+    from_file = trained.predict(save(tmp_path, pd.read_csv(city["rides"]).assign(rating=1)))
+    pd.testing.assert_frame_equal(from_file, trained.predict(include_rated=True))
+
+
+def test_local_times_give_the_same_model_in_any_zone(city, tmp_path):
+    predictions = []
+    for name, zone in (("plain", None), ("zoned", "America/Lima")):
+        workspace = quick_workspace(tmp_path / name)
+        workspace.load(city["rides"], timezone=zone)
+        workspace.load(city["drivers"], table="drivers")
+        predictions.append((workspace.train().metrics, workspace.predict()["predicted_rating"].tolist()))
+    assert predictions[0] == predictions[1]
+
+
+def test_a_run_keeps_its_own_grid(trained):
+    before = trained.predict()
+    write(trained.path, "[grid]\nmin_visits = 200\n", "ridegraph.toml")
+    trained.rebuild(new_grid=True)
+    pd.testing.assert_frame_equal(trained.predict(), before)
+
+
+def test_ratings_that_stop_early_move_the_cuts_and_say_so(tmp_path):
+    rides = random_rides(600)
+    rides.loc[400:, "rating"] = None
+    workspace = quick_workspace(tmp_path / "workspace")
+    workspace.load(save(tmp_path, rides))
+    result = workspace.train()
+    assert "unevenly" in result.warnings[0]
+    assert result.metrics["test_rides"] == pytest.approx(rides["rating"].count() / 5, abs=1)
+
+
+def test_a_run_without_ratings_explains_why_it_cannot_predict(trained):
+    trained.train(embeddings_only=True)
+    for asks in (trained.predict, trained.factors):
+        with pytest.raises(InputError, match="without ratings"):
+            asks()
+    assert len(trained.embeddings("spot")) == trained.status().spots
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+def test_a_gpu_is_used_when_present_and_agrees_with_the_cpu(trained):
+    assert trained.train().device.startswith("cuda")
+    on_gpu, on_cpu = (trained.predict(device=device)["predicted_rating"] for device in ("cuda", "cpu"))
+    assert np.allclose(on_gpu, on_cpu, atol=5e-3)

@@ -1,0 +1,54 @@
+import pandas as pd
+import pytest
+
+from ridegraph import InputError, simulate_city
+from ridegraph.ingest.tables import TABLES
+from tests.samples import snapshot, write
+
+
+@pytest.fixture(scope="module")
+def rides(tmp_path_factory):
+    files = simulate_city(tmp_path_factory.mktemp("city"), rides=40_000, seed=3)
+    return pd.read_csv(files["rides"], parse_dates=["requested_at", "start_at"]).query("status == 'completed'")
+
+
+def test_the_city_has_the_shape_of_a_real_fleet(rides):
+    assert rides["ride_id"].nunique() == 40_000
+    assert 0.1 < rides.groupby("ride_id")["rating"].count().gt(0).mean() < 0.2
+    assert 0.8 < (rides["rating"].dropna() == 5).mean() < 0.92
+    assert 0.05 < rides["ride_id"].duplicated().mean() < 0.1
+    activity = rides["passenger_id"].value_counts()
+    assert activity.head(len(activity) // 10).sum() > 0.4 * len(rides)
+    by_hour = rides["start_at"].dt.hour.value_counts()
+    assert min(by_hour[8], by_hour[18]) > 2 * by_hour.mean()
+
+
+def test_the_documented_effects_are_there_and_the_noise_is_not(rides):
+    causes = rides[["surge", "battery_level"]].assign(
+        wait=(rides["start_at"] - rides["requested_at"]).dt.total_seconds()
+    )
+    correlation = causes.corrwith(rides["rating"])
+    assert max(correlation["wait"], correlation["surge"]) < -0.05
+    assert abs(correlation["battery_level"]) < 0.03
+
+
+def test_the_seed_decides_the_files(tmp_path):
+    for name, seed in (("a", 5), ("b", 5), ("c", 6)):
+        simulate_city(tmp_path / name, rides=50, seed=seed)
+    assert snapshot(tmp_path / "a") == snapshot(tmp_path / "b")
+    assert snapshot(tmp_path / "a")["rides.csv"] != snapshot(tmp_path / "c")["rides.csv"]
+
+
+def test_every_table_loads_whole_and_without_flags(city, workspace):
+    assert city.keys() == TABLES.keys()
+    for table, path in city.items():
+        report = workspace.load(path, table=table)
+        assert (report.added, report.warnings) == (len(pd.read_csv(path)), [])
+    assert workspace.status().rides == 2000
+
+
+def test_a_users_own_file_is_not_overwritten(tmp_path):
+    mine = write(tmp_path, "mine")
+    with pytest.raises(InputError, match="was not simulated"):
+        simulate_city(tmp_path, rides=50)
+    assert mine.read_text() == "mine"

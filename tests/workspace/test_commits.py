@@ -1,0 +1,103 @@
+import json
+import os
+import shutil
+
+import pandas as pd
+import pytest
+
+from ridegraph import InputError, RideGraphError, Workspace
+from ridegraph.export import write_table
+from ridegraph.workspace.folder import Change, Folder
+from tests.samples import RIDES, random_rides, save, snapshot, write
+
+
+def test_too_few_ratings_leave_the_workspace_as_it_was(workspace, tmp_path):
+    workspace.load(write(tmp_path, RIDES))
+    before = snapshot(workspace.path)
+    with pytest.raises(InputError, match="Too few ratings to train on: 3 rides are rated, and 50 are needed"):
+        workspace.train()
+    assert snapshot(workspace.path) == before
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"model": "oracle"}, "no model 'oracle'"),
+        ({"device": "cuda:99"}, "no GPU"),
+        ({"device": "abacus"}, "not a device"),
+        ({"seed": -1}, "--seed"),
+        ({"test_from": "soon"}, "not a time"),
+        ({"test_from": "2030-01-01"}, "0 for test"),
+    ],
+)
+def test_bad_training_options_are_refused(trained, options, message):
+    with pytest.raises(InputError, match=message):
+        trained.train(**options)
+
+
+def test_a_mistake_in_the_settings_names_the_file_and_key(trained):
+    write(trained.path, "[phine]\nbatchsize = 5\n", "ridegraph.toml")
+    with pytest.raises(InputError, match=r"ridegraph\.toml: phine\.batchsize: there is no such setting"):
+        trained.train()
+
+
+@pytest.mark.parametrize("job", ["load", "train"])
+def test_a_failure_at_the_commit_leaves_no_trace(trained, tmp_path, monkeypatch, job):
+    def full_disk(change):
+        raise OSError("No space left on device")
+
+    before = snapshot(trained.path)
+    monkeypatch.setattr(Change, "commit", full_disk)
+    with pytest.raises(OSError, match="No space"):
+        trained.load(write(tmp_path, RIDES)) if job == "load" else trained.train()
+    assert snapshot(trained.path) == before
+
+
+def test_a_second_writer_is_told_who_holds_the_lock_and_readers_do_not_wait(trained, tmp_path):
+    with Folder(trained.path).change("train"):
+        with pytest.raises(RideGraphError, match=rf"`train` \(process {os.getpid()}\)"):
+            trained.load(write(tmp_path, RIDES))
+        assert trained.query("MATCH (r:Ride) RETURN count(r)").rows == [[trained.status().rides]]
+        assert len(trained.predict())
+
+
+def test_outdated_files_go_but_the_users_own_stay(workspace, tmp_path):
+    rides = random_rides(8)
+    workspace.load(save(tmp_path, rides[:2]))
+    notes = write(workspace.path / "graph", "mine", "notes.txt")
+    for start in (2, 4, 6):
+        workspace.load(save(tmp_path, rides[start : start + 2]))
+    assert len(list(workspace.path.glob("graph/*/graph.lbug"))) == len(list(workspace.path.glob("record/rides-*"))) == 2
+    assert notes.read_text() == "mine"
+
+
+def test_a_workspace_moves_whole_and_its_graph_can_be_lost(trained, tmp_path):
+    predictions, unhappy = trained.predict(), trained.query(name="likely_unhappy_rides")
+    moved = Workspace(trained.path.rename(tmp_path / "it's [here] é*"))
+    shutil.rmtree(moved.path / "graph")
+    assert moved.query(name="likely_unhappy_rides") == unhappy
+    pd.testing.assert_frame_equal(moved.predict(), predictions)
+
+
+def test_a_newer_or_foreign_manifest_is_refused(trained):
+    manifest = json.loads((trained.path / "manifest.json").read_text())
+    for content, message in ((manifest | {"format": 2}, "newer RideGraph"), ({"name": "web app"}, "not a RideGraph")):
+        write(trained.path, json.dumps(content), "manifest.json")
+        with pytest.raises(InputError, match=message):
+            trained.rebuild()
+
+
+def test_the_demo_will_not_mix_with_real_data(trained):
+    with pytest.raises(InputError, match="holds your own data"):
+        trained.demo()
+
+
+def test_exported_text_cannot_start_a_formula(tmp_path):
+    frame = pd.DataFrame({"=id": ["=1+1", "@x", "-2+3", "+51999", "ann"], "value": [-1.5] * 5})
+    write_table(frame, tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text().split() == [
+        "'=id,value",
+        *(f"{text},-1.5" for text in ("'=1+1", "'@x", "'-2+3", "+51999", "ann")),
+    ]
+    write_table(frame, tmp_path / "out.parquet")
+    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "out.parquet"), frame)
