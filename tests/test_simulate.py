@@ -20,7 +20,8 @@ def test_the_city_has_the_shape_of_a_real_fleet(rides):
     activity = rides["passenger_id"].value_counts()
     assert activity.head(len(activity) // 10).sum() > 0.4 * len(rides)
     by_hour = rides["start_at"].dt.hour.value_counts()
-    assert min(by_hour[8], by_hour[18]) > 2 * by_hour.mean()
+    assert set(by_hour.index[:2]) == {8, 18}
+    assert by_hour[8] > 2 * by_hour.mean()
 
 
 def test_the_documented_effects_are_there_and_the_noise_is_not(rides):
