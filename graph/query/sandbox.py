@@ -38,7 +38,11 @@ def run_query(address: Mapping[str, Any], query: CheckedQuery, parameters: Mappi
     used = {name: parameters[name] for name in query.parameters}
     times = {name: value.isoformat() for name, value in used.items() if isinstance(value, datetime)}
     request = {**address, **asdict(limits), "query": query.text, "parameters": used | times, "times": list(times)}
-    reply = json.loads(_supervise(json.dumps(request).encode(), limits))
+    try:
+        encoded = json.dumps(request).encode()
+    except TypeError as error:
+        raise BadRequestError(f"A parameter cannot be used: {error}. Give JSON values or datetimes.") from error
+    reply = json.loads(_supervise(encoded, limits))
     match reply.get("fault"):
         case None:
             return Answer(**reply)

@@ -1,5 +1,6 @@
 """A digest of what was sent to Neo4j, so that the next write sends only the difference."""
 
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,10 +21,10 @@ def record_difference(table: pa.Table, keys: list[str], *, sent: Path | None, le
     key = ", ".join(keys)
     with duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""}) as sql:
         sql.register("wanted", table)
-        new = sql.sql(
-            f"SELECT {key}, (sum(hash(wanted)) % (1::HUGEINT << 63))::BIGINT AS digest FROM wanted GROUP BY ALL"
-        )
-        digests = new.to_arrow_table()
+        # A row's hash covers its values alone, so the property names are hashed in as well.
+        names = zlib.crc32(repr(table.column_names).encode())
+        digest = f"(sum(hash(wanted, {names})) % (1::HUGEINT << 63))::BIGINT AS digest"
+        digests = sql.sql(f"SELECT {key}, {digest} FROM wanted GROUP BY {key}").to_arrow_table()
         pq.write_table(digests, ledger)
         sql.register("new", digests)
         sql.register("old", pq.read_table(sent) if sent and sent.exists() else digests.slice(0, 0))

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ml.history.asof import profile_at
-from ml.history.data import PEOPLE, RideData, ride_start
+from ml.history.data import PEOPLE, RideData
 from ml.history.outcomes import Priors, pair_history, person_history
 
 MAX_COMPANIONS = 3
@@ -69,8 +69,9 @@ def ride_factors(rides: pd.DataFrame, waypoints: pd.DataFrame, past: RideData, p
     """The factors of `rides`, whose own ratings are never read. History and profiles come from `past`."""
     rides = rides.reset_index(drop=True)
     # If `past` holds the same ride with an earlier start, history stops there, short of that ride's own rating.
-    starts = pd.concat([frame[["ride_id", "start_at"]] for frame in (rides, past.rides)], ignore_index=True)
-    began = ride_start(starts).iloc[: len(rides)]
+    # An id that comes again after more than a day is another ride's.
+    stored = past.rides.groupby("ride_id", sort=False)["began"].first().reindex(rides["ride_id"]).set_axis(rides.index)
+    began = rides["began"].mask((rides["began"] - stored).between(pd.Timedelta(0), pd.Timedelta(days=1)), stored)
     asked = rides[["passenger_id", "driver_id"]].assign(at=began)
     start = rides["start_at"]
     duration = _minutes(rides["end_at"] - start)

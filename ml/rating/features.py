@@ -59,7 +59,7 @@ class Featuriser:
 
     def rides(self, factors: Factors) -> RideTensors:
         points = factors.route()
-        present = ~np.isnan(points[:, :, 0])
+        present = ~np.isnan(points).any(axis=2)
         route = np.full(present.shape, -1)
         route[present] = self.places.locate(*points[present].T)
         arrays: dict[str, NDArray[np.generic]] = {

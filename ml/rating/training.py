@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ml.errors import CannotTrainError
 from ml.rating.features import RideTensors
 from ml.rating.phine import Phine
 from ml.rating.sampler import PatternSampler
@@ -79,6 +80,8 @@ class Trainer:
                     pattern_losses.append(self._pattern_step())
                     owed -= 1
             curves.rating.append(torch.stack(rating_losses).mean().item())
+            if not math.isfinite(curves.rating[-1]):
+                raise CannotTrainError("Training diverged. Lower learning_rate under [phine] in ridegraph.toml.")
             curves.pattern.append(torch.stack(pattern_losses).mean().item() if pattern_losses else None)
             if isinstance(stop, int):
                 curves.epochs = epoch

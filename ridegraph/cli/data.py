@@ -147,7 +147,7 @@ def describe(held: Status) -> str:
 
 def _typed(text: str) -> Any:
     with suppress(ValueError):
-        if re.fullmatch(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?", text):
+        if re.fullmatch(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?", text):
             return datetime.fromisoformat(text)
         if re.fullmatch(r'-?\d{1,18}(\.\d+)?|true|false|null|["\[{].*', text, flags=re.DOTALL):
             return json.loads(text)

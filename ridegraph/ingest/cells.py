@@ -12,7 +12,7 @@ from ridegraph.ingest.numbers import parse_decimals, parse_numbers, without_floa
 from ridegraph.ingest.paths import parse_paths, path_points
 from ridegraph.ingest.rules import ReadingRules
 from ridegraph.ingest.tables import Table
-from ridegraph.ingest.times import assemble_times, decide_date_order, split_times
+from ridegraph.ingest.times import assemble_times, decide_date_order, offsets_differ, split_times
 
 _MOSTLY = 0.9  # of an extra column's cells must be numbers for it to be read as numbers
 _CODE = re.compile(r"(^|_)(id|code|zip|postcode|phone)$")
@@ -37,8 +37,9 @@ class Fault:
 @dataclass
 class Typed:
     rows: pd.DataFrame  # every field of the table, then the extras; indexed like the sheet
-    rules: ReadingRules  # with the date order that this file settled
+    rules: ReadingRules  # with the date order of this file
     faults: list[Fault] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # warnings about the file as a whole
     zero_ratings: pd.Index = field(default_factory=lambda: pd.Index([]))
 
     def drop(self, name: str, bad: pd.Series, problem: str) -> None:
@@ -57,6 +58,15 @@ def type_cells(
     by_header = {sheet.headers[layout.fields[name]]: frame for name, frame in parts.items()}
     order = decide_date_order(sheet.path, by_header, rules.date_order, insisted=insist_on_order)
     typed = Typed(table.empty(rules.zone).reindex(sheet.cells.index), rules.with_date_order(order))
+    if rules.date_order not in (None, order):
+        typed.notes.append(
+            f"its dates can only be {order}, and were read so. Other files are still read as {rules.date_order}."
+        )
+    if rules.timezone is None and offsets_differ(parts.values()):
+        typed.notes.append(
+            "its times state different offsets, but were taken as written. "
+            "To convert them, load into a new workspace with --timezone."
+        )
     comma = any(text[name].str.contains(",", regex=False).any() for name, kind in kinds.items() if kind == "lat")
 
     for name, kind in kinds.items():
@@ -85,15 +95,28 @@ def type_cells(
         typed.drop(name, text[name].notna() & values.isna(), _PROBLEMS.get(kind, ""))
 
     for name in layout.extras:
-        numbers = parse_numbers(text[name], decimal_comma=comma)
-        is_label = (name in stored and stored[name].dtype == "str") or _CODE.search(name[2:])
-        if is_label or numbers.count() < _MOSTLY * text[name].count() or text[name].str.fullmatch(r"0[0-9]+").any():
-            typed.rows[name] = without_float_tail(text[name])
-        else:
-            typed.rows[name] = numbers
-            typed.drop(name, text[name].notna() & numbers.isna(), "is not a number, unlike the rest of its column")
+        _type_extra(typed, name, text[name], stored.get(name), decimal_comma=comma)
     _check_together(typed, table)
     return typed
+
+
+def _type_extra(typed: Typed, name: str, text: pd.Series, stored: pd.Series | None, *, decimal_comma: bool) -> None:
+    """Numbers or labels. Stored numbers count too, so that one odd cell in a small file does not turn the column."""
+    numbers = parse_numbers(text, decimal_comma=decimal_comma)
+    if stored is None:
+        is_label, earlier = bool(_CODE.search(name[2:]) or text.str.fullmatch(r"0[0-9]+").any()), 0
+    else:
+        is_label, earlier = stored.dtype == "str", stored.count()
+    if is_label or numbers.count() + earlier < _MOSTLY * (text.count() + earlier):
+        lower = text.str.lower()
+        typed.rows[name] = without_float_tail(text.mask(lower.isin(["true", "false"]), lower))
+        if earlier and not is_label:
+            typed.notes.append(
+                f"{name[2:]} held numbers and now holds text, so all its values are labels from here on."
+            )
+    else:
+        typed.rows[name] = numbers
+        typed.drop(name, text.notna() & numbers.isna(), "is not a number, unlike the rest of its column")
 
 
 def _check_together(typed: Typed, table: Table) -> None:
@@ -106,12 +129,16 @@ def _check_together(typed: Typed, table: Table) -> None:
         typed.drop(lon, rows[lon].notna() & rows[lat].isna() & ~explained, "has no latitude to go with it")
         rows[[lat, lon]] = rows[[lat, lon]].where(rows[lat].notna() & rows[lon].notna(), axis=0)
     if table.name == "rides":
+        # An end in the hour that daylight saving repeats is its second pass, if the first would precede the start.
+        end, later = rows["end_at"], rows["end_at"] + pd.Timedelta(hours=1)
+        repeats = later.dt.tz_localize(None) == end.dt.tz_localize(None)
+        rows["end_at"] = end.mask(repeats & (end < rows["start_at"]), later)
         typed.drop("end_at", rows["end_at"] < rows["start_at"], "is before the ride's start")
         points = path_points(rows["path"])
         ends = {"start": points["step"] == 0, "end": (points["step"] == points["last"]) & (points["last"] > 0)}
-        for end, chosen in ends.items():
+        for side, chosen in ends.items():
             for axis in ("lat", "lon"):
-                rows[f"{end}_{axis}"] = rows[f"{end}_{axis}"].fillna(points.loc[chosen, axis])
+                rows[f"{side}_{axis}"] = rows[f"{side}_{axis}"].fillna(points.loc[chosen, axis])
 
 
 def _refuse_other_scale(sheet: Sheet, column: int, ratings: pd.Series) -> None:

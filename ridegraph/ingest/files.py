@@ -9,6 +9,7 @@ import zlib
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -54,7 +55,16 @@ def read_sheet(path: Path) -> Sheet:
 def _parquet(path: Path, content: bytes) -> Sheet:
     table = pq.read_table(pa.BufferReader(content))
     table = table.select([i for i, name in enumerate(table.column_names) if not name.startswith("__index_level_")])
-    return Sheet(path, table.column_names, _cells(table, np.arange(1, table.num_rows + 1)))
+    text = pa.Table.from_arrays([_spelled_out(column) for column in table.columns], table.column_names)
+    return Sheet(path, table.column_names, _cells(text, np.arange(1, table.num_rows + 1)))
+
+
+def _spelled_out(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Arrow has no text for a list, and gives a long id stored as a float an exponent. DuckDB spells both out."""
+    if not (pa.types.is_nested(column.type) or pa.types.is_floating(column.type) or pa.types.is_binary(column.type)):
+        return column
+    with duckdb.connect() as sql:
+        return sql.from_arrow(pa.table({"value": column})).project("value::VARCHAR").to_arrow_table().column(0)
 
 
 def _delimited(path: Path, content: bytes) -> Sheet:

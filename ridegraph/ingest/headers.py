@@ -83,6 +83,15 @@ def find_layout(sheet: Sheet, table: Table, rules: ColumnRules, *, needs_rating:
     return Layout(fields, {FACTOR + extra_name(column, table): i for column, i in used.items()})
 
 
+def remapped(sheet: Sheet, table: Table, old: ColumnRules, new: ColumnRules) -> dict[str, str]:
+    """The fields that the old rules would have read from another column, with that column's header."""
+    try:
+        before, after = (find_layout(sheet, table, rules, needs_rating=False).fields for rules in (old, new))
+    except InputError:  # the old rules could not have read this sheet
+        return {}
+    return {name: sheet.headers[i] for name, i in before.items() if after.get(name) != i}
+
+
 def extra_name(column: str, table: Table) -> str:
     """The name of a column that is not a field, kept apart from a field of the same name."""
     return f"{column}_column" if column in table.fields else column

@@ -1,6 +1,7 @@
 """One file, checked and merged into one table, with an account of every row."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
 import pandas as pd
 
@@ -12,6 +13,7 @@ from ridegraph.ingest.keys import match_passengers, with_ride_ids
 from ridegraph.ingest.merge import merge_rows
 from ridegraph.ingest.rules import ReadingRules
 from ridegraph.ingest.tables import FACTOR, Table
+from ridegraph.ingest.times import moment
 
 MAX_REJECTED_SHARE = 0.05
 
@@ -22,6 +24,7 @@ class Intake:
     rules: ReadingRules
     columns: dict[str, str]  # the header behind each field
     outcome: pd.Series  # by row: added, updated, unchanged or rejected
+    keys: pd.DataFrame  # by row, for those kept
     rejects: pd.DataFrame  # file, row, reason, text
     warnings: list[str]
 
@@ -39,7 +42,7 @@ def take_in(
     """The stored table with the file merged in, and the account."""
     layout = find_layout(sheet, table, rules.columns(table.name), needs_rating=needs_rating)
     typed = type_cells(sheet, layout, table, rules, stored, insist_on_order=insist_on_order)
-    rows, warnings = typed.rows, list(sheet.warnings)
+    rows, warnings = typed.rows, sheet.warnings + [f"{sheet.path}: {note}" for note in typed.notes]
     reasons = [pd.Series("does not have as many cells as the header", index=list(sheet.ragged), dtype="str")]
     naming = rows.index[:0]
     if table.name == "rides":
@@ -71,7 +74,9 @@ def take_in(
     if table.name == "rides":
         warnings += _feedback_notices(sheet, layout, rules, stored)
     columns = {name: sheet.headers[i] for name, i in layout.fields.items()}
-    return merged.table, Intake(sheet.sha256, typed.rules, columns, outcome, _rejects(sheet, reason), warnings)
+    learned = rules if rules.date_order else typed.rules
+    keys = rows.loc[rows.index.intersection(kept), list(table.key)]
+    return merged.table, Intake(sheet.sha256, learned, columns, outcome, keys, _rejects(sheet, reason), warnings)
 
 
 def refuse_rejects(intake: Intake, remedy: str) -> InputError:
@@ -88,8 +93,7 @@ def _dated(sheet: Sheet, typed: Typed, as_of: pd.Timestamp | None, warnings: lis
         if fault.name == "as_of":
             undated[fault.rows] = False
     if undated.any() and as_of is None:
-        as_of = pd.Timestamp.now(typed.rules.timezone).floor("s")
-        as_of = as_of if as_of.tz else as_of.tz_localize("UTC")
+        as_of = moment(datetime.now().astimezone().replace(microsecond=0), typed.rules, "--as-of")
         warnings.append(
             f"{sheet.path}: {_count(undated[undated], 'profile')} had no as_of and took the time of loading, so no "
             "earlier ride will use them. If they were true earlier, give that date with --as-of; but lifetime "

@@ -11,7 +11,7 @@ from ridegraph.errors import InputError
 DateOrder = Literal["dmy", "mdy"]
 
 _FEEDBACK = re.compile(
-    r"(?<!ope)rating|score|(^|_)(stars?|tips?|tipped|gratuity|comments?|reviews?|feedback|complaint|complained|refund(ed)?"
+    r"(?<!ope)rating|score|feedback|(^|_)(stars?|tips?|tipamount|tipped|gratuity|comments?|reviews?|complaint|complained|refund(ed)?"
     r"|nps|csat|thumbs|satisfaction)(_|$)"
 )
 
@@ -52,5 +52,6 @@ class ReadingRules(BaseModel):
 
 
 def plain_name(header: str) -> str:
-    """A header in lower case, with one underscore for each run of spaces and punctuation."""
-    return re.sub(r"[\W_]+", "_", unicodedata.normalize("NFKC", header).casefold()).strip("_")
+    """A header in lower case, with one underscore between its words, camelCase ones included."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", unicodedata.normalize("NFKC", header))
+    return re.sub(r"[\W_]+", "_", words.casefold()).strip("_")

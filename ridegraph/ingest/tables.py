@@ -89,7 +89,7 @@ _TABLES = (
             "end_lon": Field("lon", (_END + _LON, _LON + _END)),
             "path": Field("path", ("polyline|trajectory",)),
             "status": Field("text", ("(ride|trip|order|booking|end)(status|state)",)),
-            "rating": Field("rating", ("(ride|trip|star)rating|stars?", "ratinggiven|score")),
+            "rating": Field("rating", ("(ride|trip|star)rating|stars?", "ratinggiven")),
             "rated_at": Field("time", (f"(rated|rating){_WHEN}",)),
             "fare": Field("number", ("fareamount|totalfare|price", "amount|cost")),
             "discount": Field("number", ("(discount|coupon|promo)(amount|value)",)),

@@ -1,6 +1,6 @@
 """Dates and times, read into the workspace's zone."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from pathlib import Path
 from zoneinfo import available_timezones
@@ -15,7 +15,7 @@ from ridegraph.ingest.rules import DateOrder, ReadingRules
 
 _WRITTEN = (
     r"(?i)^(?:(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)"
-    r"|(?P<first>\d\d?)[-/.](?P<second>\d\d?)[-/.](?P<late_year>\d{4}|\d\d))"
+    r"|(?P<first>\d\d?)[-/.](?P<second>\d\d?)(?:[-/.](?P<late_year>\d{4})|[/.](?P<short_year>\d\d)))"  # not 24-03-01
     r"(?:[ T,]+(?P<hour>\d\d?):(?P<minute>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?"
     r"[\s\x{202f}]*(?:(?P<half>[ap])\.? ?m\.?)?"
     r"\s*(?P<utc>Z|UTC|GMT)?(?:(?P<sign>[+-])(?P<offset_hours>\d\d):?(?P<offset_minutes>\d\d)?)?)?$"
@@ -78,8 +78,8 @@ def decide_date_order(
 def assemble_times(parts: pd.DataFrame, rules: ReadingRules, *, day_is_enough: bool) -> pd.Series:
     """Missing where unreadable, impossible, a placeholder, or a day alone where the time of day is needed."""
     day, month = ("second", "first") if rules.date_order == "mdy" else ("first", "second")
-    late_year = parts["late_year"]
-    year = parts["year"].fillna(late_year.where(late_year >= 100, late_year + np.where(late_year < 69, 2000, 1900)))
+    short = parts["short_year"]
+    year = parts["year"].fillna(parts["late_year"]).fillna(short + np.where(short < 69, 2000, 1900))
     date = pd.DataFrame(
         {"year": year, "month": parts["month"].fillna(parts[month]), "day": parts["day"].fillna(parts[day])}
     )
@@ -94,8 +94,7 @@ def assemble_times(parts: pd.DataFrame, rules: ReadingRules, *, day_is_enough: b
     if rules.timezone is None:
         times = written.dt.tz_localize("UTC")
     else:
-        offset = parts["offset_hours"] * 3600 + parts["offset_minutes"].fillna(0) * 60
-        offset = offset.where(parts["sign"] != "-", -offset).mask(parts["utc"].notna() & offset.isna(), 0)
+        offset = _offset(parts)
         stated = (written - _span(offset.fillna(0))).dt.tz_localize("UTC").dt.tz_convert(rules.zone)
         local = written.dt.tz_localize(
             rules.source_timezone or rules.zone, ambiguous=np.ones(len(written), bool), nonexistent="shift_forward"
@@ -111,6 +110,16 @@ def moment(value: str | datetime, rules: ReadingRules, flag: str) -> pd.Timestam
     if pd.isna(time) or parts["year"].isna().all():
         raise InputError(f"{flag} {value!r} is not a time. Write it like 2024-05-31 or '2024-05-31 18:00'.")
     return time
+
+
+def offsets_differ(columns: Iterable[pd.DataFrame]) -> bool:
+    return len({offset for parts in columns for offset in _offset(parts).dropna().unique()}) > 1
+
+
+def _offset(parts: pd.DataFrame) -> pd.Series:
+    """Seconds ahead of UTC, where stated."""
+    offset = parts["offset_hours"] * 3600 + parts["offset_minutes"].fillna(0) * 60
+    return offset.where(parts["sign"] != "-", -offset).mask(parts["utc"].notna() & offset.isna(), 0)
 
 
 def _epoch(text: pd.Series) -> pd.Series:

@@ -10,7 +10,7 @@ import pandas as pd
 from ridegraph.errors import InputError
 from ridegraph.export import write_table
 from ridegraph.ingest.files import Sheet, read_sheet
-from ridegraph.ingest.headers import with_choices
+from ridegraph.ingest.headers import remapped, with_choices
 from ridegraph.ingest.intake import MAX_REJECTED_SHARE, Intake, refuse_rejects, take_in
 from ridegraph.ingest.rules import ReadingRules
 from ridegraph.ingest.tables import table_named
@@ -62,7 +62,7 @@ def load(folder: Folder, request: LoadRequest, progress: Progress) -> LoadReport
         stage(change, "loads", pd.concat([before.table("loads"), _log(change, request, intakes)]))
         report = _with_rejects(change, report, intakes)
         change.commit()
-    return replace(report, warnings=report.warnings + _advice(before, request, len(merged)))
+    return replace(report, warnings=report.warnings + _advice(before, request, report, merged))
 
 
 def _take_in(record: Record, request: LoadRequest, progress: Progress) -> tuple[pd.DataFrame, list[Intake]]:
@@ -77,10 +77,17 @@ def _take_in(record: Record, request: LoadRequest, progress: Progress) -> tuple[
         progress("Reading files", len(sheets), len(request.files))
         sheets.append(read_sheet(path))
     columns = with_choices(rules.columns(table.name), table, sheets, request.mapping, request.ignore, request.factors)
+    moved = remapped(sheets[0], table, rules.columns(table.name), columns)
     rules = rules.with_columns(table.name, columns)
 
     intakes: list[Intake] = []
     stored = record.table(table.name) if table.name in record.manifest.record else table.empty(rules.zone)
+    sheets[0].warnings.extend(
+        f"{sheets[0].path}: {name} is no longer read from {header!r}, but the values stored earlier stay wherever "
+        "no new one replaces them. If they were wrong, load into a new workspace."
+        for name, header in moved.items()
+        if stored[name].count()
+    )
     for sheet in sheets:
         progress("Checking rows", len(intakes), len(sheets))
         stored, intake = take_in(
@@ -143,11 +150,18 @@ def _log(change: Change, request: LoadRequest, intakes: list[Intake]) -> pd.Data
     return pd.DataFrame(entries).assign(load=change.token, at=pd.Timestamp.now("UTC"), table=request.table)
 
 
-def _advice(before: Record, request: LoadRequest, rows: int) -> list[str]:
+def _advice(before: Record, request: LoadRequest, report: LoadReport, rows: pd.DataFrame) -> list[str]:
     advice = []
     if before.manifest.simulated and not request.simulated:
         advice.append("This workspace holds the simulated demo city. Give real rides a --workspace of their own.")
-    if request.table == "rides" and before.grid and rows > _OUTGROWN * before.grid.visits:
+    if (
+        request.table == "rides"
+        and rows["driver_id"].count()
+        and "rating" not in report.columns
+        and not rows["rating"].count()
+    ):
+        advice.append("No column was recognised as the rating. If one holds it, load again with --map rating=COLUMN.")
+    if request.table == "rides" and before.grid and len(rows) > _OUTGROWN * before.grid.visits:
         advice.append(
             f"The {len(before.grid):,} spots were drawn from only {before.grid.visits:,} visits, and the data has "
             "outgrown them. `ridegraph rebuild --new-grid` draws finer ones, with new ids."

@@ -41,17 +41,22 @@ def predict(
     except CannotTrainError as error:
         raise InputError(str(error)) from error
     past = ride_data(record)
-    scored = past if file is None else ride_data(record, _file_rides(record, file, mapping, date_order))
+    rides, rows = (None, None) if file is None else _file_rides(record, file, mapping, date_order)
     progress("Scoring rides", 0, 0)
     model = RatingModel.load(run.path, SpotGrid.load(run.grid_file), chosen_device)
-    predictions = model.predict(model.factors(scored, past))
-    if file is None and not include_rated:
-        predictions = predictions[past.rides["rating"].isna()]
-    return predictions.reset_index(drop=True)
+    predictions = model.predict(model.factors(past if rides is None else ride_data(record, rides), past))
+    if rows is not None:
+        return rows.merge(predictions, on=["ride_id", "passenger_id"])[[*predictions.columns, *rows.columns[2:]]]
+    return predictions if include_rated else predictions[past.rides["rating"].isna()].reset_index(drop=True)
 
 
-def _file_rides(record: Record, file: Path, mapping: Mapping[str, str], date_order: str | None) -> pd.DataFrame:
-    """The file's rows, read as `load` would read them, except that no ratings are needed."""
+def _file_rides(
+    record: Record, file: Path, mapping: Mapping[str, str], date_order: str | None
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The file's rides, read as `load` would read them, and their keys in the file's order.
+
+    Where the file has no ride ids to join the scores by, the keys come with their `row` in it.
+    """
     table, sheet = TABLES["rides"], read_sheet(file)
     rules = record.manifest.rules.with_date_order(date_order)
     rules = rules.with_columns("rides", with_choices(rules.columns("rides"), table, [sheet], mapping, (), ()))
@@ -75,4 +80,5 @@ def _file_rides(record: Record, file: Path, mapping: Mapping[str, str], date_ord
         notes.append(f"{file} has no values for {', '.join(absent)}, so its rides were scored without them.")
     for note in notes:
         warnings.warn(note, InputWarning, stacklevel=4)
-    return rows[~cancelled]
+    keys = intake.keys.drop_duplicates()
+    return rows[~cancelled], keys if "ride_id" in intake.columns else keys.assign(row=keys.index)

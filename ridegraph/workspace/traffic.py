@@ -11,11 +11,13 @@ from ridegraph.ingest.tables import FACTOR, TABLES
 from ridegraph.workspace.record import Record
 
 _CANCELLED = r"cancel|no.?show|no.?driver|not.?found|abort|expire|reject|declin|fail|unfulfil|timed?.?out"
+_COMPLETED = r"complet|finish|done|drop|not.?cancel"  # as in "completed, payment failed"
 _PATH_WAYPOINTS = 4
 
 
 def is_cancelled(requests: pd.DataFrame) -> pd.Series:
-    return requests["status"].str.contains(_CANCELLED, case=False)
+    status = requests["status"].str
+    return status.contains(_CANCELLED, case=False) & ~status.match(_COMPLETED, case=False)
 
 
 def is_ride(requests: pd.DataFrame) -> pd.Series:
@@ -57,7 +59,8 @@ def traffic(record: Record) -> Traffic:
 
 def _usable(record: Record, table: str, rows: pd.DataFrame) -> pd.DataFrame:
     rules = record.manifest.rules.columns(table)
-    ignored = {FACTOR + extra_name(column, TABLES[table]) for column in rules.ignored}
+    # A column stored as a factor may since have been mapped to a field: to the rating itself, even.
+    ignored = {FACTOR + extra_name(column, TABLES[table]) for column in (*rules.ignored, *rules.fields)}
     extras = rows.columns[rows.columns.str.startswith(FACTOR)]
     feedback = {name for name in extras if table == "rides" and rules.holds_back(name.removeprefix(FACTOR))}
     return rows.drop(columns=list(ignored | feedback), errors="ignore")

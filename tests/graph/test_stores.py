@@ -157,6 +157,21 @@ def test_named_queries_and_typed_parameters(loaded):
         loaded.query("MATCH (n RETURN n")
 
 
+def test_parameters_mean_the_same_on_both_stores(either_store, tmp_path):
+    either_store.load(save(tmp_path, random_rides(3).assign(passenger_id="123")), timezone="America/Lima")
+    cypher = "MATCH (:Passenger {id: $who})-[:TOOK]->(r) WHERE r.start_at < $until RETURN count(r)"
+    parameters = {"who": np.int64(123), "until": datetime.fromisoformat("2024-01-01T05:15Z")}
+    assert either_store.query(cypher, parameters=parameters).rows == [[2]]
+
+
+def test_a_renamed_factor_is_renamed_in_the_graph(either_store, tmp_path):
+    rides = random_rides(3).assign(car="van")
+    either_store.load(save(tmp_path, rides))
+    either_store.load(save(tmp_path, rides.assign(cart="van")), ignore=["car"])
+    (ride,) = either_store.query("MATCH (r:Ride) RETURN r LIMIT 1").rows[0]
+    assert {"f_car", "f_cart"} & ride.keys() == {"f_cart"}
+
+
 def test_queries_are_limited_in_rows_time_and_memory(loaded):
     result = loaded.query("UNWIND range(1, 50) AS x RETURN x", limit=3)
     assert (result.rows, result.truncated) == ([[1], [2], [3]], True)

@@ -137,6 +137,65 @@ def test_a_column_of_numbers_turns_to_text_without_loss(workspace, tmp_path):
     assert list(stored(workspace)["f_zone"]) == ["1", "2", "north", "2"]
 
 
+def test_one_odd_cell_in_a_small_file_does_not_turn_a_column_to_text(workspace, tmp_path):
+    rides = random_rides(42).assign(surge=[1.5] * 41 + ["-"])
+    workspace.load(save(tmp_path, rides[:40]))
+    assert "'-' in row 3" in workspace.load(save(tmp_path, rides[40:])).warnings[0]
+    assert stored(workspace)["f_surge"].sum() == 41 * 1.5
+
+
+def test_a_factor_later_mapped_to_the_rating_stops_being_a_factor(workspace, tmp_path):
+    file = save(tmp_path, random_rides(10).assign(rating=4).rename(columns={"rating": "nota"}))
+    assert "--map rating=" in workspace.load(file).warnings[0]
+    assert "f_nota" in ride_properties(workspace)
+    workspace.load(file, mapping={"rating": "nota"})
+    assert {"rating", "f_nota"} & ride_properties(workspace) == {"rating"}
+
+
+def test_a_changed_mapping_warns_that_old_values_stay(workspace, tmp_path):
+    file = save(tmp_path, random_rides(10).assign(nota=3))
+    workspace.load(file)
+    assert "no longer read from 'rating'" in workspace.load(file, mapping={"rating": "nota"}).warnings[0]
+
+
+def test_camel_case_headers_are_words_too(workspace, tmp_path):
+    report = workspace.load(save(tmp_path, random_rides(5).assign(tipAmount=1, DriverAge=40)))
+    assert "--factor tip_amount" in report.warnings[0]
+    assert workspace.query("MATCH (d:Driver) RETURN DISTINCT d.f_driver_age").rows == [[40]]
+
+
+def test_a_completed_ride_whose_payment_failed_is_a_ride(workspace, tmp_path):
+    workspace.load(save(tmp_path, random_rides(3).assign(status=["Completed (card declined)", "failure", "No-show"])))
+    assert (workspace.status().rides, workspace.status().requests) == (1, 2)
+
+
+def test_parquet_lists_floats_and_booleans_read_like_their_csv(workspace, tmp_path):
+    rides = random_rides(2).assign(passenger_id=[12345678901, None], path=[[[10.0, 45.0], [10.1, 45.1]]] * 2, pool=True)
+    rides.to_parquet(tmp_path / "rides.parquet")
+    workspace.load(tmp_path / "rides.parquet")
+    assert stored(workspace).loc[0, ["passenger_id", "path"]].tolist() == ["12345678901", "10.0 45.0 10.1 45.1"]
+    assert counts(workspace.load(save(tmp_path, rides))) == (0, 0, 2, 0)
+
+
+def test_a_file_in_the_other_date_order_is_called_out_and_not_remembered(workspace, tmp_path):
+    def load(ride, day):
+        return workspace.load(write(tmp_path, f"{HEADER}\n{ride},a,,{day} 08:00,45,10\n")).warnings
+
+    assert load("r1", "13/01/2024") == []
+    assert "can only be mdy" in load("r2", "01/14/2024")[0]
+    assert load("r3", "02/04/2024") == []
+    assert list(stored(workspace)["start_at"].dt.strftime("%m-%d")) == ["01-13", "01-14", "04-02"]
+
+
+def test_clock_changes_and_offsets(workspace, tmp_path):
+    file = write(tmp_path, f"{HEADER},end_at\nr1,a,,2024-11-03 01:50-04:00,45,10,2024-11-03 06:10Z\n")
+    assert "different offsets" in workspace.load(file, dry_run=True).warnings[0]
+    file = write(tmp_path, f"{HEADER},end_at\nr1,a,,2024-11-03 01:50,45,10,2024-11-03 01:10\n")
+    workspace.load(file, timezone="America/New_York")
+    ride = stored(workspace).iloc[0]
+    assert ride["end_at"] - ride["start_at"] == pd.Timedelta(minutes=20)
+
+
 def test_a_path_supplies_both_ends_and_the_stops_between(workspace, tmp_path):
     path = [[10 + i / 100, 45] for i in range(11)]
     workspace.load(write(tmp_path, f'ride_id,driver_id,start_at,path\nr1,dan,2024-05-01 08:00,"{path}"\n'))

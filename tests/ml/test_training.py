@@ -94,7 +94,26 @@ def test_newcomers_and_new_places_are_scored_without_storing_them(trained, city,
 @pytest.mark.filterwarnings("ignore::ridegraph.InputWarning")
 def test_a_file_is_scored_like_the_stored_rides_whatever_its_ratings(trained, city, tmp_path):
     from_file = trained.predict(save(tmp_path, pd.read_csv(city["rides"]).assign(rating=1)))
-    pd.testing.assert_frame_equal(from_file, trained.predict(include_rated=True))
+    both = (from_file, trained.predict(include_rated=True))
+    pd.testing.assert_frame_equal(*(scores.set_index(["ride_id", "passenger_id"]).sort_index() for scores in both))
+
+
+@pytest.mark.filterwarnings("ignore::ridegraph.InputWarning")
+def test_scores_keep_the_files_order_and_reused_ids_keep_their_history(trained, city, tmp_path):
+    rides = pd.read_csv(city["rides"]).query("status == 'completed'").drop_duplicates("ride_id")
+    later = rides.tail(30)[::-1].assign(start_at=pd.date_range("2025-06-01 08:00", periods=30)[::-1], end_at=None)
+    nameless = trained.predict(save(tmp_path, later.drop(columns="ride_id")))
+    assert list(nameless["row"]) == list(range(2, 32))
+    assert list(nameless["passenger_id"]) == list(later["passenger_id"])
+    reused = trained.predict(save(tmp_path, later.assign(ride_id=rides["ride_id"].head(30).to_numpy())))
+    assert nameless["prior_ratings"].sum() > 0
+    assert list(reused["prior_ratings"]) == list(nameless["prior_ratings"])
+
+
+def test_divergence_is_reported(trained):
+    write(trained.path, "[phine]\nwarm_up_steps = 0\nlearning_rate = 1e30\n", "ridegraph.toml")
+    with pytest.raises(InputError, match="diverged"):
+        trained.train()
 
 
 def test_local_times_give_the_same_model_in_any_zone(city, tmp_path):
