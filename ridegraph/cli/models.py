@@ -1,5 +1,8 @@
 """Commands that train the rating model and read its results."""
 
+import shlex
+import shutil
+import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -22,13 +25,15 @@ def demo(
     with terminal(workspace, as_json, debug) as screen:
         city = screen.workspace
         result, held = city.demo(), city.status()
+        program = "ridegraph" if shutil.which("ridegraph") else sys.argv[0]  # `make demo` activates no environment
         sections = [
             describe(held),
             _describe_run(result),
             "What moves the predicted rating most:\n" + preview(city.factors().head(8).round(3)),
             "The unrated rides most likely to have gone badly:\n"
             + preview(city.predict().nlargest(5, "unhappy_probability").round(3)),
-            f"All of this is simulated. To explore it:\n  ridegraph query --name busiest_spots --workspace {city.path}",
+            "All of this is simulated. To explore it:\n  "
+            + shlex.join([program, "query", "--name", "busiest_spots", "--workspace", str(city.path)]),
         ]
         screen.show(asdict(held) | asdict(result) | {"workspace": str(city.path)}, "\n\n".join(sections))
 
