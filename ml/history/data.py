@@ -7,6 +7,7 @@ from typing import Self
 import pandas as pd
 
 PEOPLE = ("driver", "passenger")
+ENTITIES = (*PEOPLE, "spot")
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,6 @@ from ml.history.outcomes import Priors
 from ml.rating.bins import Vocabulary
 from ml.rating.factors import Factors, person_factors
 
-ENTITIES = (*PEOPLE, "spot")
 _SPOT_BINS = 24
 
 

@@ -14,12 +14,12 @@ import torch
 from torch_geometric.data import HeteroData
 
 from ml.errors import CannotTrainError
-from ml.history.data import RideData
+from ml.history.data import ENTITIES, RideData
 from ml.history.outcomes import Priors
 from ml.rating.bins import Vocabulary
 from ml.rating.config import PhineConfig
 from ml.rating.factors import Factors, ride_factors
-from ml.rating.features import ENTITIES, Featuriser, Places
+from ml.rating.features import Featuriser, Places
 from ml.rating.phine import Phine
 from ml.rating.sampler import PatternSampler
 from ml.rating.training import Labelled, LossCurves, Trainer, predict

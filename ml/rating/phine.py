@@ -7,9 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ml.history.data import ENTITIES
 from ml.rating.bins import Vocabulary
 from ml.rating.config import PhineConfig
-from ml.rating.features import ENTITIES, RideTensors
+from ml.rating.features import RideTensors
 
 
 class OneHotLayer(nn.Module):

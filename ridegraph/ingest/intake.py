@@ -15,7 +15,7 @@ from ridegraph.ingest.rules import ReadingRules
 from ridegraph.ingest.tables import FACTOR, Table
 from ridegraph.ingest.times import moment
 
-MAX_REJECTED_SHARE = 0.05
+_MAX_REJECTED_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,10 @@ class Intake:
     keys: pd.DataFrame  # by row, for those kept
     rejects: pd.DataFrame  # file, row, reason, text
     warnings: list[str]
+
+    @property
+    def too_many_rejects(self) -> bool:
+        return len(self.rejects) > _MAX_REJECTED_SHARE * len(self.outcome)
 
 
 def take_in(

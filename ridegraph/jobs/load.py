@@ -11,7 +11,7 @@ from ridegraph.errors import InputError
 from ridegraph.export import write_table
 from ridegraph.ingest.files import Sheet, read_sheet
 from ridegraph.ingest.headers import remapped, with_choices
-from ridegraph.ingest.intake import MAX_REJECTED_SHARE, Intake, refuse_rejects, take_in
+from ridegraph.ingest.intake import Intake, refuse_rejects, take_in
 from ridegraph.ingest.rules import ReadingRules
 from ridegraph.ingest.tables import table_named
 from ridegraph.ingest.times import check_zone, moment
@@ -97,7 +97,7 @@ def _take_in(record: Record, request: LoadRequest, progress: Progress) -> tuple[
             raise refuse_rejects(
                 intake, "Nothing was loaded. Correct the file, or its mapping with --map FIELD=COLUMN."
             )
-        if len(intake.rejects) > MAX_REJECTED_SHARE * len(intake.outcome) and not request.allow_rejects:
+        if intake.too_many_rejects and not request.allow_rejects:
             raise refuse_rejects(intake, "Nothing was loaded. Correct them, or add --allow-rejects to load the rest.")
         intakes.append(intake)
         rules = intake.rules

@@ -7,14 +7,15 @@ from pathlib import Path
 import pandas as pd
 
 from graph.spots.grid import SpotGrid
-from ml.errors import CannotTrainError
+from ml.history.data import RideData
 from ml.rating.model import RatingModel, choose_device
 from ridegraph.errors import InputError, InputWarning
 from ridegraph.ingest.files import read_sheet
 from ridegraph.ingest.headers import with_choices
-from ridegraph.ingest.intake import MAX_REJECTED_SHARE, refuse_rejects, take_in
+from ridegraph.ingest.intake import refuse_rejects, take_in
 from ridegraph.ingest.tables import FACTOR, TABLES
 from ridegraph.results import Progress
+from ridegraph.workspace.failures import public_errors
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.record import Record
 from ridegraph.workspace.runs import Run
@@ -22,6 +23,7 @@ from ridegraph.workspace.settings import overridden, read_settings
 from ridegraph.workspace.traffic import is_cancelled, ride_data
 
 
+@public_errors()
 def predict(
     folder: Folder,
     progress: Progress,
@@ -36,12 +38,9 @@ def predict(
     record = Record(folder, folder.manifest())
     run = Run.find(folder, record.manifest, run_name)
     run.require_predictions()
-    try:
-        chosen_device = choose_device(overridden(read_settings(folder.path).train, device=device).device)
-    except CannotTrainError as error:
-        raise InputError(str(error)) from error
+    chosen_device = choose_device(overridden(read_settings(folder.path).train, device=device).device)
     past = ride_data(record)
-    rides, rows = (None, None) if file is None else _file_rides(record, file, mapping, date_order)
+    rides, rows = (None, None) if file is None else _file_rides(record, past, file, mapping, date_order)
     progress("Scoring rides", 0, 0)
     model = RatingModel.load(run.path, SpotGrid.load(run.grid_file), chosen_device)
     predictions = model.predict(model.factors(past if rides is None else ride_data(record, rides), past))
@@ -51,7 +50,7 @@ def predict(
 
 
 def _file_rides(
-    record: Record, file: Path, mapping: Mapping[str, str], date_order: str | None
+    record: Record, past: RideData, file: Path, mapping: Mapping[str, str], date_order: str | None
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The file's rides, read as `load` would read them, and their keys in the file's order.
 
@@ -64,7 +63,7 @@ def _file_rides(
     rows, intake = take_in(
         sheet, table, known.iloc[:0], rules, insist_on_order=date_order is not None, needs_rating=False
     )
-    if len(intake.rejects) > MAX_REJECTED_SHARE * len(intake.outcome):
+    if intake.too_many_rejects:
         raise refuse_rejects(intake, "Nothing was scored. Correct or remove them.")
     cancelled = is_cancelled(rows)
     if cancelled.all():
@@ -74,11 +73,11 @@ def _file_rides(
     notes = list(intake.warnings)
     if cancelled.any():
         notes.append(f"{file}: left out {cancelled.sum():,} cancelled requests.")
-    factors = ride_data(record, known.iloc[:0]).rides.filter(regex=f"^{FACTOR}").columns.str.removeprefix(FACTOR)
+    factors = past.rides.filter(regex=f"^{FACTOR}").columns.str.removeprefix(FACTOR)
     stored_as = {name: name if name in table.fields else FACTOR + name for name in factors}
     if absent := [name for name, column in stored_as.items() if known[column].count() and not rows[column].count()]:
         notes.append(f"{file} has no values for {', '.join(absent)}, so its rides were scored without them.")
     for note in notes:
-        warnings.warn(note, InputWarning, stacklevel=4)
+        warnings.warn(note, InputWarning, stacklevel=5)
     keys = intake.keys.drop_duplicates()
     return rows[~cancelled], keys if "ride_id" in intake.columns else keys.assign(row=keys.index)

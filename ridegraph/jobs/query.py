@@ -14,9 +14,9 @@ from ridegraph.ingest.rules import ReadingRules
 from ridegraph.ingest.times import moment
 from ridegraph.jobs.publish import reading_graph
 from ridegraph.results import Progress, QueryResult
+from ridegraph.workspace.failures import public_errors
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.settings import overridden, read_settings
-from ridegraph.workspace.stores import public_errors
 
 
 def query(

@@ -5,9 +5,10 @@ import os
 from ridegraph.errors import InputError
 from ridegraph.jobs.publish import repair
 from ridegraph.results import Progress, ServerStatus
+from ridegraph.workspace.failures import public_errors
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.manifest import StoreChoice
-from ridegraph.workspace.stores import URI_VARIABLE, local_server, open_store, public_errors
+from ridegraph.workspace.stores import URI_VARIABLE, local_server, open_store
 
 
 def start(folder: Folder, progress: Progress) -> ServerStatus:

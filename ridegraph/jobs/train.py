@@ -4,7 +4,6 @@ import time
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from ml.errors import CannotTrainError
 from ml.history.data import RideData
 from ml.rating.model import Recipe, choose_device
 from ml.rating.split import Split, split_by_time
@@ -14,6 +13,7 @@ from ridegraph.jobs.patterns import patterns_before
 from ridegraph.jobs.publish import publish, repair
 from ridegraph.jobs.train_stages import Training
 from ridegraph.results import Progress, TrainResult
+from ridegraph.workspace.failures import public_errors
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.record import Record
 from ridegraph.workspace.runs import Run
@@ -34,14 +34,8 @@ class TrainRequest:
     embeddings_only: bool = False
 
 
+@public_errors()
 def train(folder: Folder, request: TrainRequest, progress: Progress) -> TrainResult:
-    try:
-        return _train(folder, request, progress)
-    except CannotTrainError as error:
-        raise InputError(str(error)) from error
-
-
-def _train(folder: Folder, request: TrainRequest, progress: Progress) -> TrainResult:
     started, settings = time.perf_counter(), read_settings(folder.path)
     choice = overridden(
         settings.train, model=request.model, seed=request.seed, device=request.device, preset=request.preset
@@ -60,9 +54,7 @@ def _train(folder: Folder, request: TrainRequest, progress: Progress) -> TrainRe
         with open_store(folder, change.manifest, progress) as store:
             store.check_writable()
             graph = repair(change, store, progress)
-            training = Training(
-                record, data, grid, recipe, progress, lambda cut: patterns_before(store, graph, record, cut)
-            )
+            training = Training(record, data, recipe, progress, lambda cut: patterns_before(store, graph, record, cut))
             model = training.fit_for_serving(epochs=training.evaluate(split) if split else 0)
             run = Run(change.new_path("runs"))
             run.path.mkdir()

@@ -12,7 +12,6 @@ from typing import Any
 import pandas as pd
 from torch_geometric.data import HeteroData
 
-from graph.spots.grid import SpotGrid
 from ml.history.data import PEOPLE, RideData
 from ml.rating.evaluation import measure, predict_held_out
 from ml.rating.model import RatingModel, Recipe
@@ -29,7 +28,6 @@ _LIBRARIES = ("ridegraph", "torch", "torch-geometric", "pandas", "numpy")
 class Training:
     record: Record
     data: RideData
-    grid: SpotGrid
     recipe: Recipe
     progress: Progress
     read_graph: Callable[[pd.Timestamp | None], HeteroData]
@@ -57,7 +55,8 @@ class Training:
     def fit_for_serving(self, epochs: int) -> RatingModel:
         model = self._fit("serving", self.data, None, epochs)
         with self._stage("Embedding"):
-            ids = {entity: people(self.record, entity) for entity in PEOPLE} | {"spot": pd.Index(self.grid.spots["id"])}
+            ids = {entity: people(self.record, entity) for entity in PEOPLE}
+            ids["spot"] = pd.Index(self.recipe.places.spots["id"])
             self.tables |= {f"embeddings-{name}": model.embeddings(name, ids[name], self.data) for name in ids}
         if epochs:
             with self._stage("Scoring rides"):

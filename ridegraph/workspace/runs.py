@@ -8,11 +8,10 @@ from typing import Any, Self
 import pandas as pd
 
 from graph.network import Learned
+from ml.history.data import ENTITIES
 from ridegraph.errors import InputError
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.manifest import Manifest
-
-ENTITIES = ("driver", "passenger", "spot")
 
 
 @dataclass(frozen=True)

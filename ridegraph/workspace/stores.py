@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from graph.errors import BadRequestError, GraphError
 from graph.server.local import LocalServer
 from graph.stores.bolt import Bolt
 from graph.stores.embedded import EmbeddedStore
@@ -13,6 +12,7 @@ from graph.stores.neo4j_store import Neo4jStore
 from graph.stores.store import Store
 from ridegraph.errors import InputError, RideGraphError
 from ridegraph.results import Progress
+from ridegraph.workspace.failures import public_errors
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.manifest import Manifest, StoreChoice
 
@@ -27,14 +27,6 @@ def store_in_use(manifest: Manifest) -> StoreChoice:
 
 def local_server(folder: Folder) -> LocalServer:
     return LocalServer(folder.path / "neo4j")
-
-
-@contextmanager
-def public_errors() -> Iterator[None]:
-    try:
-        yield
-    except GraphError as error:
-        raise (InputError if isinstance(error, BadRequestError) else RideGraphError)(str(error)) from error
 
 
 @contextmanager
