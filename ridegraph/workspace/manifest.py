@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from ridegraph.errors import InputError
 from ridegraph.ingest.rules import ReadingRules
 
-FORMAT = 1
+FORMAT = 2
 
 
 class StoreChoice(BaseModel):
@@ -40,7 +40,8 @@ class Manifest(BaseModel):
                     f"{path.parent} was written by a newer RideGraph (format {content['format']}, and this one reads "
                     f"up to {FORMAT}). Upgrade RideGraph."
                 )
-            return cls(id=content.pop("id"), **content)
+            # Each format only adds to the one before, so an older workspace is read as it is.
+            return cls(id=content.pop("id"), **content | {"format": FORMAT})
         except (ValueError, KeyError, TypeError) as error:
             raise InputError(
                 f"{path} is damaged, or is not a RideGraph manifest. Restore it, or choose another --workspace."

@@ -81,7 +81,7 @@ def test_a_workspace_moves_whole_and_its_graph_can_be_lost(trained, tmp_path):
 
 def test_a_newer_or_foreign_manifest_is_refused(trained):
     manifest = json.loads((trained.path / "manifest.json").read_text())
-    for content, message in ((manifest | {"format": 2}, "newer RideGraph"), ({"name": "web app"}, "not a RideGraph")):
+    for content, message in ((manifest | {"format": 99}, "newer RideGraph"), ({"name": "web app"}, "not a RideGraph")):
         write(trained.path, json.dumps(content), "manifest.json")
         with pytest.raises(InputError, match=message):
             trained.rebuild()
