@@ -54,6 +54,22 @@ class TrainResult:
 
 
 @dataclass(frozen=True)
+class Comparison:
+    """Models, or settings of one model, measured on the same held-out data."""
+
+    rows: list[dict[str, Any]]  # one for each
+    best: str
+    details: dict[str, Any]
+    simulated: bool
+    warnings: list[str]
+
+    def to_frame(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self.rows)
+
+
+@dataclass(frozen=True)
 class QueryResult:
     columns: list[str]
     rows: list[list[Any]]

@@ -8,14 +8,17 @@ from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Option, Typer
 
 import ridegraph
 from ridegraph.cli.options import AsJson, DateOrder, Debug, Mappings, Neo4jUri, Out, WorkspaceDir, pairs
 from ridegraph.cli.terminal import terminal
 from ridegraph.results import Status
 
+app = Typer()
 
+
+@app.command()
 def simulate(
     folder: Annotated[Path, Argument(metavar="DIR", help="Where to write the files.")],
     rides: Annotated[int, Option(metavar="N", help="Completed rides.")] = 30_000,
@@ -33,6 +36,7 @@ def simulate(
         )
 
 
+@app.command()
 def load(
     files: Annotated[list[Path], Argument(metavar="FILE...", help="CSV, TSV or Parquet files.")],
     table: Annotated[
@@ -86,6 +90,7 @@ def load(
         screen.show(asdict(report), "\n".join(lines))
 
 
+@app.command()
 def status(workspace: WorkspaceDir = None, as_json: AsJson = False, debug: Debug = False) -> None:
     """Show what the workspace holds."""
     with terminal(workspace, as_json, debug) as screen:
@@ -93,6 +98,7 @@ def status(workspace: WorkspaceDir = None, as_json: AsJson = False, debug: Debug
         screen.show(asdict(held), describe(held))
 
 
+@app.command()
 def query(
     cypher: Annotated[str | None, Argument(metavar="[CYPHER]", help="One reading statement.")] = None,
     name: Annotated[str | None, Option("--name", metavar="NAME", help="Run a named query instead.")] = None,
@@ -115,6 +121,7 @@ def query(
         screen.show_table(result.to_frame(), vars(result))
 
 
+@app.command()
 def rebuild(
     neo4j: Neo4jUri = None,
     embedded: Annotated[bool, Option("--embedded", help="Keep the graph in the workspace from now on.")] = False,

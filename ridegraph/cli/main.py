@@ -5,7 +5,7 @@ from pathlib import Path
 
 import typer
 
-from ridegraph.cli import data, models, neo4j
+from ridegraph.cli import campaign, cohorts, data, demo, intent, models, neo4j
 
 app = typer.Typer(
     help="Predict and explain passenger ratings from your own ride exports.",
@@ -15,20 +15,10 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"max_content_width": 120, "help_option_names": ["-h", "--help"]},
 )
-for command in (
-    models.demo,
-    data.simulate,
-    data.load,
-    data.status,
-    models.train,
-    models.predict,
-    models.factors,
-    models.embeddings,
-    data.query,
-    data.rebuild,
-):
-    app.command()(command)
-app.add_typer(neo4j.app, name="neo4j")
+for commands in (demo.app, data.app, models.app):
+    app.add_typer(commands)
+for name, group in {"intent": intent.app, "cohort": cohorts.app, "campaign": campaign.app, "neo4j": neo4j.app}.items():
+    app.add_typer(group, name=name)
 
 
 def main() -> None:

@@ -1,43 +1,19 @@
 """Commands that train the rating model and read its results."""
 
-import shlex
-import shutil
-import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Option, Typer
 
-from ridegraph.cli.data import describe
 from ridegraph.cli.options import AsJson, DateOrder, Debug, Device, Mappings, Out, RunName, WorkspaceDir, pairs
-from ridegraph.cli.terminal import preview, terminal
+from ridegraph.cli.terminal import terminal
 from ridegraph.results import TrainResult
 
-
-def demo(
-    no_app: Annotated[bool, Option("--no-app", help="End in the terminal. This version always does.")] = False,
-    workspace: WorkspaceDir = None,
-    as_json: AsJson = False,
-    debug: Debug = False,
-) -> None:
-    """Simulate a city, load it, train, and show the results."""
-    with terminal(workspace, as_json, debug) as screen:
-        city = screen.workspace
-        result, held = city.demo(), city.status()
-        program = "ridegraph" if shutil.which("ridegraph") else sys.argv[0]  # `make demo` activates no environment
-        sections = [
-            describe(held),
-            _describe_run(result),
-            "What moves the predicted rating most:\n" + preview(city.factors().head(8).round(3)),
-            "The unrated rides most likely to have gone badly:\n"
-            + preview(city.predict().nlargest(5, "unhappy_probability").round(3)),
-            "All of this is simulated. To explore it:\n  "
-            + shlex.join([program, "query", "--name", "busiest_spots", "--workspace", str(city.path)]),
-        ]
-        screen.show(asdict(held) | asdict(result) | {"workspace": str(city.path)}, "\n\n".join(sections))
+app = Typer()
 
 
+@app.command()
 def train(
     model: Annotated[str | None, Option(metavar="M", help="best (default) or phine. Both train PHINE.")] = None,
     seed: Annotated[int | None, Option(metavar="S", help="The same seed gives the same model on a CPU.")] = None,
@@ -57,9 +33,10 @@ def train(
             model=model, seed=seed, device=device, preset=preset, test_from=test_from, embeddings_only=embeddings_only
         )
         screen.warn(result.warnings)
-        screen.show(asdict(result), _describe_run(result))
+        screen.show(asdict(result), describe_run(result))
 
 
+@app.command()
 def predict(
     file: Annotated[Path | None, Argument(metavar="[FILE]", help="Rides to score without storing them.")] = None,
     out: Out = None,
@@ -82,6 +59,7 @@ def predict(
         )
 
 
+@app.command()
 def factors(
     out: Out = None, run: RunName = None, workspace: WorkspaceDir = None, as_json: AsJson = False, debug: Debug = False
 ) -> None:
@@ -90,6 +68,7 @@ def factors(
         screen.show_table(screen.workspace.factors(run=run))
 
 
+@app.command()
 def embeddings(
     entity: Annotated[str, Option(metavar="driver|passenger|spot", help="Whose vectors.")],
     out: Out = None,
@@ -103,7 +82,7 @@ def embeddings(
         screen.show_table(screen.workspace.embeddings(entity, run=run))
 
 
-def _describe_run(result: TrainResult) -> str:
+def describe_run(result: TrainResult) -> str:
     lines = [f"Trained run {result.run} on {result.device} in {result.seconds:.0f} s."]
     if metrics := result.metrics:
         rides = "simulated rated rides" if result.simulated else "rated rides"

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError, field_validator
 
+from ml.intent.config import IntentConfig
 from ml.rating.config import PRESETS, PhineConfig
 from ridegraph.errors import InputError
 
@@ -46,6 +47,7 @@ class Settings(_Section):
     grid: GridSettings = GridSettings()
     train: TrainSettings = TrainSettings()
     phine: PhineConfig = PhineConfig()
+    intent: IntentConfig = IntentConfig()
     query: QuerySettings = QuerySettings()
 
     def phine_with(self, preset: str) -> PhineConfig:

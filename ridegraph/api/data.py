@@ -1,42 +1,19 @@
-"""The public `Workspace`. It only delegates; jobs that need torch are imported when they are called."""
+"""The methods of `Workspace` that put data in and read it out."""
 
-import os
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import pandas as pd
-
+from ridegraph.api.base import Base, PathLike
 from ridegraph.jobs import load, publish, query, server, status
-from ridegraph.results import LoadReport, Progress, QueryResult, ServerStatus, Status, TrainResult
-from ridegraph.workspace.folder import Folder
-from ridegraph.workspace.runs import Run
+from ridegraph.results import LoadReport, QueryResult, ServerStatus, Status, TrainResult
 
 if TYPE_CHECKING:
     from torch_geometric.data import HeteroData
 
-PathLike = str | os.PathLike[str]
 
-
-class Workspace:
-    """One city's rides, graph and models, in one folder. Nothing is created until the first change.
-
-    `path` defaults to RIDEGRAPH_WORKSPACE, else ./ridegraph-workspace. `progress` is called during long work with a
-    stage's name, the work done and its total (0 where unknown). A method that raises leaves the workspace as it was.
-    """
-
-    def __init__(self, path: PathLike | None = None, *, progress: Progress | None = None) -> None:
-        self._folder = Folder(Path(path or os.environ.get("RIDEGRAPH_WORKSPACE") or "ridegraph-workspace"))
-        self._progress: Progress = progress or (lambda stage, done, total: None)
-
-    def __repr__(self) -> str:
-        return f"Workspace({str(self.path)!r})"
-
-    @property
-    def path(self) -> Path:
-        return self._folder.path
-
+class DataMethods(Base):
     def load(
         self,
         *files: PathLike,
@@ -85,55 +62,6 @@ class Workspace:
         """Run read-only Cypher, or the query called `name`. Parameters are JSON values or datetimes."""
         return query.query(self._folder, self._progress, cypher, name, parameters or {}, limit, timeout)
 
-    def train(
-        self,
-        *,
-        model: str | None = None,
-        seed: int | None = None,
-        device: str | None = None,
-        preset: str | None = None,
-        test_from: str | datetime | None = None,
-        embeddings_only: bool = False,
-    ) -> TrainResult:
-        """Evaluate on the latest rides, refit on all of them, and make the result the current run."""
-        from ridegraph.jobs.train import TrainRequest, train
-
-        return train(
-            self._folder, TrainRequest(model, seed, device, preset, test_from, embeddings_only), self._progress
-        )
-
-    def predict(
-        self,
-        file: PathLike | None = None,
-        *,
-        run: str | None = None,
-        include_rated: bool = False,
-        mapping: Mapping[str, str] | None = None,
-        date_order: str | None = None,
-        device: str | None = None,
-    ) -> pd.DataFrame:
-        """Score a file's rides without storing them, else the unrated stored rides; a row for each passenger."""
-        from ridegraph.jobs.predict import predict
-
-        return predict(
-            self._folder,
-            self._progress,
-            None if file is None else Path(file),
-            run_name=run,
-            include_rated=include_rated,
-            mapping=mapping or {},
-            date_order=date_order,
-            device=device,
-        )
-
-    def factors(self, *, run: str | None = None) -> pd.DataFrame:
-        """The factors, ranked by how much each moves the predicted rating."""
-        return self._run(run).factors()
-
-    def embeddings(self, entity: str, *, run: str | None = None) -> pd.DataFrame:
-        """The vector of every "driver", "passenger" or "spot" that the workspace held when the run was trained."""
-        return self._run(run).embeddings(entity)
-
     def hetero_data(self, *, before: str | datetime | None = None) -> "HeteroData":
         """The pattern edges, counted from the rides that started before a time, as training reads them."""
         from ridegraph.jobs.patterns import hetero_data
@@ -159,6 +87,3 @@ class Workspace:
 
     def neo4j_status(self) -> ServerStatus:
         return server.status(self._folder)
-
-    def _run(self, name: str | None) -> Run:
-        return Run.find(self._folder, self._folder.manifest(), name)

@@ -1,0 +1,1 @@
+"""Predicting who will ask for a ride soon."""

@@ -1,0 +1,14 @@
+"""The public `Workspace`. It only delegates; jobs that need torch are imported when they are called."""
+
+from ridegraph.api.cohorts import CohortMethods
+from ridegraph.api.data import DataMethods
+from ridegraph.api.intent import IntentMethods
+from ridegraph.api.ratings import RatingMethods
+
+
+class Workspace(DataMethods, RatingMethods, IntentMethods, CohortMethods):
+    """One city's rides, graph and models, in one folder. Nothing is created until the first change.
+
+    `path` defaults to RIDEGRAPH_WORKSPACE, else ./ridegraph-workspace. `progress` is called during long work with a
+    stage's name, the work done and its total (0 where unknown). A method that raises leaves the workspace as it was.
+    """

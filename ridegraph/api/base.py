@@ -1,0 +1,22 @@
+"""What every part of `Workspace` stands on."""
+
+import os
+from pathlib import Path
+
+from ridegraph.results import Progress
+from ridegraph.workspace.folder import Folder
+
+PathLike = str | os.PathLike[str]
+
+
+class Base:
+    def __init__(self, path: PathLike | None = None, *, progress: Progress | None = None) -> None:
+        self._folder = Folder(Path(path or os.environ.get("RIDEGRAPH_WORKSPACE") or "ridegraph-workspace"))
+        self._progress: Progress = progress or (lambda stage, done, total: None)
+
+    def __repr__(self) -> str:
+        return f"Workspace({str(self.path)!r})"
+
+    @property
+    def path(self) -> Path:
+        return self._folder.path

@@ -1,0 +1,40 @@
+"""The `demo` command."""
+
+import shlex
+import shutil
+import sys
+from dataclasses import asdict
+from typing import Annotated
+
+from typer import Option, Typer
+
+from ridegraph.cli.data import describe
+from ridegraph.cli.models import describe_run
+from ridegraph.cli.options import AsJson, Debug, WorkspaceDir
+from ridegraph.cli.terminal import preview, terminal
+
+app = Typer()
+
+
+@app.command()
+def demo(
+    no_app: Annotated[bool, Option("--no-app", help="End in the terminal. This version always does.")] = False,
+    workspace: WorkspaceDir = None,
+    as_json: AsJson = False,
+    debug: Debug = False,
+) -> None:
+    """Simulate a city, load it, train, and show the results."""
+    with terminal(workspace, as_json, debug) as screen:
+        city = screen.workspace
+        result, held = city.demo(), city.status()
+        program = "ridegraph" if shutil.which("ridegraph") else sys.argv[0]  # `make demo` activates no environment
+        sections = [
+            describe(held),
+            describe_run(result),
+            "What moves the predicted rating most:\n" + preview(city.factors().head(8).round(3)),
+            "The unrated rides most likely to have gone badly:\n"
+            + preview(city.predict().nlargest(5, "unhappy_probability").round(3)),
+            "All of this is simulated. To explore it:\n  "
+            + shlex.join([program, "query", "--name", "busiest_spots", "--workspace", str(city.path)]),
+        ]
+        screen.show(asdict(held) | asdict(result) | {"workspace": str(city.path)}, "\n\n".join(sections))
