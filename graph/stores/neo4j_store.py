@@ -18,6 +18,7 @@ from graph.network import Network
 from graph.stores.bolt import Bolt
 from graph.stores.ledger import record_difference
 from graph.stores.store import EDGE_COLUMNS
+from graph.stores.vector_index import vector_indexes
 
 _BATCH = 10_000
 _LABELS = ("Driver", "Passenger", "Ride", "Spot", "RideGraph")
@@ -68,7 +69,8 @@ class Neo4jStore:
             self._clear()
         ledger = self._folder / version
         ledger.mkdir(parents=True)
-        self._send(network, sent, ledger)
+        with vector_indexes(self._run, network):
+            self._send(network, sent, ledger)
         (ledger / "complete").touch()
         self._run(cypher_files.read("load/neo4j_seal"), version=version, counts=json.dumps(self._counts()))
 

@@ -5,11 +5,14 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import pandas as pd
+
 from ridegraph.api.base import Base, PathLike
 from ridegraph.jobs import load, publish, query, server, status
 from ridegraph.results import LoadReport, QueryResult, ServerStatus, Status, TrainResult
 
 if TYPE_CHECKING:
+    from dgl import DGLGraph
     from torch_geometric.data import HeteroData
 
 
@@ -67,6 +70,18 @@ class DataMethods(Base):
         from ridegraph.jobs.patterns import hetero_data
 
         return hetero_data(self._folder, self._progress, before)
+
+    def dgl_graph(self, *, before: str | datetime | None = None) -> "DGLGraph":
+        """`hetero_data` as a DGL heterograph, with each node type's ids in `ids`. Needs the `dgl` extra."""
+        from ridegraph.jobs.dgl_graph import dgl_graph
+
+        return dgl_graph(self._folder, self._progress, before)
+
+    def neighbours(self, entity: str, id: str, *, top: int = 10, run: str | None = None) -> pd.DataFrame:
+        """The `id` and cosine `similarity` of those nearest to one "driver", "passenger" or "spot", nearest first."""
+        from ridegraph.jobs.neighbours import neighbours
+
+        return neighbours(self._folder, entity, str(id), top, run)
 
     def rebuild(self, *, neo4j: str | None = None, embedded: bool = False, new_grid: bool = False) -> None:
         """Recreate the graph from the record, in another store or on new spots if asked."""

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 from typer import Argument, Option, Typer
 
 import ridegraph
-from ridegraph.cli.options import AsJson, DateOrder, Debug, Mappings, Neo4jUri, Out, WorkspaceDir, pairs
+from ridegraph.cli.options import AsJson, DateOrder, Debug, Mappings, Neo4jUri, Out, RunName, WorkspaceDir, pairs
 from ridegraph.cli.terminal import terminal
 from ridegraph.results import Status
 
@@ -119,6 +119,22 @@ def query(
         if result.truncated:
             screen.warn([f"Only the first {len(result.rows):,} rows were returned. Raise --limit for more."])
         screen.show_table(result.to_frame(), vars(result))
+
+
+@app.command()
+def neighbours(
+    identity: Annotated[str, Argument(metavar="ID", help="The driver, passenger or spot.")],
+    entity: Annotated[str, Option(metavar="driver|passenger|spot", help="Which of them it is.")],
+    top: Annotated[int, Option(metavar="N", help="How many to find.")] = 10,
+    out: Out = None,
+    run: RunName = None,
+    workspace: WorkspaceDir = None,
+    as_json: AsJson = False,
+    debug: Debug = False,
+) -> None:
+    """Find the drivers, passengers or spots most like a given one."""
+    with terminal(workspace, as_json, debug, out) as screen:
+        screen.show_table(screen.workspace.neighbours(entity, identity, top=top, run=run))
 
 
 @app.command()

@@ -1,0 +1,35 @@
+"""Neo4j's vector indexes on the embeddings of drivers, passengers and spots."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import neo4j
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from graph import cypher_files
+from graph.cypher_files import quote
+from graph.network import Network
+
+_LABELS = ("Driver", "Passenger", "Spot")
+_LARGEST = 4096  # dimensions that Neo4j can index
+
+
+@contextmanager
+def vector_indexes(run: Callable[..., list[neo4j.Record]], network: Network) -> Iterator[None]:
+    """Around the writing of `network`. An index is for one size of vector, and skips others without a word."""
+    wanted = {f"ridegraph_{label.lower()}_embedding": (label, _size(network.nodes[label])) for label in _LABELS}
+    held = {index["name"]: index["size"] for index in run(cypher_files.read("schema/neo4j_vector_indexes"))}
+    changed = {name: (label, size) for name, (label, size) in wanted.items() if held.get(name) != size}
+    for name in changed.keys() & held.keys():
+        run(cypher_files.read("schema/neo4j_drop_index", name=quote(name)))
+    yield
+    for name, (label, size) in changed.items():
+        if size and size <= _LARGEST:
+            run(cypher_files.read("schema/neo4j_vector_index", name=quote(name), label=quote(label), size=str(size)))
+    if changed:
+        run(cypher_files.read("schema/neo4j_await_indexes"))
+
+
+def _size(nodes: pa.Table) -> int | None:
+    return pc.max(pc.list_value_length(nodes["embedding"])).as_py() if "embedding" in nodes.column_names else None

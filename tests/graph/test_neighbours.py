@@ -1,0 +1,78 @@
+"""Nearest neighbours from the run's vectors, and through Neo4j's index."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics.pairwise import cosine_similarity
+
+from ml.neighbours import directions, resemblance
+from ridegraph import InputError
+from tests.samples import quick_workspace, random_rides, save, write
+
+NEAREST = """
+MATCH (n:{label} {{id: $id}})
+CALL db.index.vector.queryNodes('ridegraph_{entity}_embedding', 200, n.embedding) YIELD node, score
+WHERE node <> n RETURN node.id, 2 * score - 1 AS similarity ORDER BY similarity DESC
+"""
+
+
+def vectors(**points):
+    return pd.DataFrame(list(points.values()), index=pd.Index(points, name="id")).add_prefix("e").reset_index()
+
+
+def passenger_vectors(workspace):
+    return workspace.path / "runs" / workspace.status().run / "embeddings-passenger.parquet"
+
+
+def zero_out(workspace, passenger):
+    file = passenger_vectors(workspace)
+    embeddings = pd.read_parquet(file)
+    embeddings.loc[embeddings["id"] == passenger, embeddings.columns[1:]] = 0
+    embeddings.to_parquet(file)
+
+
+@pytest.mark.parametrize("entity", ["driver", "passenger", "spot"])
+def test_neighbours_are_the_highest_cosines(_trained, entity):
+    embeddings = _trained.embeddings(entity).set_index("id")
+    cosines = pd.Series(cosine_similarity(embeddings[:1], embeddings[1:])[0], embeddings.index[1:])
+    found = _trained.neighbours(entity, embeddings.index[0], top=5)
+    assert list(found) == ["id", "similarity"]
+    assert np.allclose(found["similarity"], cosines.nlargest(5), atol=1e-5)
+    assert np.allclose(found["similarity"], cosines[found["id"]], atol=1e-5)
+
+
+def test_an_unknown_id_or_a_zero_vector_has_no_neighbours(trained):
+    first, second, *rest = trained.embeddings("passenger")["id"]
+    zero_out(trained, first)
+    assert set(trained.neighbours("passenger", second, top=10_000)["id"]) == set(rest)
+    for who, top, message in ((first, 1, "all zeros"), ("nobody", 1, "no passenger 'nobody'"), (second, 0, "--top")):
+        with pytest.raises(InputError, match=message):
+            trained.neighbours("passenger", who, top=top)
+
+
+def test_seeds_of_two_kinds_find_both_and_not_what_lies_between():
+    seeds = {f"{kind}{i}": point for kind, point in (("east", (1, 0)), ("north", (0, 1))) for i in range(5)}
+    unit = directions(vectors(**seeds, between=(1, 1), eastern=(9, 1), northern=(1, 5)))
+    assert list(resemblance(unit, pd.Index(seeds)).index) == ["eastern", "northern", "between"]
+    assert resemblance(unit, unit.index).empty
+
+
+def test_the_vector_index_agrees_through_a_change_of_size_and_a_zero_vector(neo4j, tmp_path):
+    def check(entity, who):
+        indexed = workspace.query(NEAREST.format(label=entity.title(), entity=entity), parameters={"id": who}).rows
+        exact = workspace.neighbours(entity, who, top=200)
+        assert dict(indexed) == pytest.approx(dict(exact.to_numpy()), abs=1e-4)
+
+    workspace = quick_workspace(tmp_path / "workspace")
+    workspace.load(save(tmp_path, random_rides(40, passengers=10)))
+    workspace.train(embeddings_only=True)
+    workspace.rebuild(neo4j=neo4j.uri)
+    check("driver", "d1")
+
+    file = passenger_vectors(workspace)
+    pd.read_parquet(file).iloc[:, :9].to_parquet(file)
+    zero_out(workspace, "p2")
+    workspace.load(write(tmp_path, "ride_id,rating\nr00001,1\nr00002,2\n"))
+    check("passenger", "p1")
+    sizes = neo4j.run("SHOW VECTOR INDEXES YIELD name, options RETURN options.indexConfig['vector.dimensions']")
+    assert sorted(sizes) == [[8], [16], [16]]
