@@ -115,10 +115,8 @@ class Change:
 
     def _sweep(self, *kept: Manifest) -> None:
         """Remove what is outdated or was left by a killed writer. The previous state stays for those reading it."""
+        named = {name for m in kept for name in (*m.record.values(), m.graph, *m.runs, *m.intent_runs)}
         for area in ("record", "graph", "runs"):
-            named = {
-                name for m in kept for name in {"record": m.record.values(), "graph": [m.graph], "runs": m.runs}[area]
-            }
             for entry in (self.folder.path / area).glob("*"):
                 if _TOKEN.search(entry.name) and entry.name not in named:
                     _remove(entry)

@@ -30,6 +30,8 @@ class Manifest(BaseModel):
     graph: str | None = None  # the version of the graph that matches this record and run
     runs: list[str] = []
     rating_run: str | None = None
+    intent_runs: list[str] = []  # in runs/ too
+    intent_run: str | None = None
 
     @classmethod
     def read(cls, path: Path) -> Self:

@@ -1,0 +1,90 @@
+"""The one way from a timeline to a model's inputs, for training, `score` and `watch` alike."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from pydantic import BaseModel
+
+from ml.intent import features
+from ml.intent.config import IntentConfig
+from ml.intent.events import DAY, EVER, HOUR, Array, Moments
+from ml.intent.patterns import RidePattern, best_lift
+from ml.intent.sequences import Sequences
+from ml.intent.timeline import Timeline
+from ml.intent.vocabulary import Vocabulary
+
+GROUPS = ("profile", "visits", "requests", "context", "searching", "counts", "habit", "patterns")
+_COUNTED = 64  # tokens
+_CHUNK = 20_000
+
+
+@dataclass(frozen=True)
+class Inputs:
+    names: list[str]  # each is "group/column"
+    table: Array  # [moments, names]
+    sequences: Sequences
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def columns(self, names: list[str]) -> Array:
+        return self.table[:, [self._position[name] for name in names]]
+
+    @cached_property
+    def _position(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.names)}
+
+
+class Featuriser(BaseModel):
+    config: IntentConfig
+    vocabulary: Vocabulary
+    patterns: list[RidePattern] = []
+
+    def inputs(self, timeline: Timeline, moments: Moments, groups: Collection[str] = GROUPS) -> Inputs:
+        parts = [self._inputs(timeline, moments[rows], groups) for rows in chunks(len(moments))]
+        tokens, ages = (np.concatenate([vars(part.sequences)[name] for part in parts]) for name in ("tokens", "ages"))
+        return Inputs(parts[0].names, np.concatenate([part.table for part in parts]), Sequences(tokens, ages))
+
+    def recent_tokens(self, timeline: Timeline, moments: Moments) -> Array:
+        """What patterns are sought in: the last hours' queries, or requests if the fleet has no queries."""
+        source = timeline.queries if self.vocabulary.searches else timeline.requests
+        return Sequences.of([source], moments, self.config.sequence_length, self.config.pattern_hours * HOUR).tokens
+
+    def best_lift(self, timeline: Timeline, moments: Moments) -> Array:
+        return best_lift(self.recent_tokens(timeline, moments), self.patterns)
+
+    def _inputs(self, timeline: Timeline, moments: Moments, groups: Collection[str]) -> Inputs:
+        config, vocabulary = self.config, self.vocabulary
+        alone = config.plain_sequence and vocabulary.searches
+        sources = [timeline.queries] if alone else [timeline.queries, timeline.requests]
+        sequences = Sequences.of(sources, moments, config.sequence_length, config.sequence_days * DAY)
+        makers = {
+            "profile": lambda: features.profile(timeline, moments, vocabulary),
+            "visits": lambda: features.visits(timeline, moments, vocabulary),
+            "requests": lambda: features.requests(timeline, moments, config.horizon_seconds),
+            "context": lambda: features.context(timeline, moments, vocabulary),
+            "searching": lambda: features.searching(timeline, moments, vocabulary),
+            "counts": lambda: self._counts(sequences),
+            "habit": lambda: features.habit(timeline, moments),
+            "patterns": lambda: {"best_lift": self.best_lift(timeline, moments)},
+        }
+        columns = {f"{group}/{name}": column for group in groups for name, column in makers[group]().items()}
+        table = np.array(list(columns.values()), np.float32).reshape(len(columns), len(moments)).T
+        return Inputs(list(columns), table, sequences)
+
+    def _counts(self, sequences: Sequences) -> features.Columns:
+        """The sequence without its order."""
+        kinds = min(_COUNTED, len(self.vocabulary.tokens) - 1)
+        spans = {"all": EVER, "recent": self.config.pattern_hours * HOUR}
+        return {
+            f"{span} {token}": column
+            for span, within in spans.items()
+            for token, column in enumerate(sequences.counts(kinds, within).T, start=1)
+        }
+
+
+def chunks(count: int, size: int = _CHUNK) -> Iterator[slice]:
+    """Memory grows with the chunk, not with the number of passengers."""
+    return (slice(first, first + size) for first in range(0, count, size))

@@ -1,0 +1,33 @@
+"""Scoring one query at a time, on top of a stored timeline."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ml.intent.events import EVER, Events, Moments
+from ml.intent.model import IntentModel
+from ml.intent.timeline import QUERY_PLACES, Timeline, query_events
+
+
+class LiveScorer:
+    def __init__(self, model: IntentModel, timeline: Timeline) -> None:
+        self._model, self._timeline = model, timeline
+        self._queries: dict[str, Events] = {}  # stored and live, of each passenger who has been heard from
+
+    def after(self, query: Mapping[str, Any]) -> float:
+        """Remember a query, and give its passenger's intent at the next whole second."""
+        passenger, ids, vocabulary = query["passenger_id"], self._timeline.passengers, self._model.vocabulary
+        who = ids.get_loc(passenger) if passenger in ids else len(ids)  # a number that has no stored events
+        event = query_events(
+            np.array([who]),
+            np.array([query["at"].value // 10**9]),
+            np.array([vocabulary.query_token(query["category"])]),
+            np.array([[query[name] for name in QUERY_PLACES]], dtype=float),
+        )
+        known = self._queries.get(passenger) or self._timeline.queries.only(who)
+        if vocabulary.searches:
+            known = self._queries[passenger] = known.joined(event)
+        moment = Moments(np.array([who]), event.key % EVER + 1)
+        return float(self._model.score(replace(self._timeline, queries=known), moment)[0])

@@ -1,0 +1,63 @@
+"""The served model: the coarse filter, then a scorer for those who pass, then calibration."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel
+from scipy.special import expit
+
+from ml.intent.coarse_filter import CoarseFilter, Glance
+from ml.intent.events import Array, Moments
+from ml.intent.inputs import Featuriser, chunks
+from ml.intent.logistic import Logistic
+from ml.intent.scorer import Scorer
+from ml.intent.timeline import Timeline
+from ml.intent.vocabulary import Vocabulary
+
+
+class Fitted(BaseModel):
+    featuriser: Featuriser
+    filter: CoarseFilter
+    calibration: Logistic
+    threshold: float = 1.0  # the intent that earns a coupon, unless the user names another
+
+
+@dataclass(frozen=True)
+class IntentModel:
+    fitted: Fitted
+    scorer: Scorer
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self.fitted.featuriser.vocabulary
+
+    def score(
+        self, timeline: Timeline, moments: Moments, progress: Callable[[int, int], None] = lambda done, total: None
+    ) -> Array:
+        """The probability of a request within the horizon of each moment."""
+        intent = np.empty(len(moments))
+        for rows in chunks(len(moments)):
+            progress(rows.start, len(moments))
+            intent[rows] = self._score(timeline, moments[rows])
+        return intent
+
+    def save(self, folder: Path) -> None:
+        (folder / "model.json").write_text(self.fitted.model_dump_json(), encoding="utf-8")
+        self.scorer.save(folder)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        fitted = Fitted.model_validate_json((folder / "model.json").read_bytes())
+        return cls(fitted, Scorer.load(folder, fitted.featuriser))
+
+    def _score(self, timeline: Timeline, moments: Moments) -> Array:
+        featuriser = self.fitted.featuriser
+        passes, intent = self.fitted.filter.apply(Glance.at(featuriser, timeline, moments))
+        if passes.any():
+            inputs = featuriser.inputs(timeline, moments[passes], self.scorer.groups)
+            logit = self.scorer.logit(inputs, self.scorer.encode(inputs))
+            intent[passes] = expit(self.fitted.calibration.logit(logit[:, None]))
+        return intent

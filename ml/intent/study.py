@@ -1,0 +1,126 @@
+"""Measuring models on one cut in time, and fitting the chosen one again for serving."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from ml.errors import CannotTrainError
+from ml.intent import metrics
+from ml.intent.coarse_filter import Glance
+from ml.intent.data import IntentData
+from ml.intent.designs import CANDIDATES, Design
+from ml.intent.events import Array, seconds
+from ml.intent.fitting import Fitting, Recipe
+from ml.intent.inputs import Featuriser
+from ml.intent.logistic import Logistic
+from ml.intent.model import IntentModel
+from ml.intent.samples import Periods, draw, for_evaluation, for_serving
+from ml.intent.timeline import Timeline
+from ml.intent.vocabulary import Vocabulary
+
+
+class Study:
+    """Nothing that is fitted or chosen here looks at the test period."""
+
+    def __init__(self, data: IntentData, recipe: Recipe, say: Callable[[str], None]) -> None:
+        if data.requests["passenger_id"].nunique() < 3:
+            raise CannotTrainError(
+                "The workspace needs the requests of several passengers. Load a file that has a passenger_id with "
+                "`ridegraph load FILE`."
+            )
+        say("Drawing samples")
+        self.periods = Periods.of(seconds(data.requests["at"]), recipe.config.horizon_seconds)
+        self.vocabulary = Vocabulary.fit(data.before(pd.Timestamp(self.periods.validation_from, unit="s", tz="UTC")))
+        self.timeline, random = Timeline.of(data, self.vocabulary), np.random.default_rng(recipe.seed)
+        samples = draw(self.timeline, self.periods, recipe.config, random)
+        self.split, self.test = for_evaluation(samples, self.periods, recipe.config, random)
+        self.fitting = Fitting(self.timeline, self.vocabulary, self.split, recipe, _under("Evaluation", say))
+        self._test_rows, self._recipe = self.fitting.rows(self.test), recipe
+        self._scores: dict[tuple[Design, ...], tuple[Array, Array]] = {}
+
+    def row(self, designs: list[Design]) -> dict[str, float]:
+        """A model's figures without the filter."""
+        return {"validation_auc": self.validation_auc(designs)} | metrics.measure(self.test, self.intent(designs))
+
+    def validation_auc(self, designs: list[Design]) -> float:
+        return metrics.auc(self.split.validation.label, self._scored(designs)[0])
+
+    def intent(self, designs: list[Design]) -> Array:
+        """Of the test samples, without the filter."""
+        return self._scored(designs)[1]
+
+    @cached_property
+    def chosen(self) -> str:
+        """The model that was asked for, else the best on validation."""
+        asked = self._recipe.config.model
+        return max(CANDIDATES, key=lambda name: self.validation_auc(CANDIDATES[name])) if asked == "best" else asked
+
+    def served(self) -> tuple[dict[str, Any], pd.DataFrame]:
+        """The chosen model as it is served, behind the filter: its figures, and its score of each test sample."""
+        model, test = self.fitting.model(CANDIDATES[self.chosen]), self.test
+        intent, glance = (
+            model.score(self.timeline, test.moments),
+            Glance.at(self.fitting.featuriser, self.timeline, test.moments),
+        )
+        passes, _ = model.fitted.filter.apply(glance)
+        figures: dict[str, Any] = metrics.measure(test, intent) | {
+            "validation_auc": self.validation_auc(CANDIDATES[self.chosen]),
+            "auc_of_recency": self.row(CANDIDATES["recency"])["auc"],
+            "test_samples": len(test),
+            "rate": float(test.label.mean()),
+            "mean_intent": float(intent.mean()),
+            "reliability": metrics.reliability(test.label, intent),
+            "filter": {
+                "work_saved": float((~passes).mean()),
+                "riders_lost": float((~passes)[test.label].mean()),
+                "work_saved_by_patterns_alone": float((~glance.matches).mean()),
+                "riders_lost_by_patterns_alone": float((~glance.matches)[test.label].mean()),
+            },
+        }
+        for name, rows in (("auc_after_query", test.after_query), ("auc_at_snapshots", ~test.after_query)):
+            both_labels = 0 < test.label[rows].sum() < rows.sum()
+            figures[name] = metrics.auc(test.label[rows], intent[rows]) if both_labels else None
+        for name in ("validation_from", "test_from"):
+            figures[name] = self._local(np.array([asdict(self.periods)[name]]))[0].tz_localize(None).isoformat()
+        scores = {"passenger_id": self.timeline.passengers[test.moments.who], "at": self._local(test.moments.now)}
+        outcome = {"after_query": test.after_query, "filtered_out": ~passes, "intent": intent, "requested": test.label}
+        return figures, pd.DataFrame(scores | outcome)
+
+    def _scored(self, designs: list[Design]) -> tuple[Array, Array]:
+        """The log-odds on validation, and the probabilities on the test as calibrated by them."""
+        if tuple(designs) not in self._scores:
+            scorer, held = self.fitting.scorer(designs), self.split.validation
+            logit = self.fitting.validation.logit(scorer)
+            calibration = Logistic.fit(logit[:, None], held.label, held.weight)
+            self._scores[tuple(designs)] = logit, expit(calibration.logit(self._test_rows.logit(scorer)[:, None]))
+        return self._scores[tuple(designs)]
+
+    def _local(self, second: Array) -> pd.DatetimeIndex:
+        return pd.to_datetime(second, unit="s", utc=True).tz_convert(self.vocabulary.zone).as_unit("us")
+
+
+def fit_for_serving(
+    data: IntentData, periods: Periods, name: str, recipe: Recipe, say: Callable[[str], None]
+) -> IntentModel:
+    vocabulary = Vocabulary.fit(data.before(pd.Timestamp(periods.end - periods.horizon, unit="s", tz="UTC")))
+    timeline, random = Timeline.of(data, vocabulary), np.random.default_rng(recipe.seed)
+    split = for_serving(draw(timeline, periods, recipe.config, random), periods, recipe.config, random)
+    return Fitting(timeline, vocabulary, split, recipe, _under("Serving", say)).model(CANDIDATES[name])
+
+
+def pattern_table(featuriser: Featuriser) -> pd.DataFrame:
+    names = featuriser.vocabulary.tokens
+    rows = [
+        {"pattern": " > ".join(names[token] for token in pattern.tokens)} | pattern.model_dump(exclude={"tokens"})
+        for pattern in featuriser.patterns
+    ]
+    return pd.DataFrame(rows, columns=["pattern", "support", "rider_support", "rate", "lift"])
+
+
+def _under(title: str, say: Callable[[str], None]) -> Callable[[str], None]:
+    return lambda stage: say(f"{title}: {stage}")

@@ -1,0 +1,37 @@
+"""`intent compare`: the paper's three comparisons, on the split that `intent train` uses. It changes nothing."""
+
+from ml.intent.designs import STUDIES
+from ml.intent.metrics import roc
+from ml.intent.study import Study, pattern_table
+from ridegraph.jobs.intent_study import IntentRequest, recipe_for, review
+from ridegraph.results import Comparison, Progress
+from ridegraph.workspace.failures import public_errors
+from ridegraph.workspace.folder import Folder
+from ridegraph.workspace.intent_data import intent_data
+from ridegraph.workspace.record import Record
+
+
+@public_errors()
+def compare(folder: Folder, request: IntentRequest, progress: Progress) -> Comparison:
+    recipe, record = recipe_for(folder, request), Record(folder, folder.manifest())
+    data = intent_data(record)
+    study = Study(data, recipe, lambda stage: progress(stage, 0, 0))
+    rows, curves = [], []
+    for title, entries in STUDIES.items():
+        seen_before: list[str] = []
+        for (model, inputs), designs in entries.items():
+            columns = study.fitting.columns(designs[0])
+            if title == "sources" and columns == seen_before:
+                continue  # the workspace lacks this stage's table
+            seen_before, key = columns, {"study": title, "model": model, "inputs": inputs}
+            rows.append(key | study.row(designs))
+            curves.append(key | roc(study.test.label, study.intent(designs)))
+    report, warnings = review(record, data, study)
+    details = {
+        "horizon": recipe.config.horizon,
+        "served": study.served()[0],
+        "roc": curves,
+        "patterns": pattern_table(study.fitting.featuriser).to_dict("records"),
+        "unmapped_queries": report,
+    }
+    return Comparison(rows, study.chosen, details, record.manifest.simulated, warnings)

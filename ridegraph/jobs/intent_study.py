@@ -1,0 +1,61 @@
+"""What `intent train` and `intent compare` share: the settings, the study, and what the user should know about it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from ml.intent.categories import mapping_report
+from ml.intent.config import PRESETS, IntentConfig
+from ml.intent.data import IntentData
+from ml.intent.fitting import Recipe
+from ml.intent.study import Study
+from ml.rating.model import choose_device
+from ridegraph.workspace.folder import Folder
+from ridegraph.workspace.record import Record
+from ridegraph.workspace.settings import overridden, read_settings
+
+_TABLES = {"queries": "queries", "profiles": "passengers", "visits": "visits", "weather": "weather"}
+_FEW_RIDERS = 100
+
+
+@dataclass(frozen=True)
+class IntentRequest:
+    horizon: float | None = None
+    seed: int | None = None
+    device: str | None = None
+    preset: str | None = None
+    model: str | None = None
+
+
+def recipe_for(folder: Folder, request: IntentRequest) -> Recipe:
+    """Flags, over the settings file, over the preset."""
+    settings = read_settings(folder.path)
+    shared = overridden(settings.train, seed=request.seed, device=request.device)
+    preset = overridden(settings.intent, preset=request.preset).preset
+    config = IntentConfig(**PRESETS[preset] | settings.intent.model_dump(exclude_unset=True))
+    config = overridden(config, horizon=request.horizon, preset=preset, model=request.model)
+    return Recipe(config, shared.seed, choose_device(shared.device))
+
+
+def review(record: Record, data: IntentData, study: Study) -> tuple[dict[str, Any], list[str]]:
+    """The report on queries that found no category, and warnings about the data."""
+    report, warnings = mapping_report(record.table("queries"), data.queries["category"]), []
+    if report["unmapped"]:
+        examples = ", ".join(f"{row['query'][:40]!r} ({row['count']:,})" for row in report["commonest"][:3])
+        warnings.append(
+            f"{report['unmapped']:,} of {report['queries']:,} queries name no known point of interest, so they count "
+            f"as searches of no category. The commonest: {examples}. Add them with `ridegraph load FILE --table pois`."
+        )
+    warnings += [
+        f"Every row of {table} is dated after the period that the test's model learned from, so the test shows nothing "
+        "of what it adds. Load its earlier rows too, if there are any."
+        for source, table in _TABLES.items()
+        if len(getattr(data, source)) and source not in study.vocabulary.sources
+    ]
+    if study.periods.strays:
+        warnings.append(
+            f"{study.periods.strays:,} requests are dated weeks before or after all the rest, so no samples were drawn "
+            "around them. Check their dates."
+        )
+    if (riders := len(set(study.test.moments.who[study.test.label]))) < _FEW_RIDERS:
+        warnings.append(f"Only {riders} passengers asked for a ride in the test period, so its figures are rough.")
+    return report, warnings

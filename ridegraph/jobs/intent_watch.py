@@ -1,0 +1,66 @@
+"""`intent watch`: a coupon decision for each query event as it arrives. It stores nothing."""
+
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from ml.intent.categories import Categories
+from ml.intent.live import LiveScorer
+from ml.intent.model import IntentModel
+from ml.intent.timeline import Timeline
+from ridegraph.errors import InputError, InputWarning
+from ridegraph.jobs.intent_events import EventReader
+from ridegraph.workspace.folder import Folder
+from ridegraph.workspace.intent_data import intent_data
+from ridegraph.workspace.intent_runs import IntentRun
+from ridegraph.workspace.record import Record
+
+Event = str | bytes | Mapping[str, Any]
+
+
+def watch(
+    folder: Folder, events: Iterable[Event], *, threshold: float | None, run_name: str | None
+) -> Iterator[dict[str, Any]]:
+    """The workspace is read now, and the events as the result is iterated."""
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise InputError(f"--threshold {threshold:g} is not a probability. Give a number from 0 to 1.")
+    record = Record(folder, folder.manifest())
+    run = IntentRun.find(folder, record.manifest, run_name)
+    model = IntentModel.load(run.path)
+    vocabulary = model.vocabulary
+    if not vocabulary.searches:
+        warnings.warn(
+            f"Run {run.path.name} learned without map queries, so an event only says whom to score and when. Load past "
+            "queries with `ridegraph load FILE --table queries`, and train again.",
+            InputWarning,
+            stacklevel=3,
+        )
+    return _decisions(
+        events,
+        EventReader(record.manifest.rules),
+        Categories(record.table("pois")),
+        LiveScorer(model, Timeline.of(intent_data(record), vocabulary)),
+        model.fitted.threshold if threshold is None else threshold,
+    )
+
+
+def _decisions(
+    events: Iterable[Event], reader: EventReader, categories: Categories, scorer: LiveScorer, threshold: float
+) -> Iterator[dict[str, Any]]:
+    for line, event in enumerate(events, start=1):
+        if isinstance(event, str | bytes) and not event.strip():
+            continue
+        try:
+            query = reader.read(event)
+        except InputError as error:
+            warnings.warn(f"Skipped line {line}: {error}", InputWarning, stacklevel=2)
+            continue
+        query["category"] = categories.of(query["category"], query["poi_id"], query["text"])
+        intent = scorer.after(query)
+        yield {
+            "passenger_id": query["passenger_id"],
+            "at": query["at"].isoformat() if reader.zoned else query["at"].tz_localize(None).isoformat(),
+            "category": query["category"],
+            "intent": intent,
+            "coupon": intent >= threshold,
+        }
