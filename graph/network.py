@@ -20,10 +20,13 @@ class Link(NamedTuple):
 
 @dataclass(frozen=True)
 class Network:
-    """Node tables start with `id`, relationship tables with `source` and `target`; the rest are properties."""
+    """Node tables start with their key, relationship tables with `source` and `target`; the rest are properties."""
 
     nodes: dict[str, pa.Table]
     relationships: dict[Link, pa.Table]
+
+    def key(self, label: str) -> str:
+        return str(self.nodes[label].column_names[0])
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class Traffic:
     requests: pd.DataFrame  # passenger_id, at, status, start_at, start_lat, start_lon
     drivers: pd.DataFrame  # id, factors
     passengers: pd.DataFrame  # id, factors
+    members: pd.DataFrame  # cohort, passenger_id, arm
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,7 @@ def build_network(traffic: Traffic, grid: SpotGrid | None, learned: Learned) -> 
         "rides": traffic.rides,
         "stops": _located(_stops(traffic), grid),
         "requests": _located(_pickups(requests), grid),
+        "members": traffic.members,
         "scores": scores if learned.scores is None else learned.scores,
     }
     with duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""}) as sql:
@@ -74,7 +79,8 @@ def build_network(traffic: Traffic, grid: SpotGrid | None, learned: Learned) -> 
         relationships[Link("Spot", "NEXT_TO", "Spot")] = _arrow(pairs)
     entities = {"Driver": traffic.drivers, "Passenger": traffic.passengers, "Spot": spots}
     nodes = {label: _with_embedding(frame, learned.embeddings.get(label.lower())) for label, frame in entities.items()}
-    return Network(nodes | {"Ride": ride_nodes}, relationships)
+    cohorts = _arrow(pd.DataFrame({"name": traffic.members["cohort"].unique()}))
+    return Network(nodes | {"Ride": ride_nodes, "Cohort": cohorts}, relationships)
 
 
 _SHARED_TABLES = """
@@ -108,6 +114,7 @@ _RELATIONSHIPS = {
     Link("Driver", "VISITED", "Spot"): _TOGETHER.format("drove", "reached"),
     Link("Passenger", "VISITED", "Spot"): _TOGETHER.format("took", "reached"),
     Link("Passenger", "REQUESTED", "Spot"): 'SELECT passenger_id AS source, spot AS target, "at", status FROM requests',
+    Link("Passenger", "IN_COHORT", "Cohort"): "SELECT passenger_id AS source, cohort AS target, arm FROM members",
 }
 
 

@@ -4,13 +4,24 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from ridegraph.errors import InputError, InputWarning, RideGraphError
-from ridegraph.results import Comparison, LoadReport, QueryResult, ServerStatus, Status, TrainResult
+from ridegraph.results import (
+    CampaignReport,
+    Cohort,
+    Comparison,
+    LoadReport,
+    QueryResult,
+    ServerStatus,
+    Status,
+    TrainResult,
+)
 
 if TYPE_CHECKING:
     from ridegraph.api import Workspace
     from ridegraph.simulate.city import simulate_city
 
 __all__ = [
+    "CampaignReport",
+    "Cohort",
     "Comparison",
     "InputError",
     "InputWarning",

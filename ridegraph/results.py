@@ -1,7 +1,7 @@
 """What the public API returns. With --json, a command prints the same fields."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -67,6 +67,50 @@ class Comparison:
         import pandas as pd
 
         return pd.DataFrame(self.rows)
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """One wave of a cohort. A command prints every field but `members`, which --out writes."""
+
+    name: str
+    wave: int  # from 1
+    at: str  # local time
+    horizon: float  # hours from `at` in which rides count
+    size: int
+    treatment: int
+    control: int
+    expected_rate: float | None  # the share expected to ride with no coupon
+    detectable_lift: float | None  # the least rise in it that these arms can show, with 80% power
+    left_out: dict[str, int]  # candidates, by reason
+    definition: dict[str, Any]
+    run: str | None  # whose scores chose the members
+    simulated: bool
+    warnings: list[str]
+    members: "pd.DataFrame" = field(repr=False, compare=False)  # passenger_id, arm, coupon, score
+
+
+@dataclass(frozen=True)
+class CampaignReport:
+    """A row has `outcome`, `arm`, `size`, `rate`, and `lift` over the control from `lift_low` to `lift_high`."""
+
+    arms: list[dict[str, Any]]  # for the first outcome
+    other_outcomes: list[dict[str, Any]]
+    segments: list[dict[str, Any]]  # with `by` and `value` too
+    outcomes: dict[str, str]  # "rate" for one that is yes or no, else "mean"
+    control: str
+    waves: int
+    simulated: bool
+    warnings: list[str]
+
+    def to_frame(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        frame = pd.DataFrame(
+            [{"by": None, "value": None} | row for row in self.arms + self.other_outcomes] + self.segments
+        )
+        labels = dict.fromkeys(["by", "value", "outcome", "arm"], "str")
+        return frame.astype(dict.fromkeys(frame, "float64") | labels | {"size": "int64"})
 
 
 @dataclass(frozen=True)

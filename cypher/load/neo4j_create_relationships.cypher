@@ -1,4 +1,4 @@
 UNWIND $rows AS row
-MATCH (a:<source> {id: row.source})
-MATCH (b:<target> {id: row.target})
+MATCH (a:<source> {<source_key>: row.source})
+MATCH (b:<target> {<target_key>: row.target})
 CREATE (a)-[:<type> {<properties>}]->(b)

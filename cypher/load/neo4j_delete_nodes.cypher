@@ -1,3 +1,3 @@
 UNWIND $rows AS row
-MATCH (n:<label> {id: row.id})
+MATCH (n:<label> {<key>: row.<key>})
 DETACH DELETE n

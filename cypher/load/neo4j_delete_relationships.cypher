@@ -1,5 +1,5 @@
 UNWIND $rows AS row
-MATCH (a:<source> {id: row.source})
-MATCH (b:<target> {id: row.target})
+MATCH (a:<source> {<source_key>: row.source})
+MATCH (b:<target> {<target_key>: row.target})
 MATCH (a)-[r:<type>]->(b)
 DELETE r

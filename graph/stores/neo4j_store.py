@@ -21,8 +21,8 @@ from graph.stores.store import EDGE_COLUMNS
 from graph.stores.vector_index import vector_indexes
 
 _BATCH = 10_000
-_LABELS = ("Driver", "Passenger", "Ride", "Spot", "RideGraph")
-_TYPES = ("DROVE", "TOOK", "STOPPED_AT", "RODE_WITH", "VISITED", "NEXT_TO", "REQUESTED")
+_LABELS = ("Driver", "Passenger", "Ride", "Spot", "Cohort", "RideGraph")
+_TYPES = ("DROVE", "TOOK", "STOPPED_AT", "RODE_WITH", "VISITED", "NEXT_TO", "REQUESTED", "IN_COHORT")
 
 
 class Neo4jStore:
@@ -101,9 +101,10 @@ class Neo4jStore:
         in_use = self._run(cypher_files.read("load/neo4j_names"), read=True)[0]["names"]
         if foreign := sorted(set(in_use) - {*_LABELS, *_TYPES}):
             raise self._refusal(f"data that RideGraph did not write ({', '.join(foreign[:5])})")
-        sealed = json.loads(stamp["counts"]) if "version" in stamp else counts
+        # An earlier release sealed no count for the labels that it did not have.
+        sealed = dict.fromkeys(counts, 0) | json.loads(stamp["counts"]) if "version" in stamp else counts
         unlabelled = counts["nodes"] > sum(counts[label] for label in _LABELS)
-        if unlabelled or any(count > sealed.get(name, 0) for name, count in counts.items()):
+        if unlabelled or any(count > sealed[name] for name, count in counts.items()):
             raise self._refusal("nodes or relationships that RideGraph did not write")
         return stamp.get("version") if counts == sealed else None
 
@@ -133,14 +134,16 @@ class Neo4jStore:
     def _send(self, network: Network, sent: Path | None, ledger: Path) -> None:
         steps: list[tuple[str, pa.Table]] = []
         for label, table in network.nodes.items():
-            file = f"{label}.parquet"
-            change = record_difference(table, ["id"], sent=sent and sent / file, ledger=ledger / file)
-            steps.append((cypher_files.read("load/neo4j_delete_nodes", label=quote(label)), change.gone))
-            steps.append((cypher_files.read("load/neo4j_merge_nodes", label=quote(label)), change.fresh))
+            file, key = f"{label}.parquet", network.key(label)
+            change = record_difference(table, [key], sent=sent and sent / file, ledger=ledger / file)
+            names = {"label": quote(label), "key": quote(key)}
+            steps.append((cypher_files.read("load/neo4j_delete_nodes", **names), change.gone))
+            steps.append((cypher_files.read("load/neo4j_merge_nodes", **names), change.fresh))
         for link, table in network.relationships.items():
             file = f"{'-'.join(link)}.parquet"
             change = record_difference(table, ["source", "target"], sent=sent and sent / file, ledger=ledger / file)
             names = {part: quote(name) for part, name in link._asdict().items()}
+            names |= {"source_key": quote(network.key(link.source)), "target_key": quote(network.key(link.target))}
             properties = ", ".join(f"{quote(name)}: row.{quote(name)}" for name in table.column_names[2:])
             outdated = pa.concat_tables([change.gone, change.stale])
             steps.append((cypher_files.read("load/neo4j_delete_relationships", **names), outdated))

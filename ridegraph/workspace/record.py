@@ -1,4 +1,4 @@
-"""The record: the checked input rows, the grid and the load log, as Parquet. Everything else derives from it."""
+"""The record: the checked input rows, grid, load log and cohorts, as Parquet. Everything else derives from it."""
 
 from functools import cached_property
 from pathlib import Path

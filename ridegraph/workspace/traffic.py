@@ -8,6 +8,7 @@ from ridegraph.ingest.headers import extra_name
 from ridegraph.ingest.numbers import numbers_as_text
 from ridegraph.ingest.paths import path_points
 from ridegraph.ingest.tables import FACTOR, TABLES
+from ridegraph.workspace.cohorts import SavedCohorts
 from ridegraph.workspace.record import Record
 
 _CANCELLED = r"cancel|no.?show|no.?driver|not.?found|abort|expire|reject|declin|fail|unfulfil|timed?.?out"
@@ -31,6 +32,21 @@ def people(record: Record, entity: str) -> pd.Index:
     return pd.Index(ids.dropna().unique(), dtype="str").sort_values()
 
 
+def passenger_requests(record: Record) -> pd.DataFrame:
+    """Every request that names its passenger, with when it was made and whether it was `cancelled` or they `rode`.
+
+    Where no row names a driver, only a cancellation tells a request from a ride.
+    """
+    rows = record.table("rides")
+    cancelled = is_cancelled(rows)
+    requests = rows[list(TABLES["rides"].fields)].assign(
+        at=rows["requested_at"].fillna(rows["start_at"]),
+        cancelled=cancelled,
+        rode=is_ride(rows) if rows["driver_id"].count() else ~cancelled,
+    )
+    return requests[rows["passenger_id"].notna()]
+
+
 def ride_data(record: Record, rides: pd.DataFrame | None = None) -> RideData:
     """The stored rides, or the given rows in their place, with only the factors that models may use."""
     requests = record.table("rides")
@@ -45,7 +61,7 @@ def ride_data(record: Record, rides: pd.DataFrame | None = None) -> RideData:
 
 
 def traffic(record: Record) -> Traffic:
-    data, rows = ride_data(record), record.table("rides")
+    data, rows, saved = ride_data(record), record.table("rides"), SavedCohorts.read(record)
     requests = rows[~is_ride(rows)]
     requests = requests.assign(at=requests["requested_at"].fillna(requests["start_at"]))
     personal = data.rides.columns.str.startswith(tuple(f"{FACTOR}{entity}_" for entity in PEOPLE))
@@ -53,7 +69,9 @@ def traffic(record: Record) -> Traffic:
         _local(data.rides.loc[:, ~personal]),
         _local(data.waypoints),
         _local(requests[["passenger_id", "at", "status", "start_at", "start_lat", "start_lon"]]),
-        *(_person_nodes(record, data, entity) for entity in PEOPLE),
+        drivers=_person_nodes(record, data, "driver"),
+        passengers=_person_nodes(record, data, "passenger"),
+        members=saved.members(*saved.latest.values()),
     )
 
 

@@ -1,0 +1,1 @@
+"""Choosing audiences, holding some of them out, and measuring the difference."""

@@ -1,0 +1,52 @@
+"""Planning a trial: who is held out, how many a budget reaches, and the smallest effect that it can detect."""
+
+import hashlib
+import math
+from bisect import bisect_right
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import optimize, stats
+
+from ml.cohorts.lift import ALPHA
+
+POWER = 0.8
+
+
+def lots(ids: pd.Index, seed: int, purpose: str) -> NDArray[np.uint64]:
+    """A random number for each id, the same whoever else is drawn and in whatever order. Purposes are independent."""
+    key = hashlib.sha256(f"{seed} {purpose}".encode()).hexdigest()[:16]
+    return pd.util.hash_array(ids.to_numpy(dtype=object), hash_key=key, categorize=False)
+
+
+def control_size(size: int, holdout: float) -> int:
+    """The nearest whole share that leaves somebody in each arm."""
+    return min(max(round(size * holdout), 1), size - 1) if holdout and size else 0
+
+
+def held_out(ids: pd.Index, holdout: float, seed: int, wave: int) -> NDArray[np.bool_]:
+    """Each wave is drawn afresh. With the same people always held out, earlier coupons would change who qualifies."""
+    return lots(ids, seed, f"holdout {wave}").argsort().argsort() < control_size(len(ids), holdout)
+
+
+def size_for_budget(budget: float, cost: float, holdout: float, most: int) -> int:
+    """The largest cohort, up to `most`, whose coupons the budget covers. Its control arm costs nothing."""
+    coupons = budget / cost * (1 + 1e-12)  # 0.3 / 0.1 falls just short of 3
+    return bisect_right(range(1, most + 1), coupons, key=lambda size: size - control_size(size, holdout))
+
+
+def detectable_lift(rate: float, treated: int, control: int) -> float | None:
+    """The least rise in `rate` that a two-sided test finds with `POWER`. None if even the largest would be missed."""
+    if not treated or not control:
+        return None
+
+    def power(lift: float) -> float:
+        pooled = rate + lift * treated / (treated + control)
+        bar = stats.norm.isf(ALPHA / 2) * math.sqrt(pooled * (1 - pooled) * (1 / treated + 1 / control))
+        spread = math.sqrt((rate + lift) * (1 - rate - lift) / treated + rate * (1 - rate) / control)
+        return float(stats.norm.cdf((lift - bar) / spread))
+
+    rate = min(max(rate, 1e-6), 1 - 1e-6)
+    most = (1 - rate) * (1 - 1e-9)
+    return float(optimize.brentq(lambda lift: power(lift) - POWER, 0, most)) if power(most) > POWER else None

@@ -1,0 +1,106 @@
+"""From a row for each participant of a campaign to the rows of its report."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from ml.cohorts.lift import Lift, control_mean, measure_lift
+
+Row = dict[str, Any]
+
+_EMPTY = "(empty)"
+_MOST_SEGMENTS = 20
+_MISMATCH = 0.001  # the usual bar for a sample ratio mismatch: one false alarm in a thousand campaigns
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The frames share one index."""
+
+    units: pd.DataFrame  # arm, wave, person, and the cost spent on each; a person or a cost may be missing
+    control: str
+    outcomes: pd.DataFrame  # a column of numbers for each outcome, missing where unknown
+    segments: pd.DataFrame = field(default_factory=pd.DataFrame)  # a column of numbers or text for each breakdown
+
+    def is_binary(self, outcome: str) -> bool:
+        return bool(self.outcomes[outcome].dropna().isin([0, 1]).all())
+
+    def describes_offer(self, by: str) -> bool:
+        """Whether a breakdown is of what was sent, such as the coupon type: the control is a value of its own."""
+        values, held = self.segments[by], self.units["arm"] == self.control
+        return values[held].nunique(dropna=False) == 1 and not values[~held].isin(values[held].unique()).any()
+
+
+def arm_rows(trial: Trial, outcome: str) -> list[Row]:
+    """A row for each arm, the control first."""
+    return _compare(trial, outcome, _measured(trial, outcome))
+
+
+def segment_rows(trial: Trial, outcome: str, by: str) -> list[Row]:
+    """The same within each value of a column. An offer has no control of its own, so it meets the whole one."""
+    units, offer = _measured(trial, outcome), trial.describes_offer(by)
+    held = units[units["arm"] == trial.control]
+    divided = units.drop(held.index) if offer else units
+    return [
+        {"by": by, "value": value} | row
+        for value, part in divided.groupby(_labels(trial.segments[by].loc[divided.index]), observed=True)
+        for row in _compare(trial, outcome, pd.concat([held, part]) if offer else part)
+    ]
+
+
+def departs_from_plan(sizes: pd.Series, shares: Mapping[str, float]) -> bool:
+    """Whether arm sizes are further from the planned shares than chance explains."""
+    planned = pd.Series(shares)
+    observed = sizes.reindex(planned.index, fill_value=0)
+    return bool(stats.chisquare(observed, planned / planned.sum() * observed.sum()).pvalue < _MISMATCH)
+
+
+def _measured(trial: Trial, outcome: str) -> pd.DataFrame:
+    return trial.units.assign(value=trial.outcomes[outcome]).dropna(subset="value")
+
+
+def _compare(trial: Trial, outcome: str, units: pd.DataFrame) -> list[Row]:
+    is_held, binary = units["arm"] == trial.control, trial.is_binary(outcome)
+    held, treated, rows = units[is_held], units[~is_held], []
+    if len(held):
+        row = {"outcome": outcome, "arm": trial.control, "size": len(held), "rate": control_mean(treated, held)}
+        rows.append(row | _effect(Lift(0.0, 0.0, 0.0), np.nan))
+    for arm, members in treated.groupby("arm"):
+        row = {"outcome": outcome, "arm": arm, "size": len(members), "rate": float(members["value"].mean())}
+        cost = members.loc[members["wave"].isin(held["wave"].unique()), "cost"].mean(skipna=False)
+        rows.append(row | _effect(measure_lift(members, held, binary=binary), cost))
+    return rows
+
+
+def _effect(lift: Lift, cost: float) -> Row:
+    def per_extra(gain: float | None) -> float | None:
+        return float(cost / gain) if gain is not None and gain > 0 and pd.notna(cost) else None
+
+    return {
+        "lift": lift.lift,
+        "lift_low": lift.low,
+        "lift_high": lift.high,
+        "relative_lift": lift.relative,
+        "p_value": lift.p_value,
+        "cost_per_extra": per_extra(lift.lift),
+        "cost_per_extra_low": per_extra(lift.high),
+        "cost_per_extra_high": per_extra(lift.low),
+    }
+
+
+def _labels(values: pd.Series) -> pd.Series:
+    """Text in its natural order. Many numbers become quartiles, and the rarest of many labels become one."""
+    many = values.nunique() > _MOST_SEGMENTS
+    if not pd.api.types.is_numeric_dtype(values):
+        if many:
+            values = values.where(values.isin(values.value_counts().index[:_MOST_SEGMENTS]) | values.isna(), "(other)")
+        return values.fillna(_EMPTY)
+    tops = np.unique(values.quantile([0.25, 0.5, 0.75, 1], interpolation="lower") if many else values.dropna())
+    part = pd.Series(np.searchsorted(tops, values), values.index).where(values.notna())
+    spans = values.groupby(part).agg(["min", "max"]).map(lambda x: f"{round(x, 4) if many else x:.15g}")
+    names = spans["min"].where(spans["min"] == spans["max"], spans["min"] + " to " + spans["max"])
+    return part.map(names).fillna(_EMPTY).astype(pd.CategoricalDtype([*names.unique(), _EMPTY]))

@@ -1,0 +1,80 @@
+"""Cohorts in words."""
+
+from typing import Any
+
+from ridegraph.cli.terminal import preview
+from ridegraph.results import Cohort
+
+_SOURCES = {
+    "intent": "Intent to ride",
+    "random": "Chance",
+    "near": "Last position within {km:g} km of {places}",
+    "unhappy": "The chance that an unrated ride of the last {days:g} days went badly",
+    "cypher": "{cypher}",
+    "ids": "A list of ids",
+    "like": "Likeness to a list of passengers",
+}
+_REASONS = {
+    "suppressed": "suppressed",
+    "open_booking": "with an open booking",
+    "not_lapsed": "not lapsed",
+    "not_active": "not active",
+    "capped": "at the frequency cap",
+    "below_threshold": "below the threshold",
+    "over_size": "beyond the size",
+}
+
+
+def summary(cohort: Cohort) -> dict[str, Any]:
+    return {name: value for name, value in vars(cohort).items() if name != "members"}
+
+
+def describe_cohort(cohort: Cohort) -> str:
+    rules, scores = cohort.definition, cohort.members["score"]
+    chosen = _SOURCES[rules["source"]].format(**rules, places=" or ".join(rules["near"]))
+    if cohort.run:
+        chosen += f", scoring {scores.min():.3f} to {scores.max():.3f} in run {cohort.run}"
+    spend = f", costing {cohort.treatment * rules['cost']:,.2f} in all" if rules["cost"] else ""
+    lines = {
+        "Chosen by": chosen,
+        "Left out": ", ".join(f"{count:,} {_REASONS[reason]}" for reason, count in cohort.left_out.items()) or "Nobody",
+        "Treatment arm": f"{cohort.treatment:,}, with coupon {rules['coupon']!r}{spend}",
+        "Control arm": f"{cohort.control:,}, with nothing",
+        "Measured over": f"{cohort.horizon:g} hours from {cohort.at}",
+        "Can detect": _power(cohort),
+    }
+    wave = f", wave {cohort.wave}" if cohort.wave > 1 else ""
+    title = f"Cohort {cohort.name!r}{wave}: {cohort.size:,}{' simulated' * cohort.simulated} passengers"
+    return "\n".join([title, *(f"  {label:<16}{value}" for label, value in lines.items())])
+
+
+def describe_cohorts(cohorts: list[Cohort]) -> str:
+    import pandas as pd
+
+    rows = [
+        {
+            "name": cohort.name,
+            "wave": cohort.wave,
+            "at": cohort.at,
+            "source": cohort.definition["source"],
+            "coupon": cohort.definition["coupon"],
+            "treatment": cohort.treatment,
+            "control": cohort.control,
+            "can detect": f"{100 * cohort.detectable_lift:.1f} points" if cohort.detectable_lift else "",
+        }
+        for cohort in cohorts
+    ]
+    return preview(pd.DataFrame(rows)) if rows else "No cohorts yet. Save one with `ridegraph cohort create NAME`."
+
+
+def _power(cohort: Cohort) -> str:
+    if not cohort.control:
+        return "Nothing: with no control arm, the coupon's effect cannot be measured"
+    if cohort.expected_rate is None:
+        return f"Unknown, with under {cohort.horizon:g} hours of earlier rides to go by"
+    if cohort.detectable_lift is None:
+        return "Nothing: the arms are too small. Take more passengers, raise --holdout, or pool several waves"
+    return (
+        f"A rise of {100 * cohort.detectable_lift:.1f} points or more in the share who ride, from an expected "
+        f"{cohort.expected_rate:.1%} (80% power)"
+    )

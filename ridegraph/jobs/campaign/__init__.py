@@ -1,0 +1,1 @@
+"""`campaign report`: from an outcome file, or from saved cohorts."""

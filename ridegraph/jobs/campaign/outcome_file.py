@@ -1,0 +1,121 @@
+"""A campaign as a file tells it: a row for each participant, with their arm and outcomes."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+
+from ml.cohorts.report import Trial, departs_from_plan
+from ridegraph.errors import InputError
+from ridegraph.ingest.files import Sheet
+from ridegraph.ingest.numbers import parse_numbers
+from ridegraph.jobs.campaign.request import ReportRequest
+from ridegraph.jobs.lists import as_labels, column, passenger_column
+
+_ANSWERS = dict.fromkeys(["true", "t", "yes", "y"], 1.0) | dict.fromkeys(["false", "f", "no", "n"], 0.0)
+_NOTHING = ("", "none", "null", "na", "n/a")  # which a sheet holds as empty cells
+_MOST_ARMS = 50
+
+
+def file_trial(sheet: Sheet, request: ReportRequest, warnings: list[str]) -> Trial:
+    arms, control = _arms(sheet, request)
+    waves = filled(sheet, column(sheet, request.wave, "--wave")) if request.wave else 0
+    units = pd.DataFrame({"arm": arms, "wave": waves, "person": passenger_column(sheet), "cost": math.nan})
+    outcomes = read_outcomes(sheet, request.outcomes, warnings)
+    segments = {cells.name: _segment(cells) for cells in (column(sheet, name, "--by") for name in request.by)}
+    if request.plan:
+        counted = arms[outcomes.iloc[:, 0].notna()]
+        warnings += plan_warnings(counted, _shares(request.plan, list(arms.unique())))
+    if repeats := units.dropna(subset="person").duplicated(["wave", "person"]).sum():
+        warnings.append(
+            f"{sheet.path}: {repeats:,} rows repeat a passenger. Each row counts, and the intervals allow for the "
+            "repeats. If they belong to different waves, name that column with --wave."
+        )
+    return Trial(units, control, outcomes, pd.DataFrame(segments))
+
+
+def read_outcomes(sheet: Sheet, names: Sequence[str], warnings: list[str]) -> pd.DataFrame:
+    """Numbers, or yes and no. An empty cell is 0 in a column that never says 0, and otherwise unknown."""
+    outcomes = {}
+    for cells in (column(sheet, name, "--outcome") for name in names):
+        values = cells.str.lower().map(_ANSWERS).fillna(parse_numbers(cells, decimal_comma=False)).astype("float64")
+        if (unread := cells.notna() & values.isna()).any():
+            raise InputError(
+                f"{sheet.path}, row {unread.idxmax()}, column {cells.name!r}: {cells[unread].iloc[0]!r} is not an "
+                "outcome. Write a number, or yes or no."
+            )
+        if values.isna().all():
+            raise InputError(f"{sheet.path}: column {cells.name!r} is empty. Fill it in, or name another --outcome.")
+        if empty := values.isna().sum():
+            says_zero = (values == 0).any()
+            warnings.append(
+                f"{sheet.path}: {cells.name!r} is empty in {empty:,} rows, from row {values.isna().idxmax()}. "
+                + (
+                    "They were left out as unknown; write 0 where nothing happened."
+                    if says_zero
+                    else "They count as 0."
+                )
+            )
+            values = values if says_zero else values.fillna(0.0)
+        outcomes[cells.name] = values
+    return pd.DataFrame(outcomes)
+
+
+def filled(sheet: Sheet, cells: pd.Series, remedy: str = "Fill it in, or remove the row.") -> pd.Series:
+    if cells.isna().any():
+        raise InputError(f"{sheet.path}, row {cells.isna().idxmax()}, column {cells.name!r} is empty. {remedy}")
+    return as_labels(cells)
+
+
+def plan_warnings(arms: pd.Series, shares: Mapping[str, float]) -> list[str]:
+    sizes = arms.value_counts()
+    if len(shares) < 2 or not departs_from_plan(sizes, shares):
+        return []
+    found = "; ".join(
+        f"{arm!r} has {sizes.get(arm, 0):,} where {share * len(arms):,.0f} were planned"
+        for arm, share in shares.items()
+    )
+    return [
+        f"The arm sizes do not match the plan: {found}. Chance does not explain that, so people were probably lost "
+        "from one arm, and the lifts may be biased. Find out why before you use them."
+    ]
+
+
+def _arms(sheet: Sheet, request: ReportRequest) -> tuple[pd.Series, str]:
+    cells = column(sheet, request.arm or "arm", "--arm")
+    asked = "control" if request.control is None else request.control.strip()
+    if asked.lower() in _NOTHING:
+        asked = asked or "(empty)"
+        cells = cells.fillna(asked)
+    arms = filled(sheet, cells, "Fill it in; or, if an empty cell means the control arm, give --control none.")
+    names = sorted(arms.unique())
+    if not 2 <= len(names) <= _MOST_ARMS:
+        raise InputError(
+            f"{sheet.path}: column {cells.name!r} holds {len(names):,} different value{'s' * (len(names) > 1)}, and a "
+            f"campaign has 2 to {_MOST_ARMS} arms. Check --arm."
+        )
+    return arms, _arm_named(asked, names, "--control")
+
+
+def _arm_named(asked: str, arms: list[str], flag: str) -> str:
+    found = [asked] if asked in arms else [arm for arm in arms if arm.casefold() == asked.casefold()]
+    if len(found) != 1:
+        raise InputError(f"The file has no arm {asked!r}. Give {flag} one of {', '.join(map(repr, arms))}.")
+    return found[0]
+
+
+def _shares(plan: Mapping[str, float], arms: list[str]) -> dict[str, float]:
+    """The planned share of every arm. Those that the plan does not name divide the rest equally."""
+    shares = {_arm_named(arm, arms, "--plan"): share for arm, share in plan.items()}
+    unnamed, total = [arm for arm in arms if arm not in shares], sum(shares.values())
+    if not all(share > 0 for share in shares.values()) or not (total < 1 if unnamed else abs(total - 1) < 0.02):
+        raise InputError("The shares of --plan must be above 0 and add up to 1, as in --plan control=0.1.")
+    if unnamed:
+        return shares | dict.fromkeys(unnamed, (1 - total) / len(unnamed))
+    return {arm: share / total for arm, share in shares.items()}
+
+
+def _segment(cells: pd.Series) -> pd.Series:
+    numbers = parse_numbers(cells, decimal_comma=False)
+    is_label = numbers.count() < cells.count() or cells.str.fullmatch(r"0[0-9]+").any() or not cells.count()
+    return as_labels(cells) if is_label else numbers

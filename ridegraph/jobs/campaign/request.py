@@ -1,0 +1,42 @@
+"""What a report is asked for."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ridegraph.errors import InputError
+
+
+@dataclass(frozen=True)
+class ReportRequest:
+    file: Path | None = None
+    cohorts: Sequence[str] = ()
+    arm: str | None = None
+    control: str | None = None
+    outcomes: Sequence[str] = ()
+    by: Sequence[str] = ()
+    wave: str | None = None
+    plan: Mapping[str, float] = field(default_factory=dict)
+    cost: float | None = None
+    cost_per_use: float | None = None
+    horizon: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.file is None and not self.cohorts:
+            raise InputError("There is nothing to report on. Name a FILE of outcomes, a --cohort, or both.")
+        if self.file and not self.outcomes:
+            raise InputError(f"Say which column of {self.file} holds the result, as in --outcome clicked.")
+        if self.cohorts and (self.arm is not None or self.control is not None or self.plan):
+            raise InputError("A saved cohort knows its own arms and plan. Leave out --arm, --control and --plan.")
+        if self.file and len(self.cohorts) > 1:
+            raise InputError("A file of outcomes is matched to one cohort. Give one --cohort.")
+        if self.file and self.horizon is not None:
+            raise InputError("--horizon limits the stored rides that count, and a FILE replaces them. Leave it out.")
+        if self.wave and not self.file:
+            raise InputError("--wave names a column of a FILE. For a saved cohort's waves, use --by wave.")
+        for flag, amount in {"--cost": self.cost, "--cost-per-use": self.cost_per_use}.items():
+            if amount is not None and not 0 <= amount < math.inf:
+                raise InputError(f"{flag} {amount:g} is not an amount of money. Give 0 or more.")
+        if self.horizon is not None and not 0 < self.horizon <= 24 * 365:
+            raise InputError(f"--horizon {self.horizon:g} is out of range. Give hours, up to a year's.")

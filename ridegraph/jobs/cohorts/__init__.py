@@ -1,0 +1,1 @@
+"""`cohort`: choosing audiences and keeping them."""

@@ -1,0 +1,120 @@
+"""Creating, refreshing and deleting cohorts, in the record and the graph at once."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from datetime import datetime
+from typing import Any, TypeVar
+
+import pandas as pd
+
+from ridegraph.errors import InputError
+from ridegraph.ingest.times import moment
+from ridegraph.jobs.cohorts.draw import draw
+from ridegraph.jobs.cohorts.listing import described
+from ridegraph.jobs.cohorts.sources import Drawing
+from ridegraph.jobs.lists import Ids, read_ids
+from ridegraph.jobs.publish import publish, repair
+from ridegraph.results import Cohort, Progress
+from ridegraph.workspace.cohorts import SavedCohorts
+from ridegraph.workspace.definition import Definition
+from ridegraph.workspace.folder import Folder
+from ridegraph.workspace.intent_data import intent_data
+from ridegraph.workspace.record import Record
+from ridegraph.workspace.stores import open_store
+from ridegraph.workspace.traffic import people
+
+_Result = TypeVar("_Result")
+_Edit = Callable[[Record, SavedCohorts], tuple[SavedCohorts, _Result]]
+_LONGEST_NAME = 100
+
+
+def create(
+    folder: Folder,
+    progress: Progress,
+    name: str,
+    options: Mapping[str, Any],
+    *,
+    suppress: Ids | None,
+    at: str | datetime | None,
+    dry_run: bool,
+) -> Cohort:
+    if not (name and name == name.strip() and name.isprintable() and len(name) <= _LONGEST_NAME):
+        raise InputError(
+            f"{name!r} cannot name a cohort. Use up to {_LONGEST_NAME} characters, with no space at the ends."
+        )
+    definition = Definition.from_options(name, options)
+    lists = {"ids": options.get("ids"), "like": options.get("like"), "suppress": suppress}
+
+    def edit(record: Record, saved: SavedCohorts) -> tuple[SavedCohorts, Cohort]:
+        if name in saved.latest:
+            raise InputError(
+                f"There is already a cohort {name!r}. Choose another name, draw its next wave with `ridegraph cohort "
+                "refresh`, or remove it with `ridegraph cohort delete`."
+            )
+        return _add_wave(Drawing(folder, record, saved, name, definition, _moment(record, at), progress), 1, lists)
+
+    return _apply(folder, progress, "cohort create", edit, dry_run=dry_run)
+
+
+def refresh(
+    folder: Folder, progress: Progress, name: str, *, suppress: Ids | None, at: str | datetime | None, dry_run: bool
+) -> Cohort:
+    def edit(record: Record, saved: SavedCohorts) -> tuple[SavedCohorts, Cohort]:
+        last, start = saved.waves_of(name)[-1], _moment(record, at)
+        if start <= last.at:
+            raise InputError(
+                f"The next wave must begin after {last}, which began at {last.local_time}. Load newer rides, or "
+                "give a later --at."
+            )
+        drawing = Drawing(folder, record, saved, name, last.definition, start, progress)
+        return _add_wave(drawing, last.number + 1, {"suppress": suppress})
+
+    return _apply(folder, progress, "cohort refresh", edit, dry_run=dry_run)
+
+
+def delete(folder: Folder, progress: Progress, name: str) -> None:
+    def edit(record: Record, saved: SavedCohorts) -> tuple[SavedCohorts, None]:
+        saved.waves_of(name)  # refuses an unknown name
+        return saved.without(name), None
+
+    _apply(folder, progress, "cohort delete", edit, dry_run=False)
+
+
+def _apply(folder: Folder, progress: Progress, purpose: str, edit: _Edit[_Result], *, dry_run: bool) -> _Result:
+    if dry_run:
+        record = Record(folder, folder.manifest())
+        return edit(record, SavedCohorts.read(record))[1]
+    with folder.change(purpose) as change, open_store(folder, change.manifest, progress) as store:
+        store.check_writable()
+        repair(change, store, progress)  # a query for candidates could not do it, with the lock held here
+        record = Record(folder, change.manifest)
+        saved, result = edit(record, SavedCohorts.read(record))
+        saved.stage(change)
+        publish(change, store, progress)
+        change.commit()
+    return result
+
+
+def _add_wave(drawing: Drawing, number: int, lists: Mapping[str, Ids | None]) -> tuple[SavedCohorts, Cohort]:
+    saved = drawing.saved
+    for role, given in lists.items():
+        if given is not None:
+            ids = read_ids(given, f"--{role}")
+            saved = saved.with_list(drawing.name, role, ids)
+            if role == "suppress" and len(unknown := ids[~ids.isin(people(drawing.record, "passenger"))]):
+                drawing.warnings.append(
+                    f"{len(unknown):,} of the {len(ids):,} ids of --suppress, such as {unknown[0][:60]!r}, match no "
+                    "passenger. If they are spelled differently here, those people were not left out."
+                )
+    drawing.progress("Choosing passengers", 0, 0)
+    wave, members = draw(replace(drawing, saved=saved), number)
+    return saved.with_wave(wave, members), described(wave, members, drawing.record.manifest, drawing.warnings)
+
+
+def _moment(record: Record, at: str | datetime | None) -> pd.Timestamp:
+    if at is not None:
+        return moment(at, record.manifest.rules, "--at")
+    latest = intent_data(record).latest()
+    if pd.isna(latest):
+        raise InputError("The workspace holds no request to date the cohort by. Load rides, or give --at.")
+    return latest + pd.Timedelta(seconds=1)

@@ -1,0 +1,171 @@
+"""Where a cohort's candidates come from."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from ml.cohorts.activity import last_seen_near
+from ml.neighbours import directions, resemblance
+from ridegraph.errors import InputError
+from ridegraph.jobs.query import query
+from ridegraph.results import Progress
+from ridegraph.workspace.cohorts import SavedCohorts
+from ridegraph.workspace.definition import Definition
+from ridegraph.workspace.folder import Folder
+from ridegraph.workspace.intent_data import intent_data
+from ridegraph.workspace.intent_runs import IntentRun
+from ridegraph.workspace.record import Record
+from ridegraph.workspace.runs import Run
+from ridegraph.workspace.traffic import passenger_requests, people
+
+_MOST_ROWS = 20_000_000
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """What one wave is drawn from."""
+
+    folder: Folder
+    record: Record
+    saved: SavedCohorts
+    name: str
+    definition: Definition
+    at: pd.Timestamp
+    progress: Progress
+    warnings: list[str] = field(default_factory=list)
+
+    @cached_property
+    def requests(self) -> pd.DataFrame:
+        return passenger_requests(self.record)
+
+
+@dataclass(frozen=True)
+class Candidates:
+    scores: pd.Series  # by passenger; missing where the source does not rank them
+    run: str | None = None
+    horizon: float | None = None  # where the scores are chances of a request within so many hours
+
+
+def candidates(drawing: Drawing) -> Candidates:
+    return _SOURCES[drawing.definition.source](drawing)
+
+
+def _intent(drawing: Drawing) -> Candidates:
+    from ridegraph.jobs.intent_score import score
+
+    run = IntentRun.find(drawing.folder, drawing.record.manifest, drawing.definition.run)
+    scores = score(drawing.folder, drawing.progress, drawing.at, run_name=run.path.name)
+    return Candidates(scores.set_index("passenger_id")["intent"], run.path.name, run.summary["horizon"])
+
+
+def _random(drawing: Drawing) -> Candidates:
+    first_seen = intent_data(drawing.record).first_seen()
+    return _unranked(first_seen.index[first_seen < drawing.at])
+
+
+def _near(drawing: Drawing) -> Candidates:
+    places = np.vstack([_place(text, drawing.record.table("pois")) for text in drawing.definition.near])
+    queries = drawing.record.table("queries")
+    return _unranked(last_seen_near(drawing.requests, queries, drawing.at, places, drawing.definition.km))
+
+
+def _unhappy(drawing: Drawing) -> Candidates:
+    """Each passenger's worst unrated ride of the last days."""
+    from ridegraph.jobs.predict import predict
+
+    run = Run.find(drawing.folder, drawing.record.manifest, drawing.definition.run).path.name
+    unrated = predict(
+        drawing.folder,
+        drawing.progress,
+        None,
+        run_name=run,
+        include_rated=False,
+        mapping={},
+        date_order=None,
+        device=None,
+    )
+    since = drawing.at - pd.Timedelta(days=drawing.definition.days)
+    recent = drawing.requests[drawing.requests["start_at"].between(since, drawing.at, inclusive="left")]
+    scored = unrated.merge(recent[["ride_id", "passenger_id"]])
+    return Candidates(scored.groupby("passenger_id")["unhappy_probability"].max(), run)
+
+
+def _cypher(drawing: Drawing) -> Candidates:
+    parameters = {"at": drawing.at.to_pydatetime()}
+    answer = query(drawing.folder, drawing.progress, drawing.definition.cypher, None, parameters, _MOST_ROWS, None)
+    named = [name for name in ("passenger_id", "passenger") if name in answer.columns]
+    if answer.truncated or not (named or len(answer.columns) == 1):
+        raise InputError("--cypher must give each passenger once. End it like RETURN DISTINCT p.id AS passenger_id.")
+    values = answer.to_frame()[(named or answer.columns)[0]].dropna()
+    if values.dtype == object:  # whole nodes
+        values = values.map(lambda v: v["id"] if isinstance(v, dict) and v.get("_label") == "Passenger" else str(v))
+    return _unranked(_known(drawing, pd.Index(values, dtype="str"), people(drawing.record, "passenger"), "--cypher"))
+
+
+def _ids(drawing: Drawing) -> Candidates:
+    listed = drawing.saved.listed(drawing.name, "ids")
+    return _unranked(_known(drawing, listed, people(drawing.record, "passenger"), "--ids"))
+
+
+def _like(drawing: Drawing) -> Candidates:
+    run = Run.find(drawing.folder, drawing.record.manifest, drawing.definition.run)
+    unit = directions(run.embeddings("passenger"))
+    listed = drawing.saved.listed(drawing.name, "like")
+    seeds = _known(drawing, listed, unit.index, "--like", f"with an embedding in run {run.path.name}", "run `train`")
+    return Candidates(resemblance(unit, seeds), run.path.name)
+
+
+def _unranked(ids: pd.Index) -> Candidates:
+    return Candidates(pd.Series(np.nan, ids.unique()))
+
+
+def _known(
+    drawing: Drawing,
+    ids: pd.Index,
+    known: pd.Index,
+    flag: str,
+    kind: str = "of this workspace",
+    remedy: str = "load them with --table passengers",
+) -> pd.Index:
+    ids = ids.unique()
+    if ids.empty:
+        raise InputError(f"{flag} gives no passenger. Check it.")
+    if len(unknown := ids[~ids.isin(known)]):
+        some = f"{len(unknown):,} of the {len(ids):,} ids of {flag}, such as {unknown[0][:60]!r},"
+        problem = f"{some} are not passengers {kind}"
+        if len(unknown) == len(ids):
+            raise InputError(f"{problem}. Check the ids, or {remedy} first.")
+        drawing.warnings.append(f"{problem}, and were left out. If the ids are right, {remedy} first.")
+    return ids[ids.isin(known)]
+
+
+def _place(text: str, pois: pd.DataFrame) -> np.ndarray:
+    """[n, 2]: one written position, or those of every point of interest with this category, name or id."""
+    if written := re.fullmatch(r"\s*([+-]?\d+(?:\.\d*)?)\s*,\s*([+-]?\d+(?:\.\d*)?)\s*", text):
+        lat, lon = map(float, written.groups())
+        if abs(lat) > 90 or abs(lon) > 180:
+            raise InputError(f"--near {text!r} is not on Earth. Write the latitude first, then the longitude.")
+        return np.array([[lat, lon]])
+    labels = pois[["category", "name", "poi_id"]].apply(lambda names: names.str.casefold())
+    places = pois.loc[(labels == text.strip().casefold()).any(axis="columns"), ["lat", "lon"]].dropna()
+    if places.empty:
+        raise InputError(
+            f"--near {text!r} is not a position, and the pois table places nothing with that name or category. Write "
+            "it like --near=-12.02,-77.11, or load the places with --table pois."
+        )
+    return places.to_numpy()
+
+
+_SOURCES: dict[str, Callable[[Drawing], Candidates]] = {
+    "intent": _intent,
+    "random": _random,
+    "near": _near,
+    "unhappy": _unhappy,
+    "cypher": _cypher,
+    "ids": _ids,
+    "like": _like,
+}

@@ -1,0 +1,53 @@
+"""Cohorts that a model ranks."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics.pairwise import cosine_similarity
+
+from ridegraph import Workspace
+from tests.samples import stored
+
+LATER = pd.Timestamp("2025-03-17 06:00")  # after the city's last ride has ended
+
+
+def members(workspace, **options):
+    cohort = workspace.create_cohort("trial", at=LATER, dry_run=True, **options)
+    return cohort.members.set_index("passenger_id")["score"]
+
+
+def test_unhappy_passengers_are_ranked_by_their_worst_recent_unrated_ride(_trained):
+    rides = _trained.predict().merge(stored(_trained)[["ride_id", "passenger_id", "start_at"]])
+    recent = rides[rides["start_at"].dt.tz_localize(None) >= LATER - pd.Timedelta(days=3)]
+    worst = recent.groupby("passenger_id")["unhappy_probability"].max()
+    assert members(_trained, unhappy=True, days=3, size=15).to_dict() == pytest.approx(worst.nlargest(15).to_dict())
+
+
+def test_look_alikes_are_nearest_to_the_seeds_and_exclude_them(_trained):
+    vectors = _trained.embeddings("passenger").set_index("id")
+    likeness = pd.Series(cosine_similarity(vectors[3:], vectors[:3]).mean(axis=1), vectors.index[3:])
+    found = members(_trained, like=vectors.index[:3], size=20)
+    assert np.allclose(found, likeness.nlargest(20), atol=1e-5)
+    assert np.allclose(found, likeness[found.index], atol=1e-5)
+
+
+def test_intent_cohorts_take_the_highest_scores(trained):
+    run = trained.train_intent(horizon=24, model="recency").run
+    scores = trained.score_intent(at=LATER).set_index("passenger_id")["intent"]
+    bar = scores.quantile(0.8)
+    assert set(members(trained, threshold=bar).index) == set(scores.index[scores >= bar])
+    cohort = trained.create_cohort("top", top=0.1, at=LATER, dry_run=True)
+    best = scores.nlargest(round(0.1 * len(scores)))
+    assert list(cohort.members["score"]) == list(best)
+    assert (cohort.run, cohort.horizon, cohort.expected_rate) == (run, 24, pytest.approx(best.mean()))
+
+
+def test_a_workspace_of_format_1_takes_a_cohort(tmp_path):
+    shutil.unpack_archive(Path(__file__).parents[1] / "workspace" / "stored" / "format-1.zip", tmp_path)
+    old = Workspace(tmp_path)
+    assert old.cohorts() == []
+    old.create_cohort("first", unhappy=True, size=10)
+    assert old.query("MATCH (:Passenger)-[:IN_COHORT]->(c:Cohort) RETURN c.name, count(*)").rows == [["first", 10]]
