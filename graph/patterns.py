@@ -1,5 +1,6 @@
 """Semantic patterns (PHINE section III-C1): Cypher queries whose edges become PyG `HeteroData`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -22,21 +23,26 @@ class Pattern:
     @property
     def starts(self) -> list[str]:
         """The node types that an instance may start from."""
-        return cypher_files.annotations(self.query, "start")
+        return cypher_files.annotations(self.query, "start") or list(ENTITIES)
+
+    def edges(self, store: Store, version: str, before: datetime, spot_ids: pd.Series) -> pd.DataFrame:
+        return store.edges(version, self.query, before)
 
 
 def shipped_patterns() -> list[Pattern]:
     return [Pattern(name, cypher_files.read(f"patterns/{name}")) for name in cypher_files.names("patterns")]
 
 
-def read_patterns(store: Store, version: str, spot_ids: pd.Series, before: datetime) -> HeteroData:
+def read_patterns(
+    store: Store, version: str, spot_ids: pd.Series, before: datetime, own: Sequence[Pattern] = ()
+) -> HeteroData:
     """The network as it stood before a local time, the same whichever store holds it and in whatever order.
 
     Each node type has its sorted `id` array. An edge type is (source type, pattern, target type), with an
     `edge_weight` that sums to 1 over each source node. `pattern_starts` gives each pattern's start types.
     """
-    patterns = shipped_patterns()
-    edges = {pattern.name: _both_ways(store.edges(version, pattern.query, before)) for pattern in patterns}
+    patterns = [*shipped_patterns(), *own]
+    edges = {pattern.name: _both_ways(pattern.edges(store, version, before, spot_ids)) for pattern in patterns}
     nodes = pd.concat([frame[["source_type", "source"]].drop_duplicates() for frame in edges.values()])
     ids = {entity: pd.Index(nodes.loc[nodes["source_type"] == entity, "source"]) for entity in ENTITIES}
     ids["spot"] = pd.Index(spot_ids)  # a spot exists whether or not anyone has been there yet
@@ -50,8 +56,9 @@ def read_patterns(store: Store, version: str, spot_ids: pd.Series, before: datet
     for name, frame in edges.items():
         for (source_type, target_type), rows in frame.groupby(["source_type", "target_type"]):
             source, target = ids[source_type].get_indexer(rows["source"]), ids[target_type].get_indexer(rows["target"])
-            order = np.lexsort((target, source))
-            source, target, weight = source[order], target[order], rows["weight"].to_numpy(np.float64)[order]
+            weight = rows["weight"].to_numpy(np.float64)
+            order = np.lexsort((weight, target, source))
+            source, target, weight = source[order], target[order], weight[order]
             edge_type = data[source_type, name, target_type]
             edge_type.edge_index = torch.from_numpy(np.stack([source, target]))
             edge_type.edge_weight = torch.from_numpy(weight / np.bincount(source, weight)[source]).float()

@@ -8,8 +8,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
+from typer.testing import CliRunner
 
 from ridegraph import Workspace
+from ridegraph.cli.main import app
 
 # r2 is shared, r4 was cancelled, and r5 never got a driver.
 RIDES = """\
@@ -21,7 +23,13 @@ r3,ann,eve,2024-05-03 23:55,2024-05-04 00:05,45.0105,10.0105,45.0005,10.0005,don
 r4,cy,eve,2024-05-04 09:00,,45.0005,10.0005,,,cancelled,,,cab
 r5,cy,,2024-05-05 09:00,,45.0005,10.0005,,,,,,
 """
-QUICK = "[phine]\nwarm_up_steps = 10\nmax_epochs = 3\nembedding_size = 16\n"
+CO_RIDERS = """\
+// start: passenger
+MATCH (a:Passenger)-[:TOOK]->(r:Ride)<-[:DROVE]-(:Driver)-[:DROVE]->(s:Ride)<-[:TOOK]-(b:Passenger)
+WHERE r.start_at < $before AND s.start_at < $before AND a.id < b.id
+RETURN 'passenger' AS source_type, a.id AS source, 'passenger' AS target_type, b.id AS target, count(*) AS weight
+"""
+QUICK = "[phine]\nwarm_up_steps = 10\nmax_epochs = 3\nembedding_size = 16\nmembers = 2\nofat_rides = 30\n"
 
 
 def write(folder, text, name="rides.csv"):
@@ -93,3 +101,10 @@ def answer(*arguments, cwd=None):
     done = command(*arguments, "--json", cwd=cwd)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
+
+
+def printed(*arguments):
+    """What a command prints, run in this process to spare the time of importing torch."""
+    result = CliRunner().invoke(app, list(map(str, arguments)))
+    assert result.exit_code == 0, result.output
+    return result.stdout

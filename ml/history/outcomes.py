@@ -8,9 +8,13 @@ from pydantic import BaseModel
 
 from ml.history.asof import tally_before
 from ml.history.data import RideData, rating_known_at
+from ml.history.pace import Pace
 
+FROM_RATINGS = ("mean_rating", "recent_rating", "unhappy_share", "five_star_share")  # after driver_ or passenger_
 _STRENGTHS = 2.0 ** np.arange(-1, 10)
 _PAIR = ["passenger_id", "driver_id"]
+_LATELY = 12  # ratings
+_LATELY_STRENGTH = 3
 
 
 class Shrinkage(BaseModel):
@@ -55,6 +59,10 @@ class Priors(BaseModel):
     unhappy_stars: float
     rating: Shrinkage
     unhappy: Shrinkage
+    # A run of format 1 lacks these three, and uses no factor that needs them.
+    five_star_share: float = 0.0
+    rated_share: float = 0.0
+    pace: Pace = Pace()
 
     @classmethod
     def fit(cls, rides: pd.DataFrame, unhappy_stars: float) -> Self:
@@ -62,6 +70,9 @@ class Priors(BaseModel):
             unhappy_stars=unhappy_stars,
             rating=Shrinkage.fit(rides, rides["rating"]),
             unhappy=Shrinkage.fit(rides, is_unhappy(rides["rating"], unhappy_stars)),
+            five_star_share=float((rides["rating"] == 5).sum() / max(rides["rating"].count(), 1)),
+            rated_share=float(rides["rating"].notna().mean()),
+            pace=Pace.fit(rides),
         )
 
 
@@ -83,6 +94,14 @@ def person_history(entity: str, past: RideData, priors: Priors, asked: pd.DataFr
         "recent_rating": ratings["recent"],
         "unhappy_share": unhappy["mean"],
     }
+    if entity == "passenger":
+        fives = _events(rides, (rides["rating"] == 5).where(rides["rating"].notna()).astype(float))
+        lately = tally_before(fives, asked, key, last=_LATELY)
+        count = lately["count"].clip(upper=_LATELY)
+        excess = count * (lately["recent"].fillna(0) - priors.five_star_share)
+        history["five_star_share"] = priors.five_star_share + excess / (count + _LATELY_STRENGTH)
+        # Someone who seldom rates tends to do so when something went wrong.
+        history["rated_share"] = (ratings["count"] + priors.rated_share) / (history["prior_rides"] + 1)
     return pd.DataFrame(history).add_prefix(f"{entity}_")
 
 

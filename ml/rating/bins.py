@@ -10,6 +10,7 @@ from pydantic import BaseModel
 MISSING = 0  # shared by every factor; also stands for a label that training never saw
 _MAX_LABELS = 200
 _MIN_LABEL_COUNT = 5
+_HUGE = 1e30  # within float32
 
 
 class Bins(BaseModel):
@@ -42,7 +43,7 @@ class Bins(BaseModel):
         """The bin of each value, or -1."""
         if self.labels is not None:
             return pd.Index(self.labels, dtype="str").get_indexer(values.astype("str"))
-        numbers = pd.to_numeric(values, errors="coerce").to_numpy(np.float64)
+        numbers = _as_numbers(values)
         return np.where(np.isnan(numbers), -1, np.searchsorted(self.edges or [], numbers))
 
 
@@ -70,3 +71,21 @@ class Vocabulary(BaseModel):
                 codes[:, i] = np.where(position < 0, MISSING, offset + position)
             offset += factor.size
         return codes
+
+    def numbers(self, frame: pd.DataFrame) -> NDArray[np.float32]:
+        """[rows, factors]: each number as it is, and each label's position; NaN where missing or unknown."""
+        numbers = np.full((len(frame), len(self.factors)), np.nan, dtype=np.float32)
+        for i, factor in enumerate(self.factors):
+            if factor.name in frame and factor.labels is None:
+                numbers[:, i] = _as_numbers(frame[factor.name]).clip(-_HUGE, _HUGE)
+            elif factor.name in frame:
+                position = factor.position(frame[factor.name])
+                numbers[:, i] = np.where(position < 0, np.nan, position)
+        return numbers
+
+    def columns(self, names: list[str]) -> list[int]:
+        return [i for i, factor in enumerate(self.factors) if factor.name in names]
+
+
+def _as_numbers(values: pd.Series) -> NDArray[np.float64]:
+    return (values if values.dtype == np.float64 else pd.to_numeric(values, errors="coerce")).to_numpy(np.float64)

@@ -1,39 +1,109 @@
-"""How well a model predicts the rated rides after a cut, with history frozen at that cut."""
+"""How well a model predicts held-out rated rides, with history frozen where they begin."""
 
+import math
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
-from sklearn.metrics import brier_score_loss, mean_squared_error, roc_auc_score
+from scipy.stats import beta
+from sklearn.metrics import average_precision_score, roc_auc_score
+from torch_geometric.data import HeteroData
 
 from ml.history.data import RideData
 from ml.history.outcomes import is_unhappy
-from ml.rating.model import RatingModel
+from ml.rating.fitting import Progress, Recipe, fit_model
+from ml.rating.model import Choices, RatingModel
+from ml.rating.split import Split
+from ml.rating.training import LossCurves
+
+TOP_SHARE = 0.05
+_PRIOR_RATINGS = [0, 1, 3, 10]  # where each group starts, in weighting rated rides to resemble unrated ones
+_RELIABILITY_EDGES = [0.2, 0.4, 0.6, 0.8, 0.9, 0.95]  # narrower at the top, which is who gets called
 
 
-def predict_held_out(model: RatingModel, held_out: RideData, past: RideData) -> pd.DataFrame:
-    """A row for each rated ride: its rating, the model's predictions, and those of two baselines."""
-    factors = model.factors(held_out, past)
-    scored = model.predict(factors).assign(
-        rating=held_out.rides["rating"].to_numpy(),
-        mean_rating=past.rides["rating"].mean(),
-        bias_rating=model.featuriser.usual(factors)[:, 0],
-    )
-    return scored.dropna(subset="rating").reset_index(drop=True)
+@dataclass(frozen=True)
+class Evaluation:
+    choices: Choices
+    curves: LossCurves
+    scored: pd.DataFrame  # the rated test rides
+
+
+def evaluate(split: Split, graph: HeteroData, recipe: Recipe, progress: Progress) -> Evaluation:
+    # The mean has nothing to choose, so it takes in the validation rides too and equals `mean_rating`.
+    past = split.history if recipe.model == "mean" else split.training
+    model, curves = fit_model(past, graph, recipe, split.validation, progress)
+    scored = _predict_held_out(model, split.test, split.history)
+    return Evaluation(model.choices, curves, scored)
 
 
 def measure(scored: pd.DataFrame, unhappy_stars: float) -> dict[str, Any]:
-    def mse(column: str, rows: pd.DataFrame = scored) -> float | None:
-        return float(mean_squared_error(rows["rating"], rows[column])) if len(rows) else None
+    """None stands for a figure that these rides cannot give."""
+    rating, probability = scored["rating"], scored["unhappy_probability"]
+    new_driver, never_rated = scored["new_driver"], scored["prior_ratings"] == 0
+    unhappy = is_unhappy(rating, unhappy_stars)
 
-    error, mean_error = mse("predicted_rating"), mse("mean_rating")
-    unhappy, probability = is_unhappy(scored["rating"], unhappy_stars), scored["unhappy_probability"]
+    def mse(column: str = "predicted_rating", weights: pd.Series | None = None) -> float | None:
+        if weights is not None and not weights.sum():
+            return None
+        return float(np.average((scored[column] - rating) ** 2, weights=weights))
+
+    error, mean_error, ranks = mse(), mse("mean_rating"), unhappy.nunique() == 2
     return {
         "test_rides": len(scored),
         "mse": error,
         "mse_of_mean": mean_error,
         "mse_of_bias": mse("bias_rating"),
         "mse_ratio": error / mean_error if error is not None and mean_error else None,
-        "mse_below_five": mse("predicted_rating", scored[scored["rating"] < 5]),
-        "unhappy_auc": float(roc_auc_score(unhappy, probability)) if unhappy.nunique() == 2 else None,
-        "unhappy_brier": float(brier_score_loss(unhappy, probability, pos_label=1)),
+        "mse_below_five": mse(weights=rating < 5),
+        "new_driver_rides": int(new_driver.sum()),
+        "mse_new_drivers": mse(weights=new_driver),
+        "never_rated_rides": int(never_rated.sum()),
+        "mse_never_rated": mse(weights=never_rated),
+        "mse_reweighted": mse(weights=scored["unrated_weight"]),
+        "unhappy_rides": int(unhappy.sum()),
+        "unhappy_auc": float(roc_auc_score(unhappy, probability)) if ranks else None,
+        "unhappy_average_precision": float(average_precision_score(unhappy, probability)) if ranks else None,
+        "unhappy_lift": _lift(unhappy, probability) if ranks else None,
+        "unhappy_brier": float(((probability - unhappy) ** 2).mean()),
+        "unhappy_brier_of_mean": float(((scored["mean_unhappy"] - unhappy) ** 2).mean()),
     }
+
+
+def reliability(scored: pd.DataFrame, unhappy_stars: float) -> pd.DataFrame:
+    """Predicted against observed shares of unhappy rides, in bands of probability, with 95% Jeffreys intervals."""
+    probability = scored["unhappy_probability"].astype(float)
+    band = np.searchsorted(probability.quantile(_RELIABILITY_EDGES), probability)
+    curve = (
+        pd.DataFrame({"predicted": probability, "unhappy": is_unhappy(scored["rating"], unhappy_stars)})
+        .groupby(band)
+        .agg(rides=("unhappy", "size"), predicted=("predicted", "mean"), observed=("unhappy", "mean"))
+    )
+    count = curve["observed"] * curve["rides"]
+    low, high = (beta.ppf(tail, count + 0.5, curve["rides"] - count + 0.5) for tail in (0.025, 0.975))
+    curve["observed_low"], curve["observed_high"] = (
+        np.minimum(low, curve["observed"]),
+        np.maximum(high, curve["observed"]),
+    )
+    return curve.reset_index(drop=True)
+
+
+def _predict_held_out(model: RatingModel, held_out: RideData, past: RideData) -> pd.DataFrame:
+    factors = model.factors(held_out, past)
+    scored = model.predict(factors).assign(
+        rating=held_out.rides["rating"].to_numpy(),
+        mean_rating=past.rides["rating"].mean(),
+        mean_unhappy=is_unhappy(past.rides["rating"], model.config.unhappy_stars).mean(),
+        bias_rating=model.featuriser.usual(factors)[:, 0],
+        new_driver=factors.of("driver")["driver_prior_rides"] == 0,
+    )
+    rated = scored["rating"].notna().groupby(np.digitize(scored["prior_ratings"], _PRIOR_RATINGS))
+    scored["unrated_weight"] = rated.transform("size") / rated.transform("sum") - 1
+    return scored.dropna(subset="rating").reset_index(drop=True)
+
+
+def _lift(unhappy: pd.Series, probability: pd.Series) -> float:
+    """How many times their share of the unhappy rides the top ones hold. Ties are shared out evenly."""
+    among_equals = unhappy.groupby(probability).transform("mean").to_numpy()
+    top = np.argsort(-probability.to_numpy())[: math.ceil(TOP_SHARE * len(unhappy))]
+    return float(among_equals[top].mean() / unhappy.mean())

@@ -1,20 +1,24 @@
 """Raw factors: everything that a model may know about a ride, in the units that an analyst would use."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from ml.history.asof import profile_at
-from ml.history.data import PEOPLE, RideData
+from ml.history.data import ENTITIES, PEOPLE, RideData
 from ml.history.outcomes import Priors, pair_history, person_history
+from ml.history.pace import Pace, minutes, trip_km
 
+Factor = tuple[str, str]  # its entity and its name
+Change = Mapping[Factor, Any]  # new values: one for all rows, or an array with one for each
 MAX_COMPANIONS = 3
 MAX_WAYPOINTS = 4
-_EARTH_KM = 6371.0
-_DERIVED = ("distance_km", "speed_kmh")
+_DERIVED = ("distance_km", "speed_kmh", "duration_vs_usual")
 
 
 @dataclass(frozen=True)
@@ -24,27 +28,37 @@ class Factors:
     values: pd.DataFrame  # columns are (entity, name); each can be changed on its own
     ids: pd.DataFrame  # ride_id, passenger_id, driver_id
     waypoints: NDArray[np.float64]  # [rows, up to MAX_WAYPOINTS, 3]: lat, lon, minutes after pickup; NaN pads the end
+    pace: Pace
 
     def take(self, rows: NDArray[np.int64]) -> Self:
-        return type(self)(self.values.iloc[rows], self.ids.iloc[rows], self.waypoints[rows])
+        return replace(self, values=self.values.iloc[rows], ids=self.ids.iloc[rows], waypoints=self.waypoints[rows])
 
-    def changed(self, factor: tuple[str, str], values: NDArray[np.generic]) -> Self:
-        changed = self.values.copy(deep=False)
-        changed[factor] = values
-        return replace(self, values=changed)
+    def varied(self, changes: Sequence[Change]) -> Self:
+        """A copy of all the rows for each change, one after the other. A copy's rides are numbered apart."""
+        rows = len(self.ids)
+        copies = self.take(np.tile(np.arange(rows), len(changes)))
+        values = copies.values.reset_index(drop=True)
+        for factor in dict.fromkeys(factor for change in changes for factor in change):
+            own = self.values[factor].to_numpy()
+            values[factor] = np.concatenate([np.broadcast_to(change.get(factor, own), rows) for change in changes])
+        ride = pd.factorize(self.ids["ride_id"])[0] + rows * np.arange(len(changes))[:, None]
+        return replace(copies, values=values, ids=copies.ids.reset_index(drop=True).assign(ride_id=ride.ravel()))
 
     def of(self, entity: str) -> pd.DataFrame:
         """An entity's factors. The ride's include those that follow from its places and times."""
-        if entity != "ride":
-            return self.values[entity]
-        spot, ride = self.values["spot"], self.values["ride"]
-        km = _great_circle_km(spot["start_lat"], spot["start_lon"], spot["end_lat"], spot["end_lon"])
-        hours = ride["duration_minutes"].where(ride["duration_minutes"] > 0) / 60
-        return ride.assign(distance_km=km, speed_kmh=km / hours)
+        return self._by_entity[entity]
+
+    @cached_property
+    def _by_entity(self) -> dict[str, pd.DataFrame]:
+        frames = {entity: self.values[entity] for entity in (*ENTITIES, "ride")}
+        ride, km = frames["ride"], trip_km(frames["spot"])
+        taken = ride["duration_minutes"].where(ride["duration_minutes"] > 0)
+        derived = (km, km / (taken / 60), taken / self.pace.usual(km))
+        return frames | {"ride": ride.assign(**dict(zip(_DERIVED, derived, strict=True)))}
 
     def route(self) -> NDArray[np.float64]:
         """[rows, stops, 3]: the lat, lon and minute of the day of pickup, waypoints and drop-off; NaN where absent."""
-        spot = self.values["spot"]
+        spot = self.of("spot")
         minute = spot["start_time"].to_numpy()
         arrival = minute + self.values["ride", "duration_minutes"].fillna(0).to_numpy()
         along = self.waypoints.copy()
@@ -74,15 +88,16 @@ def ride_factors(rides: pd.DataFrame, waypoints: pd.DataFrame, past: RideData, p
     began = rides["began"].mask((rides["began"] - stored).between(pd.Timedelta(0), pd.Timedelta(days=1)), stored)
     asked = rides[["passenger_id", "driver_id"]].assign(at=began)
     start = rides["start_at"]
-    duration = _minutes(rides["end_at"] - start)
+    duration = minutes(rides["end_at"] - start)
     own = {
         "spot": rides[["start_lat", "start_lon", "end_lat", "end_lon"]].assign(
             start_time=start.dt.hour * 60 + start.dt.minute + start.dt.second / 60
         ),
         "ride": pair_history(past, asked).assign(
             duration_minutes=duration.where(duration >= 0),
-            wait_minutes=_minutes(start - rides["requested_at"]),
+            wait_minutes=minutes(start - rides["requested_at"]),
             weekday=start.dt.day_name(),
+            other_passengers=rides.groupby("ride_id")["ride_id"].transform("size") - 1.0,
         ),
     }
     supplied = _supplied(rides)
@@ -90,7 +105,7 @@ def ride_factors(rides: pd.DataFrame, waypoints: pd.DataFrame, past: RideData, p
     for entity in PEOPLE:
         own[entity] = _person(entity, supplied, past, priors, asked)
     ids = rides[["ride_id", "passenger_id", "driver_id"]]
-    return Factors(pd.concat(own, axis=1), ids, _waypoints(rides, waypoints))
+    return Factors(pd.concat(own, axis=1), ids, _waypoints(rides, waypoints), priors.pace)
 
 
 def person_factors(entity: str, ids: pd.Index, past: RideData, priors: Priors) -> pd.DataFrame:
@@ -127,16 +142,6 @@ def _waypoints(rides: pd.DataFrame, waypoints: pd.DataFrame) -> NDArray[np.float
     passed = passed.assign(slot=by_row.cumcount() * count.clip(upper=MAX_WAYPOINTS) // count)
     passed = passed.drop_duplicates(["row", "slot"])
     points = np.full((len(rides), passed["slot"].max() + 1 if len(passed) else 0, 3), np.nan)
-    since_pickup = _minutes(passed["at"] - passed["start_at"])
+    since_pickup = minutes(passed["at"] - passed["start_at"])
     points[passed["row"], passed["slot"]] = np.column_stack([passed["lat"], passed["lon"], since_pickup])
     return points
-
-
-def _minutes(span: pd.Series) -> pd.Series:
-    return span.dt.total_seconds() / 60
-
-
-def _great_circle_km(lat1: pd.Series, lon1: pd.Series, lat2: pd.Series, lon2: pd.Series) -> pd.Series:
-    lat1, lon1, lat2, lon2 = map(np.radians, (lat1, lon1, lat2, lon2))
-    haversine = np.sin((lat2 - lat1) / 2) ** 2 + np.cos(lat1) * np.cos(lat2) * np.sin((lon2 - lon1) / 2) ** 2
-    return 2 * _EARTH_KM * np.arcsin(np.sqrt(haversine.clip(upper=1)))

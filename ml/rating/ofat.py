@@ -1,41 +1,80 @@
-"""One-factor-at-a-time sensitivity (PHINE section IV-B6)."""
+"""One-factor-at-a-time sensitivity (PHINE section IV-B6), and its extension to entities and pairs."""
 
 from collections.abc import Callable
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ml.rating.factors import Factors
+from ml.rating.effects import describe, effect_curve, is_continuous
+from ml.rating.factors import Change, Factor, Factors
 from ml.rating.model import RatingModel
+from ml.rating.what_if import what_if
 
-_RIDES = 5000
-_MAX_LISTED = 24  # a number with no more distinct values than this is drawn from them, not from their range
+_PAIRED = 6  # the strongest factors are tried in pairs
 
 
-def ofat(model: RatingModel, factors: Factors, seed: int, progress: Callable[[int, int], None]) -> pd.DataFrame:
+def ofat(
+    model: RatingModel, factors: Factors, seed: int, progress: Callable[[int, int], None]
+) -> dict[str, pd.DataFrame]:
     """Redraw each raw factor in turn, and rank them by the mean absolute change in the predicted rating.
 
     What follows from a factor follows its new value: a moved pickup changes the spot, the distance and the speed.
+    The tables are the ranking, curves, entities and pairs.
     """
     random = np.random.default_rng(seed)
     ride = pd.factorize(factors.ids["ride_id"])[0]
-    sample = factors.take(np.flatnonzero(random.permutation(ride.max() + 1)[ride] < _RIDES))
-    original = model.predict(sample)["predicted_rating"]
-    names = [name for name in factors.values.columns if factors.values[name].notna().any()]
-    changes = []
-    for name in names:
-        redrawn = sample.changed(name, _feasible(factors.values[name].dropna(), len(original), random))
-        changes.append(float((model.predict(redrawn)["predicted_rating"] - original).abs().mean()))
-        progress(len(changes), len(names))
-    ranking = pd.DataFrame(names, columns=["entity", "factor"]).assign(stars=changes)
-    ranking["sensitivity"] = ranking["stars"] / (max(changes) or 1)
-    ranking = ranking.sort_values("sensitivity", ascending=False, kind="stable", ignore_index=True)
-    return ranking[["factor", "entity", "sensitivity", "stars"]]
+    sample = factors.take(np.flatnonzero(random.permutation(ride.max() + 1)[ride] < model.config.ofat_rides))
+    known = {name: values.dropna() for name, values in factors.values.items() if values.notna().any()}
+    drawn = {name: _feasible(values, len(sample.ids), random) for name, values in known.items()}
+
+    def moves(changes: list[Change]) -> NDArray[np.float32]:
+        return what_if(model, sample, changes, progress)[..., 0]
+
+    singles = dict(zip(drawn, moves([{name: values} for name, values in drawn.items()]), strict=True))
+    curves = {name: effect_curve(known[name], drawn[name], singles[name].mean(axis=0)) for name in drawn}
+    ranking = pd.DataFrame([_named(name) | _stars(singles[name]) | describe(name[1], curves[name]) for name in drawn])
+    ranking = ranking.sort_values("stars", ascending=False, kind="stable", ignore_index=True)
+    scaled = ranking[["stars", "stars_low", "stars_high"]] / (ranking["stars"].max() or 1)
+    ranking.insert(2, "sensitivity", scaled["stars"])
+    ranking["sensitivity_low"], ranking["sensitivity_high"] = scaled["stars_low"], scaled["stars_high"]
+
+    totals = ranking.groupby("entity").agg(factors=("stars", "size"), stars=("stars", "sum"))
+    totals["share"] = totals["stars"] / (totals["stars"].sum() or 1)
+    whole = moves([{name: drawn[name] for name in drawn if name[0] == entity} for entity in totals.index])
+    totals["together"] = np.abs(whole.mean(axis=1)).mean(axis=1).astype(float)
+
+    pairs = list(combinations(zip(ranking["entity"][:_PAIRED], ranking["factor"][:_PAIRED], strict=True), 2))
+    both = moves([{name: drawn[name] for name in pair} for pair in pairs])
+    interactions = [
+        _named(a) | _named(b, "other_") | _stars(joint - singles[a] - singles[b], "interaction") | _stars(joint)
+        for (a, b), joint in zip(pairs, both, strict=True)
+    ]
+    return {
+        "ranking": ranking,
+        "curves": pd.concat([pd.DataFrame(_named(name), curve.index).join(curve) for name, curve in curves.items()]),
+        "entities": totals.sort_values("stars", ascending=False).reset_index(),
+        "pairs": pd.DataFrame(interactions).sort_values("interaction", ascending=False, ignore_index=True),
+    }
 
 
 def _feasible(values: pd.Series, count: int, random: np.random.Generator) -> NDArray[np.generic]:
-    if pd.api.types.is_numeric_dtype(values) and values.nunique() > _MAX_LISTED:
+    if is_continuous(values):
         low, high = values.quantile([0.01, 0.99])  # strays would otherwise define the range
         return random.uniform(low, high, count)
     return random.choice(values.drop_duplicates().sort_values().to_numpy(), count)
+
+
+def _named(factor: Factor, prefix: str = "") -> dict[str, object]:
+    return {f"{prefix}factor": factor[1], f"{prefix}entity": factor[0]}
+
+
+def _stars(moved: NDArray[np.float32], name: str = "stars") -> dict[str, object]:
+    """The mean size of `moved` [members, rows], with a 95% interval over the rides drawn and the ensemble's members."""
+    members, sizes = len(moved), np.abs(moved.mean(axis=0), dtype=float)
+    variance = sizes.var() / len(sizes)
+    if members > 1:  # the jackknife
+        variance += (members - 1) * np.abs((moved.sum(axis=0) - moved) / (members - 1)).mean(axis=1).var()
+    mean, margin = float(sizes.mean()), 1.96 * float(variance) ** 0.5
+    return {name: mean, f"{name}_low": max(mean - margin, 0.0), f"{name}_high": mean + margin}

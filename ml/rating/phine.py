@@ -60,25 +60,21 @@ class Encoder(nn.Module):
 
 
 class Phine(nn.Module):
-    spot_codes: Tensor
-
-    def __init__(
-        self, vocabularies: Mapping[str, Vocabulary], nodes: Mapping[str, int], spot_codes: Tensor, config: PhineConfig
-    ) -> None:
+    def __init__(self, vocabularies: Mapping[str, Vocabulary], nodes: Mapping[str, int], config: PhineConfig) -> None:
         super().__init__()
         size = config.embedding_size
         self.config = config
-        self.register_buffer("spot_codes", spot_codes)
         self.encoders = nn.ModuleDict(
             {name: Encoder(vocabularies[name], nodes.get(name, 0), config) for name in vocabularies}
         )
-        self.party = nn.LSTM(size, size, batch_first=True)  # equation 4
-        self.route = nn.LSTM(size, size, batch_first=True)  # equation 5
+        self.party, self.route = (  # equations 4 and 5
+            nn.LSTM(size, size, batch_first=True) if config.combine == "lstm" else None for _ in range(2)
+        )
         widths = [4 * size, *config.layers]
         hidden = [layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), nn.ReLU())]  # equation 6
         self.head = nn.Sequential(nn.Dropout(config.dropout), *hidden)
         self.output = nn.Linear(widths[-1], 2)
-        nn.init.zeros_(self.output.weight)  # training starts from the shrunk means
+        nn.init.zeros_(self.output.weight)  # training starts from `RideTensors.start`
         nn.init.zeros_(self.output.bias)
         self.context = nn.Embedding(sum(nodes[entity] for entity in ENTITIES), size, sparse=True)  # W in equation 2
         nn.init.normal_(self.context.weight, std=0.05)
@@ -89,19 +85,19 @@ class Phine(nn.Module):
         seats, spots = party.clamp(min=0), route.clamp(min=0)
         driver = self._embed("driver", rides.driver_codes[rows], rides.driver_node[rows])
         passengers = self._embed("passenger", rides.passenger_codes[seats], rides.passenger_node[seats])
-        stops = self._embed("spot", self.spot_codes[spots], spots)
+        stops = self._embed("spot", rides.route_codes[rows], spots)
         ride = self.encoders["ride"](rides.ride_codes[rows], torch.full_like(rows, -1))
-        joined = [driver, _last_state(self.party, passengers, party), _last_state(self.route, stops, route), ride]
+        joined = [driver, self._combine(self.party, passengers, party), self._combine(self.route, stops, route), ride]
         rating, unhappy = self.output(self.head(torch.cat(joined, dim=1))).unbind(dim=1)
-        usual_rating, usual_unhappy = rides.usual[rows].unbind(dim=1)
-        rating = usual_rating + rating if self.config.output == "residual" else 5 * rating.sigmoid()
-        return rating, usual_unhappy + unhappy
+        start_rating, start_unhappy = rides.start[rows].unbind(dim=1)
+        rating = start_rating + rating if self.config.output == "residual" else 5 * rating.sigmoid()
+        return rating, start_unhappy + unhappy
 
-    def pattern_loss(self, centre: Tensor, contexts: Tensor, weight: Tensor) -> Tensor:
-        """Equation 3. centre [pairs, size]; contexts [pairs, 1 + negatives], the true one first; weight [pairs]."""
-        scores = (self.context(contexts) * centre[:, None]).sum(dim=2)
-        losses = -functional.logsigmoid(scores[:, 0]) - functional.logsigmoid(-scores[:, 1:]).sum(dim=1)
-        return (losses * weight).sum() / weight.sum().clamp(min=1)
+    def redraw_head(self) -> None:
+        """New random weights for all that the patterns do not train."""
+        for module in (self.party, self.route, *self.head):
+            if isinstance(module, nn.LSTM | nn.Linear):
+                module.reset_parameters()
 
     def tables(self) -> list[Tensor]:
         """The parameters with a row for each node, whose gradients are sparse."""
@@ -111,6 +107,21 @@ class Phine(nn.Module):
         if self.training:  # pose as a newcomer now and then, so that real ones are scored well
             node = node.masked_fill(torch.rand(node.shape, device=node.device) < self.config.id_dropout, -1)
         return self.encoders[entity](codes, node)
+
+    def _combine(self, lstm: nn.LSTM | None, sequence: Tensor, members: Tensor) -> Tensor:
+        if lstm is not None:
+            return _last_state(lstm, sequence, members)
+        padding = (members < 0)[:, :, None]
+        if self.config.combine == "max":
+            return sequence.masked_fill(padding, -torch.inf).amax(dim=1)
+        return sequence.masked_fill(padding, 0).sum(dim=1)
+
+
+def skip_gram_loss(centre: Tensor, contexts: Tensor, weight: Tensor) -> Tensor:
+    """Equation 3. centre [pairs, size]; contexts [pairs, 1 + negatives, size], the true one first; weight [pairs]."""
+    scores = (contexts * centre[:, None]).sum(dim=2)
+    losses = -functional.logsigmoid(scores[:, 0]) - functional.logsigmoid(-scores[:, 1:]).sum(dim=1)
+    return (losses * weight).sum() / weight.sum().clamp(min=1)
 
 
 def _last_state(lstm: nn.LSTM, sequence: Tensor, members: Tensor) -> Tensor:

@@ -28,8 +28,15 @@ class PatternSampler(BaseSampler):
     """
 
     def __init__(
-        self, data: HeteroData, size: int, device: torch.device, mix: Mapping[str, float] | None = None
+        self,
+        data: HeteroData,
+        size: int,
+        device: torch.device,
+        mix: Mapping[str, float] | None = None,
+        *,
+        walks: bool = False,
     ) -> None:
+        """With `walks`, an instance always grows from its newest member."""
         mix = mix or {}
         if unknown := sorted(set(mix) - set(data.pattern_starts)):
             raise CannotTrainError(
@@ -37,6 +44,7 @@ class PatternSampler(BaseSampler):
             )
         self.size = size
         self.device = device
+        self._walks = walks
         self.node_types: list[str] = data.node_types
         self.edge_types: list[tuple[str, str, str]] = data.edge_types
         counts = torch.tensor([0, *(data[node_type].num_nodes for node_type in self.node_types)])
@@ -52,10 +60,13 @@ class PatternSampler(BaseSampler):
         self._index_starts(data)
 
     def sample(self, count: int) -> PatternInstances:
+        return self._grow(*self.starts(count))
+
+    def starts(self, count: int) -> tuple[Tensor, Tensor]:
         """Choose patterns by the mix, and for each a start node uniformly among those that it can grow from."""
         pattern = torch.multinomial(self._mix, count, replacement=True)
         first, end = self._start_bounds[pattern], self._start_bounds[pattern + 1]
-        return self._grow(pattern, self._starts[first + self._below(end - first)])
+        return pattern, self._starts[first + self._below(end - first)]
 
     def sample_from_nodes(self, index: NodeSamplerInput, **kwargs: Any) -> HeteroSamplerOutput:
         """One instance from each given node that can start one. `batch` holds that node's position in `index`."""
@@ -97,7 +108,8 @@ class PatternSampler(BaseSampler):
 
     def _grow(self, pattern: Tensor, start: Tensor) -> PatternInstances:
         nodes = start[:, None].repeat(1, self.size)
-        parent = self._below(torch.arange(1, self.size, device=self.device).expand(len(start), -1))
+        members = torch.arange(1, self.size, device=self.device).expand(len(start), -1)
+        parent = members - 1 if self._walks else self._below(members)
         for step in range(1, self.size):
             row = pattern * self.num_nodes + nodes.gather(1, parent[:, step - 1 : step]).flatten()
             edge = torch.searchsorted(self._thresholds, row + self._uniform(row), right=True)

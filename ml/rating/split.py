@@ -1,13 +1,14 @@
-"""Training, validation and test, one after the other in time."""
+"""Dividing rides into training, validation and test: one after the other in time, or within each passenger's own."""
 
 from dataclasses import dataclass, replace
 
 import pandas as pd
 
 from ml.errors import CannotTrainError
-from ml.history.data import RideData, rating_known_at
+from ml.history.data import RideData
 
 TEST_SHARE = 0.2  # of all rides
+ROLLING_SHARE = 0.3  # of all rides, in the tests of several cuts together
 VALIDATION_SHARE = 0.15  # of the rides before the test
 _LEAST = {"training": 30, "validation": 5, "test": 5}
 _LEAST_IN_ALL = 50
@@ -16,50 +17,74 @@ _REMEDY = "Load more rated rides, or run `train --embeddings-only` to learn embe
 
 @dataclass(frozen=True)
 class Split:
-    validation_from: pd.Timestamp
-    test_from: pd.Timestamp
+    training: RideData
+    validation: RideData
+    history: RideData  # all that a test prediction may know: the two above
+    test: RideData
+    validation_from: pd.Timestamp | None = None  # the graph stops here too
+    test_from: pd.Timestamp | None = None
     by_rated_rides: bool = False
 
-    def training(self, data: RideData) -> RideData:
-        return data.before(self.validation_from)
-
-    def validation(self, data: RideData) -> RideData:
-        return _since(data.before(self.test_from), self.validation_from)
-
-    def test(self, data: RideData) -> RideData:
-        return _since(data, self.test_from)
+    def shortage(self) -> str | None:
+        counts = {name: getattr(self, name).rides["rating"].count() for name in _LEAST}
+        found = ", ".join(f"{counts[name]} for {name} (needs {least})" for name, least in _LEAST.items())
+        return found if any(counts[name] < least for name, least in _LEAST.items()) else None
 
 
-def split_by_time(data: RideData, test_from: pd.Timestamp | None = None) -> Split:
-    """Cut by shares of all rides; where that leaves a part short of ratings, by shares of the rated ones."""
-    began, rated = data.rides["began"], data.rides["rating"].notna()
-    if rated.sum() < _LEAST_IN_ALL:
-        raise CannotTrainError(
-            f"Too few ratings to train on: {rated.sum()} rides are rated, and {_LEAST_IN_ALL} are needed. {_REMEDY}"
-        )
-    known = rating_known_at(data.rides)
-    for times, by_rated_rides in ((began, False), (began[rated], True)):
-        test = _last_share_from(times, TEST_SHARE) if test_from is None else test_from
-        earlier = times[times < test]
-        validation = _last_share_from(earlier, VALIDATION_SHARE) if len(earlier) else test
-        parts = {
-            "training": known < validation,
-            "validation": (began >= validation) & (known < test),
-            "test": began >= test,
-        }
-        counts = {name: int((rated & part).sum()) for name, part in parts.items()}
-        if all(counts[name] >= least for name, least in _LEAST.items()):
-            return Split(validation, test, by_rated_rides)
-    found = ", ".join(f"{counts[name]} for {name} (needs {least})" for name, least in _LEAST.items())
+def split_by_time(data: RideData, test_from: pd.Timestamp | None = None, *, cuts: int = 1) -> list[Split]:
+    """A split for each cut, whose test ends at the next one.
+
+    Cuts go by shares of all rides; where that leaves a part short of ratings, by shares of the rated ones.
+    """
+    _check_enough(data)
+    began, share = data.rides["began"], TEST_SHARE if cuts == 1 else ROLLING_SHARE / cuts
+    for times, by_rated_rides in ((began, False), (began[data.rides["rating"].notna()], True)):
+        starts = [test_from] if test_from else [_last_share_from(times, share * left) for left in range(cuts, 0, -1)]
+        splits = [_cut(data, times, *span, by_rated_rides) for span in zip(starts, [*starts[1:], None], strict=True)]
+        short = next((split for split in splits if split.shortage()), None)
+        if short is None:
+            return splits
+    assert short
+    move = "Move the cut with `train --test-from`." if cuts == 1 else "Ask for fewer --cuts."
     raise CannotTrainError(
-        f"Too few ratings on one side of the cut at {test:%Y-%m-%d %H:%M}: {found}. A rating counts from when it was "
-        f"given. Move the cut with --test-from. {_REMEDY}"
+        f"Too few ratings on one side of the cut at {short.test_from:%Y-%m-%d %H:%M}: {short.shortage()}. A rating "
+        f"counts from when it was given. {move} {_REMEDY}"
     )
+
+
+def split_by_passenger(data: RideData) -> Split:
+    """The paper's split: each passenger's latest rides are the test, so other passengers' later ones are trained on."""
+    _check_enough(data)
+    own = data.rides.groupby("passenger_id")["began"]
+    place = (own.cumcount() / own.transform("size")).fillna(0)
+    tested, held_out = place >= 1 - TEST_SHARE, place >= (1 - TEST_SHARE) * (1 - VALIDATION_SHARE)
+    split = Split(_only(data, ~held_out), _only(data, held_out & ~tested), _only(data, ~tested), _only(data, tested))
+    if split.shortage():
+        raise CannotTrainError(
+            f"Too few ratings to split by passenger: {split.shortage()}. Only passengers with five rides or more have "
+            "any tested. Use --split time."
+        )
+    return split
+
+
+def _check_enough(data: RideData) -> None:
+    if (rated := data.rides["rating"].count()) < _LEAST_IN_ALL:
+        raise CannotTrainError(
+            f"Too few ratings to train on: {rated} rides are rated, and {_LEAST_IN_ALL} are needed. {_REMEDY}"
+        )
+
+
+def _cut(data: RideData, times: pd.Series, start: pd.Timestamp, end: pd.Timestamp | None, by_rated: bool) -> Split:
+    earlier, history, began = times[times < start], data.before(start), data.rides["began"]
+    validation_from = _last_share_from(earlier, VALIDATION_SHARE) if len(earlier) else start
+    validation = _only(history, history.rides["began"] >= validation_from)
+    test = _only(data, began >= start if end is None else began.between(start, end, inclusive="left"))
+    return Split(data.before(validation_from), validation, history, test, validation_from, start, by_rated)
 
 
 def _last_share_from(times: pd.Series, share: float) -> pd.Timestamp:
     return times.sort_values().iloc[int(len(times) * (1 - share))]
 
 
-def _since(data: RideData, start: pd.Timestamp) -> RideData:
-    return replace(data, rides=data.rides[data.rides["began"] >= start])
+def _only(data: RideData, rows: pd.Series) -> RideData:
+    return replace(data, rides=data.rides[rows])

@@ -61,8 +61,8 @@ class Terminal:
         self.end_progress()
         self._say(json.dumps(result) if self._as_json else text)
 
-    def show_table(self, frame: "pd.DataFrame", result: Mapping[str, Any] | None = None) -> None:
-        """Write a table to --out, else print it. `result` replaces the default JSON."""
+    def show_table(self, frame: "pd.DataFrame", result: Mapping[str, Any] | None = None, text: str = "") -> None:
+        """Write a table to --out, else print it. `result` replaces the default JSON, and `text` the printed table."""
         from ridegraph.export import write_table
 
         if self._out:
@@ -72,7 +72,10 @@ class Terminal:
                 {"columns": list(frame), **(result or {}), **written}, f"Wrote {len(frame):,} rows to {self._out}"
             )
         elif self._as_json:
-            self.show(result or {"columns": list(frame), "rows": json.loads(frame.to_json(orient="values"))}, "")
+            rows = json.loads(frame.to_json(orient="values", date_format="iso", date_unit="s"))
+            self.show(result or {"columns": list(frame), "rows": rows}, "")
+        elif text:
+            self.show({}, text)
         else:
             more = (
                 f"\n... {len(frame):,} rows in all. Add --out FILE to save them." if len(frame) > _PREVIEW_ROWS else ""

@@ -32,7 +32,7 @@ class Sheet:
     sha256: str = ""
 
 
-def read_sheet(path: Path) -> Sheet:
+def read_sheet(path: Path, *, may_be_empty: bool = False) -> Sheet:
     """Read delimited text, plain or gzipped, or Parquet. The content decides which, not the name."""
     try:
         content = path.read_bytes()
@@ -47,7 +47,7 @@ def read_sheet(path: Path) -> Sheet:
         raise InputError(f"{path} is a folder. Name the files in it, such as {path / '*.csv'}.") from None
     except (OSError, EOFError, zlib.error, UnicodeError, csv.Error, pa.ArrowException) as error:
         raise InputError(f"{path} cannot be read: {error}. Export it again as CSV or Parquet.") from error
-    if sheet.cells.empty and not sheet.ragged:
+    if sheet.cells.empty and not sheet.ragged and not may_be_empty:
         raise InputError(f"{path} is empty: it has a header and no rows. Export it again with its rows.")
     return replace(sheet, sha256=hashlib.sha256(content).hexdigest())
 

@@ -2,13 +2,20 @@
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import Self
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from graph.spots.grid import SpotGrid
 from ml.history.data import RideData
+from ml.rating.factors import Factors
 from ml.rating.model import RatingModel, choose_device
+from ml.rating.reasons import reasons
 from ridegraph.errors import InputError, InputWarning
 from ridegraph.ingest.files import read_sheet
 from ridegraph.ingest.headers import with_choices
@@ -22,6 +29,40 @@ from ridegraph.workspace.runs import Run
 from ridegraph.workspace.settings import overridden, read_settings
 from ridegraph.workspace.traffic import is_cancelled, ride_data
 
+_TYPICAL_RIDES = 20_000
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """A run's model, with the stored rides as its history."""
+
+    record: Record
+    past: RideData
+    model: RatingModel
+    progress: Progress
+
+    @classmethod
+    def open(cls, folder: Folder, progress: Progress, run_name: str | None, device: str | None) -> Self:
+        record = Record(folder, folder.manifest())
+        run = Run.find(folder, record.manifest, run_name)
+        run.require_predictions()
+        chosen_device = choose_device(overridden(read_settings(folder.path).train, device=device).device)
+        model = RatingModel.load(run.path, SpotGrid.load(run.grid_file), chosen_device)
+        return cls(record, ride_data(record), model, progress)
+
+    def factors(self, scored: RideData) -> Factors:
+        self.progress("Scoring rides", 0, 0)
+        return self.model.factors(scored, self.past)
+
+    def reasons(self, factors: Factors, rows: NDArray[np.int64]) -> pd.Series:
+        """For some rows of `factors`, indexed by them. What is usual comes from the latest stored rides."""
+        if not len(rows):
+            return pd.Series(dtype="str")
+        typical = self.model.factors(replace(self.past, rides=self.past.rides.tail(_TYPICAL_RIDES)), self.past)
+        ride_ids = factors.ids["ride_id"]
+        whole_rides = factors.take(np.flatnonzero(ride_ids.isin(ride_ids.iloc[rows])))
+        return reasons(self.model, whole_rides, typical, partial(self.progress, "Finding reasons")).loc[rows]
+
 
 @public_errors()
 def predict(
@@ -34,19 +75,20 @@ def predict(
     mapping: Mapping[str, str],
     date_order: str | None,
     device: str | None,
+    with_reasons: bool = False,
 ) -> pd.DataFrame:
-    record = Record(folder, folder.manifest())
-    run = Run.find(folder, record.manifest, run_name)
-    run.require_predictions()
-    chosen_device = choose_device(overridden(read_settings(folder.path).train, device=device).device)
-    past = ride_data(record)
+    scorer = Scorer.open(folder, progress, run_name, device)
+    record, past = scorer.record, scorer.past
     rides, rows = (None, None) if file is None else _file_rides(record, past, file, mapping, date_order)
-    progress("Scoring rides", 0, 0)
-    model = RatingModel.load(run.path, SpotGrid.load(run.grid_file), chosen_device)
-    predictions = model.predict(model.factors(past if rides is None else ride_data(record, rides), past))
+    factors = scorer.factors(past if rides is None else ride_data(record, rides))
+    predictions = scorer.model.predict(factors)
+    if rows is None and not include_rated:
+        predictions = predictions[past.rides["rating"].isna()]
+    if with_reasons:
+        predictions = predictions.assign(reasons=scorer.reasons(factors, np.asarray(predictions.index)))
     if rows is not None:
         return rows.merge(predictions, on=["ride_id", "passenger_id"])[[*predictions.columns, *rows.columns[2:]]]
-    return predictions if include_rated else predictions[past.rides["rating"].isna()].reset_index(drop=True)
+    return predictions.reset_index(drop=True)
 
 
 def _file_rides(

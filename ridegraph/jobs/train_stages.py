@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -13,15 +14,18 @@ import pandas as pd
 from torch_geometric.data import HeteroData
 
 from ml.history.data import PEOPLE, RideData
-from ml.rating.evaluation import measure, predict_held_out
-from ml.rating.model import RatingModel, Recipe
+from ml.rating.config import MODELS
+from ml.rating.evaluation import evaluate, measure, reliability
+from ml.rating.fitting import Recipe, fit_embeddings, fit_model
+from ml.rating.model import Choices, RatingModel
 from ml.rating.ofat import ofat
 from ml.rating.split import Split
 from ridegraph.results import Progress
 from ridegraph.workspace.record import Record
+from ridegraph.workspace.runs import FACTOR_VIEWS
 from ridegraph.workspace.traffic import people
 
-_LIBRARIES = ("ridegraph", "torch", "torch-geometric", "pandas", "numpy")
+_LIBRARIES = ("ridegraph", "torch", "torch-geometric", "lightgbm", "scikit-learn", "pandas", "numpy")
 
 
 @dataclass
@@ -36,36 +40,47 @@ class Training:
     timings: dict[str, float] = field(default_factory=dict)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
 
-    def evaluate(self, split: Split) -> int:
-        """Measure a model that saw nothing after the cut. Returns the number of epochs that validation chose."""
-        model = self._fit("evaluation", split.training(self.data), split.validation_from, split.validation(self.data))
-        with self._stage("Testing"):
-            self.tables["evaluation"] = predict_held_out(
-                model, split.test(self.data), self.data.before(split.test_from)
-            )
-        curves = self.curves["evaluation"]
-        self.metrics = measure(self.tables["evaluation"], self.recipe.config.unhappy_stars) | {
-            "validation_mse": min(curves["validation"]),
-            "epochs": curves["epochs"],
+    def evaluate(self, split: Split) -> Choices:
+        """Measure a model that saw nothing after the cut. Returns what validation chose."""
+        assert split.validation_from and split.test_from
+        with self._stage("Model for evaluation: reading edges"):
+            graph = self.read_graph(split.validation_from)
+        with self._stage("Model for evaluation: training"):
+            result = evaluate(split, graph, self.recipe, self._reporter("Model for evaluation"))
+        stars = self.recipe.config.unhappy_stars
+        self.curves["evaluation"] = asdict(result.curves)
+        self.tables |= {"evaluation": result.scored, "reliability": reliability(result.scored, stars)}
+        self.metrics = measure(result.scored, stars) | {
+            "validation_mse": result.choices.validation_mse,
+            "epochs": result.choices.epochs,
+            "tree_share": result.choices.blend.tree_shares[0],
             "validation_from": split.validation_from.tz_localize(None).isoformat(),
             "test_from": split.test_from.tz_localize(None).isoformat(),
         }
-        return int(curves["epochs"])
+        return result.choices
 
-    def fit_for_serving(self, epochs: int) -> RatingModel:
-        model = self._fit("serving", self.data, None, epochs)
+    def fit_for_serving(self, choices: Choices | None) -> RatingModel:
+        """With no `choices`, there are no ratings, and the model only embeds."""
+        with self._stage("Model for serving: reading edges"):
+            graph = self.read_graph(None)
+        with self._stage("Model for serving: training"):
+            fitting, progress = (self.data, graph, self.recipe), self._reporter("Model for serving")
+            if choices:
+                model, curves = fit_model(*fitting, choices, progress)
+                self.curves["serving"] = asdict(curves)
+            embedder = model if choices and MODELS[self.recipe.model].contexts else fit_embeddings(*fitting, progress)
         with self._stage("Embedding"):
             ids = {entity: people(self.record, entity) for entity in PEOPLE}
             ids["spot"] = pd.Index(self.recipe.places.spots["id"])
-            self.tables |= {f"embeddings-{name}": model.embeddings(name, ids[name], self.data) for name in ids}
-        if epochs:
-            with self._stage("Scoring rides"):
-                factors = model.factors(self.data, self.data)
-                self.tables["predictions"] = model.predict(factors)
-            with self._stage("Ranking factors"):
-                self.tables["factors"] = ofat(
-                    model, factors, self.recipe.seed, lambda done, total: self.progress("Ranking factors", done, total)
-                )
+            self.tables |= {f"embeddings-{name}": embedder.embeddings(name, ids[name], self.data) for name in ids}
+        if not choices:
+            return embedder
+        with self._stage("Scoring rides"):
+            factors = model.factors(self.data, self.data)
+            self.tables["predictions"] = model.predict(factors)
+        with self._stage("Ranking factors"):
+            views = ofat(model, factors, self.recipe.seed, partial(self.progress, "Ranking factors"))
+            self.tables |= {FACTOR_VIEWS[view]: table for view, table in views.items()}
         return model
 
     def summary(self, choice: dict[str, Any]) -> dict[str, Any]:
@@ -88,16 +103,8 @@ class Training:
             "losses": self.curves,
         }
 
-    def _fit(self, purpose: str, past: RideData, cut: pd.Timestamp | None, stop: RideData | int) -> RatingModel:
-        title = f"Model for {purpose}"
-        with self._stage(f"{title}: reading edges"):
-            graph = self.read_graph(cut)
-        with self._stage(f"{title}: training"):
-            model, curves = RatingModel.fit(
-                past, graph, self.recipe, stop, lambda part, done, total: self.progress(f"{title}: {part}", done, total)
-            )
-        self.curves[purpose] = asdict(curves)
-        return model
+    def _reporter(self, title: str) -> Progress:
+        return lambda part, done, total: self.progress(f"{title}: {part}", done, total)
 
     @contextmanager
     def _stage(self, name: str) -> Iterator[None]:

@@ -13,6 +13,8 @@ from ridegraph.errors import InputError
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.manifest import Manifest
 
+FACTOR_VIEWS = {"ranking": "factors"} | {view: f"factor-{view}" for view in ("curves", "entities", "pairs")}
+
 
 @dataclass(frozen=True)
 class Run:
@@ -45,9 +47,17 @@ class Run:
     def table(self, name: str) -> pd.DataFrame:
         return pd.read_parquet(self.path / f"{name}.parquet")
 
-    def factors(self) -> pd.DataFrame:
+    def factors(self, view: str) -> pd.DataFrame:
+        if view not in FACTOR_VIEWS:
+            raise InputError(f"There is no view {view!r}. Choose --view from {', '.join(FACTOR_VIEWS)}.")
+        return self.finding(FACTOR_VIEWS[view])
+
+    def finding(self, name: str) -> pd.DataFrame:
+        """A table about the model's predictions."""
         self.require_predictions()
-        return self.table("factors")
+        if not (self.path / f"{name}.parquet").exists():
+            raise InputError(f"Run {self.path.name} is from a release that did not store this. Run `ridegraph train`.")
+        return self.table(name)
 
     def embeddings(self, entity: str) -> pd.DataFrame:
         if entity not in ENTITIES:

@@ -78,4 +78,7 @@ def _validated(model: type[_Model], content: dict[str, Any], where: str) -> _Mod
     except ValidationError as error:
         first = error.errors()[0]
         problem = "there is no such setting" if first["type"] == "extra_forbidden" else first["msg"].lower()
-        raise InputError(f"{where}{'.'.join(map(str, first['loc']))}: {problem}. Correct or remove it.") from error
+        name = ".".join(map(str, first["loc"]))
+        raise InputError(
+            f"{where}{name.replace('_', '-') if where == '--' else name}: {problem}. Correct or remove it."
+        ) from error

@@ -39,6 +39,7 @@ def test_a_users_own_modules_in_the_current_folder_break_nothing(tmp_path):
         (["status", "--workspace", "nowhere"], "no workspace at"),
         (["factors", "--out", "factors.xlsx"], ".csv or .parquet"),
         (["factors", "--run", "../other"], "no run '../other'"),
+        (["factors", "--view", "pie"], "ranking, curves"),
         (["embeddings", "--entity", "car"], "no entity 'car'"),
         (["query", "MATCH (n) DELETE n"], "read-only"),
         (["query", "--name", "absent"], "busiest_spots"),
@@ -82,7 +83,7 @@ def test_query_parameters_are_typed_and_results_can_be_saved(_trained, tmp_path)
 def test_a_terminal_gets_a_progress_bar(trained, monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     in_terminal = "import pty, sys; pty.spawn(sys.argv[1:])"
-    train = [sys.executable, "-m", "ridegraph", "train", "--workspace", trained.path]
+    train = [sys.executable, "-m", "ridegraph", "train", "--model", "bias", "--workspace", trained.path]
     shown = subprocess.check_output([sys.executable, "-c", in_terminal, *train], stdin=subprocess.DEVNULL).decode()
     assert "Ranking factors" in shown
     assert "━" in shown

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.samples import QUICK, RIDES, write
+
 CHECKOUT = Path(__file__).resolve().parents[2]
 
 
@@ -36,7 +38,7 @@ def repository(tmp_path):
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_copy_runs_the_demo(repository, tmp_path, source):
+def test_an_installed_copy_runs(repository, tmp_path, source):
     if source == "wheel":
         run(sys.executable, "-m", "build", "--outdir", tmp_path / "dist", cwd=repository)
     package = next(tmp_path.glob("dist/*.whl")) if source == "wheel" else f"git+{repository.as_uri()}"
@@ -50,6 +52,12 @@ def test_an_installed_copy_runs_the_demo(repository, tmp_path, source):
 
     assert run(python, "-c", "import graph; print(graph.__file__)", cwd=tmp_path).startswith(str(site))
     assert (site / "graph" / "server" / "pom.xml").exists()
+    if source == "git":  # the same files as the wheel, so the long demo runs once
+        run(program, "load", write(tmp_path, RIDES), cwd=tmp_path)
+        assert json.loads(run(program, "query", "--name", "busiest_spots", "--json", cwd=tmp_path))["rows"]
+        return
+    (tmp_path / "ridegraph-workspace").mkdir()
+    write(tmp_path / "ridegraph-workspace", QUICK, "ridegraph.toml")
     result = json.loads(run(program, "demo", "--no-app", "--json", cwd=tmp_path))
     assert result["simulated"]
     assert result["metrics"]["mse"] < result["metrics"]["mse_of_mean"]

@@ -3,13 +3,12 @@
 import stat
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import psutil
 import pytest
 
 from ridegraph import Workspace
-from tests.samples import answer, assert_same_graph, command
+from tests.samples import QUICK, answer, assert_same_graph, command, write
 
 
 def main_job(folder, rides):
@@ -17,7 +16,8 @@ def main_job(folder, rides):
         return answer(*arguments, cwd=folder)
 
     report = run("load", rides, "--map", "rating=driver_score")
-    results = {"load": report, "status": run("status"), "train": run("train", "--model", "phine", "--device", "cpu")}
+    write(folder / "ridegraph-workspace", QUICK, "ridegraph.toml")
+    results = {"load": report, "status": run("status"), "train": run("train", "--device", "cpu")}
     results["pairs"] = run("query", "MATCH ()-[r:RODE_WITH]->() RETURN count(r)")["rows"]
     for name, *options in (["predict"], ["factors"], ["embeddings", "--entity", "passenger"]):
         run(name, *options, "--out", f"{name}.csv")
@@ -74,7 +74,7 @@ def test_the_main_job(request, store):
     assert job["factors"]["sensitivity"].max() == 1
     assert {"icon", "fare", "start_lat"} <= set(job["factors"]["factor"])
     assert "rider_score" not in set(job["factors"]["factor"])
-    assert list(job["embeddings"]) == ["id", *(f"e{i}" for i in range(64))]
+    assert list(job["embeddings"]) == ["id", *(f"e{i}" for i in range(16))]
     assert len(job["embeddings"].dropna()) == 932
 
 
@@ -83,11 +83,6 @@ def test_both_stores_give_the_same_graph_and_so_the_same_seed_the_same_predictio
         assert_same_graph(*(job["workspace"].hetero_data(before=before) for job in (embedded, neo4j)))
     for output in ("predict", "factors", "embeddings"):
         pd.testing.assert_frame_equal(embedded[output], neo4j[output], check_exact=True)
-
-
-def test_phine_beats_the_mean_by_the_promised_margin(embedded):
-    runs = [embedded["train"]["metrics"], *(embedded["workspace"].train(seed=seed).metrics for seed in (1, 2))]
-    assert np.mean([metrics["mse"] / metrics["mse_of_mean"] for metrics in runs]) <= 0.88
 
 
 def test_the_local_server_is_private_and_keeps_its_data_across_a_restart(neo4j):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.neighbors import NearestNeighbors
 
-from tests.samples import random_rides, save
+from tests.samples import quick_workspace, random_rides, save
 
 COMMUNITIES = 4
 
@@ -15,7 +15,8 @@ def purity(embeddings):
 
 
 @pytest.mark.parametrize(("shuffled", "rated"), [(False, True), (False, False), (True, True)])
-def test_embeddings_recover_communities_that_exist_only_in_the_edges(workspace, tmp_path, shuffled, rated):
+def test_embeddings_recover_communities_that_exist_only_in_the_edges(tmp_path, shuffled, rated):
+    workspace = quick_workspace(tmp_path / "workspace", "[phine]\nmembers = 1\nofat_rides = 30\nmax_epochs = 3")
     random = np.random.default_rng(0)
     rides = random_rides(3000, passengers=200)
     community = rides["passenger_id"].str[1:].astype(int) % COMMUNITIES

@@ -6,17 +6,20 @@ from hypothesis import strategies as st
 
 from ml.history.asof import tally_before
 from ml.history.outcomes import Priors, Shrinkage
+from ml.history.pace import Pace, trip_km
 from ml.rating.bins import MISSING, Vocabulary
 from ml.rating.factors import ride_factors
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.record import Record
 from ridegraph.workspace.traffic import ride_data
-from tests.samples import RIDES, write
+from tests.samples import RIDES, random_rides, write
 
 PRIORS = Priors(
     unhappy_stars=3,
     rating=Shrinkage(mean=4, passenger=1, driver=1),
     unhappy=Shrinkage(mean=0.1, passenger=1, driver=1),
+    five_star_share=0.6,
+    rated_share=0.5,
 )
 
 
@@ -54,6 +57,16 @@ def test_history_holds_only_earlier_rides(loaded):
     assert list(factors.of("passenger")["passenger_mean_rating"]) == pytest.approx([4, 4.5, 4, 13 / 3])
     assert list(factors.of("driver")["driver_prior_rides"]) == [0, 1, 1, 0]
     assert list(factors.of("ride")["pair_prior_rides"]) == [0, 1, 0, 0]
+    assert list(factors.of("ride")["other_passengers"]) == [0, 1, 1, 0]
+    assert list(factors.of("passenger")["passenger_five_star_share"]) == pytest.approx([0.6, 0.7, 0.6, 0.56])
+    assert list(factors.of("passenger")["passenger_rated_share"]) == pytest.approx([0.5, 0.75, 0.5, 2.5 / 3])
+
+
+def test_the_usual_duration_ignores_meters_left_running():
+    rides = random_rides(400)
+    usual = 4 * (trip_km(rides) + 0.5) ** 0.8
+    rides["end_at"] = rides["start_at"] + pd.to_timedelta(usual.mask(rides.index % 50 == 0, 3000), unit="min")
+    assert np.allclose(Pace.fit(rides).usual(trip_km(rides)), usual, rtol=0.03)
 
 
 def test_a_rating_counts_from_when_it_was_given_and_never_for_its_own_ride(loaded, tmp_path):
@@ -84,9 +97,9 @@ def test_a_route_holds_the_stops_passed_while_on_board(loaded, tmp_path):
 
 def test_a_moved_pickup_changes_what_follows_from_it(loaded):
     factors = factors_of(loaded)
-    moved = factors.changed(("spot", "start_lat"), np.full(4, 44.0105)).changed(
-        ("spot", "start_lon"), np.full(4, 10.0105)
-    )
+    moved = factors.varied([{("spot", "start_lat"): np.full(4, 44.0105), ("spot", "start_lon"): 10.0105}, {}])
+    assert moved.party().tolist()[4:] == [[-1, 4], [6, 5], [5, 6], [-1, 7]]
+    assert moved.of("ride").iloc[4:].reset_index(drop=True).equals(factors.of("ride"))
     assert moved.route()[0, 0, 0] == 44.0105
     assert list(moved.of("ride").loc[0, ["distance_km", "speed_kmh"]]) == pytest.approx([111.2, 333.6], abs=0.1)
     assert factors.of("ride").loc[0, "distance_km"] == pytest.approx(1.36, abs=0.01)

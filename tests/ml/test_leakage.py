@@ -1,8 +1,10 @@
 """Nothing after the cut may reach an evaluated prediction."""
 
+import json
 from dataclasses import fields
 
 import pandas as pd
+import safetensors.torch
 import torch
 
 from ml.rating.training import Trainer
@@ -10,20 +12,21 @@ from ridegraph import Workspace
 from tests.samples import assert_same_graph, quick_workspace, save
 
 
-def evaluated(workspace, result):
-    return pd.read_parquet(workspace.path / "runs" / result.run / "evaluation.parquet")
+def evaluated(workspace, run):
+    return pd.read_parquet(workspace.path / "runs" / run / "evaluation.parquet")
 
 
 def test_changing_ratings_after_the_cut_changes_no_evaluated_prediction(trained, city, tmp_path):
-    first = trained.train()
+    first = trained.status().run
+    test_from = json.loads((trained.path / "runs" / first / "run.json").read_text())["metrics"]["test_from"]
     rides = pd.read_csv(city["rides"]).dropna(subset="rating")
-    later = rides[pd.to_datetime(rides["rated_at"]) >= first.metrics["test_from"]]
+    later = rides[pd.to_datetime(rides["rated_at"]) >= test_from]
     changed = later.assign(rating=later["rating"] % 5 + 1)[["ride_id", "passenger_id", "rating"]]
     assert trained.load(save(tmp_path, changed)).updated == len(later)
-    profiles = pd.read_csv(city["drivers"]).assign(as_of=first.metrics["test_from"], car_class="premium", age=99)
+    profiles = pd.read_csv(city["drivers"]).assign(as_of=test_from, car_class="premium", age=99)
     trained.load(save(tmp_path, profiles), table="drivers")
 
-    before, after = evaluated(trained, first), evaluated(trained, trained.train())
+    before, after = evaluated(trained, first), evaluated(trained, trained.train().run)
     assert (before["rating"] != after["rating"]).all()
     pd.testing.assert_frame_equal(before.drop(columns="rating"), after.drop(columns="rating"), check_exact=True)
 
@@ -45,7 +48,19 @@ def test_with_the_grid_fixed_later_rides_change_no_training_tensor(city, tmp_pat
     later = rides[began >= "2025-03-14"].assign(payment="voucher", new_column=range((began >= "2025-03-14").sum()))
     for part in (rides[began < "2025-03-14"], later):
         workspace.load(save(tmp_path, part))
-        workspace.train(test_from=cut)
+        workspace.train(test_from=cut, model="phine")
         graphs.append(workspace.hetero_data(before=cut))
     assert_same_graph(*graphs)
     assert all(torch.equal(a, b) for a, b in zip(*seen, strict=True))
+
+
+def test_the_embeddings_that_the_trees_get_know_no_rating(trained, city, tmp_path):
+    first = trained.status().run
+    rides = pd.read_csv(city["rides"]).dropna(subset="rating")
+    trained.load(save(tmp_path, rides.assign(rating=6 - rides["rating"])[["ride_id", "passenger_id", "rating"]]))
+    before, after = (
+        safetensors.torch.load_file(trained.path / "runs" / run / "sketches.safetensors")
+        for run in (first, trained.train().run)
+    )
+    assert before["passenger"].std() > 0
+    assert all(torch.equal(before[entity], after[entity]) for entity in before)

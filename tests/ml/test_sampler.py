@@ -4,6 +4,8 @@ from torch_geometric.data import HeteroData
 from torch_geometric.sampler import NodeSamplerInput
 
 from ml.errors import CannotTrainError
+from ml.rating.config import PhineConfig
+from ml.rating.contexts import Contexts
 from ml.rating.sampler import PatternSampler
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))]
@@ -90,3 +92,25 @@ def test_the_pyg_interface_returns_real_edges(graph):
     for edge_type in output.row:
         sampled = torch.stack([output.global_row[edge_type], output.global_col[edge_type]]).T.tolist()
         assert all(edge in graph[edge_type].edge_index.T.tolist() for edge in sampled)
+
+
+ADJACENT = {(2, 5), (2, 6), (2, 7), (3, 7), (0, 5), (1, 6), (0, 2), (1, 3), (5, 6), (6, 7)}
+
+
+def undirected(first, second):
+    return {tuple(sorted(pair)) for pair in zip(first.flatten().tolist(), second.flatten().tolist(), strict=True)}
+
+
+@pytest.mark.parametrize("walks", ["torch", "dgl"])
+def test_path_walks_every_edge_by_its_weight_whatever_its_pattern(graph, walks):
+    contexts = Contexts("path", graph, PhineConfig(walks=walks), torch.device("cpu"))
+    nodes = contexts._instances(20_000)
+    assert nodes.shape == (20_000, 8)
+    assert undirected(nodes[:, :-1], nodes[:, 1:]) == ADJACENT
+    following = nodes[:, 1:][nodes[:, :-1] == 2]
+    shares = following.bincount()[[0, 5, 6, 7]] / len(following)
+    assert shares.tolist() == pytest.approx([1 / 11, 6 / 11, 3 / 11, 1 / 11], abs=0.015)
+
+
+def test_neighbor_pairs_are_single_edges(graph):
+    assert undirected(*Contexts("neighbor", graph, PhineConfig(), torch.device("cpu")).pairs(2000)) == ADJACENT

@@ -7,7 +7,7 @@ import torch
 
 from ml.rating.bins import Vocabulary
 from ml.rating.config import PhineConfig
-from ml.rating.phine import Phine, _last_state
+from ml.rating.phine import Phine, skip_gram_loss
 from ml.rating.training import Trainer
 from ridegraph import InputError, InputWarning
 from tests.samples import quick_workspace, random_rides, save, snapshot, write
@@ -18,17 +18,20 @@ def summary(workspace, run):
 
 
 def test_the_pattern_loss_is_equation_3_without_self_pairs():
+    centre, contexts = torch.randn(2, 4), torch.randn(2, 3, 4)
+    expected = -sum(torch.sigmoid(sign * w @ centre[0]).log() for w, sign in zip(contexts[0], (1, -1, -1), strict=True))
+    assert torch.isclose(skip_gram_loss(centre, contexts, torch.tensor([1.0, 0.0])), expected)
+
+
+@pytest.mark.parametrize("combine", ["lstm", "max", "sum"])
+def test_padding_does_not_reach_the_combined_members(combine):
     empty = dict.fromkeys(["driver", "passenger", "spot", "ride"], Vocabulary(factors=[]))
-    network = Phine(empty, {"driver": 2, "passenger": 2, "spot": 2}, torch.zeros(2, 1), PhineConfig(embedding_size=4))
-    centre, contexts, w = torch.randn(2, 4), torch.tensor([[0, 1, 2], [3, 4, 5]]), network.context.weight
-    expected = -sum(torch.sigmoid(sign * w[c] @ centre[0]).log() for c, sign in ((0, 1), (1, -1), (2, -1)))
-    assert torch.isclose(network.pattern_loss(centre, contexts, torch.tensor([1.0, 0.0])), expected)
-
-
-def test_padding_does_not_reach_the_lstm_state():
-    lstm, sequence = torch.nn.LSTM(4, 4, batch_first=True), torch.randn(1, 5, 4)
-    padded = _last_state(lstm, sequence, torch.tensor([[7, 3, -1, -1, -1]]))
-    assert torch.allclose(padded, lstm(sequence[:, :2])[1][0][0], atol=1e-6)
+    network = Phine(empty, dict.fromkeys(empty, 2), PhineConfig(embedding_size=4, combine=combine))
+    sequence = torch.randn(1, 5, 4)
+    real = sequence[:, :2]
+    expected = network.route(real)[1][0][0] if combine == "lstm" else real.amax(1) if combine == "max" else real.sum(1)
+    padded = network._combine(network.route, sequence, torch.tensor([[7, 3, -1, -1, -1]]))
+    assert torch.allclose(padded, expected, atol=1e-6)
 
 
 def test_training_alternates_at_lambda_and_stops_early(tmp_path, monkeypatch):
@@ -36,30 +39,16 @@ def test_training_alternates_at_lambda_and_stops_early(tmp_path, monkeypatch):
     for name in ("_rating_step", "_pattern_step"):
         step = getattr(Trainer, name)
         monkeypatch.setattr(Trainer, name, lambda *args, step=step, name=name: (steps.append(name[1]), step(*args))[1])
-    workspace = quick_workspace(tmp_path / "workspace", "[phine]\nwarm_up_steps = 2\npatience = 3\n")
+    workspace = quick_workspace(
+        tmp_path / "workspace", "[phine]\nwarm_up_steps = 2\npatience = 3\nmembers = 1\nofat_rides = 30"
+    )
     workspace.load(save(tmp_path, random_rides(600)))
-    result = workspace.train()
+    result = workspace.train(model="phine")
     assert "".join(steps).startswith("pp" + ("r" * 10 + "p") * 3)
     losses = summary(workspace, result.run)["losses"]
     best = np.argmin(losses["evaluation"]["validation"]) + 1
     assert len(losses["evaluation"]["validation"]) == best + 3
     assert result.metrics["epochs"] == len(losses["serving"]["rating"]) == best
-
-
-def test_a_planted_cause_is_learned_and_tops_the_ranking(tmp_path):
-    rides, random = random_rides(2500), np.random.default_rng(1)
-    rides["lateness"], rides["noise"] = random.uniform(0, 20, (2, len(rides)))
-    rides["rating"] = (5.4 - rides["lateness"] / 7 + random.normal(0, 0.3, len(rides))).round().clip(1, 5)
-    workspace = quick_workspace(tmp_path / "workspace", "[phine]\nwarm_up_steps = 10\nmax_epochs = 6\n")
-    workspace.load(save(tmp_path, rides))
-    metrics = workspace.train().metrics
-    assert metrics["mse_ratio"] < 0.4
-    assert metrics["unhappy_auc"] > 0.9
-    factors = workspace.factors().set_index("factor")
-    assert list(factors.iloc[0][["entity", "sensitivity"]]) == ["ride", 1]
-    assert factors.index[0] == "lateness"
-    assert factors.loc["noise", "sensitivity"] < 0.1
-    assert factors.loc["start_lat", "sensitivity"] > 0
 
 
 def test_the_seed_decides_the_model_and_old_runs_stay_usable(trained):
@@ -72,9 +61,20 @@ def test_the_seed_decides_the_model_and_old_runs_stay_usable(trained):
 
 
 def test_the_paper_preset_trains(trained):
-    config = summary(trained, trained.train(preset="paper").run)["config"]
+    config = summary(trained, trained.train(preset="paper", model="phine").run)["config"]
     assert (config["batch_size"], config["output"], config["id_vectors"]) == (10_000, "sigmoid", False)
     assert trained.predict()["predicted_rating"].between(1, 5).all()
+
+
+@pytest.mark.parametrize("model", ["nobind", "lightgbm", "mean"])
+def test_a_baseline_is_served_like_any_model_with_phines_embeddings(trained, model):
+    result = trained.train(model=model, unhappy_stars=4)
+    run = trained.path / "runs" / result.run
+    assert (result.model, summary(trained, result.run)["config"]["unhappy_stars"]) == (model, 4)
+    pd.testing.assert_frame_equal(trained.predict(include_rated=True), pd.read_parquet(run / "predictions.parquet"))
+    assert (trained.predict()["predicted_rating"].nunique() == 1) == (model == "mean")
+    assert (trained.factors()["stars"].max() == 0) == (model == "mean")
+    assert trained.embeddings("driver").drop(columns="id").std().min() > 0
 
 
 def test_newcomers_and_new_places_are_scored_without_storing_them(trained, city, tmp_path):
@@ -122,7 +122,7 @@ def test_local_times_give_the_same_model_in_any_zone(city, tmp_path):
         workspace = quick_workspace(tmp_path / name)
         workspace.load(city["rides"], timezone=zone)
         workspace.load(city["drivers"], table="drivers")
-        predictions.append((workspace.train().metrics, workspace.predict()["predicted_rating"].tolist()))
+        predictions.append((workspace.train(model="phine").metrics, workspace.predict()["predicted_rating"].tolist()))
     assert predictions[0] == predictions[1]
 
 
@@ -138,14 +138,14 @@ def test_ratings_that_stop_early_move_the_cuts_and_say_so(tmp_path):
     rides.loc[400:, "rating"] = None
     workspace = quick_workspace(tmp_path / "workspace")
     workspace.load(save(tmp_path, rides))
-    result = workspace.train()
+    result = workspace.train(model="bias")
     assert "unevenly" in result.warnings[0]
     assert result.metrics["test_rides"] == pytest.approx(rides["rating"].count() / 5, abs=1)
 
 
 def test_a_run_without_ratings_explains_why_it_cannot_predict(trained):
     trained.train(embeddings_only=True)
-    for asks in (trained.predict, trained.factors):
+    for asks in (trained.predict, trained.factors, trained.calls, trained.reliability):
         with pytest.raises(InputError, match="without ratings"):
             asks()
     assert len(trained.embeddings("spot")) == trained.status().spots

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from ridegraph import Workspace
+from ridegraph import InputError, Workspace
 from ridegraph.workspace.manifest import FORMAT
 
 
@@ -24,6 +24,10 @@ def test_an_old_workspace_opens_whole_and_can_be_trained_further(old):
     assert list(old.factors())[:4] == ["factor", "entity", "sensitivity", "stars"]
     assert len(old.embeddings("spot")) == old.status().spots
     pd.testing.assert_frame_equal(old.predict(include_rated=True), stored, atol=1e-5)
+
+    assert old.calls(top=3)["reasons"].notna().sum() == 3
+    with pytest.raises(InputError, match="did not store this"):
+        old.reliability()
 
     assert old.train().run != first
     assert json.loads((old.path / "manifest.json").read_text())["format"] == FORMAT

@@ -1,0 +1,85 @@
+"""A user's own pattern. It runs as any user's query does, and may not read what would leak into an evaluation."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from graph.errors import BadRequestError
+from graph.patterns import ENTITIES, Pattern, shipped_patterns
+from graph.query.guard import check_query
+from graph.query.sandbox import Limits, run_query
+from graph.query.tokens import place, tokenize
+from graph.stores.store import EDGE_COLUMNS, Store
+
+_LEARNED = {"rating", "predicted_rating", "unhappy_probability", "embedding"}
+_TIMELESS = {"rode_with", "visited", "in_cohort"}  # they sum up all rides, later ones included
+_TIMED = {"ride", "took", "drove", "stopped_at", "requested"}
+
+
+@dataclass(frozen=True)
+class OwnPattern(Pattern):
+    path: Path
+    limits: Limits
+
+    @classmethod
+    def read(cls, path: Path, limits: Limits) -> Self:
+        try:
+            pattern = cls(path.stem, path.read_text(encoding="utf-8-sig"), path, limits)
+            pattern._check()
+        except (BadRequestError, UnicodeError) as error:
+            raise BadRequestError(f"{path}: {error}") from error
+        return pattern
+
+    def edges(self, store: Store, version: str, before: datetime, spot_ids: pd.Series) -> pd.DataFrame:
+        try:
+            answer = run_query(store.address(version), check_query(self.query), {"before": before}, self.limits)
+            if answer.truncated:
+                raise BadRequestError(f"it gives over {self.limits.rows:,} edges. Narrow it.")
+            return _checked(pd.DataFrame(answer.rows, columns=answer.columns, dtype=object), spot_ids)
+        except BadRequestError as error:
+            raise BadRequestError(f"{self.path}: {error}") from error
+
+    def _check(self) -> None:
+        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9]*(?:[_-][A-Za-z0-9]+)*", self.name):
+            raise BadRequestError("a pattern's name is made of letters, digits, - and _. Rename the file.")
+        if self.name in (pattern.name for pattern in shipped_patterns()):
+            raise BadRequestError("a built-in pattern has this name. Rename the file.")
+        if unknown := sorted(set(self.starts) - set(ENTITIES)):
+            raise BadRequestError(f"a pattern cannot start at {unknown[0]!r}. Choose from {', '.join(ENTITIES)}.")
+        parameters = check_query(self.query).parameters
+        if other := sorted(parameters - {"before"}):
+            raise BadRequestError(f"a pattern is given $before alone. Write a value in place of ${other[0]}.")
+        for token in tokenize(self.query):
+            name, where = token.text.strip("`'\"").lower(), place(self.query, token.offset)
+            if name in _LEARNED | _TIMELESS:
+                raise BadRequestError(
+                    f"{token.text} at {where} would let ratings or later rides into the evaluation. Count from DROVE, "
+                    "TOOK and STOPPED_AT instead."
+                )
+            if name in _TIMED and token.kind != "string" and not parameters:
+                raise BadRequestError(
+                    f"{token.text} at {where} would reach rides after the cut. Add a condition such as "
+                    "r.start_at < $before for every ride that it matches."
+                )
+
+
+def _checked(edges: pd.DataFrame, spot_ids: pd.Series) -> pd.DataFrame:
+    if set(EDGE_COLUMNS) - set(edges):
+        raise BadRequestError(f"it returns {', '.join(edges)}. Return {', '.join(EDGE_COLUMNS)}.")
+    weight = pd.to_numeric(edges["weight"].astype("str"), errors="coerce")
+    faults = {"weight": (~(np.isfinite(weight) & (weight > 0)), "a number above 0")}
+    for end in ("source", "target"):
+        kind, node = edges[f"{end}_type"].astype("str"), edges[end].astype("str")
+        faults[f"{end}_type"] = ~kind.isin(ENTITIES), f"one of {', '.join(map(repr, ENTITIES))}"
+        faults[end] = node.isna() | (node != edges[end]) | ((kind == "spot") & ~node.isin(spot_ids)), "the node's id"
+    for column, (wrong, wanted) in faults.items():
+        if wrong.any():
+            row = int(wrong.argmax())
+            raise BadRequestError(f"row {row + 1} has {str(edges[column][row])[:40]!r} in {column}. Return {wanted}.")
+    edges = edges.assign(weight=weight)[list(EDGE_COLUMNS)].astype(EDGE_COLUMNS)
+    return edges.groupby(list(EDGE_COLUMNS)[:-1], as_index=False).sum()

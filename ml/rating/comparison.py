@@ -1,0 +1,93 @@
+"""Several models on the same splits and seeds (the paper's Table III), with paired tests."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from torch_geometric.data import HeteroData
+
+from ml.rating.config import MODELS, PhineConfig
+from ml.rating.evaluation import evaluate, measure
+from ml.rating.fitting import Progress, Recipe
+from ml.rating.split import Split
+
+SHARED = (  # figures of the test rides, whatever the model
+    "test_rides",
+    "unhappy_rides",
+    "new_driver_rides",
+    "never_rated_rides",
+    "mse_of_mean",
+    "mse_of_bias",
+    "unhappy_brier_of_mean",
+)
+
+
+@dataclass(frozen=True)
+class Trial:
+    scored: list[pd.DataFrame]  # for each seed, the rated test rides of every split, with their `cut`
+    validation_mse: float
+    seconds: float  # for one fit and its test
+
+
+@dataclass(frozen=True)
+class Bench:
+    """What the models of one comparison share."""
+
+    splits: Sequence[tuple[Split, HeteroData]]
+    recipe: Recipe  # with the first seed
+    seeds: int
+    progress: Progress
+
+    def trial(self, title: str, model: str, **settings: Any) -> Trial:
+        recipe = replace(self.recipe, model=model, config=PhineConfig(**self.recipe.config.model_dump() | settings))
+        seeds = self.seeds if MODELS[model].network or MODELS[model].trees else 1  # the others draw nothing
+        started, scored = time.perf_counter(), []
+        errors: list[float] = []
+        for seed in range(recipe.seed, recipe.seed + seeds):
+            parts = []
+            for cut, (split, graph) in enumerate(self.splits):
+                self.progress(title, len(errors), seeds * len(self.splits))
+                result = evaluate(split, graph, replace(recipe, seed=seed), lambda stage, done, total: None)
+                parts.append(result.scored.assign(cut=cut))
+                errors.append(result.choices.validation_mse)
+            scored.append(pd.concat(parts, ignore_index=True))
+        return Trial(scored, float(np.mean(errors)), (time.perf_counter() - started) / len(errors))
+
+    def figures(self, trial: Trial, against: Trial) -> dict[str, Any]:
+        """Each figure is pooled over the splits, and then averaged over the seeds."""
+        by_seed = pd.DataFrame([measure(scored, self.recipe.config.unhappy_stars) for scored in trial.scored])
+        figures = by_seed.astype(float).mean().to_dict() | {
+            "mse_sd": by_seed["mse"].std() if len(by_seed) > 1 or self.seeds == 1 else 0.0,
+            **paired_test(_errors(trial) - _errors(against), trial.scored[0]["passenger_id"]),
+            "validation_mse": trial.validation_mse,
+            "seconds": round(trial.seconds, 1),
+        }
+        return {name: _plain(name, value) for name, value in figures.items()}
+
+
+def mse_by_cut(trial: Trial) -> list[float]:
+    return _errors(trial).groupby(trial.scored[0]["cut"]).mean().tolist()
+
+
+def paired_test(differences: pd.Series, passengers: pd.Series) -> dict[str, float]:
+    """A t-test of the mean difference, clustered by passenger, since one passenger's rides are not independent."""
+    cluster = pd.factorize(passengers)[0]
+    cluster = np.where(cluster < 0, cluster.max() + 1 + np.arange(len(cluster)), cluster)
+    mean = differences.mean()
+    totals = (differences - mean).groupby(cluster).sum()
+    error = np.sqrt(len(totals) * totals.var()) / len(differences)
+    margin = error * stats.t.ppf(0.975, len(totals) - 1)
+    p_value = 2 * stats.t.sf(abs(mean) / error, len(totals) - 1) if error > 0 else np.nan
+    return {"difference": mean, "difference_low": mean - margin, "difference_high": mean + margin, "p_value": p_value}
+
+
+def _errors(trial: Trial) -> pd.Series:
+    return sum((scored["predicted_rating"] - scored["rating"]) ** 2 for scored in trial.scored) / len(trial.scored)
+
+
+def _plain(name: str, value: float) -> float | None:
+    return None if np.isnan(value) else int(value) if name.endswith("_rides") else float(value)

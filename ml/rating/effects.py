@@ -1,0 +1,52 @@
+"""The shape of one factor's effect, from the changes that redrawing it caused."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+_MAX_LISTED = 24  # a number with no more distinct values than this is taken value by value, not as a range
+_STEPS = 8
+_NEGLIGIBLE = 0.005  # stars, from the lowest point of a curve to the highest
+
+
+def is_continuous(values: pd.Series) -> bool:
+    return bool(pd.api.types.is_numeric_dtype(values) and values.nunique() > _MAX_LISTED)
+
+
+def effect_curve(known: pd.Series, drawn: NDArray[np.generic], moved: NDArray[np.float32]) -> pd.DataFrame:
+    """The mean change in the predicted rating at each `value` of a number, or for each of the commonest `label`s."""
+    points = pd.DataFrame({"drawn": drawn, "moved": moved.astype(float)})
+    if is_continuous(known):
+        points["drawn"] = points["drawn"].groupby(pd.cut(points["drawn"], _STEPS)).transform("mean")
+    else:
+        points = points[points["drawn"].isin(known.value_counts().index[:_MAX_LISTED])]
+    curve = points.groupby("drawn")["moved"].agg(["mean", "sem"]).fillna({"sem": 0})
+    is_number = pd.api.types.is_numeric_dtype(known)
+    columns = {
+        "value": curve.index.to_numpy(float) if is_number else np.nan,
+        "label": pd.array([None] * len(curve) if is_number else curve.index, dtype="str"),
+        "effect": curve["mean"],
+        "effect_low": curve["mean"] - 1.96 * curve["sem"],
+        "effect_high": curve["mean"] + 1.96 * curve["sem"],
+    }
+    return pd.DataFrame(columns).reset_index(drop=True)
+
+
+def describe(name: str, curve: pd.DataFrame) -> dict[str, object]:
+    """Which way the rating goes as the factor grows, and the curve in a few words."""
+    effect = curve["effect"]
+    span = effect.max() - effect.min()
+    if not span > _NEGLIGIBLE or curve["effect_low"].max() < curve["effect_high"].min():
+        return {"direction": "none", "shape": "flat"}
+    if curve["label"].notna().any():
+        low, high = curve["label"][effect.idxmin()], curve["label"][effect.idxmax()]
+        return {"direction": "mixed", "shape": f"lowest for {low}, highest for {high}"}
+    value, first, last = curve["value"], effect.iloc[0], effect.iloc[-1]
+    if abs(last - first) < 0.6 * span:
+        peaks = effect.max() - max(first, last) > min(first, last) - effect.min()
+        word, at = ("peaks", effect.idxmax()) if peaks else ("dips", effect.idxmin())
+        where = "{:02.0f}:{:02.0f}".format(*divmod(value[at] // 1, 60)) if name == "start_time" else f"{value[at]:.5g}"
+        return {"direction": "mixed", "shape": f"{word} near {where}"}
+    halfway = (np.interp((value.iloc[0] + value.iloc[-1]) / 2, value, effect) - first) / (last - first)
+    pace = ", then levels off" if halfway > 0.75 else " at high values" if halfway < 0.25 else " steadily"
+    return {"direction": "up" if last > first else "down", "shape": ("rises" if last > first else "falls") + pace}

@@ -1,0 +1,162 @@
+"""Fitting any of the rating models. They share the factors, and each is a choice of the same few parts."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch_geometric.data import HeteroData
+
+from ml.history.data import ENTITIES, RideData
+from ml.history.outcomes import FROM_RATINGS, Priors
+from ml.rating.bins import MISSING
+from ml.rating.blend import Blend
+from ml.rating.config import MODELS, PhineConfig
+from ml.rating.contexts import Contexts
+from ml.rating.factors import Factors, ride_factors
+from ml.rating.features import Featuriser, Places, Targets
+from ml.rating.forest import Forest, TreeRows, tune
+from ml.rating.model import Choices, Inputs, RatingModel
+from ml.rating.networks import Networks, new_network
+from ml.rating.training import Labelled, LossCurves
+from ml.rating.trend import Trend
+
+Progress = Callable[[str, int, int], None]
+_ENSEMBLE = 3
+_ENSEMBLE_UP_TO = 50_000  # ratings; with more, members hardly differ
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to fit, apart from the data."""
+
+    model: str
+    config: PhineConfig
+    places: Places
+    seed: int
+    device: torch.device
+
+
+@dataclass(frozen=True)
+class _Examples:
+    """The rated rides among `factors`, which also holds the passengers who shared them."""
+
+    factors: Factors
+    rows: NDArray[np.int64]
+    targets: Targets
+
+    def labelled(self, inputs: Inputs, device: torch.device) -> Labelled:
+        assert inputs.tensors
+        rating = torch.tensor(self.targets[:, 0], dtype=torch.float32, device=device)
+        return Labelled(inputs.tensors.to(device), torch.tensor(self.rows, device=device), rating)
+
+    def tree_rows(self, inputs: Inputs) -> tuple[TreeRows, Targets]:
+        rows = inputs.rows
+        return replace(rows, table=rows.table[self.rows], start=rows.start[self.rows]), self.targets
+
+
+def fit_model(
+    past: RideData, graph: HeteroData, recipe: Recipe, given: RideData | Choices, progress: Progress
+) -> tuple[RatingModel, LossCurves]:
+    """Learn from `past` and its graph alone. `given` is the later rides to make choices on, or choices already made."""
+    kind, curves = MODELS[recipe.model], LossCurves()
+    model, factors = _unfitted(past, graph, recipe)
+    train = _examples(model, factors, past)
+    validation = None if isinstance(given, Choices) else _examples(model, model.factors(given, past), given)
+    choices = given if isinstance(given, Choices) else Choices()
+    members = recipe.config.members or (_ENSEMBLE if len(train.rows) < _ENSEMBLE_UP_TO else 1)
+
+    if kind.start == "mean":
+        model = replace(model, trend=Trend.constant(train.targets))
+    elif kind.start == "linear" and recipe.config.output == "residual":
+        table = model.featuriser.table(train.factors)[train.rows]
+        model = replace(model, trend=Trend.fit(table, model.featuriser.is_label, train.targets))
+
+    if kind.network:
+        with _seeded(recipe):
+            contexts, codes, networks = _warm_up(model, past, graph, recipe, progress, alone=False)
+            model = replace(model, networks=networks)
+            labelled = [
+                part.labelled(model.inputs(part.factors), recipe.device) for part in (train, validation) if part
+            ]
+            stop = labelled[1] if validation else choices.epochs
+            networks, curves = networks.fitted(members, contexts, codes, labelled[0], stop, progress)
+        model, choices = replace(model, networks=networks), choices.model_copy(update={"epochs": curves.epochs})
+
+    if kind.trees:
+        rows = train.tree_rows(model.inputs(train.factors))
+        if validation:
+            held_out = validation.tree_rows(model.inputs(validation.factors))
+            tuned = tune(rows, held_out, recipe.seed, partial(progress, "tuning trees"))
+            choices = choices.model_copy(update={"trees": tuned})
+        seeds = np.random.default_rng(recipe.seed).integers(2**31, size=members).tolist()
+        model = replace(model, forest=Forest.fit(*rows, choices.trees, seeds))
+
+    if validation:
+        blend, error = _blend(model, validation, calibrate=kind.start != "mean")
+        choices = choices.model_copy(update={"blend": blend, "validation_mse": error})
+    return replace(model, choices=choices), curves
+
+
+def fit_embeddings(past: RideData, graph: HeteroData, recipe: Recipe, progress: Progress) -> RatingModel:
+    """PHINE on the patterns alone, for a run without ratings or whose model does not use the graph."""
+    recipe = replace(recipe, model="phine")
+    model, _ = _unfitted(past, graph, recipe)
+    with _seeded(recipe):
+        return replace(model, networks=_warm_up(model, past, graph, recipe, progress, alone=True)[2])
+
+
+def _unfitted(past: RideData, graph: HeteroData, recipe: Recipe) -> tuple[RatingModel, Factors]:
+    config, bound = recipe.config, MODELS[recipe.model].bound
+    priors = Priors.fit(past.rides, config.unhappy_stars)
+    factors = ride_factors(past.rides, past.waypoints, past, priors)
+    nodes = {entity: pd.Index(graph[entity].id, dtype="str") for entity in ENTITIES}
+    return RatingModel(config, Featuriser.fit(factors, priors, nodes, recipe.places, config.bins, bound=bound)), factors
+
+
+def _examples(model: RatingModel, factors: Factors, data: RideData) -> _Examples:
+    rides = data.rides
+    needed = np.flatnonzero(rides["rating"].notna().groupby(rides["ride_id"]).transform("any"))
+    rating = rides["rating"].iloc[needed]
+    return _Examples(factors.take(needed), np.flatnonzero(rating.notna()), model.featuriser.targets(rating.dropna()))
+
+
+def _warm_up(
+    model: RatingModel, past: RideData, graph: HeteroData, recipe: Recipe, progress: Progress, *, alone: bool
+) -> tuple[Contexts | None, dict[str, Tensor], Networks]:
+    featuriser, config, device, kind = model.featuriser, recipe.config, recipe.device, MODELS[recipe.model].contexts
+    contexts = Contexts(kind, graph, config, device) if kind else None
+    codes = {}
+    for entity in ENTITIES if contexts else ():
+        known = featuriser.entities(entity, featuriser.nodes[entity], past)
+        # These sum up all of a person's ratings, which would reach the trees through the embeddings.
+        hidden = [f"{entity}_{name}" for name in FROM_RATINGS]
+        known[:, featuriser.vocabularies[entity].columns(hidden)] = MISSING
+        codes[entity] = known.to(device)
+    network = new_network(featuriser, config).to(device)
+    return contexts, codes, Networks.warmed_up(network, contexts, codes, progress, alone=alone)
+
+
+def _blend(model: RatingModel, validation: _Examples, *, calibrate: bool) -> tuple[Blend, float]:
+    """The blend, and its error on the rides that chose it."""
+    smooth, trees = model.parts(model.inputs(validation.factors))
+    smooth = smooth.mean(axis=0)[validation.rows]
+    blend = Blend()
+    if trees is not None:
+        trees = trees.mean(axis=0)[validation.rows]
+        blend = Blend.choose(smooth, trees, validation.targets) if model.networks else Blend(tree_shares=(1, 1))
+    mixed = blend.mix(smooth, trees)
+    error = float(((mixed[:, 0].clip(1, 5) - validation.targets[:, 0]) ** 2).mean())
+    return blend.calibrated(mixed, validation.targets) if calibrate else blend, error
+
+
+@contextmanager
+def _seeded(recipe: Recipe) -> Iterator[None]:
+    with torch.random.fork_rng(devices=[recipe.device] if recipe.device.type == "cuda" else []):
+        torch.manual_seed(recipe.seed)
+        yield

@@ -1,0 +1,110 @@
+"""A seed ensemble of PHINE networks, or of a baseline with the same architecture."""
+
+import copy
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import safetensors.torch
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from ml.history.data import ENTITIES
+from ml.rating.config import PhineConfig
+from ml.rating.contexts import Contexts
+from ml.rating.features import Featuriser, RideTensors
+from ml.rating.phine import Phine
+from ml.rating.training import Labelled, LossCurves, Trainer, predict
+
+_SKETCH_SIZE = 4
+
+
+@dataclass(frozen=True)
+class Networks:
+    members: list[Phine]
+    sketches: Mapping[str, Tensor]  # by entity: [nodes + 1, _SKETCH_SIZE], the last row for a newcomer
+
+    @classmethod
+    def warmed_up(
+        cls,
+        network: Phine,
+        contexts: Contexts | None,
+        node_codes: Mapping[str, Tensor],
+        progress: Callable[[str, int, int], None],
+        *,
+        alone: bool,
+    ) -> Self:
+        """One network that has seen the graph and no rating, so that trees may be fitted on its embeddings."""
+        Trainer(network, contexts, node_codes).warm_up(partial(progress, "patterns"), alone=alone)
+        return cls([network], {entity: _sketch(network, entity, codes) for entity, codes in node_codes.items()})
+
+    def fitted(
+        self,
+        count: int,
+        contexts: Contexts | None,
+        node_codes: Mapping[str, Tensor],
+        train: Labelled,
+        stop: Labelled | int,
+        progress: Callable[[str, int, int], None],
+    ) -> tuple[Self, LossCurves]:
+        """Members that go on from this warm-up. The first stops early, and the others train for as long as it did."""
+        members = [self.members[0], *(copy.deepcopy(self.members[0]) for _ in range(count - 1))]
+        curves = Trainer(members[0], contexts, node_codes).fit(train, stop, partial(progress, "ratings"))
+        for number, member in enumerate(members[1:], 2):
+            member.redraw_head()
+            Trainer(member, contexts, node_codes).fit(train, curves.epochs, partial(progress, f"member {number}"))
+        return replace(self, members=members), curves
+
+    def outputs(self, rides: RideTensors) -> NDArray[np.float32]:
+        """[members, rows, 2]: the rating, and the log-odds that it is an unhappy one."""
+        rides = rides.to(self.device)
+        rows = torch.arange(len(rides.route), device=self.device)
+        return torch.stack([predict(member, rides, rows) for member in self.members]).cpu().numpy()
+
+    def sketch(self, rides: RideTensors) -> NDArray[np.float32]:
+        """[rows, columns]: the leading components of the embeddings of each row's driver, passenger and pickup."""
+        nodes = {"driver": rides.driver_node, "passenger": rides.passenger_node, "spot": rides.route[:, 0]}
+        return torch.cat([self.sketches[entity][nodes[entity]] for entity in ENTITIES], dim=1).numpy()
+
+    @property
+    def device(self) -> torch.device:
+        return self.members[0].output.weight.device
+
+    def save(self, folder: Path) -> None:
+        for i, member in enumerate(self.members):
+            # Cloned, because on CUDA an LSTM's weights are views of one buffer, which safetensors refuses.
+            weights = {name: value.cpu().clone() for name, value in member.state_dict().items()}
+            _weights_file(folder, i).write_bytes(safetensors.torch.save(weights))
+        (folder / "sketches.safetensors").write_bytes(safetensors.torch.save(dict(self.sketches)))
+
+    @classmethod
+    def load(cls, folder: Path, count: int, featuriser: Featuriser, config: PhineConfig, device: torch.device) -> Self:
+        with torch.random.fork_rng(devices=[]):  # the initial weights must not use up the caller's random numbers
+            members = [new_network(featuriser, config) for _ in range(count)]
+        for i, member in enumerate(members):
+            weights = safetensors.torch.load_file(_weights_file(folder, i))
+            weights.pop("spot_codes", None)  # format 1
+            member.load_state_dict(weights)
+        sketches = folder / "sketches.safetensors"
+        found = safetensors.torch.load_file(sketches) if sketches.exists() else {}
+        return cls([member.to(device) for member in members], found)
+
+
+def new_network(featuriser: Featuriser, config: PhineConfig) -> Phine:
+    return Phine(featuriser.vocabularies, {entity: len(ids) for entity, ids in featuriser.nodes.items()}, config)
+
+
+@torch.no_grad()
+def _sketch(network: Phine, entity: str, codes: Tensor) -> Tensor:
+    vectors = network.encoders[entity](codes, torch.arange(len(codes), device=codes.device)).cpu()
+    centred = vectors - vectors.mean(dim=0)
+    components = torch.linalg.eigh(centred.T @ centred).eigenvectors[:, -_SKETCH_SIZE:]
+    return torch.nn.functional.pad(centred @ components, (0, 0, 0, 1))
+
+
+def _weights_file(folder: Path, member: int) -> Path:
+    return folder / (f"weights-{member}.safetensors" if member else "weights.safetensors")

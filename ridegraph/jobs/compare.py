@@ -1,0 +1,87 @@
+"""`compare` and `study`: models measured side by side. They store nothing, and leave the current run alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ml.rating.comparison import SHARED, Bench, Trial, mse_by_cut
+from ml.rating.config import MODELS
+from ml.rating.split import split_by_passenger, split_by_time
+from ml.rating.studies import select_patterns, vary_architecture
+from ridegraph.errors import InputError
+from ridegraph.jobs.patterns import patterns_before
+from ridegraph.jobs.publish import reading_graph
+from ridegraph.jobs.recipe import UNEVEN, RecipeRequest, check_model, giveaway_warnings, prepare
+from ridegraph.results import Comparison, Progress
+from ridegraph.workspace.failures import public_errors
+from ridegraph.workspace.folder import Folder
+from ridegraph.workspace.record import Record
+from ridegraph.workspace.settings import read_settings
+
+_STUDIES = {"patterns": select_patterns, "architecture": vary_architecture}
+
+
+@dataclass(frozen=True)
+class BenchRequest:
+    recipe: RecipeRequest
+    split: str
+    cuts: int
+    seeds: int
+
+
+@public_errors()
+def compare(folder: Folder, progress: Progress, models: Sequence[str], request: BenchRequest) -> Comparison:
+    for name in models:
+        check_model(name)
+    bench, simulated, warnings = _bench(folder, progress, request)
+    trials = {name: bench.trial(f"Training {name}", name) for name in dict.fromkeys(models or MODELS)}
+    lowest = min(trials, key=lambda name: bench.figures(trials[name], trials[name])["mse"])
+    against = "best" if "best" in trials else lowest
+    rows, details = _tabulate(bench, request, [({"model": name}, trials[name]) for name in trials], trials[against])
+    details |= {"against": against, "mse_by_cut": {name: mse_by_cut(trial) for name, trial in trials.items()}}
+    return Comparison(rows, lowest, details, simulated, warnings)
+
+
+@public_errors()
+def study(folder: Folder, progress: Progress, subject: str, request: BenchRequest) -> Comparison:
+    if subject not in _STUDIES:
+        raise InputError(f"There is no study of {subject!r}. Choose from {', '.join(_STUDIES)}.")
+    bench, simulated, warnings = _bench(folder, progress, request)
+    variants, chosen = _STUDIES[subject](bench)
+    rows, details = _tabulate(bench, request, [(tried.labels, tried.trial) for tried in variants], chosen.trial)
+    return Comparison(
+        rows, chosen.name, details | {"against": chosen.name, "settings": chosen.settings}, simulated, warnings
+    )
+
+
+def _bench(folder: Folder, progress: Progress, request: BenchRequest) -> tuple[Bench, bool, list[str]]:
+    if request.split not in ("time", "passenger"):
+        raise InputError(f"There is no split {request.split!r}. Choose --split from time, passenger.")
+    if min(request.cuts, request.seeds) < 1:
+        raise InputError("--cuts and --seeds count things to try. Give each a whole number from 1.")
+    if request.split == "passenger" and request.cuts > 1:
+        raise InputError("--cuts are cuts in time, and --split passenger makes none. Leave one of them out.")
+    progress("Reading edges", 0, 0)
+    with reading_graph(folder, progress) as (store, manifest):
+        record = Record(folder, manifest)
+        data, recipe, _ = prepare(record, read_settings(folder.path), request.recipe)
+        splits = split_by_time(data, cuts=request.cuts) if request.split == "time" else [split_by_passenger(data)]
+        graphs = [
+            patterns_before(folder, store, str(manifest.graph), record, split.validation_from) for split in splits
+        ]
+    warnings = ([UNEVEN] if splits[0].by_rated_rides else []) + giveaway_warnings(data, recipe)
+    return Bench(list(zip(splits, graphs, strict=True)), recipe, request.seeds, progress), manifest.simulated, warnings
+
+
+def _tabulate(
+    bench: Bench, request: BenchRequest, trials: list[tuple[dict[str, Any], Trial]], against: Trial
+) -> tuple[list[dict[str, Any]], dict[str, Any]]:
+    rows = [labels | bench.figures(trial, against) for labels, trial in trials]
+    details = {name: rows[0][name] for name in SHARED} | {
+        "split": request.split,
+        "test_from": [split.test_from.tz_localize(None).isoformat() for split, _ in bench.splits if split.test_from],
+        "seeds": request.seeds,
+        "unhappy_stars": bench.recipe.config.unhappy_stars,
+        "device": str(bench.recipe.device),
+    }
+    return [{name: value for name, value in row.items() if name not in SHARED} for row in rows], details
