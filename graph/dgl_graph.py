@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from torch_geometric.data import HeteroData
 
-from graph.errors import GraphError
+from graph.errors import BadRequestError, GraphError
 
 if TYPE_CHECKING:
     from dgl import DGLGraph
@@ -25,6 +25,8 @@ def import_dgl() -> ModuleType:
 
 def to_dgl(data: HeteroData) -> "DGLGraph":
     """The same nodes and edges in the same order. DGL's node data cannot hold text, so ids go in `ids`, by type."""
+    if not data.edge_types:
+        raise BadRequestError("The network has no edge yet, and DGL cannot hold such a graph. Load more rides.")
     graph = import_dgl().heterograph(
         {edge_type: tuple(data[edge_type].edge_index) for edge_type in data.edge_types},
         {node_type: data[node_type].num_nodes for node_type in data.node_types},

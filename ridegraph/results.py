@@ -114,6 +114,15 @@ class CampaignReport:
 
 
 @dataclass(frozen=True)
+class DemoResult(TrainResult):
+    """The rating model's result, with the rest of what the demo made."""
+
+    intent: TrainResult
+    cohorts: list[str]
+    campaign: CampaignReport
+
+
+@dataclass(frozen=True)
 class QueryResult:
     columns: list[str]
     rows: list[list[Any]]

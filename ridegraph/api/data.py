@@ -9,7 +9,7 @@ import pandas as pd
 
 from ridegraph.api.base import Base, PathLike
 from ridegraph.jobs import load, publish, query, server, status
-from ridegraph.results import LoadReport, QueryResult, ServerStatus, Status, TrainResult
+from ridegraph.results import DemoResult, LoadReport, QueryResult, ServerStatus, Status
 
 if TYPE_CHECKING:
     from dgl import DGLGraph
@@ -87,8 +87,8 @@ class DataMethods(Base):
         """Recreate the graph from the record, in another store or on new spots if asked."""
         publish.rebuild(self._folder, self._progress, neo4j=neo4j, embedded=embedded, new_grid=new_grid)
 
-    def demo(self) -> TrainResult:
-        """Load a simulated city and train on it. Refuses a workspace that holds other data."""
+    def demo(self) -> DemoResult:
+        """Train both models and run a campaign on a simulated city. Refuses a workspace that holds other data."""
         from ridegraph.jobs.demo import demo
 
         return demo(self._folder, self._progress)

@@ -8,7 +8,10 @@ from typing import Annotated
 
 from typer import Option, Typer
 
+from ridegraph.cli.campaign import describe_campaign
+from ridegraph.cli.cohort_text import describe_cohort
 from ridegraph.cli.data import describe
+from ridegraph.cli.intent_text import describe_intent_run
 from ridegraph.cli.models import describe_run
 from ridegraph.cli.options import AsJson, Debug, WorkspaceDir
 from ridegraph.cli.terminal import preview, terminal
@@ -23,7 +26,7 @@ def demo(
     as_json: AsJson = False,
     debug: Debug = False,
 ) -> None:
-    """Simulate a city, load it, train, and show the results."""
+    """Simulate a city, load it, train both models, run a campaign, and show the results."""
     with terminal(workspace, as_json, debug) as screen:
         city = screen.workspace
         result, held = city.demo(), city.status()
@@ -34,6 +37,11 @@ def demo(
             "What moves the predicted rating most:\n" + preview(city.factors().head(8).round(3)),
             "The unrated rides most likely to have gone badly:\n"
             + preview(city.predict().nlargest(5, "unhappy_probability").round(3)),
+            describe_intent_run(result.intent),
+            describe_cohort(city.cohort(result.cohorts[0], wave=1)),
+            "The campaign, beside a random cohort of the same size. The gap between the cohorts is what targeting "
+            "finds.\nSimulated passengers ignore coupons, so the true lift is zero and any gap between arms is chance.",
+            describe_campaign(result.campaign),
             "All of this is simulated. To explore it:\n  "
             + shlex.join([program, "query", "--name", "busiest_spots", "--workspace", str(city.path)]),
         ]

@@ -1,21 +1,38 @@
-"""`demo`: the main job on a simulated city."""
+"""`demo`: every job on a simulated city."""
 
 import tempfile
 from pathlib import Path
+from typing import Any
+
+import pandas as pd
 
 from ridegraph.errors import InputError
+from ridegraph.jobs import intent_train
+from ridegraph.jobs.campaign.report import campaign_report
+from ridegraph.jobs.campaign.request import ReportRequest
+from ridegraph.jobs.cohorts import listing, saving
+from ridegraph.jobs.intent_study import IntentRequest
 from ridegraph.jobs.load import LoadRequest, load
 from ridegraph.jobs.train import TrainRequest, train
-from ridegraph.results import Progress, TrainResult
+from ridegraph.results import DemoResult, Progress
 from ridegraph.simulate.city import simulate_city
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.record import Record
 
 _RIDES = 30_000
 _SEED = 0
+_HELD_BACK = pd.Timedelta(days=2)
+_INTENT = IntentRequest(model="gbdt")  # the LSTMs would add minutes
+_SETTINGS = "[intent]\nmax_samples = 20000  # keeps the demo quick; remove it to learn from more\n"
+_TRIAL = {"holdout": 0.3, "cost": 2, "seed": _SEED}
+_COHORTS: dict[str, dict[str, Any]] = {
+    "likely-riders": {"top": 0.2},
+    "random-baseline": {"random": True, "same_size_as": "likely-riders"},
+}
 
 
-def demo(folder: Folder, progress: Progress) -> TrainResult:
+def demo(folder: Folder, progress: Progress) -> DemoResult:
+    """The last rides arrive only once the cohorts are saved, as they would in a real campaign."""
     manifest = folder.manifest(or_new=True)
     if Record(folder, manifest).row_counts() and not manifest.simulated:
         raise InputError(
@@ -25,7 +42,35 @@ def demo(folder: Folder, progress: Progress) -> TrainResult:
     progress("Simulating a city", 0, 0)
     with tempfile.TemporaryDirectory() as scratch:
         files = simulate_city(Path(scratch), rides=_RIDES, seed=_SEED)
-        for done, (table, path) in enumerate(files.items()):
+        later = Path(scratch, "later-rides.csv")
+        launch = _hold_back(files["rides"], later)
+        # Each load writes the graph, which is small until the rides are in.
+        for done, table in enumerate(sorted(files, key=lambda table: table == "rides")):
             progress("Loading its tables", done, len(files))
-            load(folder, LoadRequest([path], table, simulated=True), lambda stage, done, total: None)
-    return train(folder, TrainRequest(), progress)
+            load(folder, LoadRequest([files[table]], table, simulated=True), _quietly)
+        if not (settings := folder.path / "ridegraph.toml").exists():
+            settings.write_text(_SETTINGS, encoding="utf-8")
+        intent = intent_train.train(folder, _INTENT, progress)
+        saved = {cohort.name for cohort in listing.cohorts(folder)}  # by an earlier demo
+        for name, options in _COHORTS.items():
+            if name not in saved:
+                saving.create(folder, progress, name, options | _TRIAL, suppress=None, at=launch, dry_run=False)
+        progress("Loading the last two days", 0, 0)
+        load(folder, LoadRequest([later], simulated=True), _quietly)
+    campaign = campaign_report(folder, ReportRequest(cohorts=list(_COHORTS), outcomes=["rode"]))
+    rating = train(folder, TrainRequest(), progress)
+    return DemoResult(**vars(rating), intent=intent, cohorts=list(_COHORTS), campaign=campaign)
+
+
+def _hold_back(rides: Path, later: Path) -> pd.Timestamp:
+    """Move the last requests to a file of their own, and return the time that they begin at."""
+    rows = pd.read_csv(rides, dtype="str")
+    requested = pd.to_datetime(rows["requested_at"])
+    launch = (requested.max() - _HELD_BACK).floor("h")
+    rows[requested < launch].to_csv(rides, index=False)
+    rows[requested >= launch].to_csv(later, index=False)
+    return launch
+
+
+def _quietly(stage: str, done: int, total: int) -> None:
+    pass

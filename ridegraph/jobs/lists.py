@@ -1,5 +1,6 @@
 """Files that are read and never stored as input tables: lists of passengers, and a campaign's outcomes."""
 
+import re
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
@@ -8,9 +9,8 @@ import pandas as pd
 
 from ridegraph.errors import InputError
 from ridegraph.ingest.files import Sheet, read_sheet
-from ridegraph.ingest.headers import find_layout
 from ridegraph.ingest.numbers import without_float_tail
-from ridegraph.ingest.rules import ColumnRules, plain_name
+from ridegraph.ingest.rules import plain_name
 from ridegraph.ingest.tables import TABLES
 
 Ids = str | PathLike[str] | Iterable[str | int]
@@ -56,9 +56,12 @@ def column(sheet: Sheet, name: str, flag: str) -> pd.Series:
 
 
 def passenger_column(sheet: Sheet) -> pd.Series | None:
-    """The ids under any header that `load` would take for the passenger's."""
-    position = find_layout(sheet, TABLES["passengers"], ColumnRules(), needs_rating=False).fields.get("passenger_id")
-    return None if position is None else as_labels(sheet.cells[position]).rename(sheet.headers[position])
+    """The ids under any header that `load` would take for the passenger's. None unless just one column fits best."""
+    for spelling in ("passengerid", *TABLES["passengers"].fields["passenger_id"].spellings):
+        found = [i for i, name in enumerate(sheet.headers) if re.fullmatch(spelling, plain_name(name).replace("_", ""))]
+        if found:
+            return as_labels(sheet.cells[found[0]]).rename(sheet.headers[found[0]]) if len(found) == 1 else None
+    return None
 
 
 def as_labels(cells: pd.Series) -> pd.Series:

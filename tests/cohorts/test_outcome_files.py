@@ -116,6 +116,8 @@ def test_arm_sizes_are_checked_against_the_plan(report, control, plan, warned):
     ("text", "options", "rates", "warning"),
     [
         ("Arm;Clicked\nControl;no\nControl;YES\nsent;true\n", {}, [0.5, 1], ""),
+        ("arm,clicked,client\ncontrol,0,ios\nsent,1,ios\n", {}, [0, 1], ""),
+        ("arm,clicked,user_id,customer_id\ncontrol,0,1,1\nsent,1,1,2\n", {}, [0, 1], ""),
         ("arm;clicked\n0.0;1,5 €\n1.0;2,50 €\n", {"control": 0}, [1.5, 2.5], ""),
         ("arm,clicked\nNone,0\n,1\nsent,1\n", {"control": "None"}, [0.5, 1], ""),
         ("arm,clicked\ncontrol,\nsent,\nsent,1\n", {}, [0, 0.5], "count as 0"),

@@ -1,5 +1,6 @@
 """Cohorts that a model ranks."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import pytest
 from sklearn.metrics.pairwise import cosine_similarity
 
 from ridegraph import Workspace
-from tests.samples import stored
+from tests.samples import QUICK, quick_workspace, stored
 
 LATER = pd.Timestamp("2025-03-17 06:00")  # after the city's last ride has ended
 
@@ -34,15 +35,35 @@ def test_look_alikes_are_nearest_to_the_seeds_and_exclude_them(_trained):
     assert np.allclose(found, likeness[found.index], atol=1e-5)
 
 
-def test_intent_cohorts_take_the_highest_scores(trained):
-    run = trained.train_intent(horizon=24, model="recency").run
-    scores = trained.score_intent(at=LATER).set_index("passenger_id")["intent"]
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    """The demo on a small city, and its result."""
+    workspace = quick_workspace(tmp_path_factory.mktemp("demo") / "workspace", QUICK + "[intent]\nhorizon = 24\n")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("ridegraph.jobs.demo._RIDES", 2000)
+        return workspace, workspace.demo()
+
+
+def test_the_demo_measures_its_cohorts_on_rides_that_the_model_never_saw(demo):
+    workspace, result = demo
+    likely, baseline = workspace.cohorts()
+    learned = json.loads((workspace.path / "runs" / likely.run / "run.json").read_bytes())["data"]["last_request_at"]
+    assert pd.Timestamp(learned) < pd.Timestamp(likely.at, tz="UTC")
+    assert likely.size == baseline.size
+    assert workspace.status().rides == 2000
+    assert all(part.simulated for part in (result, result.intent, likely, result.campaign))
+    assert (sum(row["size"] for row in result.campaign.arms), result.campaign.warnings) == (2 * likely.size, [])
+
+
+def test_intent_cohorts_take_the_highest_scores(demo):
+    workspace, result = demo
+    scores = workspace.score_intent(at=LATER).set_index("passenger_id")["intent"]
     bar = scores.quantile(0.8)
-    assert set(members(trained, threshold=bar).index) == set(scores.index[scores >= bar])
-    cohort = trained.create_cohort("top", top=0.1, at=LATER, dry_run=True)
+    assert set(members(workspace, threshold=bar).index) == set(scores.index[scores >= bar])
+    cohort = workspace.create_cohort("top", top=0.1, at=LATER, dry_run=True)
     best = scores.nlargest(round(0.1 * len(scores)))
     assert list(cohort.members["score"]) == list(best)
-    assert (cohort.run, cohort.horizon, cohort.expected_rate) == (run, 24, pytest.approx(best.mean()))
+    assert (cohort.run, cohort.horizon, cohort.expected_rate) == (result.intent.run, 24, pytest.approx(best.mean()))
 
 
 def test_a_workspace_of_format_1_takes_a_cohort(tmp_path):

@@ -9,10 +9,9 @@ from ridegraph import RideGraphError
 from tests.samples import RIDES, write
 
 
-@pytest.mark.parametrize("before", [None, "2024-05-02 08:00", "2024-01-01"])
+@pytest.mark.parametrize("before", [None, "2024-01-01"])
 def test_the_dgl_graph_is_the_pyg_one(workspace, tmp_path, before):
-    write(tmp_path, RIDES)
-    workspace.load(tmp_path / "rides.csv")
+    workspace.load(write(tmp_path, RIDES))
     graph, data = workspace.dgl_graph(before=before), workspace.hetero_data(before=before)
     assert set(graph.ntypes) == {"driver", "passenger", "spot"}
     for node_type in data.node_types:
@@ -22,6 +21,12 @@ def test_the_dgl_graph_is_the_pyg_one(workspace, tmp_path, before):
     for edge_type in data.edge_types:
         assert torch.equal(torch.stack(graph.edges(etype=edge_type)), data[edge_type].edge_index)
         assert torch.equal(graph.edges[edge_type].data["edge_weight"], data[edge_type].edge_weight)
+
+
+def test_a_network_with_no_edge_is_refused_in_words(workspace, tmp_path):
+    workspace.load(write(tmp_path, "passenger_id,start_at,start_lat,start_lon\nann,2024-01-01 10:00,45,10\n"))
+    with pytest.raises(RideGraphError, match="no edge yet"):
+        workspace.dgl_graph()
 
 
 def test_importing_dgl_prints_nothing_and_leaves_the_home_folder_alone(tmp_path):

@@ -1,6 +1,7 @@
 """A campaign as a file tells it: a row for each participant, with their arm and outcomes."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 
 import pandas as pd
@@ -9,6 +10,7 @@ from ml.cohorts.report import Trial, departs_from_plan
 from ridegraph.errors import InputError
 from ridegraph.ingest.files import Sheet
 from ridegraph.ingest.numbers import parse_numbers
+from ridegraph.ingest.rules import plain_name
 from ridegraph.jobs.campaign.request import ReportRequest
 from ridegraph.jobs.lists import as_labels, column, passenger_column
 
@@ -20,7 +22,7 @@ _MOST_ARMS = 50
 def file_trial(sheet: Sheet, request: ReportRequest, warnings: list[str]) -> Trial:
     arms, control = _arms(sheet, request)
     waves = filled(sheet, column(sheet, request.wave, "--wave")) if request.wave else 0
-    units = pd.DataFrame({"arm": arms, "wave": waves, "person": passenger_column(sheet), "cost": math.nan})
+    units = pd.DataFrame({"arm": arms, "wave": waves, "person": _people(sheet), "cost": math.nan})
     outcomes = read_outcomes(sheet, request.outcomes, warnings)
     segments = {cells.name: _segment(cells) for cells in (column(sheet, name, "--by") for name in request.by)}
     if request.plan:
@@ -79,6 +81,12 @@ def plan_warnings(arms: pd.Series, shares: Mapping[str, float]) -> list[str]:
         f"The arm sizes do not match the plan: {found}. Chance does not explain that, so people were probably lost "
         "from one arm, and the lifts may be biased. Find out why before you use them."
     ]
+
+
+def _people(sheet: Sheet) -> pd.Series | None:
+    """Nobody asked for this column, so it must be beyond doubt: `id` may be the campaign's, and `client` an app."""
+    ids = passenger_column(sheet)
+    return ids if ids is not None and re.search(r".id$", plain_name(str(ids.name))) else None
 
 
 def _arms(sheet: Sheet, request: ReportRequest) -> tuple[pd.Series, str]:
