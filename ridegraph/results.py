@@ -40,6 +40,8 @@ class Status:
     timezone: str | None
     run: str | None
     simulated: bool
+    intent_run: str | None = None
+    cohorts: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -164,6 +164,8 @@ def describe(held: Status) -> str:
         "Spots": f"{held.spots:,}",
         "Store": held.store,
         "Current run": held.run or "none yet",
+        "Intent run": held.intent_run or "none yet",
+        "Cohorts": f"{len(held.cohorts):,}",
     }
     return "\n".join(f"{label:<16}{value}" for label, value in lines.items())
 

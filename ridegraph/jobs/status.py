@@ -1,6 +1,7 @@
 """`status`: what the record holds. It needs no store."""
 
 from ridegraph.results import Status
+from ridegraph.workspace.cohorts import SavedCohorts
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.record import Record
 from ridegraph.workspace.stores import store_in_use
@@ -24,4 +25,6 @@ def status(folder: Folder) -> Status:
         timezone=manifest.rules.timezone,
         run=manifest.rating_run,
         simulated=manifest.simulated,
+        intent_run=manifest.intent_run,
+        cohorts=list(SavedCohorts.read(record).latest),
     )

@@ -50,7 +50,8 @@ def test_the_demo_measures_its_cohorts_on_rides_that_the_model_never_saw(demo):
     learned = json.loads((workspace.path / "runs" / likely.run / "run.json").read_bytes())["data"]["last_request_at"]
     assert pd.Timestamp(learned) < pd.Timestamp(likely.at, tz="UTC")
     assert likely.size == baseline.size
-    assert workspace.status().rides == 2000
+    held = workspace.status()
+    assert (held.rides, held.intent_run, held.cohorts) == (2000, likely.run, [likely.name, baseline.name])
     assert all(part.simulated for part in (result, result.intent, likely, result.campaign))
     assert (sum(row["size"] for row in result.campaign.arms), result.campaign.warnings) == (2 * likely.size, [])
 
