@@ -33,9 +33,9 @@ class Categories:
         return found
 
 
-def mapping_report(queries: pd.DataFrame, category: pd.Series) -> dict[str, Any]:
+def mapping_report(queries: pd.DataFrame) -> dict[str, Any]:
     """How many queries found no category, and the commonest of them."""
-    unmapped = queries[category.isna()]
+    unmapped = queries[queries["category"].isna()]
     counts = unmapped["text"].fillna(unmapped["poi_id"]).value_counts()
     return {
         "queries": len(queries),

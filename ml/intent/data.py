@@ -12,7 +12,7 @@ class IntentData:
 
     requests: pd.DataFrame  # passenger_id, lat, lon
     outcomes: pd.DataFrame  # of requests: passenger_id, cancelled, fare, discount, minutes, km, end_lat, end_lon
-    queries: pd.DataFrame  # passenger_id, category (missing if unmapped), lat, lon, dest_lat, dest_lon
+    queries: pd.DataFrame  # passenger_id, category (missing if unmapped), poi_id, text, lat, lon, dest_lat, dest_lon
     profiles: pd.DataFrame  # passenger_id and attributes that start with `f_`, in time order for each passenger
     visits: pd.DataFrame  # passenger_id, category, count
     weather: pd.DataFrame  # area, condition, temperature
@@ -29,7 +29,3 @@ class IntentData:
         sources = (self.requests, self.queries, self.profiles, self.visits)
         firsts = [frame.groupby("passenger_id", sort=False)["at"].min() for frame in sources]
         return pd.concat(firsts).groupby(level=0).min()
-
-    def latest(self) -> pd.Timestamp:
-        """The last request or query. The other sources may be dated ahead, as forecasts and undated profiles are."""
-        return pd.Series([self.requests["at"].max(), self.queries["at"].max()]).max()

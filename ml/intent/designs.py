@@ -13,9 +13,10 @@ class Design:
 
 
 _NON_SEQUENTIAL = ("profile/", "visits/", "requests/", "context/")
-_SEQUENTIAL = ("searching/", "counts/")
-_DNN = Design("dnn", _NON_SEQUENTIAL + _SEQUENTIAL)
-_GBDT = Design("trees", _NON_SEQUENTIAL + _SEQUENTIAL)
+_QUERIES = ("searching/", "query_counts/")
+_SEQUENTIAL = (*_QUERIES, "request_counts/")  # beside the request history, these last counts only add noise
+_DNN = Design("dnn", _NON_SEQUENTIAL + _QUERIES)
+_GBDT = Design("trees", _NON_SEQUENTIAL + _QUERIES)
 _LSTM = Design(None, (), "score")
 _STACKING = Design("trees", _GBDT.inputs, "score")
 _EMBEDDING = Design("trees", _GBDT.inputs, "embedding")

@@ -3,6 +3,7 @@
 Times are whole seconds since 1970. An event counts at a moment only if its second is earlier.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -96,16 +97,22 @@ class Events:
         first, end = np.searchsorted(self.key, [who * EVER, (who + 1) * EVER])
         return self._take(np.arange(first, end))
 
-    def joined(self, other: Self) -> Self:
-        values = {name: np.concatenate([column, other.values[name]]) for name, column in self.values.items()}
-        return type(self)(np.concatenate([self.key, other.key]), values).distinct()
+    @classmethod
+    def stacked(cls, parts: list[Self], firsts: Iterable[int]) -> Self:
+        """One after another, with each part's passengers numbered from its `first`."""
+        key = np.concatenate([part.key + first * EVER for part, first in zip(parts, firsts, strict=True)])
+        return cls(key, {name: np.concatenate([part.values[name] for part in parts]) for name in parts[0].values})
 
     def distinct(self) -> Self:
-        """Without repeats, and with the events of one second in an order that does not depend on their arrival."""
-        columns = [np.nan_to_num(column, nan=np.inf) for column in self.values.values()] + [self.key]
-        order = np.lexsort(columns)
-        repeated = np.logical_and.reduce([column[order[1:]] == column[order[:-1]] for column in columns])
-        return self._take(np.delete(order, 1 + np.flatnonzero(repeated)))
+        """Sorted and without repeats. One second's events come in an order that does not depend on their arrival."""
+        order = np.argsort(self.key, kind="stable")
+        same = np.diff(self.key[order]) == 0
+        tied = np.flatnonzero(np.append(same, False) | np.append(False, same)) if same.any() else order[:0]
+        columns = [np.nan_to_num(column[order[tied]], nan=np.inf) for column in (*self.values.values(), self.key)]
+        among = np.lexsort(columns)
+        order[tied] = order[tied][among]
+        repeated = np.logical_and.reduce([column[among[1:]] == column[among[:-1]] for column in columns])
+        return self._take(np.delete(order, tied[1:][repeated]))
 
     def _range(self, moments: Moments, within: float) -> tuple[Array, Array]:
         base = moments.who * EVER

@@ -15,8 +15,8 @@ from ml.intent.sequences import Sequences
 from ml.intent.timeline import Timeline
 from ml.intent.vocabulary import Vocabulary
 
-GROUPS = ("profile", "visits", "requests", "context", "searching", "counts", "habit", "patterns")
-_COUNTED = 64  # tokens
+GROUPS = ("profile", "visits", "requests", "context", "searching", "query_counts", "request_counts", "habit", "patterns")
+_COUNTED = 60  # of the commonest categories
 _CHUNK = 20_000
 
 
@@ -66,7 +66,8 @@ class Featuriser(BaseModel):
             "requests": lambda: features.requests(timeline, moments, config.horizon_seconds),
             "context": lambda: features.context(timeline, moments, vocabulary),
             "searching": lambda: features.searching(timeline, moments, vocabulary),
-            "counts": lambda: self._counts(sequences),
+            "query_counts": lambda: self._counts(sequences, vocabulary.category_range[:_COUNTED]),
+            "request_counts": lambda: self._counts(sequences, range(1, vocabulary.category_range.start)),
             "habit": lambda: features.habit(timeline, moments),
             "patterns": lambda: {"best_lift": self.best_lift(timeline, moments)},
         }
@@ -74,14 +75,13 @@ class Featuriser(BaseModel):
         table = np.array(list(columns.values()), np.float32).reshape(len(columns), len(moments)).T
         return Inputs(list(columns), table, sequences)
 
-    def _counts(self, sequences: Sequences) -> features.Columns:
-        """The sequence without its order."""
-        kinds = min(_COUNTED, len(self.vocabulary.tokens) - 1)
+    def _counts(self, sequences: Sequences, tokens: range) -> features.Columns:
+        """Part of the sequence without its order."""
         spans = {"all": EVER, "recent": self.config.pattern_hours * HOUR}
         return {
             f"{span} {token}": column
             for span, within in spans.items()
-            for token, column in enumerate(sequences.counts(kinds, within).T, start=1)
+            for token, column in zip(tokens, sequences.counts(tokens, within).T, strict=True)
         }
 
 

@@ -28,6 +28,6 @@ class LiveScorer:
         )
         known = self._queries.get(passenger) or self._timeline.queries.only(who)
         if vocabulary.searches:
-            known = self._queries[passenger] = known.joined(event)
+            known = self._queries[passenger] = Events.stacked([known, event], [0, 0]).distinct()
         moment = Moments(np.array([who]), event.key % EVER + 1)
         return float(self._model.score(replace(self._timeline, queries=known), moment)[0])

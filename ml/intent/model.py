@@ -1,6 +1,5 @@
 """The served model: the coarse filter, then a scorer for those who pass, then calibration."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -34,15 +33,12 @@ class IntentModel:
     def vocabulary(self) -> Vocabulary:
         return self.fitted.featuriser.vocabulary
 
-    def score(
-        self, timeline: Timeline, moments: Moments, progress: Callable[[int, int], None] = lambda done, total: None
-    ) -> Array:
+    def score(self, timeline: Timeline, moments: Moments) -> Array:
         """The probability of a request within the horizon of each moment."""
         intent = np.empty(len(moments))
         for rows in chunks(len(moments)):
-            progress(rows.start, len(moments))
             intent[rows] = self._score(timeline, moments[rows])
-        return intent
+        return intent.round(8)  # later digits depend on who else is in the batch
 
     def save(self, folder: Path) -> None:
         (folder / "model.json").write_text(self.fitted.model_dump_json(), encoding="utf-8")

@@ -47,7 +47,7 @@ def mine(tokens: Array, samples: Samples, config: IntentConfig) -> list[RidePatt
 
     def stands_out(pattern: Pattern) -> bool:
         parts = [measured[part].rate for size in range(1, len(pattern)) for part in combinations(pattern, size)]
-        return surely[pattern] > max([config.min_lift * riders / everyone, *parts])
+        return measured[pattern].lift >= config.min_lift and surely[pattern] > max([riders / everyone, *parts])
 
     best = sorted(filter(stands_out, surely), key=lambda pattern: -surely[pattern])[:_MOST]
     return sorted((measured[pattern] for pattern in best), key=lambda pattern: -pattern.lift)

@@ -37,11 +37,11 @@ class Sequences:
         steps = max(int(tokens.any(axis=0).sum()), 1)
         return Sequences(tokens[:, :steps], self.ages[rows, :steps])
 
-    def counts(self, kinds: int, within: float) -> Array:
-        """[moments, kinds]: how often each of the first tokens occurs, whatever the order."""
-        row, step = np.nonzero((self.tokens > 0) & (self.tokens <= kinds) & (self.ages <= within))
-        cells = row * kinds + self.tokens[row, step] - 1
-        return np.bincount(cells, minlength=len(self.tokens) * kinds).reshape(-1, kinds)
+    def counts(self, kinds: range, within: float) -> Array:
+        """[moments, kinds]: how often each of these tokens occurs, whatever the order."""
+        row, step = np.nonzero((self.tokens >= kinds.start) & (self.tokens < kinds.stop) & (self.ages <= within))
+        cells = row * len(kinds) + self.tokens[row, step] - kinds.start
+        return np.bincount(cells, minlength=len(self.tokens) * len(kinds)).reshape(len(self.tokens), len(kinds))
 
     def timing(self) -> Array:
         """[moments, steps, TIMING]: age, the wait since the step before, and the age's phase in the day and week."""

@@ -31,8 +31,8 @@ class Timeline:
         def events(frame: pd.DataFrame, **values: Array) -> Events:
             return Events.of(codes(frame["passenger_id"], first_seen.index), seconds(frame["at"]), **values)
 
-        clock = on_the_clock(seconds(data.requests["at"]), vocabulary.zone)
-        places = {axis: data.requests[axis].to_numpy() for axis in ("lat", "lon")}
+        clock = on_the_clock(seconds(data.requests["at"]), vocabulary.zone).astype(np.int32)
+        places = {axis: data.requests[axis].to_numpy(np.float32) for axis in ("lat", "lon")}
         outcomes = data.outcomes.drop(columns=["passenger_id", "at"])
         queries = data.queries if vocabulary.searches else data.queries.iloc[:0]  # it would not know what they mean
         return cls(
@@ -51,11 +51,23 @@ class Timeline:
             _weather(data.weather, vocabulary),
         )
 
+    @classmethod
+    def stacked(cls, parts: list[Self]) -> Self:
+        """From the timelines of different passengers."""
+        firsts = np.cumsum([0, *(len(part.passengers) for part in parts[:-1])])
+        personal = ("requests", "outcomes", "queries", "profiles", "visits")
+        return cls(
+            passengers=parts[0].passengers.append([part.passengers for part in parts[1:]]),
+            first_seen=np.concatenate([part.first_seen for part in parts]),
+            weather=parts[0].weather,
+            **{name: Events.stacked([getattr(part, name) for part in parts], firsts) for name in personal},
+        )
+
 
 def query_events(who: Array, second: Array, token: Array, places: Array) -> Events:
     """`places` is [queries, QUERY_PLACES]."""
     lat, lon, km = (column.astype(np.float32) for column in (*places.T[:2], km_between(*places.T)))
-    return Events.of(who, second, token=token, lat=lat, lon=lon, km=km).distinct()
+    return Events.of(who, second, token=token.astype(np.int16), lat=lat, lon=lon, km=km).distinct()
 
 
 def _attributes(profiles: pd.DataFrame, vocabulary: Vocabulary) -> dict[str, Array]:

@@ -55,6 +55,10 @@ class Vocabulary(BaseModel):
         requests = [f"({part} request{place})" for place in ("", *places) for part in _DAYPARTS]
         return ["", *requests, *self.categories, "(other query)"]
 
+    @property
+    def category_range(self) -> range:
+        return range(len(self.tokens) - 1 - len(self.categories), len(self.tokens) - 1)
+
     def request_tokens(self, requests: pd.DataFrame, clock: Array) -> Array:
         place = pd.MultiIndex.from_tuples(self.places).get_indexer(_cells(requests)) + 1 if self.places else 0
         return 1 + place * len(_DAYPARTS) + clock % DAY // (6 * HOUR)
@@ -72,8 +76,7 @@ class Vocabulary(BaseModel):
 
     @cached_property
     def _category_tokens(self) -> dict[str | None, int]:
-        first = len(self.tokens) - 1 - len(self.categories)
-        return {category: token for token, category in enumerate(self.categories, start=first)}
+        return dict(zip(self.categories, self.category_range, strict=True))
 
 
 def codes(values: pd.Series, known: list[str] | pd.Index) -> Array:

@@ -7,14 +7,14 @@ from ridegraph.jobs.intent_study import IntentRequest, recipe_for, review
 from ridegraph.results import Comparison, Progress
 from ridegraph.workspace.failures import public_errors
 from ridegraph.workspace.folder import Folder
-from ridegraph.workspace.intent_data import intent_data
+from ridegraph.workspace.intent_data import IntentSources
 from ridegraph.workspace.record import Record
 
 
 @public_errors()
 def compare(folder: Folder, request: IntentRequest, progress: Progress) -> Comparison:
     recipe, record = recipe_for(folder, request), Record(folder, folder.manifest())
-    data = intent_data(record)
+    data = IntentSources(record).whole()
     study = Study(data, recipe, lambda stage: progress(stage, 0, 0))
     rows, curves = [], []
     for title, entries in STUDIES.items():
@@ -26,7 +26,7 @@ def compare(folder: Folder, request: IntentRequest, progress: Progress) -> Compa
             seen_before, key = columns, {"study": title, "model": model, "inputs": inputs}
             rows.append(key | study.row(designs))
             curves.append(key | roc(study.test.label, study.intent(designs)))
-    report, warnings = review(record, data, study)
+    report, warnings = review(data, study)
     details = {
         "horizon": recipe.config.horizon,
         "served": study.served()[0],

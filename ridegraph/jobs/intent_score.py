@@ -14,7 +14,7 @@ from ridegraph.errors import InputWarning
 from ridegraph.ingest.times import moment
 from ridegraph.results import Progress
 from ridegraph.workspace.folder import Folder
-from ridegraph.workspace.intent_data import intent_data
+from ridegraph.workspace.intent_data import IntentSources
 from ridegraph.workspace.intent_runs import IntentRun
 from ridegraph.workspace.record import Record
 
@@ -26,29 +26,30 @@ def score(
     manifest = folder.manifest()
     run = IntentRun.find(folder, manifest, run_name)
     asked = None if at is None else moment(at, manifest.rules, "--at")
-    progress("Reading the record", 0, 0)
-    model, data = IntentModel.load(run.path), intent_data(Record(folder, manifest))
-    cut = data.latest() + pd.Timedelta(seconds=1) if asked is None else asked
-    data = data.before(cut)
-    for note in _cautions(run, data, cut):
+    progress("Scoring passengers", 0, 0)
+    model, sources = IntentModel.load(run.path), IntentSources(Record(folder, manifest))
+    cut = sources.latest() + pd.Timedelta(seconds=1) if asked is None else asked
+    for note in _cautions(run, sources.request_times(), cut):
         warnings.warn(note, InputWarning, stacklevel=3)
+    scores = pd.concat(_scored(model, share.before(cut), cut) for share in sources.shares())
+    return scores.sort_values(["intent", "passenger_id"], ascending=[False, True], ignore_index=True)
+
+
+def _scored(model: IntentModel, data: IntentData, cut: pd.Timestamp) -> pd.DataFrame:
     timeline = Timeline.of(data, model.vocabulary)
-    del data
     everyone = np.arange(len(timeline.passengers))
     now = np.full(len(everyone), -(-cut.value // 10**9))  # rounded up, so that all that came before it counts
-    intent = model.score(timeline, Moments(everyone, now), lambda done, total: progress("Scoring", done, total))
-    scores = pd.DataFrame({"passenger_id": timeline.passengers, "intent": intent})
-    return scores.sort_values("intent", ascending=False, kind="stable", ignore_index=True)
+    return pd.DataFrame({"passenger_id": timeline.passengers, "intent": model.score(timeline, Moments(everyone, now))})
 
 
-def _cautions(run: IntentRun, data: IntentData, cut: pd.Timestamp) -> list[str]:
+def _cautions(run: IntentRun, requested: pd.Series, cut: pd.Timestamp) -> list[str]:
     notes, learned_until = [], pd.Timestamp(run.summary["data"]["last_request_at"])
     if cut < learned_until:
         notes.append(
             f"Run {run.path.name} learned from requests up to {learned_until:%Y-%m-%d %H:%M}, so it has seen what "
             f"followed {cut:%Y-%m-%d %H:%M}. These scores are no fair test of it; `ridegraph intent compare` is."
         )
-    elif cut - (last := data.requests["at"].max()) > pd.Timedelta(hours=max(run.summary["horizon"], 24)):
+    elif cut - (last := requested[requested < cut].max()) > pd.Timedelta(hours=max(run.summary["horizon"], 24)):
         notes.append(
             f"The last request before {cut:%Y-%m-%d %H:%M} is from {last:%Y-%m-%d %H:%M}, so the scores assume that "
             "nobody has asked for a ride since. Load newer requests first."

@@ -10,7 +10,6 @@ from ml.intent.fitting import Recipe
 from ml.intent.study import Study
 from ml.rating.model import choose_device
 from ridegraph.workspace.folder import Folder
-from ridegraph.workspace.record import Record
 from ridegraph.workspace.settings import overridden, read_settings
 
 _TABLES = {"queries": "queries", "profiles": "passengers", "visits": "visits", "weather": "weather"}
@@ -36,9 +35,9 @@ def recipe_for(folder: Folder, request: IntentRequest) -> Recipe:
     return Recipe(config, shared.seed, choose_device(shared.device))
 
 
-def review(record: Record, data: IntentData, study: Study) -> tuple[dict[str, Any], list[str]]:
+def review(data: IntentData, study: Study) -> tuple[dict[str, Any], list[str]]:
     """The report on queries that found no category, and warnings about the data."""
-    report, warnings = mapping_report(record.table("queries"), data.queries["category"]), []
+    report, warnings = mapping_report(data.queries), []
     if report["unmapped"]:
         examples = ", ".join(f"{row['query'][:40]!r} ({row['count']:,})" for row in report["commonest"][:3])
         warnings.append(

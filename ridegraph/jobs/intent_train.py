@@ -15,7 +15,7 @@ from ridegraph.jobs.intent_study import IntentRequest, recipe_for, review
 from ridegraph.results import Progress, TrainResult
 from ridegraph.workspace.failures import public_errors
 from ridegraph.workspace.folder import Folder
-from ridegraph.workspace.intent_data import intent_data
+from ridegraph.workspace.intent_data import IntentSources
 from ridegraph.workspace.intent_runs import IntentRun
 from ridegraph.workspace.record import Record
 
@@ -32,12 +32,12 @@ def train(folder: Folder, request: IntentRequest, progress: Progress) -> TrainRe
 
     with folder.change("intent train") as change:
         record = Record(folder, change.manifest)
-        data = intent_data(record)
+        data = IntentSources(record).whole()
         study = Study(data, recipe, say)
         metrics, evaluation = study.served()
         tried = CANDIDATES if recipe.config.model == "best" else ("recency", study.chosen)
         metrics["models"] = {name: study.row(CANDIDATES[name]) for name in tried}
-        metrics["unmapped_queries"], warnings = review(record, data, study)
+        metrics["unmapped_queries"], warnings = review(data, study)
         name, periods, losses = study.chosen, study.periods, study.fitting.losses
         del study  # its inputs are as large as those of the next fit
         evaluated = time.perf_counter()

@@ -11,7 +11,7 @@ from ml.intent.timeline import Timeline
 from ridegraph.errors import InputError, InputWarning
 from ridegraph.jobs.intent_events import EventReader
 from ridegraph.workspace.folder import Folder
-from ridegraph.workspace.intent_data import intent_data
+from ridegraph.workspace.intent_data import IntentSources
 from ridegraph.workspace.intent_runs import IntentRun
 from ridegraph.workspace.record import Record
 
@@ -35,11 +35,12 @@ def watch(
             InputWarning,
             stacklevel=3,
         )
+    sources = IntentSources(record)
     return _decisions(
         events,
         EventReader(record.manifest.rules),
-        Categories(record.table("pois")),
-        LiveScorer(model, Timeline.of(intent_data(record), vocabulary)),
+        sources.categories,
+        LiveScorer(model, Timeline.stacked([Timeline.of(share, vocabulary) for share in sources.shares()])),
         model.fitted.threshold if threshold is None else threshold,
     )
 

@@ -1,40 +1,112 @@
-"""The record's rows in the shape that the intent model takes."""
+"""The record's rows in the shape that the intent model takes: all at once, or a share of the passengers at a time."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import pairwise
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.dataset as ds
 
 from ml.intent.categories import Categories
 from ml.intent.data import IntentData
 from ml.intent.events import km_between
+from ml.intent.timeline import QUERY_PLACES
+from ridegraph.errors import RideGraphError
 from ridegraph.workspace.record import Record
 from ridegraph.workspace.traffic import _usable, is_cancelled
 
-
-def intent_data(record: Record) -> IntentData:
-    rows, queries = record.table("rides"), record.table("queries")
-    rows = rows[rows["passenger_id"].notna()] if rows["passenger_id"].hasnans else rows
-    at = rows["requested_at"].fillna(rows["start_at"])
-    places = ["lat", "lon", "dest_lat", "dest_lon"]
-    return IntentData(
-        rows[["passenger_id"]].assign(at=at, lat=rows["start_lat"], lon=rows["start_lon"]),
-        _outcomes(rows, at),
-        queries[["passenger_id", "at", *places]].assign(category=Categories(record.table("pois")).of_all(queries)),
-        _usable(record, "passengers", record.table("passengers")).rename(columns={"as_of": "at"}),
-        record.table("visits"),
-        record.table("weather"),
-    )
+_ENDS = ["start_lat", "start_lon", "end_lat", "end_lon"]
+_COLUMNS = {
+    "rides": ["passenger_id", "requested_at", "start_at", "end_at", "status", "fare", "discount", *_ENDS],
+    "queries": ["passenger_id", "at", "category", "poi_id", "text", *QUERY_PLACES],
+    "visits": ["passenger_id", "at", "category", "count"],
+    "passengers": None,
+}
+_SHARE_ROWS = 3_000_000
+_PASSENGER = pc.field("passenger_id")
 
 
-def _outcomes(rows: pd.DataFrame, requested: pd.Series) -> pd.DataFrame:
+class IntentSources:
+    """The files are opened at once, so that a writer's later commits cannot take them from a long job."""
+
+    def __init__(self, record: Record) -> None:
+        self._record, self._files = record, {}
+        self.categories, self._weather = Categories(record.table("pois")), record.table("weather")
+        for table in _COLUMNS.keys() & record.manifest.record.keys():
+            with self._reading(table):
+                self._files[table] = ds.ParquetFileFormat().make_fragment(pa.OSFile(str(record.path(table))))
+
+    def whole(self) -> IntentData:
+        return self._data(_PASSENGER.is_valid())
+
+    def shares(self) -> Iterator[IntentData]:
+        """Each holds every row of a range of ids, so that memory does not grow with the length of the history."""
+        for low, high in pairwise(["", *self._bounds(), None]):
+            yield self._data((low <= _PASSENGER) & (_PASSENGER.is_valid() if high is None else high > _PASSENGER))
+
+    def request_times(self) -> pd.Series:
+        return _requested(self._read("rides", ["requested_at", "start_at"], _PASSENGER.is_valid()))
+
+    def latest(self) -> pd.Timestamp:
+        """The last request or query. The other sources may be dated ahead, as forecasts and undated profiles are."""
+        return pd.Series([self.request_times().max(), self._read("queries", ["at"])["at"].max()]).max()
+
+    def _data(self, passengers: pc.Expression) -> IntentData:
+        rides, queries, visits, profiles = (self._read(name, kept, passengers) for name, kept in _COLUMNS.items())
+        at = _requested(rides)
+        return IntentData(
+            rides[["passenger_id"]].assign(at=at, lat=rides["start_lat"], lon=rides["start_lon"]),
+            _outcomes(rides, at),
+            queries.assign(category=self.categories.of_all(queries)),
+            _usable(self._record, "passengers", profiles).rename(columns={"as_of": "at"}),
+            visits,
+            self._weather,
+        )
+
+    def _bounds(self) -> list[str]:
+        """Ids that divide the rows about evenly, judged from one row in a thousand."""
+        every, ids = max(_SHARE_ROWS // 3000, 1), []
+        for table, file in self._files.items():
+            with self._reading(table):
+                for batch in file.to_batches(columns=["passenger_id"], batch_size=100 * every):
+                    ids += batch.column(0)[::every].drop_null().to_pylist()
+        return sorted(set(sorted(ids)[_SHARE_ROWS // every :: _SHARE_ROWS // every]))
+
+    def _read(self, table: str, columns: list[str] | None, rows: pc.Expression | None = None) -> pd.DataFrame:
+        if table not in self._files:
+            empty = self._record.table(table)
+            return empty[columns or empty.columns]
+        with self._reading(table):
+            return self._files[table].to_table(columns=columns, filter=rows, batch_readahead=2).to_pandas()
+
+    @contextmanager
+    def _reading(self, table: str) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, pa.ArrowException) as error:
+            raise RideGraphError(
+                f"{self._record.path(table)} is missing or damaged. Try again if another command was changing the "
+                "workspace; otherwise restore the folder from a copy."
+            ) from error
+
+
+def _requested(rides: pd.DataFrame) -> pd.Series:
+    return rides["requested_at"].fillna(rides["start_at"])
+
+
+def _outcomes(rides: pd.DataFrame, requested: pd.Series) -> pd.DataFrame:
     """How each request turned out, known once it ended.
 
     One with no end, no fare and no cancellation may be under way, so it has no outcome: a later export can then
     complete it without changing what was known before.
     """
-    cancelled, ended = is_cancelled(rows), rows["end_at"].fillna(rows["start_at"])
-    outcomes = rows[["passenger_id", "fare", "discount", "end_lat", "end_lon"]].assign(
+    cancelled, ended = is_cancelled(rides), rides["end_at"].fillna(rides["start_at"])
+    outcomes = rides[["passenger_id", "fare", "discount", "end_lat", "end_lon"]].assign(
         at=ended.where(ended > requested, requested),
         cancelled=cancelled,
-        minutes=(rows["end_at"] - rows["start_at"]).dt.total_seconds() / 60,
-        km=km_between(*(rows[name].to_numpy() for name in ("start_lat", "start_lon", "end_lat", "end_lon"))),
+        minutes=(rides["end_at"] - rides["start_at"]).dt.total_seconds() / 60,
+        km=km_between(*(rides[name].to_numpy() for name in _ENDS)),
     )
-    return outcomes[cancelled | rows["end_at"].notna() | rows["fare"].notna()]
+    return outcomes[cancelled | rides["end_at"].notna() | rides["fare"].notna()]
