@@ -58,7 +58,7 @@ def _dgl_walks(graph: HeteroData, sampler: PatternSampler) -> Callable[[int], Te
         import dgl
     except ImportError as error:
         raise CannotTrainError(
-            'walks = "dgl" needs DGL. Install it with `pip install "ridegraph[dgl]"`, or remove the setting.'
+            'walks = "dgl" needs DGL. Install it with `pip install ".[dgl]"` in the clone, or remove the setting.'
         ) from error
     flat = graph.to_homogeneous(edge_attrs=["edge_weight"])  # numbers the nodes as the sampler does
     network = dgl.graph(tuple(flat.edge_index), num_nodes=sampler.num_nodes)
