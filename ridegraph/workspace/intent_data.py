@@ -22,7 +22,6 @@ _COLUMNS = {
     "rides": ["passenger_id", "requested_at", "start_at", "end_at", "status", "fare", "discount", *_ENDS],
     "queries": ["passenger_id", "at", "category", "poi_id", "text", *QUERY_PLACES],
     "visits": ["passenger_id", "at", "category", "count"],
-    "passengers": None,
 }
 _SHARE_ROWS = 3_000_000
 _PASSENGER = pc.field("passenger_id")
@@ -34,7 +33,7 @@ class IntentSources:
     def __init__(self, record: Record) -> None:
         self._record, self._files = record, {}
         self.categories, self._weather = Categories(record.table("pois")), record.table("weather")
-        for table in _COLUMNS.keys() & record.manifest.record.keys():
+        for table in {*_COLUMNS, "passengers"} & record.manifest.record.keys():
             with self._reading(table):
                 self._files[table] = ds.ParquetFileFormat().make_fragment(pa.OSFile(str(record.path(table))))
 
@@ -53,14 +52,18 @@ class IntentSources:
         """The last request or query. The other sources may be dated ahead, as forecasts and undated profiles are."""
         return pd.Series([self.request_times().max(), self._read("queries", ["at"])["at"].max()]).max()
 
+    def profiles(self, passengers: pc.Expression | None = None) -> pd.DataFrame:
+        rows = self._read("passengers", None, passengers)
+        return _usable(self._record, "passengers", rows).rename(columns={"as_of": "at"})
+
     def _data(self, passengers: pc.Expression) -> IntentData:
-        rides, queries, visits, profiles = (self._read(name, kept, passengers) for name, kept in _COLUMNS.items())
+        rides, queries, visits = (self._read(name, kept, passengers) for name, kept in _COLUMNS.items())
         at = _requested(rides)
         return IntentData(
             rides[["passenger_id"]].assign(at=at, lat=rides["start_lat"], lon=rides["start_lon"]),
             _outcomes(rides, at),
             queries.assign(category=self.categories.of_all(queries)),
-            _usable(self._record, "passengers", profiles).rename(columns={"as_of": "at"}),
+            self.profiles(passengers),
             visits,
             self._weather,
         )

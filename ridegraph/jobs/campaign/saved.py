@@ -12,7 +12,7 @@ from ridegraph.jobs.campaign.outcome_file import filled, plan_warnings, read_out
 from ridegraph.jobs.campaign.request import ReportRequest
 from ridegraph.jobs.lists import column, passenger_column
 from ridegraph.workspace.cohorts import CONTROL, SavedCohorts, Wave
-from ridegraph.workspace.intent_data import intent_data
+from ridegraph.workspace.intent_data import IntentSources
 from ridegraph.workspace.record import Record
 from ridegraph.workspace.traffic import passenger_requests
 
@@ -129,7 +129,7 @@ def _segments(record: Record, members: pd.DataFrame, names: list[str]) -> pd.Dat
     """Only what was known when each wave was drawn: anything later could be the coupon's own doing."""
     known = members[["cohort", "coupon", "wave", "score", "days_since_ride"]]
     if set(names) - set(known):
-        profiles = profile_at(intent_data(record).profiles, members, "passenger_id")
+        profiles = profile_at(IntentSources(record).profiles(), members, "passenger_id")
         profiles = profiles.rename(columns=lambda name: name.removeprefix(FACTOR))
         known = known.join(profiles.drop(columns=list(known), errors="ignore"))
     for name in names:

@@ -18,7 +18,7 @@ from ridegraph.results import Cohort, Progress
 from ridegraph.workspace.cohorts import SavedCohorts
 from ridegraph.workspace.definition import Definition
 from ridegraph.workspace.folder import Folder
-from ridegraph.workspace.intent_data import intent_data
+from ridegraph.workspace.intent_data import IntentSources
 from ridegraph.workspace.record import Record
 from ridegraph.workspace.stores import open_store
 from ridegraph.workspace.traffic import people
@@ -114,7 +114,7 @@ def _add_wave(drawing: Drawing, number: int, lists: Mapping[str, Ids | None]) ->
 def _moment(record: Record, at: str | datetime | None) -> pd.Timestamp:
     if at is not None:
         return moment(at, record.manifest.rules, "--at")
-    latest = intent_data(record).latest()
+    latest = IntentSources(record).latest()
     if pd.isna(latest):
         raise InputError("The workspace holds no request to date the cohort by. Load rides, or give --at.")
     return latest + pd.Timedelta(seconds=1)

@@ -16,7 +16,7 @@ from ridegraph.results import Progress
 from ridegraph.workspace.cohorts import SavedCohorts
 from ridegraph.workspace.definition import Definition
 from ridegraph.workspace.folder import Folder
-from ridegraph.workspace.intent_data import intent_data
+from ridegraph.workspace.intent_data import IntentSources
 from ridegraph.workspace.intent_runs import IntentRun
 from ridegraph.workspace.record import Record
 from ridegraph.workspace.runs import Run
@@ -63,7 +63,7 @@ def _intent(drawing: Drawing) -> Candidates:
 
 
 def _random(drawing: Drawing) -> Candidates:
-    first_seen = intent_data(drawing.record).first_seen()
+    first_seen = pd.concat(share.first_seen() for share in IntentSources(drawing.record).shares())
     return _unranked(first_seen.index[first_seen < drawing.at])
 
 
