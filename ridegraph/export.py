@@ -3,6 +3,7 @@
 import json
 import os
 from pathlib import Path
+from typing import BinaryIO
 
 import pandas as pd
 
@@ -19,18 +20,25 @@ def check_destination(path: Path) -> None:
 
 def write_table(frame: pd.DataFrame, path: Path) -> None:
     check_destination(path)
-    frame = frame.apply(lambda column: column.map(_as_text).astype("str") if column.dtype == object else column)
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         if path.suffix.lower() == ".parquet":
-            frame.to_parquet(partial, index=False)
+            flattened(frame).to_parquet(partial, index=False)
         else:
-            headers = list(_defused(pd.Series(frame.columns, dtype="str")))
-            frame.apply(_defused).to_csv(partial, index=False, header=headers)
+            write_csv(frame, partial)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_csv(frame: pd.DataFrame, target: Path | BinaryIO) -> None:
+    headers = list(_defused(pd.Series(frame.columns, dtype="str")))
+    flattened(frame).apply(_defused).to_csv(target, index=False, header=headers)
+
+
+def flattened(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.apply(lambda column: column.map(_as_text).astype("str") if column.dtype == object else column)
 
 
 def _defused(column: pd.Series) -> pd.Series:

@@ -29,7 +29,15 @@ MATCH (a:Passenger)-[:TOOK]->(r:Ride)<-[:DROVE]-(:Driver)-[:DROVE]->(s:Ride)<-[:
 WHERE r.start_at < $before AND s.start_at < $before AND a.id < b.id
 RETURN 'passenger' AS source_type, a.id AS source, 'passenger' AS target_type, b.id AS target, count(*) AS weight
 """
-QUICK = "[phine]\nwarm_up_steps = 10\nmax_epochs = 3\nembedding_size = 16\nmembers = 2\nofat_rides = 30\n"
+QUICK = """\
+[phine]
+warm_up_steps = 10
+max_epochs = 3
+embedding_size = 16
+members = 2
+ofat_rides = 30
+layout_landmarks = 24
+"""
 
 
 def write(folder, text, name="rides.csv"):

@@ -15,7 +15,17 @@ from ml.intent.sequences import Sequences
 from ml.intent.timeline import Timeline
 from ml.intent.vocabulary import Vocabulary
 
-GROUPS = ("profile", "visits", "requests", "context", "searching", "query_counts", "request_counts", "habit", "patterns")
+GROUPS = (
+    "profile",
+    "visits",
+    "requests",
+    "context",
+    "searching",
+    "query_counts",
+    "request_counts",
+    "habit",
+    "patterns",
+)
 _COUNTED = 60  # of the commonest categories
 _CHUNK = 20_000
 

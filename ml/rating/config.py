@@ -63,6 +63,7 @@ class PhineConfig(BaseModel):
 
     unhappy_stars: float = Field(default=3, ge=1, lt=5)
     ofat_rides: int = Field(default=1000, ge=20)
+    layout_landmarks: int = Field(default=2000, ge=10)
 
 
 PRESETS: dict[str, dict[str, Any]] = {

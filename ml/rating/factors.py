@@ -18,6 +18,7 @@ Factor = tuple[str, str]  # its entity and its name
 Change = Mapping[Factor, Any]  # new values: one for all rows, or an array with one for each
 MAX_COMPANIONS = 3
 MAX_WAYPOINTS = 4
+_WAYPOINT = "waypoint_"
 _DERIVED = ("distance_km", "speed_kmh", "duration_vs_usual")
 
 
@@ -29,6 +30,19 @@ class Factors:
     ids: pd.DataFrame  # ride_id, passenger_id, driver_id
     waypoints: NDArray[np.float64]  # [rows, up to MAX_WAYPOINTS, 3]: lat, lon, minutes after pickup; NaN pads the end
     pace: Pace
+
+    def to_table(self) -> pd.DataFrame:
+        """The ids, and a column `entity/name` for each factor."""
+        values = self.values.set_axis(self.values.columns.map("/".join), axis=1)
+        points = pd.DataFrame(self.waypoints.reshape(len(values), -1), values.index).add_prefix(_WAYPOINT)
+        return pd.concat([self.ids, values, points], axis=1)
+
+    @classmethod
+    def from_table(cls, table: pd.DataFrame, pace: Pace) -> Self:
+        values, points = table.filter(like="/"), table.filter(regex=f"^{_WAYPOINT}").to_numpy(np.float64)
+        values.columns = values.columns.str.split("/", n=1, expand=True)
+        ids = table[["ride_id", "passenger_id", "driver_id"]]
+        return cls(values, ids, points.reshape(len(table), points.shape[1] // 3, 3), pace)
 
     def take(self, rows: NDArray[np.int64]) -> Self:
         return replace(self, values=self.values.iloc[rows], ids=self.ids.iloc[rows], waypoints=self.waypoints[rows])

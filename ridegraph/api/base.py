@@ -12,7 +12,7 @@ PathLike = str | os.PathLike[str]
 class Base:
     def __init__(self, path: PathLike | None = None, *, progress: Progress | None = None) -> None:
         self._folder = Folder(Path(path or os.environ.get("RIDEGRAPH_WORKSPACE") or "ridegraph-workspace"))
-        self._progress: Progress = progress or (lambda stage, done, total: None)
+        self._progress: Progress = progress or _silent
 
     def __repr__(self) -> str:
         return f"Workspace({str(self.path)!r})"
@@ -20,3 +20,7 @@ class Base:
     @property
     def path(self) -> Path:
         return self._folder.path
+
+
+def _silent(stage: str, done: int, total: int) -> None:
+    pass

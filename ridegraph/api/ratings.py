@@ -23,13 +23,14 @@ class RatingMethods(Base):
         test_from: str | datetime | None = None,
         embeddings_only: bool = False,
         unhappy_stars: float | None = None,
+        serve: bool = True,
     ) -> TrainResult:
-        """Evaluate on the latest rides, refit on all of them, and make the result the current run."""
+        """Evaluate on the latest rides, and refit on all of them. With `serve` off, a current run stays current."""
         from ridegraph.jobs.recipe import RecipeRequest
         from ridegraph.jobs.train import TrainRequest, train
 
         recipe = RecipeRequest(model, seed, device, preset, unhappy_stars)
-        return train(self._folder, TrainRequest(recipe, test_from, embeddings_only), self._progress)
+        return train(self._folder, TrainRequest(recipe, test_from, embeddings_only, serve), self._progress)
 
     def compare(
         self,

@@ -41,6 +41,7 @@ def train(
         str | None, Option(metavar="TIME", help="Test on the rides from this time, not on the last 20%.")
     ] = None,
     embeddings_only: Annotated[bool, Option("--embeddings-only", help="Learn from the network, not ratings.")] = False,
+    no_serve: Annotated[bool, Option("--no-serve", help="Store the run, but keep the current one.")] = False,
     workspace: WorkspaceDir = None,
     as_json: AsJson = False,
     debug: Debug = False,
@@ -55,6 +56,7 @@ def train(
             test_from=test_from,
             embeddings_only=embeddings_only,
             unhappy_stars=unhappy_stars,
+            serve=not no_serve,
         )
         screen.warn(result.warnings)
         screen.show(asdict(result), describe_run(result))

@@ -1,4 +1,4 @@
-"""`compare` and `study`: models measured side by side. They store nothing, and leave the current run alone."""
+"""`compare` and `study`: models measured side by side. They leave the current run alone."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from ridegraph.jobs.patterns import patterns_before
 from ridegraph.jobs.publish import reading_graph
 from ridegraph.jobs.recipe import UNEVEN, RecipeRequest, check_model, giveaway_warnings, prepare
 from ridegraph.results import Comparison, Progress
+from ridegraph.workspace.comparisons import keep
 from ridegraph.workspace.failures import public_errors
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.record import Record
@@ -39,7 +40,7 @@ def compare(folder: Folder, progress: Progress, models: Sequence[str], request: 
     against = "best" if "best" in trials else lowest
     rows, details = _tabulate(bench, request, [({"model": name}, trials[name]) for name in trials], trials[against])
     details |= {"against": against, "mse_by_cut": {name: mse_by_cut(trial) for name, trial in trials.items()}}
-    return Comparison(rows, lowest, details, simulated, warnings)
+    return keep(folder, "rating", Comparison(rows, lowest, details, simulated, warnings))
 
 
 @public_errors()
@@ -49,9 +50,8 @@ def study(folder: Folder, progress: Progress, subject: str, request: BenchReques
     bench, simulated, warnings = _bench(folder, progress, request)
     variants, chosen = _STUDIES[subject](bench)
     rows, details = _tabulate(bench, request, [(tried.labels, tried.trial) for tried in variants], chosen.trial)
-    return Comparison(
-        rows, chosen.name, details | {"against": chosen.name, "settings": chosen.settings}, simulated, warnings
-    )
+    details |= {"against": chosen.name, "settings": chosen.settings}
+    return keep(folder, subject, Comparison(rows, chosen.name, details, simulated, warnings))
 
 
 def _bench(folder: Folder, progress: Progress, request: BenchRequest) -> tuple[Bench, bool, list[str]]:

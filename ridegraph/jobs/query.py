@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
@@ -19,6 +20,32 @@ from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.settings import overridden, read_settings
 
 
+@dataclass(frozen=True)
+class NamedQuery:
+    """Its first line describes it, and it declares each parameter as `// param: name` or `// param: name = default`."""
+
+    text: str
+
+    @property
+    def description(self) -> str:
+        return self.text.partition("\n")[0].removeprefix("// ")
+
+    @property
+    def defaults(self) -> dict[str, Any]:
+        """None for a parameter that must be given."""
+        declared = [line.replace(" ", "").partition("=") for line in cypher_files.annotations(self.text, "param")]
+        return {name: json.loads(default or "null") for name, _, default in declared}
+
+    def with_defaults(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        if unknown := sorted(given.keys() - self.defaults.keys()):
+            raise InputError(f"This named query has no parameter {unknown[0]!r}. Leave it out.")
+        return {name: value for name, value in self.defaults.items() if value is not None} | dict(given)
+
+
+def named_queries() -> dict[str, NamedQuery]:
+    return {name: NamedQuery(cypher_files.read(f"explore/{name}")) for name in cypher_files.names("explore")}
+
+
 def query(
     folder: Folder,
     progress: Progress,
@@ -28,12 +55,11 @@ def query(
     limit: int | None,
     timeout: float | None,
 ) -> QueryResult:
-    known = cypher_files.names("explore")
+    known = named_queries()
     if (cypher is None) == (name is None) or (name is not None and name not in known):
         raise InputError(f"Give either a Cypher query, or --name with one of {', '.join(known)}.")
     if cypher is None:
-        cypher = cypher_files.read(f"explore/{name}")
-        parameters = _with_defaults(cypher, parameters)
+        cypher, parameters = known[str(name)].text, known[str(name)].with_defaults(parameters)
     settings = overridden(read_settings(folder.path).query, limit=limit, timeout=timeout)
     with public_errors():
         checked = check_query(cypher)
@@ -44,19 +70,11 @@ def query(
     return QueryResult(answer.columns, answer.rows, answer.truncated)
 
 
-def _with_defaults(cypher: str, given: Mapping[str, Any]) -> dict[str, Any]:
-    """A named query declares each parameter as `// param: name` or `// param: name = default`."""
-    declared = [line.replace(" ", "").partition("=") for line in cypher_files.annotations(cypher, "param")]
-    if unknown := sorted(given.keys() - {name for name, _, _ in declared}):
-        raise InputError(f"This named query has no parameter {unknown[0]!r}. Leave it out.")
-    return {name: json.loads(default) for name, _, default in declared if default} | dict(given)
-
-
 def _as_stored(name: str, value: Any, cypher: str, rules: ReadingRules) -> Any:
     """A value in the graph's own terms: times are local, and ids are text. Neo4j would silently match neither."""
     value = value.tolist() if hasattr(value, "tolist") else value  # NumPy and pandas
     if isinstance(value, datetime) and value.tzinfo:
         return moment(value, rules, f"--param {name}").tz_localize(None).to_pydatetime()
-    if re.search(rf"\bid\s*(:|=|<>|(?i:IN))\s*\${re.escape(name)}\b", cypher) and value is not None:
+    if re.search(rf"\b(id|name)\s*(:|=|<>|(?i:IN))\s*\${re.escape(name)}\b", cypher) and value is not None:
         return [str(item) for item in value] if isinstance(value, list) else str(value)
     return value

@@ -26,6 +26,7 @@ class TrainRequest:
     recipe: RecipeRequest = field(default_factory=RecipeRequest)
     test_from: str | datetime | None = None
     embeddings_only: bool = False
+    serve: bool = True
 
 
 @public_errors()
@@ -52,8 +53,10 @@ def train(folder: Folder, request: TrainRequest, progress: Progress) -> TrainRes
             run.save(
                 training.summary(choice.model_dump() | {"model": model_name, "warnings": warnings}), training.tables
             )
-            change.update(runs=[*change.manifest.runs, run.path.name], rating_run=run.path.name)
-            publish(change, store, progress)
+            change.update(runs=[*change.manifest.runs, run.path.name])
+            if request.serve or not change.manifest.rating_run:
+                change.update(rating_run=run.path.name)
+                publish(change, store, progress)
         change.commit()
     seconds = round(time.perf_counter() - started, 1)
     simulated = record.manifest.simulated

@@ -14,12 +14,15 @@ import pandas as pd
 from torch_geometric.data import HeteroData
 
 from ml.history.data import PEOPLE, RideData
+from ml.layout import lay_out
 from ml.rating.config import MODELS
 from ml.rating.evaluation import evaluate, measure, reliability
 from ml.rating.fitting import Recipe, fit_embeddings, fit_model
 from ml.rating.model import Choices, RatingModel
 from ml.rating.ofat import ofat
 from ml.rating.split import Split
+from ml.rating.traits import traits
+from ridegraph.ingest.tables import FACTOR
 from ridegraph.results import Progress
 from ridegraph.workspace.record import Record
 from ridegraph.workspace.runs import FACTOR_VIEWS
@@ -73,15 +76,24 @@ class Training:
             ids = {entity: people(self.record, entity) for entity in PEOPLE}
             ids["spot"] = pd.Index(self.recipe.places.spots["id"])
             self.tables |= {f"embeddings-{name}": embedder.embeddings(name, ids[name], self.data) for name in ids}
-        if not choices:
-            return embedder
+        if choices:
+            self._explain(model)
+        with self._stage("Laying out embeddings"):
+            for name in ids:
+                layout = lay_out(
+                    self.tables[f"embeddings-{name}"], self.recipe.config.layout_landmarks, self.recipe.seed
+                )
+                known = traits(name, ids[name], self.data, embedder.featuriser, self.tables.get("predictions"))
+                self.tables[f"layout-{name}"] = layout.join(known.add_prefix(FACTOR))
+        return model if choices else embedder
+
+    def _explain(self, model: RatingModel) -> None:
         with self._stage("Scoring rides"):
             factors = model.factors(self.data, self.data)
-            self.tables["predictions"] = model.predict(factors)
+            self.tables |= {"predictions": model.predict(factors), "ride-factors": factors.to_table()}
         with self._stage("Ranking factors"):
             views = ofat(model, factors, self.recipe.seed, partial(self.progress, "Ranking factors"))
             self.tables |= {FACTOR_VIEWS[view]: table for view, table in views.items()}
-        return model
 
     def summary(self, choice: dict[str, Any]) -> dict[str, Any]:
         fingerprint = hashlib.sha256()

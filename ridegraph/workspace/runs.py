@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,6 +15,7 @@ from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.manifest import Manifest
 
 FACTOR_VIEWS = {"ranking": "factors"} | {view: f"factor-{view}" for view in ("curves", "entities", "pairs")}
+_ROW_GROUP = 50_000  # so that a few rows can be read without holding them all
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,17 @@ class Run:
                 "Load rated rides and run `ridegraph train` again."
             )
 
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        return json.loads((self.path / "run.json").read_bytes())
+
+    def file(self, name: str) -> Path:
+        if not (path := self.path / f"{name}.parquet").exists():
+            raise InputError(f"Run {self.path.name} is from a release that did not store this. Run `ridegraph train`.")
+        return path
+
     def table(self, name: str) -> pd.DataFrame:
-        return pd.read_parquet(self.path / f"{name}.parquet")
+        return pd.read_parquet(self.file(name))
 
     def factors(self, view: str) -> pd.DataFrame:
         if view not in FACTOR_VIEWS:
@@ -55,8 +66,6 @@ class Run:
     def finding(self, name: str) -> pd.DataFrame:
         """A table about the model's predictions."""
         self.require_predictions()
-        if not (self.path / f"{name}.parquet").exists():
-            raise InputError(f"Run {self.path.name} is from a release that did not store this. Run `ridegraph train`.")
         return self.table(name)
 
     def embeddings(self, entity: str) -> pd.DataFrame:
@@ -70,5 +79,5 @@ class Run:
 
     def save(self, summary: dict[str, Any], tables: dict[str, pd.DataFrame]) -> None:
         for name, table in tables.items():
-            table.to_parquet(self.path / f"{name}.parquet", index=False)
+            table.to_parquet(self.path / f"{name}.parquet", index=False, row_group_size=_ROW_GROUP)
         (self.path / "run.json").write_text(json.dumps(summary, indent=2), encoding="utf-8")

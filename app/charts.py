@@ -1,0 +1,80 @@
+"""The few kinds of chart that pages share. Plotly reads its labels as HTML, so they are escaped here."""
+
+from html import escape
+from typing import Any
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+import streamlit as st
+
+BLUE, ORANGE, GREY = "#2a7de1", "#f08c2e", "#8b93a1"
+PALETTE = [BLUE, ORANGE, "#2fa876", "#d9485f", "#9467d6", "#22b3c7", "#b59a1f", "#e377c2"]
+ENTITY_COLOURS = dict(zip(("passenger", "driver", "spot", "ride", "cohort"), PALETTE, strict=False))
+SCALE = ["#3b4cc0", "#4aa3d8", "#e8c547", "#f08c2e", "#c9283e"]  # readable on both themes, low to high
+_MOST_NAMED_NODES = 45
+
+
+def as_text(labels: pd.Series | pd.Index) -> list[str]:
+    return [escape(str(label), quote=False) for label in labels]
+
+
+def draw(figure: go.Figure, height: int = 340, *, x: str | None = None, y: str | None = None, **options: Any) -> Any:
+    legend = {"orientation": "h", "y": 1, "yanchor": "bottom", "x": 0, "title": None}
+    figure.update_layout(margin={"t": 30, "b": 0, "l": 0, "r": 0}, legend=legend, colorway=PALETTE, height=height)
+    figure.update_layout(xaxis_title=x and escape(x, quote=False), yaxis_title=y and escape(y, quote=False))
+    config = {"displaylogo": False, "displayModeBar": "hover" if "on_select" in options else False}
+    return st.plotly_chart(figure, config=config, **options)
+
+
+def margins(value: pd.Series, low: pd.Series, high: pd.Series, colour: str = GREY) -> dict[str, Any]:
+    return {"array": high - value, "arrayminus": value - low, "color": colour, "thickness": 1.2, "width": 0}
+
+
+def bars(labels: pd.Series, values: pd.Series, title: str, *, key: str, **style: Any) -> None:
+    """Lying down, with the first on top."""
+    names, rows = as_text(labels), np.arange(len(labels))
+    tips = {"hovertext": names, "hovertemplate": "%{hovertext}: %{x:.3f}<extra></extra>", "marker_color": BLUE}
+    figure = go.Figure(go.Bar(y=rows, x=values, orientation="h", **tips | style))
+    figure.update_yaxes(tickvals=rows, ticktext=as_text(labels.astype("str").str[:48]), autorange="reversed")
+    draw(figure, 90 + 27 * len(labels), x=title, key=key)
+
+
+def gaps(contrast: pd.DataFrame, *, key: str) -> None:
+    top = contrast.head(10)
+    colours = np.where(top["gap"] > 0, BLUE, ORANGE)
+    bars(top["trait"], top["gap"], "Difference from the rest, in standard deviations", key=key, marker_color=colours)
+
+
+def network(edges: pd.DataFrame, *, key: str, centre: tuple[str, str] | None = None) -> None:
+    """`edges` has source_type, source, target_type, target and weight."""
+    ends = {f"{end}_node": list(zip(edges[f"{end}_type"], edges[end], strict=True)) for end in ("source", "target")}
+    links = nx.from_pandas_edgelist(edges.assign(**ends), "source_node", "target_node", "weight")
+    connected = nx.is_connected(links)
+    places = nx.kamada_kawai_layout(links, weight=None) if connected else nx.spring_layout(links, weight=None, seed=0)
+    nodes = pd.DataFrame(places, ["x", "y"]).T
+    figure, strength = go.Figure(), np.ceil(3 * edges["weight"] / max(edges["weight"].max(), 3))
+    for width, some in edges.groupby(strength):
+        a, b = (nodes.loc[list(zip(some[f"{end}_type"], some[end], strict=True))] for end in ("source", "target"))
+        x, y = (np.column_stack([a[axis], b[axis], np.full(len(a), np.nan)]).ravel() for axis in "xy")
+        line = {"width": 1.3 * width - 0.6, "color": GREY}
+        figure.add_scatter(x=x, y=y, mode="lines", line=line, opacity=0.25 * width, hoverinfo="skip", showlegend=False)
+    for kind, some in nodes.groupby(level=0):
+        ids = some.index.get_level_values(1)
+        figure.add_scatter(
+            x=some["x"],
+            y=some["y"],
+            name=kind,
+            mode="markers+text" if len(nodes) <= _MOST_NAMED_NODES else "markers",
+            text=as_text(ids.str[:12]),
+            textposition="top center",
+            hovertext=as_text(ids),
+            hoverinfo="text+name",
+            marker={
+                "color": ENTITY_COLOURS[kind],
+                "opacity": 1,
+                "size": [26 if n == centre else 13 for n in some.index],
+            },
+        )
+    draw(figure.update_xaxes(visible=False).update_yaxes(visible=False), 440, key=key)

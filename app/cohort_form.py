@@ -1,0 +1,28 @@
+"""Saving some passengers as a cohort."""
+
+from typing import Any
+
+import streamlit as st
+
+from app import job_panel
+from app.text import note
+from ridegraph.views.snapshot import Snapshot
+
+
+def holdout_input() -> float:
+    why = "A random part of the cohort gets no coupon. Only comparing with them shows what the coupon did."
+    return st.number_input("Held out, %", 0, 90, 10, 5, help=why) / 100
+
+
+def save(snapshot: Snapshot, options: dict[str, Any]) -> None:
+    """`options` are those of `create_cohort` that the page has settled."""
+    with st.form("cohort"), st.container(horizontal=True, vertical_alignment="bottom"):
+        name = st.text_input("Cohort name", max_chars=100).strip()
+        asked: dict[str, Any] = {"name": name, "coupon": st.text_input("Coupon type", "standard").strip() or None}
+        if "holdout" not in options:
+            asked["holdout"] = holdout_input()
+        submitted = st.form_submit_button("Save as a cohort", type="primary")
+    if submitted and not name:
+        note("Give the cohort a name.", "warning")
+    elif submitted:
+        job_panel.start(snapshot, "Saving the cohort", [("create_cohort", options | asked)])

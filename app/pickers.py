@@ -1,0 +1,22 @@
+"""Choosing a driver, passenger or spot."""
+
+from collections.abc import Sequence
+
+import streamlit as st
+
+ENTITIES = ("passenger", "driver", "spot")
+
+
+def entity(label: str, key: str) -> str:
+    st.session_state.setdefault(key, ENTITIES[0])
+    return str(
+        st.segmented_control(label, ENTITIES, format_func=lambda name: f"{name.title()}s", key=key, required=True)
+    )
+
+
+def identity(label: str, suggested: Sequence[str], key: str, *, first: bool = False) -> str | None:
+    """Any id may be typed; the suggestions only save typing."""
+    chosen = st.selectbox(
+        label, suggested, 0 if first and suggested else None, key=key, placeholder="Type an id", accept_new_options=True
+    )
+    return chosen and chosen.strip()

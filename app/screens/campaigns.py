@@ -1,0 +1,77 @@
+"""The saved cohorts, and what each one's coupon did."""
+
+from typing import Any
+
+import pandas as pd
+import plotly.graph_objects as go
+import streamlit as st
+
+from app import charts
+from app.tables import download, table
+from app.text import aside, lead, note
+from ridegraph import CampaignReport
+from ridegraph.views import audience
+from ridegraph.views.snapshot import Snapshot
+
+
+def show(snapshot: Snapshot) -> None:
+    st.subheader("Saved cohorts")
+    if not snapshot.cohorts:
+        note("None yet. Save one above, from a selection on the Embeddings page, or from a result on the Cypher page.")
+        return
+    waves = pd.DataFrame(
+        {
+            "cohort": cohort.name,
+            "waves": cohort.wave,
+            "latest_from": pd.Timestamp(cohort.at),
+            "chosen_by": cohort.definition["source"],
+            "coupon": cohort.definition["coupon"],
+            "treatment": cohort.treatment,
+            "control": cohort.control,
+            "expected_rate": cohort.expected_rate,
+        }
+        for cohort in snapshot.cohorts.values()
+    )
+    table(waves, "cohorts")
+    st.subheader("Campaign results")
+    with st.container(horizontal=True, vertical_alignment="bottom", width=640):
+        name = st.selectbox("Cohort", list(snapshot.cohorts))
+        download(snapshot.cohorts[name].members, "cohort-members", "Export its members")
+    with st.spinner("Counting rides"):
+        report = audience.results(snapshot, name)
+    if isinstance(report, str):
+        note(report)
+    else:
+        _results(report)
+
+
+def _results(report: CampaignReport) -> None:
+    lead(_verdict(report.arms[0], report.arms[-1]))
+    if report.simulated:
+        aside("Simulated passengers ignore coupons, so the true lift is zero.")
+    for warning in report.warnings:
+        note(warning, "warning")
+    rows = report.to_frame()
+    lifts = rows[(rows["arm"] != report.control) & rows["lift_low"].notna()]
+    for column, (_, row) in zip(st.columns(max(len(lifts), 1), gap="large"), lifts.iterrows(), strict=False):
+        scale, unit = (100, ", in points") if report.outcomes[row["outcome"]] == "rate" else (1, " for each passenger")
+        lift, low, high = (pd.Series([scale * row[key]]) for key in ("lift", "lift_low", "lift_high"))
+        figure = go.Figure(
+            go.Scatter(x=lift, y=[0], error_x=charts.margins(lift, low, high, charts.BLUE), marker_size=12)
+        )
+        figure.add_vline(0, line_dash="dot", line_color=charts.GREY).update_yaxes(visible=False)
+        with column:
+            title = f"Lift in {'the share who rode' if row['outcome'] == 'rode' else row['outcome']}{unit}"
+            charts.draw(figure.update_xaxes(rangemode="tozero"), 130, x=title, key=f"lift {row['outcome']}")
+    table(rows.dropna(axis=1, how="all").rename(columns={"rate": "mean"}), "campaign")
+
+
+def _verdict(control: dict[str, Any], treated: dict[str, Any]) -> str:
+    if treated is control or treated["lift_low"] is None:
+        return f"{treated['rate']:.1%} rode. With nobody held out, the coupon's effect cannot be measured."
+    clear = not treated["lift_low"] <= 0 <= treated["lift_high"]
+    return (
+        f"{treated['rate']:.1%} of those with the coupon rode, against {control['rate']:.1%} of those held out: "
+        f"{'a' if clear else 'no'} clear difference ({100 * treated['lift_low']:+.1f} to "
+        f"{100 * treated['lift_high']:+.1f} points, at 95%)."
+    )

@@ -1,0 +1,118 @@
+"""Cohorts: choosing an audience by intent, and the saved ones with their results."""
+
+from typing import Any
+
+import pandas as pd
+import plotly.graph_objects as go
+import streamlit as st
+
+from app import charts, cohort_form, job_panel
+from app.screens import campaigns
+from app.tables import table
+from app.text import aside, counted, explained, lead, note, plain
+from ridegraph.views import audience
+from ridegraph.views.contrast import in_words
+from ridegraph.views.snapshot import Snapshot
+
+
+def show(snapshot: Snapshot) -> None:
+    if snapshot.intent_run:
+        with explained():
+            _audience(snapshot)
+        _patterns(snapshot)
+    else:
+        lead("Who is about to want a ride? The intent model learns that from past requests, and map searches if any.")
+        job_panel.button(snapshot, "Train the intent model", "Training intent", [("train_intent", {})], main=True)
+    campaigns.show(snapshot)
+
+
+def _audience(snapshot: Snapshot) -> None:
+    answer, (controls, picture) = st.container(), st.columns([2, 3], gap="large")
+    with controls:
+        sizing, costs = st.container(), st.container(horizontal=True)
+        with costs:
+            cost = st.number_input("Cost of a coupon", 0.01, value=1.0, step=0.5)
+            holdout = cohort_form.holdout_input()
+        with st.expander("Leave some out"):
+            lapsed = st.number_input("Only those who have not ridden for so many days", 1, 3650, None)
+            cap = st.number_input("Most cohorts for one passenger in a week", 1, 100, None)
+    with st.spinner("Scoring passengers"):
+        everyone = audience.candidates(snapshot, lapsed=lapsed, cap=cap)
+    scores = everyone.members["score"]
+    with sizing:
+        size, rule = _size(scores, cost, holdout)
+    chosen = everyone.members.head(size)
+    with picture:
+        _gain(snapshot, scores, size)
+    if chosen.empty:
+        with answer:
+            lead("Nobody qualifies. Lower the threshold, or raise the budget.")
+        return
+    expected, (control, lift) = chosen["score"].sum(), audience.trial(chosen["score"], holdout)
+    with answer:
+        lead(
+            f"These {counted(size, 'passenger')} are {size / len(scores):.0%} of those eligible, and hold "
+            f"{expected / scores.sum():.0%} of the riders expected in the {everyone.horizon:g} hours from "
+            f"{pd.Timestamp(everyone.at):%d %B %Y, %H:%M}."
+        )
+    figures = {
+        "Audience": f"{size:,}",
+        "Expected riders": f"{expected:,.0f}",
+        "Held out": f"{control:,}",
+        "Cost of coupons": f"{(size - control) * cost:,.0f}",
+        "Smallest lift it can show": "None" if lift is None else f"{100 * lift:.1f} points",
+    }
+    for column, (label, value) in zip(st.columns(len(figures)), figures.items(), strict=True):
+        column.metric(label, value, border=True)
+    left_out = "".join(f" Left out for {plain(reason)}: {count:,}." for reason, count in everyone.left_out.items())
+    aside(f"Intent says who will ride, not whom a coupon persuades: only the holdout measures that.{left_out}")
+    cohort_form.save(snapshot, rule | {"cost": cost, "holdout": holdout, "lapsed": lapsed, "cap": cap})
+
+    st.subheader("Who they are")
+    differences = audience.profile(snapshot, chosen["passenger_id"], everyone.members["passenger_id"])
+    lead(f"Against the other passengers: {in_words(differences)}.")
+    if len(differences):
+        charts.gaps(differences, key="audience gaps")
+    with st.expander("The audience as a table"):
+        table(chosen[["passenger_id", "score"]].rename(columns={"score": "intent"}), "audience")
+
+
+def _size(scores: pd.Series, cost: float, holdout: float) -> tuple[int, dict[str, Any]]:
+    """How many of the best to take, and the option that will take the same."""
+    if st.segmented_control("Choose by", ["Threshold", "Budget"], default="Threshold", required=True) == "Budget":
+        most = max(round(len(scores) * cost), 2)
+        budget = st.slider("Budget", 1, most, max(most // 10, 1))
+        return audience.size_for_budget(budget, cost, holdout, len(scores)), {"budget": budget}
+    top, start = (int(1000 * value) / 10 for value in (scores.max(), scores.quantile(0.9)))
+    threshold = round(st.slider("Least chance of a request", 0.0, max(top, 0.1), start, 0.1, "%.1f%%") / 100, 3)
+    return int((scores >= threshold).sum()), {"threshold": threshold}
+
+
+def _gain(snapshot: Snapshot, scores: pd.Series, size: int) -> None:
+    figure, expected = go.Figure(), audience.gain(scores)
+    figure.add_scatter(x=expected.index, y=expected, name="Expected now", line_color=charts.BLUE)
+    if (tested := audience.tested_gain(snapshot)) is not None:
+        figure.add_scatter(x=tested.index, y=tested, name="On test days", line={"color": charts.ORANGE, "dash": "dash"})
+    figure.add_scatter(x=[0, 1], y=[0, 1], name="At random", mode="lines", line={"color": charts.GREY, "dash": "dot"})
+    here = {"x": [size / len(scores)], "y": [scores.head(size).sum() / scores.sum()], "mode": "markers"}
+    figure.add_scatter(**here, name="This audience", marker={"size": 14, "color": charts.BLUE})
+    figure.update_xaxes(tickformat=".0%").update_yaxes(tickformat=".0%")
+    charts.draw(figure, x="Passengers, the likeliest first", y="Riders reached", key="gain")
+
+
+def _patterns(snapshot: Snapshot) -> None:
+    st.subheader("What comes before a request")
+    patterns = audience.patterns(snapshot)
+    if patterns.empty or "queries" not in snapshot.manifest.record:
+        note(
+            "No pattern of map searches stands out. If you have such searches, add them on the Overview page "
+            "as queries, and train the intent model again."
+        )
+        return
+    top = patterns.iloc[0]
+    lead(f"After {top['pattern']}, a request is {top['lift']:.1f} times as likely as after any searches.")
+    headers = {"support": "Share of searchers", "rider_support": "Share of riders", "rate": "Then ask for a ride"}
+    columns = {
+        name: st.column_config.NumberColumn(title, format="percent", step=0.001) for name, title in headers.items()
+    }
+    table(patterns, "query-patterns", columns)

@@ -1,0 +1,73 @@
+"""The latest comparison of each kind, and starting a new one."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+import streamlit as st
+
+from app import charts, job_panel
+from app.tables import table
+from app.text import aside, lead, note
+from ridegraph import Comparison
+from ridegraph.views import runs
+from ridegraph.views.snapshot import Snapshot
+
+_KINDS: dict[str, tuple[str, str, dict[str, Any]]] = {  # the title, and the method of Workspace with its keywords
+    "rating": ("Rating models", "compare", {}),
+    "intent": ("Intent models", "compare_intent", {}),
+    "patterns": ("PHINE's patterns", "study", {"subject": "patterns"}),
+    "architecture": ("PHINE's layers", "study", {"subject": "architecture"}),
+}
+
+
+def show(snapshot: Snapshot) -> None:
+    st.subheader("Comparisons")
+    kind = st.segmented_control(
+        "Of", list(_KINDS), default="rating", format_func=lambda kind: _KINDS[kind][0], required=True
+    )
+    _, method, options = _KINDS[str(kind)]
+    result = runs.comparisons(snapshot).get(str(kind))
+    if result is None:
+        note("This has not been run. It trains many models, so it takes several times as long as one training.")
+    else:
+        (_intent if kind == "intent" else _errors)(result)
+        for warning in result.warnings:
+            note(warning, "warning")
+        table(result.to_frame(), f"comparison-{kind}")
+        aside(f"Run on {pd.Timestamp(result.details['made_at']):%d %B %Y at %H:%M} UTC, on the data of that time.")
+    job_panel.button(snapshot, "Run the comparison", "Comparing", [(method, options)])
+
+
+def _errors(result: Comparison) -> None:
+    rows, against = result.to_frame(), result.details["against"]
+    names = rows.loc[:, :"mse"].iloc[:, :-1].agg(", ".join, axis=1)
+    clear = rows["p_value"].astype(float) < 0.05
+    worse, better = (int((clear & (sign * rows["difference"] > 0)).sum()) for sign in (1, -1))
+    lead(
+        f"On {result.details['test_rides']:,} held-out ratings, '{against}' is clearly better than {worse} of the "
+        f"other {len(rows) - 1} and clearly worse than {better}. Where a line crosses zero, these rides cannot tell."
+    )
+    errors = charts.margins(rows["difference"], rows["difference_low"], rows["difference_high"])
+    style = {"error_x": errors, "marker_color": np.where(clear, charts.BLUE, "rgba(42,125,225,.35)")}
+    charts.bars(
+        names,
+        rows["difference"],
+        f"Squared error above that of '{against}', with a 95% interval",
+        key="errors",
+        **style,
+    )
+
+
+def _intent(result: Comparison) -> None:
+    rows = result.to_frame().query("study == 'models'").set_index("model")
+    lead(
+        f"Validation chose '{result.best}'. On the test its AUC is {rows['auc'][result.best]:.3f}, against "
+        f"{rows['auc']['recency']:.3f} for going by the latest request alone."
+    )
+    figure = go.Figure()
+    for curve in result.details["roc"]:
+        if curve["study"] == "models":
+            figure.add_scatter(x=curve["false_positive_rate"], y=curve["true_positive_rate"], name=curve["model"])
+    charts.draw(figure, 400, x="Share of non-riders taken", y="Share of riders reached", key="roc")

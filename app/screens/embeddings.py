@@ -1,0 +1,136 @@
+"""Embeddings: everyone on a plane, their clusters and neighbours, and a selection as a cohort."""
+
+from typing import Any
+
+import pandas as pd
+import plotly.graph_objects as go
+import streamlit as st
+
+from app import charts, cohort_form, job_panel, pickers
+from app.tables import download, table
+from app.text import aside, counted, explained, lead, note, plain
+from ridegraph.views import embeddings, network
+from ridegraph.views.contrast import contrast, in_words
+from ridegraph.views.snapshot import Snapshot
+
+_MOST_POINTS = 4000
+
+
+def show(snapshot: Snapshot) -> None:
+    snapshot.trained()
+    answer, (entity_box, colour_box, search_box) = st.container(), st.columns(3)
+    with entity_box:
+        entity = pickers.entity("Show", "embedded")
+    places, traits = embeddings.layout(snapshot, entity)
+    if places.empty:
+        note(f"The rides name no {entity}s. Choose another kind above.")
+        return
+    clusters = embeddings.clusters(snapshot, entity)
+    with answer:
+        lead(
+            f"{counted(len(places), entity)} fall into {counted(len(clusters), 'cluster')}. What sets the largest "
+            f"apart: {clusters['set_apart_by'][0]}."
+        )
+    trait = colour_box.selectbox("Colour by", ["", *traits], format_func=lambda name: plain(name) or "cluster")
+    colours = traits[trait] if trait else "Cluster " + places["cluster"].astype("str")
+    with search_box:
+        sought = pickers.identity("Find", network.busiest(snapshot, entity), f"sought {entity}")
+    nearest = None
+    with explained():
+        nearest = embeddings.nearest(snapshot, entity, sought) if sought else None
+
+    shown = places.head(_MOST_POINTS)
+    figure = _scatter(shown, colours)
+    if nearest is not None:
+        _mark(figure, places.loc[nearest["id"]], "Nearest", "circle-open", 13)
+        _mark(figure, places.loc[[sought]], "Found", "star", 20)
+    key = f"layout {entity} {snapshot.manifest.rating_run}"
+    event = charts.draw(
+        figure.update_layout(dragmode="lasso"), 520, key=key, on_select="rerun", selection_mode=["lasso", "box"]
+    )
+    some = f"A random {len(shown):,} of {len(places):,} are drawn, but a selection takes in everyone inside it. "
+    aside(
+        f"{some * (len(shown) < len(places))}Draw around some points to profile them, and double-click to clear. "
+        "Close points are alike in their factors and their network; the axes, and long distances, mean nothing."
+    )
+    inside = _selected(places, event.selection)
+    if inside is not None:
+        _selection(snapshot, entity, traits, inside)
+    if nearest is not None:
+        st.subheader("Nearest neighbours")
+        table(nearest, "neighbours")
+    st.subheader("Clusters")
+    table(clusters, "clusters", {"set_apart_by": st.column_config.Column("Set apart by", width=900)})
+    download(places.reset_index(), f"{entity}-layout", "Download everyone's cluster")
+    _rivals(snapshot, entity, shown, colours)
+
+
+def _scatter(places: pd.DataFrame, colours: pd.Series, *, legend: bool = True) -> go.Figure:
+    figure, colours = go.Figure(), colours.reindex(places.index)
+    marker: dict[str, Any] = {"size": (9 if len(places) < 300 else 5) - (not legend), "opacity": 0.8}
+
+    def add(rows: pd.Series, name: str, **style: Any) -> None:
+        some = places[rows]
+        tips = {"hovertext": charts.as_text(some.index), "hoverinfo": "text", "name": name, "showlegend": bool(name)}
+        figure.add_scatter(x=some["x"], y=some["y"], mode="markers", marker=marker | style, **tips)
+
+    if pd.api.types.is_numeric_dtype(colours):
+        rest, (low, high) = colours.isna(), colours.quantile([0.02, 0.98])
+        scale = {"colorscale": charts.SCALE, "cmin": low, "cmax": high, "colorbar": {"thickness": 12}}
+        add(~rest, "", color=colours[~rest], showscale=legend, **scale)
+    else:
+        labels = colours.value_counts().index[: len(charts.PALETTE)].sort_values()
+        for label, name, colour in zip(labels, charts.as_text(labels), charts.PALETTE, strict=False):
+            add(colours == label, name, color=colour)
+        rest = ~colours.isin(labels)
+    if rest.any():
+        add(rest, "Other or unknown", color=charts.GREY)
+    figure.update_layout(
+        showlegend=legend, legend_itemsizing="constant", legend_itemclick=False, legend_itemdoubleclick=False
+    )
+    return figure.update_xaxes(visible=False).update_yaxes(visible=False)
+
+
+def _mark(figure: go.Figure, places: pd.DataFrame, name: str, symbol: str, size: int) -> None:
+    colour = "white" if st.context.theme.type == "dark" else "black"
+    marker = {"symbol": symbol, "size": size, "color": colour, "line_width": 2 * symbol.endswith("open")}
+    tips = {"hovertext": charts.as_text(places.index), "hoverinfo": "text"}
+    figure.add_scatter(x=places["x"], y=places["y"], mode="markers", name=name, marker=marker, **tips)
+
+
+def _selected(places: pd.DataFrame, selection: Any) -> pd.Series | None:
+    shapes = [(lasso["x"], lasso["y"]) for lasso in selection.lasso]
+    shapes += [([*box["x"], *box["x"][::-1]], [box["y"][0]] * 2 + [box["y"][1]] * 2) for box in selection.box]
+    return pd.concat([embeddings.enclosed(places, *shape) for shape in shapes], axis=1).any(axis=1) if shapes else None
+
+
+def _selection(snapshot: Snapshot, entity: str, traits: pd.DataFrame, inside: pd.Series) -> None:
+    st.subheader("Your selection")
+    if not inside.any():
+        note("Nobody is inside it. Draw around some points.")
+        return
+    differences = contrast(traits, inside)
+    lead(f"{counted(inside.sum(), entity)} selected. Against the rest: {in_words(differences)}.")
+    if len(differences):
+        charts.gaps(differences, key="selection gaps")
+    members = traits[inside].rename_axis(f"{entity}_id").reset_index()
+    with st.expander("As a table"):
+        table(members, "selection")
+    if entity == "passenger":
+        cohort_form.save(snapshot, {"ids": members["passenger_id"].tolist()})
+
+
+def _rivals(snapshot: Snapshot, entity: str, shown: pd.DataFrame, colours: pd.Series) -> None:
+    st.subheader("Beside other methods")
+    others, own = embeddings.rivals(snapshot, entity), embeddings.method(snapshot.trained())
+    aside("PHINE learns from patterns, PATH from random walks, and NEIGHBOR from single edges. Colours are as above.")
+    if others:
+        layouts = {own: shown} | {name: places.reindex(shown.index) for name, places in others.items()}
+        for column, (name, places) in zip(st.columns(len(layouts), border=True), layouts.items(), strict=True):
+            with column:
+                st.markdown(f"**{name}**")
+                charts.draw(_scatter(places.head(_MOST_POINTS // 2), colours, legend=False), 300, key=f"beside {name}")
+    missing = [name for name in embeddings.METHODS if name not in (own, *others)]
+    if missing and snapshot.trained().predicts:
+        steps = [("train", {"model": name.lower(), "serve": False}) for name in missing]
+        job_panel.button(snapshot, f"Train {' and '.join(missing)} to compare", "Training other methods", steps)

@@ -1,0 +1,140 @@
+"""Network: the spots on a map, and any driver, passenger or spot with those around it."""
+
+import numpy as np
+import pandas as pd
+import pydeck
+import streamlit as st
+from plotly.colors import hex_to_rgb
+
+from app import charts, pickers
+from app.tables import table
+from app.text import aside, counted, lead, note
+from ridegraph.views import network
+from ridegraph.views.snapshot import Snapshot
+
+_MEASURES = {"visits": "Visits", "unserved": "Unserved requests", "predicted_rating": "Predicted rating"}
+_MOST_SPOTS = 10_000
+
+
+def show(snapshot: Snapshot) -> None:
+    answer = st.container()
+    hours_box, measure_box, streets_box = st.columns([5, 5, 2], gap="large", vertical_alignment="bottom")
+    first, last = hours_box.slider("Time of day", 0, 24, (0, 24), format="%02d:00")
+    start = "visits" if snapshot.status.rides else "unserved"
+    measure = measure_box.segmented_control(
+        "Colour by", list(_MEASURES), default=start, format_func=_MEASURES.__getitem__, required=True
+    )
+    streets = streets_box.toggle("Streets", True, help="Your browser fetches them from CARTO. Spots show without them.")
+    spots = network.spots(snapshot, min(first, 23), max(last, first + 1))
+    with answer:
+        lead(_answer(spots, str(measure), min(first, 23), min(max(last, first + 1), 24)))
+    if len(spots):
+        _map(spots, str(measure), network.spots(snapshot, 0, 24), streets=streets)
+        with st.expander("As a table"):
+            table(spots, "spots")
+    _look_up(snapshot)
+
+
+def _answer(spots: pd.DataFrame, measure: str, first: int, last: int) -> str:
+    when = "Over the whole day" if last - first == 24 else f"From {first:02}:00 to {last:02}:00"
+    if spots.empty:
+        return f"{when}, nobody asked for a ride. Widen the time of day."
+    words = f"{when}, there were {counted(spots['pickups'].sum(), 'pickup')} at {counted(len(spots), 'spot')}"
+    words += f", and {counted(spots['unserved'].sum(), 'unserved request')}."
+    if measure != "predicted_rating":
+        top = spots.loc[spots[measure].idxmax()]
+        return words + f" Spot {top['spot']} had the most {_MEASURES[measure].lower()}: {top[measure]:,}." * bool(
+            top[measure]
+        )
+    usual = spots[spots["pickups"] >= spots["pickups"].median()].dropna(subset=measure)
+    if usual.empty:
+        return f"{words} No ratings are predicted yet: train a model on the Runs page."
+    top = usual.loc[usual[measure].idxmin()]
+    return (
+        f"{words} Among the busier spots, rides from {top['spot']} are predicted lowest, at {top[measure]:.2f} stars."
+    )
+
+
+def _map(spots: pd.DataFrame, measure: str, city: pd.DataFrame, *, streets: bool) -> None:
+    values, sampled = spots[measure], len(spots) > _MOST_SPOTS
+    low, high = values.quantile([0.02, 0.98])
+    low, high = (high, low) if measure == "predicted_rating" else (low, max(high, low + 1))  # red is what needs a look
+    heat = ((values - low) / ((high - low) or 1)).clip(0, 1)
+    stops = np.array([hex_to_rgb(colour) for colour in charts.SCALE])
+    used = spots["visits"] + spots["unserved"]
+    points = spots[["spot", "hours", "visits", "unserved"]].assign(
+        **{
+            band: np.interp(heat.fillna(0), np.linspace(0, 1, len(stops)), stops[:, i]).round()
+            for i, band in enumerate("rgb")
+        },
+        lat=spots["lat"].round(5),
+        lon=spots["lon"].round(5),
+        size=(np.sqrt(used / used.quantile(0.98)).clip(0.4, 1.5) * np.clip(200 / np.sqrt(len(spots)), 3, 10)).round(1),
+        stars=spots["predicted_rating"].astype(float).round(2).astype("str").fillna("none"),
+    )
+    points.loc[heat.isna(), ["r", "g", "b"]] = 150
+    if sampled:
+        points = points.sample(_MOST_SPOTS, random_state=0)
+    layer = pydeck.Layer(
+        "ScatterplotLayer",
+        points.loc[heat[points.index].fillna(-1).sort_values().index],
+        id="spots",
+        get_position=["lon", "lat"],
+        get_fill_color="[r, g, b, 200]",
+        get_radius="size",
+        radius_units=pydeck.types.String("pixels"),
+        pickable=True,
+    )
+    tip = "{spot}, {hours}\n{visits} visits, {unserved} unserved\nPredicted rating: {stars}"
+    deck = pydeck.Deck(
+        [layer],
+        initial_view_state=_view(city),
+        map_style=None,
+        map_provider="carto" if streets else None,
+        tooltip={"text": tip},
+    )
+    st.pydeck_chart(deck, height=480, on_select=_picked, key="map")
+    if values.count():
+        digits = 2 if measure == "predicted_rating" else 0
+        ramp = f'<span class="ramp" style="background: linear-gradient(90deg, {", ".join(charts.SCALE)})"></span>'
+        st.html(f'<p class="aside">{_MEASURES[measure]}: {low:,.{digits}f} {ramp} {high:,.{digits}f}</p>')
+    some = f"A random {_MOST_SPOTS:,} of the {len(spots):,} spots are drawn; the table has them all. " * sampled
+    aside(f"{some}A spot is an area during a span of the day, drawn larger the busier it is. Click one to look it up.")
+
+
+def _view(city: pd.DataFrame) -> pydeck.ViewState:
+    low, high = city[["lat", "lon"]].quantile([0.01, 0.99]).to_numpy()
+    (lat, lon), span = (low + high) / 2, high - low
+    degrees = max(span[0] / np.cos(np.radians(lat)), span[1] / 2, 0.01)
+    return pydeck.ViewState(latitude=lat, longitude=lon, zoom=np.log2(290 / degrees))
+
+
+def _picked() -> None:
+    for point in st.session_state["map"].selection.objects.get("spots", []):
+        st.session_state.update({"looked up": "spot", "looked up spot": point["spot"]})
+
+
+def _look_up(snapshot: Snapshot) -> None:
+    st.subheader("Look someone up")
+    if not snapshot.status.passengers:
+        st.session_state.setdefault("looked up", "driver")
+    with st.container(horizontal=True, width=720):
+        entity = pickers.entity("Among", "looked up")
+        identity = pickers.identity("Id", network.busiest(snapshot, entity), f"looked up {entity}", first=True)
+    if not identity:
+        return
+    requests = network.history(snapshot, entity, identity)
+    if requests.empty:
+        note(f"No request has the {entity} {identity}. Check the id; it is case-sensitive.", "warning")
+        return
+    rides, rated = requests[requests["is_ride"]], requests["rating"].dropna()
+    words = f"{entity.title()} {identity} has {counted(rides['ride_id'].nunique(), 'ride')} and "
+    words += (
+        f"{counted(len(requests) - len(rides), 'unserved request')}, "
+        f"the latest on {requests['start_at'].max():%d %B %Y}."
+    )
+    lead(words + (f" The mean of {counted(len(rated), 'rating')} is {rated.mean():.2f}." if len(rated) else ""))
+    if len(edges := network.neighbourhood(requests, entity, identity)):
+        charts.network(edges, key="neighbourhood", centre=(entity, identity))
+        aside("Those met most often. A thicker line is more of these rides together.")
+    table(requests.drop(columns="is_ride").dropna(axis=1, how="all"), "history")

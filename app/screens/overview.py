@@ -1,0 +1,122 @@
+"""Overview: how large the data is, how fresh, and how good the model."""
+
+from typing import Any
+
+import pandas as pd
+import plotly.graph_objects as go
+import streamlit as st
+
+from app import charts, job_panel
+from app.screens import add_data
+from app.tables import table
+from app.text import aside, counted, lead, note
+from ridegraph.views import overview, runs
+from ridegraph.views.snapshot import Snapshot
+
+
+def show(snapshot: Snapshot) -> None:
+    if not snapshot.has_requests:
+        _welcome(snapshot)
+        return
+    held, metrics = snapshot.status, snapshot.run.summary["metrics"] if snapshot.run else {}
+    lead(_answer(snapshot, metrics))
+    if held.rides and not snapshot.run:
+        job_panel.button(snapshot, "Train the model", "Training", [("train", {})], main=True)
+    sizes = {"Rides": held.rides, "Unserved requests": held.requests, "Drivers": held.drivers}
+    sizes |= {"Passengers": held.passengers, "Spots": held.spots}
+    for column, (label, count) in zip(st.columns(len(sizes)), sizes.items(), strict=True):
+        column.metric(label, f"{count:,}", border=True)
+    if held.rated:
+        left, right = st.columns([3, 2], gap="large") if metrics else (st.container(), None)
+        with left:
+            _trend(snapshot)
+        if right:
+            with right:
+                _accuracy(snapshot, metrics)
+    _data(snapshot)
+
+
+def _welcome(snapshot: Snapshot) -> None:
+    lead(
+        "RideGraph finds the rides that left a passenger unhappy, what drives ratings, and who is about to want a "
+        "ride. Start with an export of your rides: upload it, confirm its columns, then train."
+    )
+    add_data.show(snapshot, ["rides"])
+    st.subheader("Or look around first")
+    aside("The demo simulates a city of 30,000 rides and trains on it, in a few minutes. It takes over this workspace.")
+    job_panel.button(snapshot, "Take the demo city", "Building the demo city", [("demo", {})])
+
+
+def _answer(snapshot: Snapshot, metrics: dict[str, Any]) -> str:
+    held = snapshot.status
+    if not held.rides:
+        return (
+            f"There are {counted(held.requests, 'request')}, and none names a driver. That is enough to predict who "
+            "will want a ride, on the Cohorts page. For ratings, load rides with their drivers."
+        )
+    rated = f"{held.rated / held.rides:.0%} of {held.rides:,} {'simulated ' * held.simulated}rides were rated."
+    if not held.rated:
+        return (
+            f"{rated} Without ratings, training gives embeddings only. If a column holds them, load it as the rating."
+        )
+    if not metrics:
+        return f"{rated} Train a model to predict the rest, and to see what drives ratings."
+    gain = 1 - (metrics["mse_ratio"] or 1)
+    words = f"{rated} On rides that it had not seen, the model's error was {abs(gain):.0%} "
+    words += f"{'below' if gain >= 0 else 'above'} that of guessing the mean."
+    if metrics.get("unhappy_lift"):
+        words += (
+            f" The 5% that it worried about most held {metrics['unhappy_lift']:.1f} times their share of unhappy rides."
+        )
+    return words
+
+
+def _trend(snapshot: Snapshot) -> None:
+    period, trend = overview.rating_trend(snapshot)
+    st.subheader(f"Mean rating by {period}")
+    rated, figure = trend.dropna(subset="mean_rating"), go.Figure()
+    band = {"mode": "lines", "line_width": 0, "hoverinfo": "skip", "showlegend": False}
+    figure.add_scatter(x=rated["from"], y=(rated["mean_rating"] + rated["margin"]).clip(upper=5), **band)
+    low = (rated["mean_rating"] - rated["margin"]).clip(lower=1)
+    figure.add_scatter(x=rated["from"], y=low, fill="tonexty", fillcolor="rgba(42,125,225,.14)", **band)
+    figure.add_scatter(x=rated["from"], y=rated["mean_rating"], name="Rated, with 95% range", line_color=charts.BLUE)
+    if trend["predicted_for_unrated"].count():
+        line = {"color": charts.ORANGE, "dash": "dot"}
+        figure.add_scatter(x=trend["from"], y=trend["predicted_for_unrated"], name="Unrated, as predicted", line=line)
+    charts.draw(figure.update_yaxes(hoverformat=".2f"), 280, y="Stars", key="trend")
+    with st.expander("As a table"):
+        table(trend, "rating-trend")
+
+
+def _accuracy(snapshot: Snapshot, metrics: dict[str, Any]) -> None:
+    st.subheader("The model against its baselines")
+    names = pd.Series(["This model", "Passenger and driver means", "Overall mean"])
+    errors = pd.Series([metrics[key] for key in ("mse", "mse_of_bias", "mse_of_mean")])
+    style = {"marker_color": [charts.BLUE, charts.GREY, charts.GREY], "texttemplate": "%{x:.3f}"}
+    charts.bars(names, errors, "Mean squared error (lower is better)", key="errors", **style)
+    aside(
+        f"On the {metrics['test_rides']:,} rated rides from {metrics['test_from'][:10]}. Only rated rides can be "
+        "checked, and people who rate differ from those who do not. The Runs page compares it with LightGBM and others."
+    )
+
+
+def _data(snapshot: Snapshot) -> None:
+    st.subheader("Data")
+    fresh, loads = overview.freshness(snapshot), overview.loads(snapshot)
+    words = f"Requests run from {fresh.first:%d %B %Y} to {fresh.last:%d %B %Y, %H:%M}."
+    words += f" The last file was loaded on {loads['at'].max():%d %B %Y at %H:%M} UTC."
+    if snapshot.run:
+        words += f" The model was trained on {runs.started(snapshot.run.path.name):%d %B %Y at %H:%M} UTC."
+    aside(words)
+    if snapshot.run and snapshot.run.predicts and fresh.unscored:
+        note(f"{counted(fresh.unscored, 'ride')} came after the model, and have no scores on these pages yet.")
+        job_panel.button(snapshot, "Train again", "Training", [("train", {})])
+    warnings = loads["warnings"].head(20).str.split("\n").explode().replace("", None).dropna().unique()
+    if len(warnings):
+        with st.expander(f"Warnings from the latest loads ({len(warnings)})"):
+            for warning in warnings[:50]:
+                note(warning, "warning")
+    with st.expander("Files loaded"):
+        table(loads, "loads")
+    with st.expander("Add data"):
+        add_data.show(snapshot, add_data.TABLE_NAMES)

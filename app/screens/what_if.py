@@ -1,0 +1,60 @@
+"""Changing one ride's factors, and seeing what the model makes of it."""
+
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from app import pickers
+from app.text import aside, note, plain
+from ridegraph.views import rides
+from ridegraph.views.snapshot import Snapshot
+
+
+def show(snapshot: Snapshot, ranking: pd.DataFrame) -> None:
+    st.subheader("What if")
+    ride_box, factor_box = st.columns([1, 2])
+    with ride_box:
+        ride = pickers.identity("Ride", rides.riskiest(snapshot), "what if ride", first=True)
+    known = list(zip(ranking["entity"], ranking["factor"], strict=True))
+    of_the_ride = [factor for factor in known if factor[0] == "ride"]
+    chosen = factor_box.multiselect("Factors to change", known, of_the_ride[:2], lambda factor: plain(factor[1]))
+    if not ride:
+        return
+    with st.spinner("Reading the model"):
+        from ridegraph.views import explain  # PyTorch is slow to import, and the rest of the page need not wait
+
+        factors = explain.factors_of(snapshot, (ride,))
+    if factors.ids.empty:
+        note(f"The model has not scored a ride {ride}. Check the id, or train again if it is new.", "warning")
+        return
+    passengers, seat = factors.ids["passenger_id"].tolist(), 0
+    if len(passengers) > 1:
+        seat = st.selectbox("Passenger", range(len(passengers)), format_func=passengers.__getitem__, width=240)
+    inputs, outputs = st.columns(2, gap="large")
+    with inputs:
+        changes = {
+            factor: _input(
+                factor, factors.values[factor].iloc[seat], explain.labels(snapshot, factor), f"{ride} {seat}"
+            )
+            for factor in chosen
+        }
+    was, would_be = explain.what_if(snapshot, ride, seat, changes).to_dict("records")
+    with outputs, st.container(horizontal=True):
+        stars, chance = (would_be[key] - was[key] for key in ("predicted_rating", "unhappy_probability"))
+        moved = f"{stars:+.2f}" if abs(stars) >= 0.005 else None
+        st.metric("Predicted rating", f"{would_be['predicted_rating']:.2f}", moved, border=True)
+        moved = f"{100 * chance:+.1f} points" if abs(chance) >= 0.0005 else None
+        st.metric("Chance unhappy", f"{would_be['unhappy_probability']:.1%}", moved, "inverse", border=True)
+
+
+def _input(factor: tuple[str, str], value: Any, labels: list[str] | None, ride: str) -> Any:
+    value, key = None if pd.isna(value) else value, f"what if {ride} {factor}"
+    name_box, box = st.columns(2, vertical_alignment="center")
+    with name_box:
+        was = "not recorded" if value is None else value if labels is not None else f"{value:.6g}"
+        aside(f"{plain(factor[1])}{' in minutes after midnight' * (factor[1] == 'start_time')} (was {was})")
+    if labels is not None:
+        return box.selectbox("New value", list(dict.fromkeys([value, *labels])), key=key, label_visibility="collapsed")
+    start = None if value is None else float(value)
+    return box.number_input("New value", value=start, step=1.0, format="%g", key=key, label_visibility="collapsed")

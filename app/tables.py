@@ -1,0 +1,52 @@
+"""A table with its download."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from app.text import aside, plain
+from ridegraph.views.tables import as_csv, flattened
+
+_SHOWN = 2000
+_PERCENT = ("probability", "share", "rate", "support")
+_WORDS = {"mse": "MSE", "auc": "AUC", "sd": "SD", "utc": "(UTC)"}
+_HEADERS = {"unhappy_probability": "Chance unhappy", "start_at": "Started", "at": "When"}
+
+
+def table(
+    frame: pd.DataFrame, name: str, columns: Mapping[str, Any] | None = None, *, raw: bool = False, lines: int = 1
+) -> None:
+    """`name` is the download's. `columns` replaces some columns' settings, and `raw` leaves all as they are."""
+    shown = flattened(frame.head(_SHOWN))
+    settings = {} if raw else {column: _setting(column, shown[column]) for column in shown} | dict(columns or {})
+    row = 35 if lines == 1 else 22 * lines + 14
+    height = row * min(len(shown), 10 if lines == 1 else 8) + 38
+    st.dataframe(shown, hide_index=True, column_config=settings, placeholder="", height=height, row_height=row)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        download(frame, name)
+        if len(frame) > _SHOWN:
+            aside(f"The first {_SHOWN:,} of {len(frame):,} rows are shown. The download has them all.")
+
+
+def download(frame: pd.DataFrame, name: str, label: str = "Download CSV") -> None:
+    st.download_button(
+        label, partial(as_csv, frame), f"{name}.csv", "text/csv", name, on_click="ignore", icon=":material/download:"
+    )
+
+
+def _setting(name: str, values: pd.Series) -> Any:
+    words = " ".join(_WORDS.get(word, word) for word in plain(name.removesuffix("_id")).split())
+    header = _HEADERS.get(name) or words[:1].upper() + words[1:]
+    if pd.api.types.is_datetime64_any_dtype(values):
+        return st.column_config.DatetimeColumn(header, format="YYYY-MM-DD HH:mm")
+    if pd.api.types.is_integer_dtype(values):
+        return st.column_config.NumberColumn(header, format="localized")
+    if not pd.api.types.is_float_dtype(values):
+        return st.column_config.Column(header)
+    if name.endswith(_PERCENT):
+        return st.column_config.NumberColumn(header, format="percent", step=0.001)
+    decimals = 4 if name in ("lat", "lon") else 0 if (values.dropna() % 1 == 0).all() else 2 + (values.abs().max() < 2)
+    return st.column_config.NumberColumn(header, format=f"%.{decimals}f")

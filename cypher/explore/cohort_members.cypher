@@ -1,0 +1,6 @@
+// The latest wave of a saved cohort, with each member's rides.
+// param: cohort
+MATCH (p:Passenger)-[m:IN_COHORT]->(c:Cohort {name: $cohort})
+OPTIONAL MATCH (p)-[:TOOK]->(r:Ride)
+RETURN p.id AS passenger, m.arm AS arm, count(r.id) AS rides
+ORDER BY passenger

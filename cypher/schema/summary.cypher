@@ -1,0 +1,12 @@
+(:Driver {id})-[:DROVE]->(:Ride {id, start_at, end_at, rating, predicted_rating, unhappy_probability})
+(:Passenger {id})-[:TOOK {rating, predicted_rating, unhappy_probability}]->(:Ride)
+(:Ride)-[:STOPPED_AT {position}]->(:Spot {id, lat, lon, minute_from, minute_to})
+(:Passenger)-[:RODE_WITH {rides, weight}]->(:Driver)
+(:Driver)-[:VISITED {rides, weight}]->(:Spot)
+(:Passenger)-[:VISITED {rides, weight}]->(:Spot)
+(:Spot)-[:NEXT_TO {kind}]->(:Spot)  // 'space' or 'time'
+(:Passenger)-[:REQUESTED {at, status}]->(:Spot)  // requests that did not become rides
+(:Passenger)-[:IN_COHORT {arm}]->(:Cohort {name})
+
+// Ids are text and times are local. Your own columns are properties named f_ and the column's name.
+// After training, drivers, passengers and spots have an embedding.

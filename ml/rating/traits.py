@@ -1,0 +1,28 @@
+"""What describes each driver, passenger or spot at the end of the data, to colour and tell apart their embeddings."""
+
+import pandas as pd
+
+from ml.history.data import RideData
+from ml.rating.factors import person_factors
+from ml.rating.features import Featuriser
+
+
+def traits(
+    entity: str, ids: pd.Index, past: RideData, featuriser: Featuriser, predictions: pd.DataFrame | None
+) -> pd.DataFrame:
+    """A row for each of `ids`, in order. `predictions` has a row for each of the rides of `past`."""
+    rides, places = past.rides, featuriser.places
+    minute = rides["start_at"].dt.hour * 60 + rides["start_at"].dt.minute
+    if entity == "spot":
+        owner = ids[places.locate(rides["start_lat"], rides["start_lon"], minute)]
+        spots = places.spots
+        own = pd.DataFrame({"latitude": spots["lat"], "longitude": spots["lon"], "hour_of_day": spots["minute"] / 60})
+        usual = pd.DataFrame({"pickups": owner.value_counts().reindex(ids, fill_value=0)})
+    else:
+        owner = pd.Index(rides[f"{entity}_id"])
+        own = person_factors(entity, ids, past, featuriser.priors)
+        habits = {"latitude": rides["start_lat"], "longitude": rides["start_lon"], "hour": minute / 60}
+        usual = pd.DataFrame(habits).groupby(owner).median().reindex(ids).add_prefix("usual_pickup_")
+    if predictions is not None:
+        usual = usual.join(predictions[["predicted_rating", "unhappy_probability"]].groupby(owner).mean())
+    return own.join(usual.set_axis(own.index), lsuffix=" (supplied)")

@@ -1,0 +1,1 @@
+"""What the app's pages show, as frames and figures. Not part of the public API."""

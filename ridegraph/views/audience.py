@@ -1,0 +1,89 @@
+"""Who could be sent a coupon, what they are like, and what saved cohorts did."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ml.cohorts.design import control_size, detectable_lift, size_for_budget
+from ridegraph.errors import InputError
+from ridegraph.results import CampaignReport, Cohort
+from ridegraph.views.background import aside
+from ridegraph.views.contrast import contrast
+from ridegraph.views.embeddings import layout
+from ridegraph.views.snapshot import Snapshot, kept
+
+__all__ = ["size_for_budget"]
+_SHARES = np.linspace(0, 1, 201)
+
+
+@kept
+def candidates(snapshot: Snapshot, **filters: Any) -> Cohort:
+    """Everyone whom a cohort by intent could take now, best first."""
+    return aside(snapshot.workspace.create_cohort, f"preview {snapshot.manifest.id}", top=1, dry_run=True, **filters)
+
+
+def trial(scores: pd.Series, holdout: float) -> tuple[int, float | None]:
+    """The size of the control arm, and the smallest lift that it can show."""
+    control = control_size(len(scores), holdout)
+    return control, detectable_lift(float(scores.mean()), len(scores) - control, control)
+
+
+def gain(ranked: pd.Series) -> pd.Series:
+    """The share of the total that each top share of `ranked` holds."""
+    reached = np.concatenate([[0], ranked.to_numpy(float).cumsum()])
+    return pd.Series(np.interp(_SHARES * len(ranked), np.arange(len(reached)), reached) / (reached[-1] or 1), _SHARES)
+
+
+@kept
+def tested_gain(snapshot: Snapshot) -> pd.Series | None:
+    """The same of real requests, on the days that the intent run was tested on."""
+    assert snapshot.intent_run
+    test = pd.read_parquet(
+        snapshot.intent_run.path / "evaluation.parquet", columns=["after_query", "intent", "requested"]
+    )
+    ranked = test[~test["after_query"]].sample(frac=1, random_state=0).sort_values("intent", ascending=False)
+    return gain(ranked["requested"]) if ranked["requested"].any() else None
+
+
+@kept
+def patterns(snapshot: Snapshot) -> pd.DataFrame:
+    assert snapshot.intent_run
+    return pd.read_parquet(snapshot.intent_run.path / "patterns.parquet")
+
+
+def profile(snapshot: Snapshot, members: pd.Series, everyone: pd.Series) -> pd.DataFrame:
+    traits = _habits(snapshot).reindex(everyone).fillna({"requests": 0, "requests_in_the_last_7_days": 0})
+    return contrast(traits, pd.Series(traits.index.isin(members), traits.index))
+
+
+@kept
+def _habits(snapshot: Snapshot) -> pd.DataFrame:
+    rows = snapshot.requests
+    age = (rows["start_at"].max() - rows["start_at"]) / pd.Timedelta(days=1)
+    rows = rows[["passenger_id", "fare", "rating", "start_hour"]].assign(age=age, lately=age < 7)
+    habits = rows.groupby("passenger_id").agg(
+        requests=("age", "size"),
+        requests_in_the_last_7_days=("lately", "sum"),
+        days_since_the_last_request=("age", "min"),
+        days_since_the_first_request=("age", "max"),
+        mean_fare=("fare", "mean"),
+        mean_rating_given=("rating", "mean"),
+        mean_hour_of_day=("start_hour", "mean"),
+    )
+    try:
+        known = layout(snapshot, "passenger")[1]
+    except InputError:  # no run, or one from before layouts
+        return habits
+    return habits.join(
+        known.filter(regex="^(?!passenger_(prior|mean|recent)_|usual_pickup_hour)"), rsuffix=" (supplied)"
+    )
+
+
+@kept
+def results(snapshot: Snapshot, name: str) -> CampaignReport | str:
+    """Or why there are none yet."""
+    try:
+        return aside(snapshot.workspace.campaign_report, cohort=name)
+    except InputError as error:
+        return str(error)

@@ -1,0 +1,66 @@
+"""The current model at work on single rides, from the factors that its run stored for them."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+import torch
+
+from graph.spots.grid import SpotGrid
+from ml.rating.factors import Factor, Factors
+from ml.rating.model import RatingModel
+from ml.rating.reasons import reasons
+from ridegraph.views.snapshot import Snapshot, kept
+
+_LABELS = 50
+
+
+@kept
+def _model(snapshot: Snapshot) -> RatingModel:
+    run = snapshot.trained()
+    run.require_predictions()
+    return RatingModel.load(run.path, SpotGrid.load(run.grid_file), torch.device("cpu"))
+
+
+@kept
+def _typical(snapshot: Snapshot) -> Factors:
+    """The latest rides."""
+    with pq.ParquetFile(snapshot.trained().file("ride-factors")) as file:
+        latest = file.read_row_groups(range(file.num_row_groups)[-2:]).to_pandas()
+    return Factors.from_table(latest.tail(20_000), _model(snapshot).featuriser.priors.pace)
+
+
+@kept
+def factors_of(snapshot: Snapshot, ride_ids: tuple[str, ...]) -> Factors:
+    """A row for each passenger of these rides, if the run scored them."""
+    with pq.ParquetFile(snapshot.trained().file("ride-factors")) as file:
+        wanted, parts = pa.array(ride_ids, pa.string()), [file.schema_arrow.empty_table()]
+        for group in range(file.num_row_groups):
+            found = pc.is_in(file.read_row_group(group, ["ride_id"])["ride_id"], wanted)
+            if pc.any(found).as_py():
+                parts.append(file.read_row_group(group).filter(found))
+    table = pa.concat_tables(parts).to_pandas()
+    return Factors.from_table(table, _model(snapshot).featuriser.priors.pace)
+
+
+@kept
+def reasons_for(snapshot: Snapshot, ride_ids: tuple[str, ...]) -> pd.DataFrame:
+    factors = factors_of(snapshot, ride_ids)
+    said = reasons(_model(snapshot), factors, _typical(snapshot), lambda done, total: None)
+    return factors.ids[["ride_id", "passenger_id"]].assign(reasons=said.replace("", "nothing stands out"))
+
+
+def labels(snapshot: Snapshot, factor: Factor) -> list[str] | None:
+    """The commonest values of a factor, or None for a number."""
+    values = _typical(snapshot).values[factor]
+    return None if pd.api.types.is_numeric_dtype(values) else values.value_counts().index[:_LABELS].tolist()
+
+
+def what_if(snapshot: Snapshot, ride_id: str, seat: int, changes: dict[Factor, Any]) -> pd.DataFrame:
+    """The scores of one of a ride's passengers: as it was, and then with the changes."""
+    factors = factors_of(snapshot, (ride_id,))
+    new = {factor: np.nan if value is None else value for factor, value in changes.items()}
+    return _model(snapshot).predict(factors.varied([{}, new])).iloc[[seat, len(factors.ids) + seat]]

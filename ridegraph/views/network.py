@@ -1,0 +1,68 @@
+"""Spots on the map, and the rides and neighbourhood of one driver, passenger or spot."""
+
+import pandas as pd
+
+from ridegraph.views.snapshot import Snapshot, kept
+
+_SUGGESTED = 300
+_NEAREST = 7  # of each type, in a neighbourhood
+
+
+@kept
+def spots(snapshot: Snapshot, from_hour: int, to_hour: int) -> pd.DataFrame:
+    """The spots used in these hours of the day, busiest first. A visit is a pickup or a drop-off."""
+    assert snapshot.record.grid
+    rows = snapshot.requests
+    starts, ends = (rows[f"{end}_hour"].between(from_hour, to_hour, inclusive="left") for end in ("start", "end"))
+    pickups = rows.loc[starts & rows["is_ride"], ["start_spot", "rating", "predicted_rating"]].groupby("start_spot")
+    counts = {
+        "pickups": pickups.size(),
+        "drop_offs": rows.loc[ends & rows["is_ride"], "end_spot"].value_counts(),
+        "unserved": rows.loc[starts & ~rows["is_ride"], "start_spot"].value_counts(),
+    }
+    places = snapshot.record.grid.spots
+    table = places[["id", "lat", "lon"]].rename(columns={"id": "spot"})
+    table["hours"] = _clock(places["minute_from"]) + " to " + _clock(places["minute_to"])
+    table = table.assign(**{name: count.reindex(table.index, fill_value=0) for name, count in counts.items()})
+    table.insert(4, "visits", table["pickups"] + table["drop_offs"])
+    table = table.join(pickups.mean().rename(columns={"rating": "mean_rating"}))
+    return table[table["visits"] + table["unserved"] > 0].sort_values(["visits", "unserved"], ascending=False)
+
+
+@kept
+def busiest(snapshot: Snapshot, entity: str) -> list[str]:
+    """Ids to suggest in a search."""
+    if entity == "spot":
+        return spots(snapshot, 0, 24)["spot"].head(_SUGGESTED).tolist()
+    return snapshot.requests[f"{entity}_id"].value_counts().index[:_SUGGESTED].tolist()
+
+
+@kept
+def history(snapshot: Snapshot, entity: str, identity: str) -> pd.DataFrame:
+    """Their requests, latest first."""
+    assert snapshot.record.grid
+    rows, ids = snapshot.requests, snapshot.record.grid.spots["id"]
+    if entity == "spot":
+        rows = rows[rows[["start_spot", "end_spot"]].isin(ids.index[ids == identity]).any(axis=1)]
+    else:
+        rows = rows[rows[f"{entity}_id"] == identity]
+    rows = rows.assign(from_spot=rows["start_spot"].map(ids), to_spot=rows["end_spot"].map(ids))
+    shown = ["start_at", "ride_id", "passenger_id", "driver_id", "from_spot", "to_spot", "status", "fare", "rating"]
+    return rows[[*shown, "predicted_rating", "unhappy_probability", "is_ride"]].iloc[::-1]
+
+
+def neighbourhood(requests: pd.DataFrame, entity: str, identity: str) -> pd.DataFrame:
+    """Those met most often in a `history`, and the rides that link them to it and to each other, as edges."""
+    kinds = {"passenger_id": "passenger", "driver_id": "driver", "from_spot": "spot", "to_spot": "spot"}
+    met = requests[list(kinds)].melt(var_name="type", value_name="id", ignore_index=False).dropna()
+    met = met.assign(type=met["type"].map(kinds)).reset_index(names="row").drop_duplicates()
+    met = met[(met["type"] != entity) | (met["id"] == identity)]
+    often = met[["type", "id"]].value_counts().groupby("type").head(_NEAREST).reset_index()
+    met = met.merge(often[["type", "id"]])
+    source, target = (met.rename(columns={"type": f"{end}_type", "id": end}) for end in ("source", "target"))
+    pairs = source.merge(target, on="row").drop(columns="row").query("source_type < target_type")
+    return pairs.value_counts().reset_index(name="weight")
+
+
+def _clock(minutes: pd.Series) -> pd.Series:
+    return (minutes // 60).astype("str").str.zfill(2) + ":" + (minutes % 60).astype("str").str.zfill(2)

@@ -1,0 +1,48 @@
+"""The workspace at a glance."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ridegraph.views.snapshot import Snapshot, kept
+
+_PERIODS = {"day": (45, "D"), "week": (730, "W"), "month": (np.inf, "M")}  # each for up to so many days of data
+
+
+@dataclass(frozen=True)
+class Freshness:
+    first: pd.Timestamp
+    last: pd.Timestamp
+    unscored: int  # rides that came after the current run
+
+
+@kept
+def freshness(snapshot: Snapshot) -> Freshness:
+    rows = snapshot.requests
+    unscored = rows.loc[rows["is_ride"] & rows["predicted_rating"].isna(), "ride_id"].nunique()
+    return Freshness(rows["start_at"].min(), rows["start_at"].max(), unscored)
+
+
+@kept
+def rating_trend(snapshot: Snapshot) -> tuple[str, pd.DataFrame]:
+    """A period's name, and for each one its rides, mean rating with a 95% margin, and mean prediction if unrated."""
+    rides = snapshot.requests.loc[snapshot.requests["is_ride"], ["start_at", "rating", "predicted_rating"]]
+    days = (rides["start_at"].max() - rides["start_at"].min()).days
+    name, code = next((name, code) for name, (most, code) in _PERIODS.items() if days <= most)
+    rides["predicted_rating"] = rides["predicted_rating"].where(rides["rating"].isna())
+    trend = rides.groupby(rides["start_at"].dt.to_period(code)).agg(
+        rides=("rating", "size"),
+        rated=("rating", "count"),
+        mean_rating=("rating", "mean"),
+        predicted_for_unrated=("predicted_rating", "mean"),
+    )
+    trend["margin"] = 1.96 * rides["rating"].std() / np.sqrt(trend["rated"].where(trend["rated"] > 0))
+    return name, trend.to_timestamp().rename_axis("from").reset_index()
+
+
+@kept
+def loads(snapshot: Snapshot) -> pd.DataFrame:
+    """The files loaded, latest first."""
+    columns = ["at", "file", "table", "rows_read", "added", "updated", "rejected", "warnings"]
+    return snapshot.record.table("loads").reindex(columns=columns).iloc[::-1]

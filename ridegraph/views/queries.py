@@ -1,0 +1,60 @@
+"""The named queries and the schema, and a query's result as a graph or a list of passengers."""
+
+import re
+from itertools import pairwise
+from typing import Any
+
+import pandas as pd
+
+from graph import cypher_files
+from ridegraph.jobs.query import NamedQuery, named_queries
+from ridegraph.results import QueryResult
+from ridegraph.views.snapshot import Snapshot, kept
+
+__all__ = ["NamedQuery", "named_queries"]
+_NODE_COLUMN = re.compile(r"(?:^|_)(driver|passenger|spot|ride|cohort)(?:_id)?$")
+_NODES = ("Driver", "Passenger", "Spot", "Ride", "Cohort")
+DRAWN_ROWS = 80
+
+
+@kept
+def answer(
+    snapshot: Snapshot, cypher: str | None = None, name: str | None = None, parameters: tuple[tuple[str, Any], ...] = ()
+) -> QueryResult:
+    return snapshot.workspace.query(cypher, name=name, parameters=dict(parameters))
+
+
+def schema(snapshot: Snapshot) -> str:
+    engine = "Neo4j" if snapshot.status.store == "neo4j" else "the embedded store: no type(), toFloat() or datetime()"
+    return f"{cypher_files.read('schema/summary')}// This workspace is on {engine}."
+
+
+def as_edges(result: QueryResult) -> pd.DataFrame:
+    """In each of the first rows, every node is linked to the next. A column named like `driver` holds their ids."""
+    links = []
+    for row in result.rows[:DRAWN_ROWS]:
+        nodes = [node for column, value in zip(result.columns, row, strict=True) for node in _nodes(column, value)]
+        links += [(*source, *target) for source, target in pairwise(nodes if len(nodes) > 1 else nodes * 2)]
+    edges = pd.DataFrame(links, columns=["source_type", "source", "target_type", "target"], dtype="str")
+    return edges.value_counts().reset_index(name="weight")
+
+
+def passenger_columns(result: QueryResult) -> dict[str, list[str]]:
+    """Each column that holds passengers, with their ids."""
+    found = {}
+    for position, column in enumerate(result.columns):
+        nodes = (node for row in result.rows for node in _nodes(column, row[position]))
+        if ids := list(dict.fromkeys(identity for kind, identity in nodes if kind == "passenger")):
+            found[column] = ids
+    return found
+
+
+def _nodes(column: str, value: Any) -> list[tuple[str, str]]:
+    match value:
+        case {"_label": label} if label in _NODES:
+            return [(label.lower(), str(value.get("id", value.get("name"))))]
+        case {"nodes": list(items)} | list(items):
+            return [node for item in items for node in _nodes(column, item)]
+        case str() if named := _NODE_COLUMN.search(column.lower()):
+            return [(named[1], value)]
+    return []
