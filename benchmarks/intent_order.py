@@ -9,7 +9,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from ml.intent.designs import CANDIDATES
+from ml.intent.metrics import measure
+from ml.intent.study import Study
 from ridegraph import Workspace
+from ridegraph.jobs.intent_study import IntentRequest, recipe_for
+from ridegraph.workspace.folder import Folder
+from ridegraph.workspace.intent_data import IntentSources
+from ridegraph.workspace.record import Record
 
 CATEGORIES = np.array(["Hotel", "Airport", "Cafe", "Park", "Mall"])
 
@@ -36,13 +43,28 @@ def load_order_only(workspace: Workspace, folder: Path, passengers: int, days: i
         workspace.load(folder / f"{table}.csv", table=table)
 
 
+def after_outings(study: Study, model: str) -> dict[str, float]:
+    """Figures on the test samples that follow an outing's last search, where every passenger's counts are alike.
+
+    Halfway through one, counts do give the order away: a Hotel with no Airport yet must have come first.
+    """
+    test = study.test
+    ended = test.after_query & (study.timeline.queries.count(test.moments) % len(CATEGORIES) == 0)
+    return measure(test[ended], study.intent(CANDIDATES[model])[ended])
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        workspace = Workspace(Path(scratch, "workspace"))
-        load_order_only(workspace, Path(scratch), passengers=1000, days=60)
-        comparison = workspace.compare_intent()
-    print(comparison.to_frame().round(3).to_string(index=False))
-    print(f"Served: {comparison.best}", {k: v for k, v in comparison.details["served"].items() if k != "reliability"})
+        folder = Folder(Path(scratch, "workspace"))
+        load_order_only(Workspace(folder.path), Path(scratch), passengers=1000, days=60)
+        data = IntentSources(Record(folder, folder.manifest())).whole()
+        study = Study(data, recipe_for(folder, IntentRequest()), lambda stage: None)
+    for title, rows in (
+        ("All test samples", {name: study.row(designs) for name, designs in CANDIDATES.items()}),
+        ("After an outing's last search", {name: after_outings(study, name) for name in CANDIDATES}),
+    ):
+        print(title, pd.DataFrame(rows).T.round(3).to_string(), sep="\n")
+    print(f"Best on validation: {study.chosen}")
 
 
 if __name__ == "__main__":

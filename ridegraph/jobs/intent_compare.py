@@ -21,7 +21,7 @@ def compare(folder: Folder, request: IntentRequest, progress: Progress) -> Compa
         seen_before: list[str] = []
         for (model, inputs), designs in entries.items():
             columns = study.fitting.columns(designs[0])
-            if title == "sources" and columns == seen_before:
+            if title == "sources" and columns == seen_before and not designs[0].feed:
                 continue  # the workspace lacks this stage's table
             seen_before, key = columns, {"study": title, "model": model, "inputs": inputs}
             rows.append(key | study.row(designs))

@@ -49,7 +49,7 @@ def _cautions(run: IntentRun, requested: pd.Series, cut: pd.Timestamp) -> list[s
             f"Run {run.path.name} learned from requests up to {learned_until:%Y-%m-%d %H:%M}, so it has seen what "
             f"followed {cut:%Y-%m-%d %H:%M}. These scores are no fair test of it; `ridegraph intent compare` is."
         )
-    elif cut - (last := requested[requested < cut].max()) > pd.Timedelta(hours=max(run.summary["horizon"], 24)):
+    elif cut - (last := requested[requested < cut].max()) > run.fresh_for:
         notes.append(
             f"The last request before {cut:%Y-%m-%d %H:%M} is from {last:%Y-%m-%d %H:%M}, so the scores assume that "
             "nobody has asked for a ride since. Load newer requests first."

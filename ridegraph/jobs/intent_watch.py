@@ -4,6 +4,8 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+import pandas as pd
+
 from ml.intent.categories import Categories
 from ml.intent.live import LiveScorer
 from ml.intent.model import IntentModel
@@ -42,12 +44,19 @@ def watch(
         sources.categories,
         LiveScorer(model, Timeline.stacked([Timeline.of(share, vocabulary) for share in sources.shares()])),
         model.fitted.threshold if threshold is None else threshold,
+        sources.request_times().max() + run.fresh_for,
     )
 
 
 def _decisions(
-    events: Iterable[Event], reader: EventReader, categories: Categories, scorer: LiveScorer, threshold: float
+    events: Iterable[Event],
+    reader: EventReader,
+    categories: Categories,
+    scorer: LiveScorer,
+    threshold: float,
+    stale_from: pd.Timestamp,
 ) -> Iterator[dict[str, Any]]:
+    warned = False
     for line, event in enumerate(events, start=1):
         if isinstance(event, str | bytes) and not event.strip():
             continue
@@ -56,6 +65,14 @@ def _decisions(
         except InputError as error:
             warnings.warn(f"Skipped line {line}: {error}", InputWarning, stacklevel=2)
             continue
+        if query["at"] > stale_from and not warned:
+            warned = True
+            warnings.warn(
+                f"Line {line} is dated {query['at']:%Y-%m-%d %H:%M}, long after the last stored request, so the scores "
+                "assume that nobody has asked for a ride since. Load newer requests, and start watching again.",
+                InputWarning,
+                stacklevel=2,
+            )
         query["category"] = categories.of(query["category"], query["poi_id"], query["text"])
         intent = scorer.after(query)
         yield {

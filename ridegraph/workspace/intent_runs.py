@@ -30,6 +30,11 @@ class IntentRun:
     def summary(self) -> dict[str, Any]:
         return json.loads((self.path / "run.json").read_bytes())
 
+    @property
+    def fresh_for(self) -> pd.Timedelta:
+        """How long after the last request its scores can be trusted. A longer silence suggests a missing export."""
+        return pd.Timedelta(hours=max(self.summary["horizon"], 24))
+
     def save(self, summary: dict[str, Any], tables: dict[str, pd.DataFrame]) -> None:
         for name, table in tables.items():
             table.to_parquet(self.path / f"{name}.parquet", index=False)

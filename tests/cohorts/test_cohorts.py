@@ -8,6 +8,7 @@ import pytest
 
 from ridegraph import InputError, Workspace
 from ridegraph.workspace.folder import Change
+from tests.intent.record import without_graph
 from tests.samples import save, snapshot, write
 
 AT = "2024-06-01"
@@ -33,8 +34,9 @@ def town(tmp_path_factory):
     """Shared, so for dry runs only."""
     folder = tmp_path_factory.mktemp("town")
     workspace = Workspace(folder / "workspace")
-    workspace.load(write(folder, RIDES), timezone="Europe/Rome")
-    workspace.load(write(folder, "name,category,lat,lon\nTerminal 1,Airport,45.5,10\n"), table="pois")
+    with without_graph():
+        workspace.load(write(folder, RIDES), timezone="Europe/Rome")
+        workspace.load(write(folder, "name,category,lat,lon\nTerminal 1,Airport,45.5,10\n"), table="pois")
     plans = [
         (p, day, plan) for p in FORTY for day, plan in (("2024-05-01", f"plan {int(p) % 2}"), ("2024-06-02", "new"))
     ]
@@ -43,6 +45,7 @@ def town(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
+@without_graph()
 def campaign(town, tmp_path_factory):
     """Two waves of the forty. In each, 15 of the 20 treated and 5 of the 20 held out ride twice within 36 hours."""
     folder = tmp_path_factory.mktemp("campaign")
@@ -167,30 +170,37 @@ def test_a_failure_at_the_commit_leaves_no_trace(town, monkeypatch):
 
 
 def test_the_embedded_graph_holds_the_latest_wave(campaign):
+    """It is built here from the record. The format 1 workspace's test sees `create` write it."""
     first, second = (cohort.members[["passenger_id", "arm"]].to_numpy().tolist() for cohort in campaign.cohorts())
     held = [row[1:] for row in campaign.query(MEMBERS).rows]
     assert sorted(first) != sorted(second) == sorted(held)
 
 
-def test_a_cohorts_life_on_a_neo4j_graph_from_before_cohorts_existed(neo4j, workspace, tmp_path, cli):
-    name, where, sent = "o'hara\"}) // `é`", ["--workspace", workspace.path], []
+def test_a_neo4j_graph_from_before_cohorts_existed_takes_one_and_gives_it_up(neo4j, workspace, tmp_path):
+    name, sent = "o'hara\"}) // `é`", []
     workspace.load(write(tmp_path, RIDES), neo4j=neo4j.uri)
     counts = json.loads(neo4j.run("MATCH (s:RideGraph) RETURN s.counts")[0][0])
     del counts["Cohort"], counts["IN_COHORT"]
     neo4j.run(f"MATCH (s:RideGraph) SET s.counts = '{json.dumps(counts)}'")
-    Workspace(workspace.path, progress=lambda *step: sent.append(step)).create_cohort(name, random=True, size=10, at=AT)
+    watched = Workspace(workspace.path, progress=lambda *step: sent.append(step))
+    members = watched.create_cohort(name, random=True, size=10, at=AT).members
     assert sent[-1] == ("Writing to Neo4j", 11, 11)
+    assert sorted(neo4j.run(MEMBERS)) == sorted([name, *row] for row in members[["passenger_id", "arm"]].to_numpy())
+    workspace.delete_cohort(name)
+    assert neo4j.run("MATCH (c:Cohort) RETURN c") == []
 
-    cli("cohort", "show", name, "--out", tmp_path / "first.csv", *where)
-    cli("cohort", "refresh", name, "--suppress", tmp_path / "first.csv", "--out", tmp_path / "second.csv", *where)
-    first, second = (pd.read_csv(tmp_path / f"{wave}.csv", dtype="str") for wave in ("first", "second"))
-    assert not set(first["passenger_id"]) & set(second["passenger_id"])
-    expected = sorted([name, who.lstrip("'"), arm] for who, arm in second[["passenger_id", "arm"]].to_numpy())
-    assert sorted(neo4j.run(MEMBERS)) == expected
-    workspace.rebuild()
-    assert sorted(neo4j.run(MEMBERS)) == expected
-    cli("cohort", "delete", name, *where)
-    assert (neo4j.run("MATCH (c:Cohort) RETURN c"), workspace.cohorts()) == ([], [])
+
+@without_graph()
+def test_an_exported_wave_can_be_kept_out_of_the_next_and_a_cohort_deleted(campaign, tmp_path, cli):
+    workspace = Workspace(shutil.copytree(campaign.path, tmp_path / "copy"))
+    where, sent = ["--workspace", workspace.path], tmp_path / "sent.csv"
+    cli("cohort", "show", "forty", "--wave", 1, "--out", sent, *where)
+    save(tmp_path, pd.read_csv(sent, dtype="str").query("arm == 'treatment'"), sent.name)
+    cli("cohort", "refresh", "forty", "--suppress", sent, "--at", "2024-07-01", *where)
+    first, _, third = (cohort.members for cohort in workspace.cohorts())
+    assert set(third["passenger_id"]) == set(first.query("arm == 'control'")["passenger_id"])
+    cli("cohort", "delete", "forty", *where)
+    assert workspace.cohorts() == []
 
 
 def test_the_commands_export_describe_and_list(campaign, tmp_path, cli):
@@ -243,6 +253,7 @@ def test_a_file_of_clicks_is_matched_to_the_saved_arms(campaign, tmp_path):
     assert "'control' has 0 where 10 were planned" in report.warnings[-1]
 
 
+@without_graph()
 def test_cohorts_are_compared_by_name_and_coupon_once_they_have_rides(campaign, tmp_path):
     workspace = Workspace(shutil.copytree(campaign.path, tmp_path / "copy"))
     workspace.create_cohort("unsent", ids=FORTY)

@@ -10,9 +10,23 @@ import pytest
 from sklearn.metrics.pairwise import cosine_similarity
 
 from ridegraph import Workspace
+from ridegraph.jobs.load import load
+from tests.intent.record import without_graph
 from tests.samples import QUICK, quick_workspace, stored
 
 LATER = pd.Timestamp("2025-03-17 06:00")  # after the city's last ride has ended
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    """The demo on a small city, and its result."""
+    workspace = quick_workspace(
+        tmp_path_factory.mktemp("demo") / "workspace", QUICK + "[intent]\nhorizon = 24\ntrees = 40\n"
+    )
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("ridegraph.jobs.demo._RIDES", 2000)
+        patch.setattr("ridegraph.jobs.demo.load", without_graph()(load))
+        return workspace, workspace.demo()
 
 
 def members(workspace, **options):
@@ -20,28 +34,21 @@ def members(workspace, **options):
     return cohort.members.set_index("passenger_id")["score"]
 
 
-def test_unhappy_passengers_are_ranked_by_their_worst_recent_unrated_ride(_trained):
-    rides = _trained.predict().merge(stored(_trained)[["ride_id", "passenger_id", "start_at"]])
+def test_unhappy_passengers_are_ranked_by_their_worst_recent_unrated_ride(demo):
+    workspace, _ = demo
+    rides = workspace.predict().merge(stored(workspace)[["ride_id", "passenger_id", "start_at"]])
     recent = rides[rides["start_at"].dt.tz_localize(None) >= LATER - pd.Timedelta(days=3)]
     worst = recent.groupby("passenger_id")["unhappy_probability"].max()
-    assert members(_trained, unhappy=True, days=3, size=15).to_dict() == pytest.approx(worst.nlargest(15).to_dict())
+    assert members(workspace, unhappy=True, days=3, size=15).to_dict() == pytest.approx(worst.nlargest(15).to_dict())
 
 
-def test_look_alikes_are_nearest_to_the_seeds_and_exclude_them(_trained):
-    vectors = _trained.embeddings("passenger").set_index("id")
+def test_look_alikes_are_nearest_to_the_seeds_and_exclude_them(demo):
+    workspace, _ = demo
+    vectors = workspace.embeddings("passenger").set_index("id")
     likeness = pd.Series(cosine_similarity(vectors[3:], vectors[:3]).mean(axis=1), vectors.index[3:])
-    found = members(_trained, like=vectors.index[:3], size=20)
+    found = members(workspace, like=vectors.index[:3], size=20)
     assert np.allclose(found, likeness.nlargest(20), atol=1e-5)
     assert np.allclose(found, likeness[found.index], atol=1e-5)
-
-
-@pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    """The demo on a small city, and its result."""
-    workspace = quick_workspace(tmp_path_factory.mktemp("demo") / "workspace", QUICK + "[intent]\nhorizon = 24\n")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("ridegraph.jobs.demo._RIDES", 2000)
-        return workspace, workspace.demo()
 
 
 def test_the_demo_measures_its_cohorts_on_rides_that_the_model_never_saw(demo):

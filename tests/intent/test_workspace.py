@@ -2,17 +2,20 @@
 
 import json
 import shutil
-import subprocess
-import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
+from ml.intent.events import Moments
+from ml.intent.model import IntentModel
+from ml.intent.timeline import Timeline
 from ridegraph import InputError, InputWarning, Workspace
 from ridegraph.cli.main import app
+from tests.intent.record import sources
 from tests.samples import RIDES, quick_workspace, save, snapshot, write
 
 QUICK = "[intent]\nhorizon = 24\nmax_epochs = 2\ntrees = 40\nfilter_loss = 0.05\n"
@@ -113,12 +116,54 @@ def test_watch_reports_and_skips_bad_lines(served):
     assert [line.split(":")[1] for line in done.stderr.splitlines()] == [f" Skipped line {n}" for n in range(2, 7)]
 
 
-def test_watch_answers_before_its_input_ends(served):
-    program = [Path(sys.executable).with_name("ridegraph"), "intent", "watch", "--workspace", served.path]
-    with subprocess.Popen(program, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
-        print(json.dumps({"passenger_id": "p001", "at": CUT, "category": "Bar"}), file=process.stdin, flush=True)
-        assert list(json.loads(process.stdout.readline())) == ["passenger_id", "at", "category", "intent", "coupon"]
-    assert process.returncode == 0
+def test_watch_answers_before_its_input_ends(served, tmp_path, monkeypatch):
+    out, answered = tmp_path / "decisions.jsonl", []
+
+    def lines():
+        for _ in range(2):
+            yield json.dumps({"passenger_id": "p001", "at": CUT, "category": "Bar"}).encode()
+            answered.append(out.read_text().splitlines())
+
+    with out.open("w") as buffered, monkeypatch.context() as patch:
+        patch.setattr("sys.stdin", SimpleNamespace(buffer=lines()))
+        patch.setattr("sys.stdout", buffered)
+        app(["intent", "watch", "--workspace", str(served.path)], standalone_mode=False)
+    assert list(map(len, answered)) == [1, 2]
+    assert list(json.loads(answered[0][0])) == ["passenger_id", "at", "category", "intent", "coupon"]
+
+
+def test_watch_warns_once_when_the_stored_requests_are_old(served):
+    events = [
+        {"passenger_id": "p001", "at": at, "category": "Bar"} for at in (CUT, "2025-03-20 10:00", "2025-03-21 10:00")
+    ]
+    with pytest.warns(InputWarning) as caught:
+        assert len(list(served.watch_intent(events))) == 3
+    assert [str(warning.message)[:26] for warning in caught] == ["Line 2 is dated 2025-03-20"]
+
+
+def test_taking_the_passengers_in_shares_changes_no_score(served, tables, monkeypatch):
+    events = tables["queries"][tables["queries"]["at"] >= CUT].head(20).to_dict("records")
+    scores, decisions = served.score_intent(CUT), list(served.watch_intent(events))
+    monkeypatch.setattr("ridegraph.workspace.intent_data._SHARE_ROWS", 3000)
+    assert len(list(sources(served).shares())) > 2
+    pd.testing.assert_frame_equal(served.score_intent(CUT), scores)
+    assert list(served.watch_intent(events)) == decisions
+
+
+def test_a_training_sample_has_the_inputs_that_scoring_at_its_moment_would(served, result):
+    featuriser = IntentModel.load(served.path / "runs" / result.run).fitted.featuriser
+    data, cut = sources(served).whole(), pd.Timestamp("2025-03-11 18:20", tz="UTC")
+    known = data.before(cut).first_seen().index
+
+    def inputs(data):
+        timeline = Timeline.of(data, featuriser.vocabulary)
+        moments = Moments(timeline.passengers.get_indexer(known), np.full(len(known), cut.value // 10**9))
+        return featuriser.inputs(timeline, moments)
+
+    training, scoring = inputs(data), inputs(data.before(cut))
+    assert {name.partition("/")[0] for name in training.names} >= {"profile", "visits", "requests", "searching"}
+    np.testing.assert_array_equal(training.table, scoring.table)
+    np.testing.assert_array_equal(training.sequences.tokens, scoring.sequences.tokens)
 
 
 def test_score_writes_its_file_and_warns_of_a_time_that_misleads(served, tmp_path):
@@ -158,15 +203,10 @@ def test_any_model_can_be_served_and_earlier_runs_stay(served, result, model):
 
 
 def test_the_paper_preset_gives_the_papers_settings_under_the_users_own(served):
-    write(served.path, "[intent]\nmax_epochs = 1\ntrees = 5\nmax_samples = 1000\n", "ridegraph.toml")
+    write(served.path, "[intent]\nmax_epochs = 1\nhidden_size = 8\ntrees = 5\nmax_samples = 1000\n", "ridegraph.toml")
     result = served.train_intent(preset="paper")
     config = json.loads((served.path / "runs" / result.run / "run.json").read_text())["config"]
-    assert (result.model, config["embedding_size"], config["hidden_size"], config["trees"]) == (
-        "embedding",
-        256,
-        128,
-        5,
-    )
+    assert (result.model, config["embedding_size"], config["hidden_size"]) == ("embedding", 256, 8)
     assert result.metrics["filter"]["work_saved"] == result.metrics["filter"]["work_saved_by_patterns_alone"]
 
 
@@ -196,3 +236,21 @@ def test_too_little_data_is_explained(workspace, tmp_path):
         workspace.score_intent()
     with pytest.raises(InputError, match="Load more requests"):
         workspace.train_intent(horizon=6)
+
+
+def test_a_workspace_of_format_1_learns_intent_from_its_requests_alone(tmp_path):
+    shutil.unpack_archive(Path(__file__).parents[1] / "workspace" / "stored" / "format-1.zip", tmp_path)
+    write(tmp_path, QUICK, "ridegraph.toml")
+    old = Workspace(tmp_path)
+    before, result = old.status(), old.train_intent(model="embedding")
+    assert "queries" not in result.metrics["sources"]
+    assert (old.status().run, old.status().intent_run) == (before.run, result.run)
+
+    stages = old.compare_intent().to_frame().query("study == 'sources'")["inputs"]
+    assert list(stages[-2:]) == ["+ requests and context", "+ sequence"]
+
+    at = sources(old).latest() + pd.Timedelta(hours=1)
+    best = old.score_intent(at + pd.Timedelta(seconds=1)).iloc[0]
+    with pytest.warns(InputWarning, match="without map queries"):
+        (decision,) = old.watch_intent([{"passenger_id": best["passenger_id"], "at": at, "text": "hotel"}])
+    assert decision["intent"] == pytest.approx(best["intent"])
