@@ -45,8 +45,8 @@ STUDIES = {
     },
     "sources": {  # Figure 3
         ("gbdt", "profile"): [Design("trees", _NON_SEQUENTIAL[:1])],
-        ("gbdt", "+ visits"): [Design("trees", _NON_SEQUENTIAL[:2])],
-        ("gbdt", "+ requests and context"): [Design("trees", _NON_SEQUENTIAL)],
-        ("embedding", "+ sequence"): [_EMBEDDING],
+        ("gbdt", "plus visits"): [Design("trees", _NON_SEQUENTIAL[:2])],
+        ("gbdt", "plus requests and context"): [Design("trees", _NON_SEQUENTIAL)],
+        ("embedding", "plus sequence"): [_EMBEDDING],
     },
 }

@@ -247,7 +247,7 @@ def test_a_workspace_of_format_1_learns_intent_from_its_requests_alone(tmp_path)
     assert (old.status().run, old.status().intent_run) == (before.run, result.run)
 
     stages = old.compare_intent().to_frame().query("study == 'sources'")["inputs"]
-    assert list(stages[-2:]) == ["+ requests and context", "+ sequence"]
+    assert list(stages[-2:]) == ["plus requests and context", "plus sequence"]
 
     at = sources(old).latest() + pd.Timedelta(hours=1)
     best = old.score_intent(at + pd.Timedelta(seconds=1)).iloc[0]
