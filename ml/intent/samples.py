@@ -60,18 +60,15 @@ class Periods:
     @classmethod
     def of(cls, requests: Array, horizon: int) -> Self:
         """From the second of every request. A few that lie far from all the others do not stretch the periods."""
-        times = np.sort(requests)
-        silences, few = np.flatnonzero(np.diff(times) > _SILENCE) + 1, len(times) // 100
-        first = silences[silences <= few].max(initial=0)
-        last = silences[silences >= len(times) - few].min(initial=len(times))
-        start, end = int(times[first]), int(times[last - 1])
+        times = without_strays(requests)
+        start, end = int(times[0]), int(times[-1])
         if end - start < 5 * horizon:
             raise CannotTrainError(
                 f"The requests span {(end - start) / HOUR:,.0f} hours, and training and testing at a horizon of "
                 f"{horizon / HOUR:g} hours needs {5 * horizon / HOUR:g}. Load a longer history, or shorten --horizon."
             )
         step = horizon + int(_HELD_OUT * (end - start - 3 * horizon))
-        return cls(start, end - 2 * step, end - step, end, horizon, int(len(times) - (last - first)))
+        return cls(start, end - 2 * step, end - step, end, horizon, len(requests) - len(times))
 
 
 @dataclass(frozen=True)
@@ -83,6 +80,14 @@ class Split:
     def of(cls, training: Samples, validation: Samples, config: IntentConfig, random: Generator) -> Self:
         training = _enough(training, "training").thinned(config.negatives, random).at_most(config.max_samples, random)
         return cls(training, held_out(validation, "validation", config, random))
+
+
+def without_strays(requests: Array) -> Array:
+    """The seconds in order, less the few at either end that a long silence parts from the rest."""
+    times = np.sort(requests)
+    silences, few = np.flatnonzero(np.diff(times) > _SILENCE) + 1, len(times) // 100
+    first = silences[silences <= few].max(initial=0)
+    return times[first : silences[silences >= len(times) - few].min(initial=len(times))]
 
 
 def draw(timeline: Timeline, periods: Periods, config: IntentConfig, random: Generator) -> Samples:

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ml.intent.data import IntentData
-from ml.intent.events import Moments
+from ml.intent.events import Moments, seconds
 from ml.intent.model import IntentModel
+from ml.intent.samples import without_strays
 from ml.intent.timeline import Timeline
 from ridegraph.errors import InputWarning
 from ridegraph.ingest.times import moment
@@ -23,16 +24,24 @@ def score(
     folder: Folder, progress: Progress, at: str | datetime | None, *, run_name: str | None = None
 ) -> pd.DataFrame:
     """`passenger_id` and `intent`, highest first. With no time, the second after the latest request or query."""
+    scores, cautions = scores_and_cautions(folder, progress, at, run_name)
+    for caution in cautions:
+        warnings.warn(caution, InputWarning, stacklevel=3)
+    return scores
+
+
+def scores_and_cautions(
+    folder: Folder, progress: Progress, at: str | datetime | None, run_name: str | None
+) -> tuple[pd.DataFrame, list[str]]:
     manifest = folder.manifest()
     run = IntentRun.find(folder, manifest, run_name)
     asked = None if at is None else moment(at, manifest.rules, "--at")
     progress("Scoring passengers", 0, 0)
     model, sources = IntentModel.load(run.path), IntentSources(Record(folder, manifest))
     cut = sources.latest() + pd.Timedelta(seconds=1) if asked is None else asked
-    for note in _cautions(run, sources.request_times(), cut):
-        warnings.warn(note, InputWarning, stacklevel=3)
+    cautions = _cautions(run, sources.request_times(), cut)
     scores = pd.concat(_scored(model, share.before(cut), cut) for share in sources.shares())
-    return scores.sort_values(["intent", "passenger_id"], ascending=[False, True], ignore_index=True)
+    return scores.sort_values(["intent", "passenger_id"], ascending=[False, True], ignore_index=True), cautions
 
 
 def _scored(model: IntentModel, data: IntentData, cut: pd.Timestamp) -> pd.DataFrame:
@@ -43,15 +52,17 @@ def _scored(model: IntentModel, data: IntentData, cut: pd.Timestamp) -> pd.DataF
 
 
 def _cautions(run: IntentRun, requested: pd.Series, cut: pd.Timestamp) -> list[str]:
-    notes, learned_until = [], pd.Timestamp(run.summary["data"]["last_request_at"])
+    learned_until = pd.Timestamp(run.summary["data"]["last_request_at"])
     if cut < learned_until:
-        notes.append(
+        return [
             f"Run {run.path.name} learned from requests up to {learned_until:%Y-%m-%d %H:%M}, so it has seen what "
             f"followed {cut:%Y-%m-%d %H:%M}. These scores are no fair test of it; `ridegraph intent compare` is."
-        )
-    elif cut - (last := requested[requested < cut].max()) > run.fresh_for:
-        notes.append(
-            f"The last request before {cut:%Y-%m-%d %H:%M} is from {last:%Y-%m-%d %H:%M}, so the scores assume that "
-            "nobody has asked for a ride since. Load newer requests first."
-        )
-    return notes
+        ]
+    # One mistyped year would otherwise move the default time, and leave everyone looking lapsed without a word.
+    last = pd.Timestamp(without_strays(seconds(requested[requested < cut])).max(initial=0), unit="s", tz=cut.tz)
+    if cut - last > run.fresh_for:
+        return [
+            f"The scores are for {cut:%Y-%m-%d %H:%M}, and assume that hardly anyone has asked for a ride since "
+            f"{last:%Y-%m-%d %H:%M}, when the stored requests stop. Load newer requests first, or give an earlier --at."
+        ]
+    return []

@@ -9,44 +9,48 @@ import pandas as pd
 import pytest
 from sklearn.metrics.pairwise import cosine_similarity
 
-from ridegraph import Workspace
-from ridegraph.jobs.load import load
+from ridegraph import TrainResult, Workspace
 from tests.intent.record import without_graph
-from tests.samples import QUICK, quick_workspace, stored
+from tests.samples import quick_workspace, stored
 
 LATER = pd.Timestamp("2025-03-17 06:00")  # after the city's last ride has ended
 
 
 @pytest.fixture(scope="module")
+def old(tmp_path_factory):
+    """A workspace of format 1, with its rating run."""
+    folder = tmp_path_factory.mktemp("old")
+    shutil.unpack_archive(Path(__file__).parents[1] / "workspace" / "stored" / "format-1.zip", folder)
+    return Workspace(folder)
+
+
+@pytest.fixture(scope="module")
 def demo(tmp_path_factory):
-    """The demo on a small city, and its result."""
-    workspace = quick_workspace(
-        tmp_path_factory.mktemp("demo") / "workspace", QUICK + "[intent]\nhorizon = 24\ntrees = 40\n"
-    )
-    with pytest.MonkeyPatch.context() as patch:
+    """The demo on a small city, and its result. Its last step, the rating model, is left to the test of installing."""
+    workspace = quick_workspace(tmp_path_factory.mktemp("demo") / "workspace", "[intent]\nhorizon = 24\ntrees = 40\n")
+    with pytest.MonkeyPatch.context() as patch, without_graph():
         patch.setattr("ridegraph.jobs.demo._RIDES", 2000)
-        patch.setattr("ridegraph.jobs.demo.load", without_graph()(load))
+        patch.setattr("ridegraph.jobs.demo.train", lambda *arguments: TrainResult("", "", {}, "cpu", 0, True, []))
         return workspace, workspace.demo()
 
 
-def members(workspace, **options):
-    cohort = workspace.create_cohort("trial", at=LATER, dry_run=True, **options)
+def members(workspace, at=LATER, **options):
+    cohort = workspace.create_cohort("trial", at=at, dry_run=True, **options)
     return cohort.members.set_index("passenger_id")["score"]
 
 
-def test_unhappy_passengers_are_ranked_by_their_worst_recent_unrated_ride(demo):
-    workspace, _ = demo
-    rides = workspace.predict().merge(stored(workspace)[["ride_id", "passenger_id", "start_at"]])
-    recent = rides[rides["start_at"].dt.tz_localize(None) >= LATER - pd.Timedelta(days=3)]
-    worst = recent.groupby("passenger_id")["unhappy_probability"].max()
-    assert members(workspace, unhappy=True, days=3, size=15).to_dict() == pytest.approx(worst.nlargest(15).to_dict())
+def test_unhappy_passengers_are_ranked_by_their_worst_recent_unrated_ride(old):
+    rides = old.predict().merge(stored(old)[["ride_id", "passenger_id", "start_at"]])
+    at = rides["start_at"].max() + pd.Timedelta(hours=13)
+    worst = rides[rides["start_at"] >= at - pd.Timedelta(days=3)].groupby("passenger_id")["unhappy_probability"].max()
+    assert len(worst) > 10
+    assert members(old, at, unhappy=True, days=3, size=10).to_dict() == pytest.approx(worst.nlargest(10).to_dict())
 
 
-def test_look_alikes_are_nearest_to_the_seeds_and_exclude_them(demo):
-    workspace, _ = demo
-    vectors = workspace.embeddings("passenger").set_index("id")
+def test_look_alikes_are_nearest_to_the_seeds_and_exclude_them(old):
+    vectors = old.embeddings("passenger").set_index("id")
     likeness = pd.Series(cosine_similarity(vectors[3:], vectors[:3]).mean(axis=1), vectors.index[3:])
-    found = members(workspace, like=vectors.index[:3], size=20)
+    found = members(old, "2026-01-01", like=vectors.index[:3], size=20)
     assert np.allclose(found, likeness.nlargest(20), atol=1e-5)
     assert np.allclose(found, likeness[found.index], atol=1e-5)
 
@@ -59,7 +63,7 @@ def test_the_demo_measures_its_cohorts_on_rides_that_the_model_never_saw(demo):
     assert likely.size == baseline.size
     held = workspace.status()
     assert (held.rides, held.intent_run, held.cohorts) == (2000, likely.run, [likely.name, baseline.name])
-    assert all(part.simulated for part in (result, result.intent, likely, result.campaign))
+    assert all(part.simulated for part in (result.intent, likely, result.campaign))
     assert (sum(row["size"] for row in result.campaign.arms), result.campaign.warnings) == (2 * likely.size, [])
 
 
@@ -72,11 +76,10 @@ def test_intent_cohorts_take_the_highest_scores(demo):
     best = scores.nlargest(round(0.1 * len(scores)))
     assert list(cohort.members["score"]) == list(best)
     assert (cohort.run, cohort.horizon, cohort.expected_rate) == (result.intent.run, 24, pytest.approx(best.mean()))
+    assert "Load newer requests" in workspace.create_cohort("late", top=0.1, at="2025-06-01", dry_run=True).warnings[0]
 
 
-def test_a_workspace_of_format_1_takes_a_cohort(tmp_path):
-    shutil.unpack_archive(Path(__file__).parents[1] / "workspace" / "stored" / "format-1.zip", tmp_path)
-    old = Workspace(tmp_path)
+def test_a_workspace_of_format_1_takes_a_cohort(old):
     assert old.cohorts() == []
-    old.create_cohort("first", unhappy=True, size=10)
+    old.create_cohort("first", random=True, size=10)
     assert old.query("MATCH (:Passenger)-[:IN_COHORT]->(c:Cohort) RETURN c.name, count(*)").rows == [["first", 10]]

@@ -55,10 +55,11 @@ def candidates(drawing: Drawing) -> Candidates:
 
 
 def _intent(drawing: Drawing) -> Candidates:
-    from ridegraph.jobs.intent_score import score
+    from ridegraph.jobs.intent_score import scores_and_cautions
 
     run = IntentRun.find(drawing.folder, drawing.record.manifest, drawing.definition.run)
-    scores = score(drawing.folder, drawing.progress, drawing.at, run_name=run.path.name)
+    scores, cautions = scores_and_cautions(drawing.folder, drawing.progress, drawing.at, run.path.name)
+    drawing.warnings.extend(cautions)
     return Candidates(scores.set_index("passenger_id")["intent"], run.path.name, run.summary["horizon"])
 
 
