@@ -35,7 +35,12 @@ def margins(value: pd.Series, low: pd.Series, high: pd.Series, colour: str = GRE
 def bars(labels: pd.Series, values: pd.Series, title: str, *, key: str, **style: Any) -> None:
     """Lying down, with the first on top."""
     names, rows = as_text(labels), np.arange(len(labels))
-    tips = {"hovertext": names, "hovertemplate": "%{hovertext}: %{x:.3f}<extra></extra>", "marker_color": BLUE}
+    tips: dict[str, Any] = {
+        "hovertext": names,
+        "hovertemplate": "%{hovertext}: %{x:.3f}<extra></extra>",
+        "marker_color": BLUE,
+    }
+    tips |= {"insidetextfont": {"color": "white"}}
     figure = go.Figure(go.Bar(y=rows, x=values, orientation="h", **tips | style))
     figure.update_yaxes(tickvals=rows, ticktext=as_text(labels.astype("str").str[:48]), autorange="reversed")
     draw(figure, 90 + 27 * len(labels), x=title, key=key)
@@ -59,7 +64,9 @@ def network(edges: pd.DataFrame, *, key: str, centre: tuple[str, str] | None = N
         a, b = (nodes.loc[list(zip(some[f"{end}_type"], some[end], strict=True))] for end in ("source", "target"))
         x, y = (np.column_stack([a[axis], b[axis], np.full(len(a), np.nan)]).ravel() for axis in "xy")
         line = {"width": 1.3 * width - 0.6, "color": GREY}
-        figure.add_scatter(x=x, y=y, mode="lines", line=line, opacity=0.25 * width, hoverinfo="skip", showlegend=False)
+        figure.add_scatter(
+            x=x, y=y, mode="lines", line=line, opacity=0.2 + 0.2 * width, hoverinfo="skip", showlegend=False
+        )
     for kind, some in nodes.groupby(level=0):
         ids = some.index.get_level_values(1)
         figure.add_scatter(

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 
 import streamlit as st
 
+from ridegraph.views.snapshot import Snapshot
+
 ENTITIES = ("passenger", "driver", "spot")
 
 
-def entity(label: str, key: str) -> str:
-    st.session_state.setdefault(key, ENTITIES[0])
+def entity(snapshot: Snapshot, label: str, key: str) -> str:
+    st.session_state.setdefault(key, "passenger" if snapshot.status.passengers else "driver")
     return str(
         st.segmented_control(label, ENTITIES, format_func=lambda name: f"{name.title()}s", key=key, required=True)
     )

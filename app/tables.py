@@ -22,7 +22,7 @@ def table(
     """`name` is the download's. `columns` replaces some columns' settings, and `raw` leaves all as they are."""
     shown = flattened(frame.head(_SHOWN))
     settings = {} if raw else {column: _setting(column, shown[column]) for column in shown} | dict(columns or {})
-    row = 35 if lines == 1 else 22 * lines + 14
+    row = 35 if lines == 1 else 22 * lines + 6
     height = row * min(len(shown), 10 if lines == 1 else 8) + 38
     st.dataframe(shown, hide_index=True, column_config=settings, placeholder="", height=height, row_height=row)
     with st.container(horizontal=True, vertical_alignment="center"):

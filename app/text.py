@@ -9,6 +9,20 @@ import streamlit as st
 
 from ridegraph import RideGraphError
 
+_NAMES = {
+    "start_lat": "pickup latitude",
+    "start_lon": "pickup longitude",
+    "end_lat": "drop-off latitude",
+    "end_lon": "drop-off longitude",
+    "start_time": "time of day",
+    "duration_minutes": "minutes on the ride",
+    "wait_minutes": "minutes of waiting",
+    "driver_mean_rating": "the driver's earlier ratings",
+    "passenger_mean_rating": "the passenger's earlier ratings",
+    "pair_prior_rides": "earlier rides together",
+    "pair_recent_rating": "recent rating together",
+}
+
 
 def lead(words: str) -> None:
     """The answer that a page or section begins with."""
@@ -33,7 +47,7 @@ def explained() -> Iterator[None]:
 
 
 def plain(name: str) -> str:
-    return name.replace("_", " ")
+    return _NAMES.get(name) or name.replace("_", " ")
 
 
 def counted(count: int, noun: str) -> str:

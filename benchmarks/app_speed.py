@@ -13,9 +13,7 @@ import sys
 import time
 from pathlib import Path
 
-from playwright.sync_api import Page
-
-from benchmarks.browser import PAGES, chromium, drawn, lasso, running_app
+from benchmarks.browser import PAGES, chromium, drawn, lasso, running_app, visit
 
 WARM_VISITS = 3
 
@@ -34,17 +32,6 @@ def build(folder: Path, rides: int) -> None:
             sys.exit(f"{command} failed")
         cpu, wall = used.ru_utime + used.ru_stime, time.perf_counter() - started
         print(f"{' '.join(command)}: {wall:.0f} s ({cpu:.0f} s of CPU), {used.ru_maxrss / 2**20:.1f} GiB", flush=True)
-
-
-def visit(page: Page, name: str) -> float:
-    """From a click in the menu."""
-    title, started = name.title() or "Overview", time.perf_counter()
-    page.get_by_test_id("stSidebarNav").get_by_text(title).click()
-    page.get_by_role("heading", name=title, level=1).wait_for()
-    drawn(page)
-    if failures := page.get_by_test_id("stException").all_inner_texts():
-        sys.exit(f"{title} failed: {failures}")
-    return time.perf_counter() - started
 
 
 def peak_gib(pid: int) -> float:

@@ -53,6 +53,17 @@ def drawn(page: Page) -> Page:
     return page
 
 
+def visit(page: Page, name: str) -> float:
+    """Go to a page by the menu. Returns the seconds until it was drawn."""
+    title, started = name.title() or "Overview", time.perf_counter()
+    page.get_by_test_id("stSidebarNav").get_by_text(title).click()
+    page.get_by_role("heading", name=title, level=1).wait_for()
+    drawn(page)
+    if failures := page.get_by_test_id("stException").all_inner_texts():
+        raise RuntimeError(f"{title} failed: {failures}")
+    return time.perf_counter() - started
+
+
 def lasso(page: Page) -> int:
     """Draw around the left half of the Embeddings page's picture. Returns how many the page says are selected."""
     area = page.locator(".nsewdrag").first.bounding_box()

@@ -47,5 +47,6 @@ def _clusters(landmarks: NDArray[np.float32], vectors: NDArray[np.float32], seed
     most = len(landmarks) // _LEAST_IN_A_CLUSTER
     if most < 2:
         return np.zeros(len(vectors), np.int64)
-    tried = [KMeans(count, random_state=seed).fit(landmarks) for count in sorted({min(k, most) for k in _CLUSTERS})]
+    counts = sorted({min(count, most) for count in _CLUSTERS})
+    tried = [KMeans(count, n_init=4, random_state=seed).fit(landmarks) for count in counts]
     return max(tried, key=lambda means: silhouette_score(landmarks, means.labels_)).predict(vectors)

@@ -66,6 +66,8 @@ def _audience(snapshot: Snapshot) -> None:
         column.metric(label, value, border=True)
     left_out = "".join(f" Left out for {plain(reason)}: {count:,}." for reason, count in everyone.left_out.items())
     aside(f"Intent says who will ride, not whom a coupon persuades: only the holdout measures that.{left_out}")
+    for warning in everyone.warnings:
+        note(warning, "warning")
     cohort_form.save(snapshot, rule | {"cost": cost, "holdout": holdout, "lapsed": lapsed, "cap": cap})
 
     st.subheader("Who they are")
@@ -109,8 +111,8 @@ def _patterns(snapshot: Snapshot) -> None:
             "as queries, and train the intent model again."
         )
         return
-    top = patterns.iloc[0]
-    lead(f"After {top['pattern']}, a request is {top['lift']:.1f} times as likely as after any searches.")
+    top = patterns.loc[patterns["lift"].head(10).idxmax()]
+    lead(f"After searches for {top['pattern']}, a request is {top['lift']:.1f} times as likely as after any search.")
     headers = {"support": "Share of searchers", "rider_support": "Share of riders", "rate": "Then ask for a ride"}
     columns = {
         name: st.column_config.NumberColumn(title, format="percent", step=0.001) for name, title in headers.items()

@@ -20,7 +20,7 @@ def show(snapshot: Snapshot) -> None:
     snapshot.trained()
     answer, (entity_box, colour_box, search_box) = st.container(), st.columns(3)
     with entity_box:
-        entity = pickers.entity("Show", "embedded")
+        entity = pickers.entity(snapshot, "Show", "embedded")
     places, traits = embeddings.layout(snapshot, entity)
     if places.empty:
         note(f"The rides name no {entity}s. Choose another kind above.")
@@ -59,9 +59,9 @@ def show(snapshot: Snapshot) -> None:
     if nearest is not None:
         st.subheader("Nearest neighbours")
         table(nearest, "neighbours")
+    download(places.reset_index(), f"{entity}-layout", "Download every point")
     st.subheader("Clusters")
-    table(clusters, "clusters", {"set_apart_by": st.column_config.Column("Set apart by", width=900)})
-    download(places.reset_index(), f"{entity}-layout", "Download everyone's cluster")
+    table(clusters, "clusters", {"set_apart_by": st.column_config.Column("Set apart by", width=800)})
     _rivals(snapshot, entity, shown, colours)
 
 

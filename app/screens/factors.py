@@ -37,7 +37,7 @@ def show(snapshot: Snapshot) -> None:
 
 def _ranking(ranking: pd.DataFrame) -> None:
     st.subheader("Ranking")
-    entities = st.pills("Only those of the", sorted(ranking["entity"].unique()), selection_mode="multi")
+    entities = st.pills("Show only", sorted(ranking["entity"].unique()), selection_mode="multi")
     top = ranking[ranking["entity"].isin(entities or ranking["entity"])].head(_SHOWN)
     style = {"marker_color": top["entity"].map(charts.ENTITY_COLOURS)}
     if "stars_low" in top:
@@ -74,8 +74,8 @@ def _pairs(pairs: pd.DataFrame) -> None:
     top = pairs.head(6)
     names = top["factor"].map(plain) + " and " + top["other_factor"].map(plain)
     lead(
-        f"{names[0][:1].upper()}{names[0][1:]} interact most: {top['interaction'][0]:.3f} of the {top['stars'][0]:.3f} "
-        "stars that they move together is more than the sum of each alone."
+        f"The strongest pair is {names[0]}. Changed together, they move the prediction by "
+        f"{top['interaction'][0]:.2f} stars more or less than the sum of what each does alone."
     )
     errors = charts.margins(top["interaction"], top["interaction_low"], top["interaction_high"])
     charts.bars(names, top["interaction"], "Stars of interaction", key="pairs", error_x=errors)

@@ -116,10 +116,8 @@ def _picked() -> None:
 
 def _look_up(snapshot: Snapshot) -> None:
     st.subheader("Look someone up")
-    if not snapshot.status.passengers:
-        st.session_state.setdefault("looked up", "driver")
     with st.container(horizontal=True, width=720):
-        entity = pickers.entity("Among", "looked up")
+        entity = pickers.entity(snapshot, "Among", "looked up")
         identity = pickers.identity("Id", network.busiest(snapshot, entity), f"looked up {entity}", first=True)
     if not identity:
         return

@@ -27,7 +27,7 @@ def show(snapshot: Snapshot) -> None:
     for column, (label, count) in zip(st.columns(len(sizes)), sizes.items(), strict=True):
         column.metric(label, f"{count:,}", border=True)
     if held.rated:
-        left, right = st.columns([3, 2], gap="large") if metrics else (st.container(), None)
+        left, right = st.columns([5, 4], gap="large") if metrics else (st.container(), None)
         with left:
             _trend(snapshot)
         if right:
@@ -89,14 +89,15 @@ def _trend(snapshot: Snapshot) -> None:
 
 
 def _accuracy(snapshot: Snapshot, metrics: dict[str, Any]) -> None:
-    st.subheader("The model against its baselines")
+    st.subheader("Against the baselines")
     names = pd.Series(["This model", "Passenger and driver means", "Overall mean"])
     errors = pd.Series([metrics[key] for key in ("mse", "mse_of_bias", "mse_of_mean")])
     style = {"marker_color": [charts.BLUE, charts.GREY, charts.GREY], "texttemplate": "%{x:.3f}"}
-    charts.bars(names, errors, "Mean squared error (lower is better)", key="errors", **style)
+    charts.bars(names, errors, "Mean squared error", key="errors", **style)
     aside(
-        f"On the {metrics['test_rides']:,} rated rides from {metrics['test_from'][:10]}. Only rated rides can be "
-        "checked, and people who rate differ from those who do not. The Runs page compares it with LightGBM and others."
+        f"Lower is better. On the {metrics['test_rides']:,} rated rides from {metrics['test_from'][:10]}. "
+        "Only rated rides can be checked, and people who rate differ from those who do not. "
+        "The Runs page compares it with LightGBM and others."
     )
 
 

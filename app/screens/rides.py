@@ -61,8 +61,12 @@ def _unhappy(snapshot: Snapshot) -> None:
     bar = st.column_config.ProgressColumn(
         "Chance unhappy", format="percent", step=0.01, min_value=0, max_value=1, width=130
     )
-    columns = {"unhappy_probability": bar, "reasons": st.column_config.TextColumn("Why", width=460)}
-    table(listed, "likely-unhappy-rides", columns, lines=2)
+    columns = {
+        "unhappy_probability": bar,
+        "predicted_rating": st.column_config.NumberColumn("Stars", format="%.2f", help="Predicted"),
+        "reasons": st.column_config.TextColumn("Why", width=460),
+    }
+    table(listed, "likely-unhappy-rides", columns, lines=3)
     aside("The chance is of a low rating if one were given. People who rate differ from those who do not.")
 
 
@@ -71,8 +75,8 @@ def _drivers(snapshot: Snapshot) -> None:
     overall, drivers = rides.drivers(snapshot)
     below, above = int((drivers["high"] < overall).sum()), int((drivers["low"] > overall).sum())
     lead(
-        f"Of {counted(len(drivers), 'rated driver')}, {below:,} clearly below the mean of {overall:.2f} stars and "
-        f"{above:,} clearly above it. The others have too few ratings, or are too close, to tell."
+        f"Of {counted(len(drivers), 'rated driver')}, {below:,} can be placed below the mean of {overall:.2f} stars "
+        f"and {above:,} above it. The others have too few ratings, or are too close, to tell."
     )
     ends = {"Lowest": drivers.head(_DRIVERS_DRAWN), "Highest": drivers.iloc[::-1].head(_DRIVERS_DRAWN)}
     for column, (title, some) in zip(st.columns(2, gap="large"), ends.items(), strict=True):

@@ -115,7 +115,7 @@ def ride_factors(rides: pd.DataFrame, waypoints: pd.DataFrame, past: RideData, p
         ),
     }
     supplied = _supplied(rides)
-    own["ride"] = _joined(own["ride"], supplied.loc[:, ~supplied.columns.str.startswith(("driver_", "passenger_"))])
+    own["ride"] = joined(own["ride"], supplied.loc[:, ~supplied.columns.str.startswith(("driver_", "passenger_"))])
     for entity in PEOPLE:
         own[entity] = _person(entity, supplied, past, priors, asked)
     ids = rides[["ride_id", "passenger_id", "driver_id"]]
@@ -133,7 +133,7 @@ def person_factors(entity: str, ids: pd.Index, past: RideData, priors: Priors) -
 def _person(entity: str, supplied: pd.DataFrame, past: RideData, priors: Priors, asked: pd.DataFrame) -> pd.DataFrame:
     on_ride = supplied.loc[:, supplied.columns.str.startswith(f"{entity}_")]
     profile = _supplied(profile_at(past.profiles[entity], asked, f"{entity}_id"))
-    return _joined(_joined(person_history(entity, past, priors, asked), on_ride), profile)
+    return joined(joined(person_history(entity, past, priors, asked), on_ride), profile)
 
 
 def _supplied(frame: pd.DataFrame) -> pd.DataFrame:
@@ -141,7 +141,7 @@ def _supplied(frame: pd.DataFrame) -> pd.DataFrame:
     return frame[names].set_axis(names.str.removeprefix("f_"), axis=1)
 
 
-def _joined(own: pd.DataFrame, supplied: pd.DataFrame) -> pd.DataFrame:
+def joined(own: pd.DataFrame, supplied: pd.DataFrame) -> pd.DataFrame:
     """Add supplied columns under their own names, marking one whose name is taken."""
     taken = {*own.columns, *_DERIVED}
     return own.join(supplied.rename(columns=lambda name: f"{name} (supplied)" if name in taken else name))

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from ml.history.data import RideData
-from ml.rating.factors import person_factors
+from ml.rating.factors import joined, person_factors
 from ml.rating.features import Featuriser
 
 
@@ -25,4 +25,4 @@ def traits(
         usual = pd.DataFrame(habits).groupby(owner).median().reindex(ids).add_prefix("usual_pickup_")
     if predictions is not None:
         usual = usual.join(predictions[["predicted_rating", "unhappy_probability"]].groupby(owner).mean())
-    return own.join(usual.set_axis(own.index), lsuffix=" (supplied)")
+    return joined(usual.set_axis(own.index), own)

@@ -1,5 +1,6 @@
 """The `app` command."""
 
+import ipaddress
 import json
 import os
 import socket
@@ -12,7 +13,7 @@ from typer import Option, Typer
 from ridegraph.cli.options import AsJson, Debug, WorkspaceDir
 from ridegraph.cli.terminal import Terminal, terminal
 from ridegraph.errors import InputError
-from ridegraph.views.access import PASSWORD_VARIABLE, is_loopback
+from ridegraph.views import PASSWORD_VARIABLE
 
 app = Typer()
 Port = Annotated[int | None, Option(metavar="P", min=1, max=65535, help="Default: the first free one from 8501.")]
@@ -27,6 +28,7 @@ _SETTINGS = {
     "server.enableCORS": True,
     "server.enableXsrfProtection": True,
     "server.enableStaticServing": False,
+    "server.enableAgentApi": False,
     "server.baseUrlPath": "",
     "server.fileWatcherType": "none",
     "server.maxUploadSize": 500,
@@ -58,7 +60,8 @@ def serve(
 
 def become_the_app(screen: Terminal, address: str, port: int | None, *, browser: bool, debug: bool) -> NoReturn:
     """Streamlit replaces this process, so that a signal to it ends the server."""
-    if not is_loopback(address) and len(os.environ.get(PASSWORD_VARIABLE, "")) < _LEAST_PASSWORD:
+    password = os.environ.get(PASSWORD_VARIABLE, "")
+    if not _is_loopback(address) and len(password) < _LEAST_PASSWORD:
         raise InputError(
             f"--address {address} would show your rides to other machines, so the app needs a login. Set "
             f"{PASSWORD_VARIABLE} to a password of at least {_LEAST_PASSWORD} characters, or leave --address out."
@@ -69,10 +72,20 @@ def become_the_app(screen: Terminal, address: str, port: int | None, *, browser:
     settings = _SETTINGS | {"server.address": address, "server.port": port, "server.headless": not browser}
     settings |= {"client.showErrorDetails": "full" if debug else "type"}
     flags = [f"--{name}={value if isinstance(value, str) else json.dumps(value)}" for name, value in settings.items()]
+    if not password:  # a proxy, or another site's name pointed at this machine, would serve the app to others
+        flags += [f"--server.allowedHosts={host}" for host in ("localhost", "127.0.0.1", address)]
     url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
     screen.show({"url": url, "workspace": str(path)}, f"RideGraph is starting at {url}. Press Ctrl+C to stop it.")
     command = [sys.executable, "-P", "-m", "streamlit", "run", str(_SCRIPT), *flags]
+    os.dup2(2, 1)  # the rest is a log, and Streamlit cannot stop if it cannot print
     os.execve(sys.executable, command, os.environ | {"RIDEGRAPH_WORKSPACE": str(path)})
+
+
+def _is_loopback(address: str) -> bool:
+    try:
+        return ipaddress.ip_address(address).is_loopback
+    except ValueError:
+        return address == "localhost"
 
 
 def _free_port(address: str, asked: int | None) -> int:

@@ -49,7 +49,7 @@ def tested_gain(snapshot: Snapshot) -> pd.Series | None:
 @kept
 def patterns(snapshot: Snapshot) -> pd.DataFrame:
     assert snapshot.intent_run
-    return pd.read_parquet(snapshot.intent_run.path / "patterns.parquet")
+    return pd.read_parquet(snapshot.intent_run.path / "patterns.parquet").sort_values("support", ascending=False)
 
 
 def profile(snapshot: Snapshot, members: pd.Series, everyone: pd.Series) -> pd.DataFrame:
@@ -75,9 +75,8 @@ def _habits(snapshot: Snapshot) -> pd.DataFrame:
         known = layout(snapshot, "passenger")[1]
     except InputError:  # no run, or one from before layouts
         return habits
-    return habits.join(
-        known.filter(regex="^(?!passenger_(prior|mean|recent)_|usual_pickup_hour)"), rsuffix=" (supplied)"
-    )
+    known = known.filter(regex="^(?!passenger_(prior|mean|recent)_|usual_pickup_hour)")  # the habits say these
+    return habits.join(known.drop(columns=habits.columns, errors="ignore"))
 
 
 @kept

@@ -1,12 +1,14 @@
 """What sets one group apart from the rest."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 _LABELS = 12
 _CLEAR = 0.3  # standard deviations
+_COMPASS = {"latitude": ("south", "north"), "longitude": ("west", "east")}
 _COLUMNS = ["trait", "group", "rest", "gap", "is_share"]
 
 
@@ -25,13 +27,18 @@ def contrast(traits: pd.DataFrame, inside: pd.Series) -> pd.DataFrame:
 
 def in_words(table: pd.DataFrame, most: int = 3) -> str:
     """The first few rows of a `contrast`."""
-    said = [
-        f"{row.trait} ({row.group:.0%} against {row.rest:.0%})"
-        if row.is_share
-        else f"{'higher' if row.gap > 0 else 'lower'} {row.trait} ({_apart(row.group, row.rest)})"
-        for row in table[table["gap"].abs() >= _CLEAR].head(most).itertuples()
-    ]
+    said = map(_said, table[table["gap"].abs() >= _CLEAR].head(most).to_dict("records"))
     return "; ".join(said) or "nothing stands out"
+
+
+def _said(row: dict[str, Any]) -> str:
+    trait, group, rest = row["trait"], row["group"], row["rest"]
+    if row["is_share"]:
+        return f"{trait} for {group:.0%} against {rest:.0%}"
+    if directions := _COMPASS.get(trait.removeprefix("usual pickup ")):
+        return f"{'pickups ' * trait.startswith('usual')}further {directions[group > rest]}"
+    decimals = int(np.clip(1 - np.floor(np.log10(abs(group - rest))), 0, 4))  # just enough to show the difference
+    return f"{trait} {group:,.{decimals}f} against {rest:,.{decimals}f}"
 
 
 def _measures(traits: pd.DataFrame) -> Iterator[tuple[str, pd.Series, bool]]:
@@ -43,9 +50,3 @@ def _measures(traits: pd.DataFrame) -> Iterator[tuple[str, pd.Series, bool]]:
             common = values.value_counts().index
             for label in common[: 1 if len(common) == 2 else _LABELS]:  # of two values, each says it all
                 yield f"{name} is {label}", (values == label).astype(float).where(values.notna()), True
-
-
-def _apart(group: float, rest: float) -> str:
-    """With just enough decimals to show the difference."""
-    decimals = int(np.clip(1 - np.floor(np.log10(abs(group - rest))), 0, 5))
-    return f"{group:,.{decimals}f} against {rest:,.{decimals}f}"

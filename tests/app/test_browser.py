@@ -1,0 +1,164 @@
+"""The app as an analyst uses it, in headless Chromium with no internet."""
+
+import io
+import os
+import shutil
+from contextlib import contextmanager
+
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+from PIL import Image
+from playwright.sync_api import expect
+
+from benchmarks.browser import PAGES, chromium, drawn, lasso, running_app, visit
+from ridegraph import Workspace
+from tests.app.samples import FORMULA, MARKUP
+from tests.samples import RIDES, quick_workspace, random_rides, save, write
+
+expect.set_options(timeout=120_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not shutil.which("chromium"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("the app's tests need `chromium` on the PATH")
+    with chromium() as opened:
+        yield opened
+
+
+@contextmanager
+def tab(browser, url, **options):
+    with browser.new_context(viewport={"width": 1300, "height": 900}, **options) as context:
+        context.set_default_timeout(120_000)
+        page = context.new_page()
+        page.goto(url)
+        yield page
+
+
+@pytest.fixture(scope="module")
+def served(town, tmp_path_factory):
+    workspace = Workspace(shutil.copytree(town.path, tmp_path_factory.mktemp("served") / "workspace"))
+    write(workspace.path.parent, "raise SystemExit('the wrong module')", "app.py")
+    with running_app(workspace.path) as (url, pid):
+        yield workspace, url, pid
+
+
+def press(page, name):
+    drawn(page).get_by_role("button", name=name).first.click()
+
+
+def downloaded(page, name):
+    with page.expect_download() as download:
+        press(page, name)
+    return pd.read_csv(download.value.path(), dtype="str")
+
+
+def test_every_page_leads_with_its_answer_and_shows_users_text_as_text(browser, served):
+    answers = ["rides were rated", "pickups at", "passengers fall into", "depends most on", "stars or fewer"]
+    answers += ["of the riders expected", "Ask the network", "is serving"]
+    with tab(browser, served[1], color_scheme="dark") as page:
+        for name, words in zip(PAGES, answers, strict=True):
+            visit(drawn(page), name)
+            assert page.url.rstrip("/") == f"{served[1]}/{name}".rstrip("/")
+            assert words in page.locator(".lead").first.inner_text()
+            assert not page.locator(".note.warning, .note.error").all_inner_texts()
+            assert not page.locator("#x, a[*|href='/x']").count()
+            if name == "network":
+                expect(page.get_by_text(f"Passenger {MARKUP} has")).to_be_visible()
+                expect(page.locator(".textpoint").get_by_text(MARKUP[:12])).to_be_visible()
+                assert any(coloured_pixels(page.get_by_test_id("stDeckGlJsonChart")) > 500 for _ in range(20))
+            if name == "rides":
+                assert page.get_by_label("Download as CSV").first.bounding_box() is None  # it defuses no formulas
+                listed = downloaded(page, "Download CSV")
+                assert listed["reasons"].notna().all()
+                assert listed["passenger_id"].is_unique
+
+
+def coloured_pixels(element):
+    pixels = np.asarray(Image.open(io.BytesIO(element.screenshot())).convert("RGB"))
+    return (np.ptp(pixels, axis=2) > 80).sum()
+
+
+def test_lasso_passengers_and_export_the_cohort(browser, served):
+    workspace, url, _ = served
+    with tab(browser, f"{url}/embeddings") as page:
+        count = lasso(drawn(page))
+        assert 0 < count < workspace.status().passengers
+        drawn(page).get_by_label("Cohort name").fill("left half")
+        press(page, "Save as a cohort")
+        expect(page.get_by_text("Saved cohort left half")).to_be_visible()
+        exported = downloaded(page, "Export the cohort")
+    cohort = workspace.cohort("left half")
+    assert cohort.size + sum(cohort.left_out.values()) == count
+    assert exported["passenger_id"].str.removeprefix("'").tolist() == cohort.members["passenger_id"].tolist()
+    assert set(exported["arm"]) == {"treatment", "control"}
+    assert exported["passenger_id"].str.startswith(f"'{FORMULA}").any()
+    assert not exported["passenger_id"].str.startswith("=").any()
+    across = pd.read_parquet(next(workspace.path.glob("runs/*/layout-passenger.parquet"))).set_index("id")["x"]
+    assert (across.drop(cohort.members["passenger_id"]) < across[cohort.members["passenger_id"]].max()).sum() < 10
+
+
+def test_it_listens_on_loopback_and_answers_to_no_other_name(browser, served):
+    _, url, pid = served
+    assert {link.laddr.ip for link in psutil.Process(pid).net_connections() if link.status == "LISTEN"} == {"127.0.0.1"}
+    assert "--browser.gatherUsageStats=false" in psutil.Process(pid).cmdline()
+    connects = """host => new Promise(done => {
+        const socket = new WebSocket(`ws://${host}/_stcore/stream`);
+        socket.onopen = () => done(true); socket.onerror = () => done(false) })"""
+    for name, allowed in (("127.0.0.1", True), ("elsewhere.test", False)):
+        with tab(browser, f"{url.replace('127.0.0.1', name)}/_stcore/health") as page:
+            assert page.evaluate(connects, page.evaluate("location.host")) is allowed
+
+
+def test_upload_and_train(browser, tmp_path):
+    workspace = quick_workspace(tmp_path / "workspace")
+    file = save(tmp_path, random_rides(400).rename(columns={"rating": "driver_score"}))
+    with running_app(workspace.path) as (url, _), tab(browser, f"{url}/rides") as page:
+        expect(page.get_by_text("There are no rides here yet")).to_be_visible()
+        visit(page, "")
+        page.locator("input[type=file]").set_input_files(file)
+        expect(page.get_by_text("No column is taken as the rating")).to_be_visible()
+        drawn(page).get_by_role("combobox", name="Rating").click()
+        page.keyboard.type("driver_score")
+        page.get_by_role("option", name="driver_score").click()
+        expect(page.get_by_text("No column is taken as the rating")).to_be_hidden()
+        press(page, "Load 400 rows")
+        expect(page.get_by_text("Read 400 rows: 400 added")).to_be_visible()
+        assert not list(workspace.path.rglob("*.csv"))
+
+        press(page, "Train the model")
+        expect(page.get_by_text("It goes on if you leave")).to_be_visible()
+        page.reload()
+        expect(page.get_by_text("Trained run")).to_be_visible()
+        expect(page.get_by_text("On rides that it had not seen")).to_be_visible()
+
+        visit(page, "runs")
+        workspace.train(model="mean")  # from outside, with the page open
+        expect(page.get_by_text("the model 'mean' of")).to_be_visible()
+
+
+def test_log_in_run_a_query_on_neo4j_and_have_a_write_refused(browser, neo4j, workspace, tmp_path, monkeypatch):
+    workspace.load(write(tmp_path, RIDES), neo4j=neo4j.uri)
+    monkeypatch.setenv("RIDEGRAPH_APP_PASSWORD", "twelve letters")
+    with running_app(workspace.path) as (url, _), tab(browser, f"{url}/cypher") as page:
+        for password, words in (("a guess", "That is not the password"), ("twelve letters", "3 rows")):
+            assert not drawn(page).locator(".lead").count()
+            page.get_by_role("textbox", name="Password").fill(password)
+            press(page, "Log in")
+            expect(page.get_by_text(words)).to_be_visible()
+
+        def run(cypher):
+            page.get_by_role("textbox", name="Cypher").fill(cypher)
+            drawn(page).get_by_test_id("stFormSubmitButton").get_by_text("Run", exact=True).click()
+
+        drawn(page).get_by_text("Your own").click()
+        run("MATCH (p:Passenger)-[:RODE_WITH]->(d:Driver {id: 'dan'}) RETURN p.id AS passenger, d ORDER BY passenger")
+        expect(page.get_by_text("2 rows")).to_be_visible()
+        assert downloaded(page, "Download CSV")["passenger"].tolist() == ["ann", "bob"]
+        page.get_by_text("Graph", exact=True).click()
+        expect(page.locator(".textpoint")).to_have_text(["dan", "ann", "bob"])
+        run("MATCH (n) DETACH DELETE n")
+        expect(page.locator(".note.error")).to_contain_text("read-only")
+    assert neo4j.run("MATCH (r:Ride) RETURN count(r)") == [[3]]

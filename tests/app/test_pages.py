@@ -1,0 +1,114 @@
+"""Pages in the states that the browser tests do not reach, through Streamlit's own test runner."""
+
+import shutil
+import zipfile
+from pathlib import Path
+
+import pytest
+from streamlit.testing.v1 import AppTest
+
+from benchmarks.browser import PAGES
+from ridegraph import Workspace
+from ridegraph.views import audience
+from ridegraph.views.snapshot import Snapshot
+from tests.samples import quick_workspace, random_rides, save
+
+
+@pytest.fixture(autouse=True)
+def in_this_process(monkeypatch):
+    monkeypatch.setattr(audience, "aside", lambda work, *arguments, **options: work(*arguments, **options))
+
+
+def script(name, snapshot):
+    from importlib import import_module
+
+    from app.text import explained
+
+    with explained():
+        import_module(f"app.screens.{name or 'overview'}").show(snapshot)
+
+
+def opened(name, snapshot):
+    return AppTest.from_function(script, args=(name, snapshot), default_timeout=120).run()
+
+
+def words(page):
+    assert not page.exception, page.exception[0].stack_trace
+    return " ".join(element.proto.body for element in page.get("html"))
+
+
+def labelled(widgets, label):
+    return next(widget for widget in widgets if widget.label == label)
+
+
+def all_pages(workspace):
+    snapshot = Snapshot(workspace.path)
+    return {name: words(opened(name, snapshot)) for name in PAGES}
+
+
+def test_requests_alone(workspace, tmp_path):
+    workspace.load(save(tmp_path, random_rides(40).drop(columns=["driver_id", "rating"])))
+    said = all_pages(workspace)
+    assert "none names a driver" in said[""]
+    assert "40 unserved requests" in said["network"]
+    assert all("Train one on the Runs page" in said[name] for name in ("embeddings", "factors", "rides"))
+
+
+def test_no_ratings_and_no_passengers(tmp_path):
+    workspace = quick_workspace(tmp_path / "workspace")
+    workspace.load(
+        save(tmp_path, random_rides(40, drivers=3).drop(columns=["passenger_id", "rating", "end_lat", "end_lon"]))
+    )
+    workspace.train()
+    said = all_pages(workspace)
+    assert "embeddings only" in said[""]
+    assert "3 drivers fall into 1 cluster" in said["embeddings"]
+    assert "Load rated rides" in said["factors"]
+    assert "Driver d" in said["network"]
+
+
+def test_a_run_of_format_1_shows_what_it_has(tmp_path):
+    with zipfile.ZipFile(Path(__file__).parents[1] / "workspace" / "stored" / "format-1.zip") as archive:
+        archive.extractall(tmp_path)
+    said = all_pages(Workspace(next(tmp_path.rglob("manifest.json")).parent))
+    assert "ridegraph train" in said["embeddings"]
+    assert "depends most on" in said["factors"]
+    assert "call these passengers first" in said["rides"]
+
+
+def test_the_slider_shows_the_cohort_that_its_options_would_save(town):
+    page = opened("cohorts", Snapshot(town.path))
+    assert "of those with the coupon rode" in words(page)
+    page.slider[0].set_value(15.0).run()
+    assert page.metric[0].value == str(town.create_cohort("x", threshold=0.15, dry_run=True).size)
+    page.button_group[0].set_value("Budget").run().slider[0].set_value(30).run()
+    saved = town.create_cohort("x", budget=30, cost=1, dry_run=True)
+    shown = [str(saved.size), f"{saved.members['score'].sum():.0f}", str(saved.control), "30"]
+    assert [metric.value for metric in page.metric[:4]] == shown
+
+
+def test_what_if_follows_a_longer_wait(town):
+    page = opened("factors", Snapshot(town.path))
+    page.multiselect[0].set_value([("ride", "wait_minutes"), ("ride", "weekday")]).run()
+    assert [metric.delta for metric in page.metric] == ["", ""]
+    stars = [float(page.number_input[0].set_value(wait).run().metric[0].value) for wait in (0, 30)]
+    assert stars[0] > stars[1]
+    labelled(page.selectbox, "The effect of").select_index(len(town.factors()) - 1).run()
+    assert "The predicted rating" in words(page)
+
+
+def test_other_methods_and_comparisons_appear_once_run(town, tmp_path):
+    workspace = Workspace(shutil.copytree(town.path, tmp_path / "workspace"))
+    workspace.train(model="neighbor", serve=False)
+    workspace.compare(models=["bias", "mean"])
+    assert workspace.status().run == town.status().run
+    snapshot = Snapshot(workspace.path)
+    assert "held-out ratings" in words(opened("runs", snapshot))
+    page = opened("embeddings", snapshot)
+    assert [title.value for title in page.markdown] == ["**PHINE**", "**NEIGHBOR**"]
+    assert page.button[-1].label == "Train PATH to compare"
+    page.button_group[0].set_value("driver").run()
+    labelled(page.selectbox, "Colour by").set_value("driver_mean_rating")
+    driver = labelled(page.selectbox, "Find").select_index(0).value
+    assert "drivers fall into" in words(page.run())
+    assert page.dataframe[0].value["id"].tolist() == workspace.neighbours("driver", driver)["id"].tolist()

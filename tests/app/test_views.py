@@ -1,0 +1,119 @@
+import shutil
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial import ConvexHull, Delaunay
+from sklearn.metrics import adjusted_rand_score, silhouette_score
+from typer.testing import CliRunner
+
+from ml.layout import lay_out
+from ml.standing import driver_standings
+from ridegraph import RideGraphError, Workspace
+from ridegraph.cli.main import app
+from ridegraph.views import explain, network
+from ridegraph.views.background import Jobs, Upload
+from ridegraph.views.contrast import contrast, in_words
+from ridegraph.views.embeddings import enclosed
+from ridegraph.views.snapshot import Snapshot
+from tests.samples import RIDES, write
+
+
+@given(st.integers(0, 1000))
+def test_a_selection_holds_exactly_the_points_inside_it(seed):
+    random = np.random.default_rng(seed)
+    corners, points = random.normal(size=(8, 2)), pd.DataFrame(random.normal(size=(200, 2)), columns=["x", "y"])
+    inside = enclosed(points, *corners[ConvexHull(corners).vertices].T)
+    assert inside.tolist() == (Delaunay(corners).find_simplex(points) >= 0).tolist()
+
+
+def test_a_layout_keeps_groups_apart_for_those_who_were_no_landmark():
+    random, group = np.random.default_rng(0), np.repeat(np.arange(4), [800, 400, 200, 100])
+    vectors = pd.DataFrame(np.eye(8)[group] + random.normal(0, 0.1, (len(group), 8))).rename_axis("id").reset_index()
+    layout = lay_out(vectors, landmarks=150, seed=0)
+    assert adjusted_rand_score(group, layout["cluster"]) > 0.99
+    assert layout["cluster"].value_counts().index.tolist() == [1, 2, 3, 4]
+    assert silhouette_score(layout[["x", "y"]], group) > 0.5
+
+
+def test_a_contrast_names_what_differs_and_not_what_does_not():
+    inside = pd.Series(np.arange(400) < 100)
+    traits = pd.DataFrame(
+        {"mean_fare": 10 + 5 * inside, "age": np.arange(400) % 2, "latitude": 45 - inside * np.arange(400)}
+    )
+    traits["plan"] = np.where(np.arange(400) < 40, "plus", "basic")
+    said = "mean fare 15.0 against 10.0; further south; plan is basic for 60% against 100%"
+    assert in_words(contrast(traits, inside), most=5) == said
+
+
+@pytest.mark.parametrize("spread", [0.0, 0.2])
+def test_drivers_intervals_cover_the_truth_though_some_drive_only_strict_raters(spread):
+    random = np.random.default_rng(0)
+    manner, habit = random.normal(0, spread, 300), np.sort(random.normal(0, 0.4, 200))
+    driver = (random.random(12_000) ** 2 * 300).astype(int)
+    passenger = np.where(driver >= 270, random.integers(20, size=12_000), random.integers(200, size=12_000))
+    rating = 3 + manner[driver] + habit[passenger] + random.normal(0, 0.4, 12_000)
+    found = driver_standings(pd.DataFrame({"driver_id": driver, "passenger_id": passenger, "rating": rating}))
+    truth = rating.mean() + manner - manner[driver].mean()
+    covered = (found["low"] <= truth) & (truth <= found["high"])
+    assert covered.mean() > 0.92
+    assert covered[270:].mean() > 0.85
+    assert (found["high"] - found["low"]).mean() < 0.35
+
+
+def test_stored_factors_give_the_scores_and_reasons_that_history_gives(_trained):
+    snapshot, listed = Snapshot(_trained.path), _trained.calls(top=8)
+    stored = explain.reasons_for(snapshot, tuple(listed["ride_id"])).replace("nothing stands out", "")
+    assert len(listed.merge(stored)) == len(listed) == 8
+    everyone = _trained.predict(include_rated=True)
+    shared = everyone[everyone["ride_id"] == everyone["ride_id"][everyone["ride_id"].duplicated()].iloc[0]]
+    scores = explain.what_if(snapshot, shared["ride_id"].iloc[0], 1, {})
+    assert scores["predicted_rating"].tolist() == pytest.approx([shared["predicted_rating"].iloc[1]] * 2, abs=1e-5)
+
+
+def test_spots_and_neighbourhoods_count_the_rides(workspace, tmp_path):
+    workspace.load(write(tmp_path, RIDES))
+    snapshot = Snapshot(workspace.path)
+    counts = ["pickups", "drop_offs", "unserved"]
+    assert network.spots(snapshot, 0, 24)[counts].sum().tolist() == [4, 4, 2]
+    assert network.spots(snapshot, 9, 24)[counts].sum().tolist() == [1, 0, 2]
+    edges = network.neighbourhood(network.history(snapshot, "driver", "dan"), "driver", "dan")
+    met = edges[(edges["source"] == "dan") & (edges["target_type"] == "passenger")]
+    assert dict(zip(met["target"], met["weight"], strict=True)) == {"ann": 2, "bob": 1}
+
+
+def ended(jobs):
+    while (job := jobs.latest()).state == "running":
+        time.sleep(0.05)
+    return job
+
+
+def test_a_failed_job_says_why_and_keeps_no_upload(workspace):
+    jobs = Jobs(workspace.path)
+    jobs.start("Loading", [("load", {})], Upload("../../up.csv", b"a,b\n1,2\n"))
+    job = ended(jobs)
+    assert job.state == "failed"
+    assert job.message.startswith("_.._up.csv has no column for")
+    assert not list(workspace.path.parent.rglob("*.csv"))
+
+
+def test_one_job_runs_at_a_time_and_can_be_stopped(_trained, tmp_path):
+    workspace = Workspace(shutil.copytree(_trained.path, tmp_path / "workspace"))
+    jobs = Jobs(workspace.path)
+    jobs.start("Training", [("train", {})])
+    with pytest.raises(RideGraphError, match="Training is still running"):
+        jobs.start("Loading", [("load", {})])
+    jobs.stop()
+    assert "stopped" in ended(jobs).message
+    assert workspace.status().run == _trained.status().run
+
+
+@pytest.mark.parametrize("password", ["", "short"])
+def test_another_address_needs_a_login(monkeypatch, password):
+    monkeypatch.setenv("RIDEGRAPH_APP_PASSWORD", password)
+    monkeypatch.setattr("ridegraph.cli.serve._free_port", lambda *_: pytest.fail("it went on to listen"))
+    done = CliRunner().invoke(app, ["app", "--address", "0.0.0.0"])
+    assert (done.exit_code, "RIDEGRAPH_APP_PASSWORD" in done.stderr) == (2, True)
