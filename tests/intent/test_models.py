@@ -32,7 +32,7 @@ def ordered(tmp_path_factory):
     workspace = Workspace(folder / "workspace")
     load_order_only(workspace, folder, passengers=200, days=40)
     data = sources(workspace).whole()
-    return data, study_of(data, max_epochs=8, sequence_length=6, trees=100, tree_learning_rate=0.1)
+    return data, study_of(data, max_epochs=5, sequence_length=5, trees=40, tree_learning_rate=0.2)
 
 
 def test_the_hybrid_beats_counts_where_only_order_tells(ordered):

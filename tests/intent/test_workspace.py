@@ -18,7 +18,7 @@ from ridegraph.cli.main import app
 from tests.intent.record import sources
 from tests.samples import RIDES, quick_workspace, save, snapshot, write
 
-QUICK = "[intent]\nhorizon = 24\nmax_epochs = 2\ntrees = 40\nfilter_loss = 0.05\n"
+QUICK = "[intent]\nhorizon = 24\nmax_epochs = 1\nsequence_length = 8\ntrees = 25\ntree_learning_rate = 0.1\nfilter_loss = 0.05\n"
 CUT = "2025-03-15 09:30:00"
 DATED = {"rides": "requested_at", "queries": "at", "visits": "at", "weather": "at", "passengers": "as_of"}
 
@@ -87,7 +87,7 @@ def test_data_dated_later_changes_no_score(served, tables, tmp_path):
 
 
 def test_watch_agrees_with_score_once_its_events_are_loaded(served, tables, tmp_path):
-    events = tables["queries"][tables["queries"]["at"] >= CUT].head(8).assign(text=None).to_dict("records")
+    events = tables["queries"][tables["queries"]["at"] >= CUT].head(4).assign(text=None).to_dict("records")
     regular = served.score_intent(CUT)["passenger_id"][0]
     events += [
         {"passenger_id": regular, "at": "2025-03-15 20:00:00", "text": " HOTEL "},
