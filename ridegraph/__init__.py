@@ -9,11 +9,13 @@ from ridegraph.results import (
     Cohort,
     Comparison,
     DemoResult,
+    ForgetReport,
     LoadReport,
     QueryResult,
     ServerStatus,
     Status,
     TrainResult,
+    UndoReport,
 )
 
 if TYPE_CHECKING:
@@ -25,6 +27,7 @@ __all__ = [
     "Cohort",
     "Comparison",
     "DemoResult",
+    "ForgetReport",
     "InputError",
     "InputWarning",
     "LoadReport",
@@ -33,6 +36,7 @@ __all__ = [
     "ServerStatus",
     "Status",
     "TrainResult",
+    "UndoReport",
     "Workspace",
     "simulate_city",
 ]

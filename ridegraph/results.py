@@ -25,6 +25,30 @@ class LoadReport:
     columns: dict[str, str]  # the header behind each field
     rejects_file: str | None
     dry_run: bool
+    files: list[str] = field(default_factory=list)  # each table that was read, in the order applied
+    extra_columns: dict[str, str] = field(default_factory=dict)  # by header: "numbers", "labels" or "feedback"
+    load: str | None = None  # its name, for `undo`
+
+
+@dataclass(frozen=True)
+class UndoReport:
+    load: str
+    table: str
+    files: list[str]
+    removed: int  # rows
+    restored: int  # rows that have their earlier values back
+    warnings: list[str]
+    dry_run: bool
+
+
+@dataclass(frozen=True)
+class ForgetReport:
+    entity: str  # "passenger" or "driver"
+    people: int
+    removed: dict[str, int]  # rows, by table
+    outputs: list[str]  # files of runs and rejects that held them, relative to the workspace
+    warnings: list[str]
+    dry_run: bool
 
 
 @dataclass(frozen=True)

@@ -64,6 +64,13 @@ def workspace(tmp_path):
     return Workspace(tmp_path / "workspace")
 
 
+@pytest.fixture
+def graphless(monkeypatch):
+    """Loads and undos leave the graph to the first query, which builds it: most tests of the record never ask."""
+    for job in ("load", "undo"):
+        monkeypatch.setattr(f"ridegraph.jobs.{job}.publish", lambda change, *_: change.update(graph=None))
+
+
 @pytest.fixture(params=["embedded", "neo4j"])
 def either_store(request, tmp_path, monkeypatch):
     """An empty workspace that trains quickly, once on each store."""

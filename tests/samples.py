@@ -12,6 +12,10 @@ from typer.testing import CliRunner
 
 from ridegraph import Workspace
 from ridegraph.cli.main import app
+from ridegraph.jobs.load import LoadRequest, check_files
+from ridegraph.workspace.folder import Folder
+from ridegraph.workspace.manifest import Manifest
+from ridegraph.workspace.record import Record
 
 # r2 is shared, r4 was cancelled, and r5 never got a driver.
 RIDES = """\
@@ -49,6 +53,11 @@ def write(folder, text, name="rides.csv"):
 def save(folder, frame, name="rides.csv"):
     frame.to_csv(folder / name, index=False)
     return folder / name
+
+
+def read(*files, **options):
+    """What a first load would store, without a workspace."""
+    return check_files(Record(Folder(Path()), Manifest()), LoadRequest(files, **options), lambda *_: None)
 
 
 def quick_workspace(path, settings=QUICK):

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from ridegraph.api.base import Base, PathLike
-from ridegraph.jobs import load, publish, query, server, status
-from ridegraph.results import DemoResult, LoadReport, QueryResult, ServerStatus, Status
+from ridegraph.jobs import forget, load, publish, query, server, status, undo
+from ridegraph.results import DemoResult, ForgetReport, LoadReport, QueryResult, ServerStatus, Status, UndoReport
 
 if TYPE_CHECKING:
     from dgl import DGLGraph
@@ -31,8 +31,14 @@ class DataMethods(Base):
         neo4j: str | None = None,
         allow_rejects: bool = False,
         dry_run: bool = False,
+        rating_scale: str | None = None,
+        cancelled: Sequence[str] = (),
+        decimal: str | None = None,
+        point_order: str | None = None,
+        encoding: str | None = None,
+        sheet: str | None = None,
     ) -> LoadReport:
-        """Check files, store their rows and update the graph. `mapping` goes from field to column."""
+        """Check files, folders or patterns, store their rows and update the graph. `mapping` is field to column."""
         request = load.LoadRequest(
             files=[Path(file) for file in files],
             table=table,
@@ -46,8 +52,33 @@ class DataMethods(Base):
             neo4j=neo4j,
             allow_rejects=allow_rejects,
             dry_run=dry_run,
+            rating_scale=rating_scale,
+            cancelled=[cancelled] if isinstance(cancelled, str) else cancelled,
+            decimal=decimal,
+            point_order=point_order,
+            encoding=encoding,
+            sheet=sheet,
         )
         return load.load(self._folder, request, self._progress)
+
+    def loads(self) -> pd.DataFrame:
+        """A row for each file that was loaded, oldest first, with its counts and whether it can be undone."""
+        return undo.list_loads(self._folder)
+
+    def undo(self, load: str | None = None, *, dry_run: bool = False) -> UndoReport:
+        """Make the tables and graph what they would be without one load: the last, or one by its name or file's."""
+        return undo.undo(self._folder, self._progress, load, dry_run=dry_run)
+
+    def forget(self, *ids: str | int, entity: str | None = None, dry_run: bool = False) -> ForgetReport:
+        """Erase passengers or drivers for good, and keep their rows out of later loads.
+
+        `entity` is "passenger" or "driver", and is needed only where the ids could be either.
+        """
+        return forget.forget(self._folder, self._progress, [str(id) for id in ids], entity, dry_run=dry_run)
+
+    def readmit(self, *ids: str | int) -> int:
+        """Let later loads bring in people who were forgotten. Returns how many."""
+        return forget.readmit(self._folder, [str(id) for id in ids])
 
     def status(self) -> Status:
         """What the workspace holds."""

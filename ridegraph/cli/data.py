@@ -1,4 +1,4 @@
-"""Commands that put data in and read it out."""
+"""Commands that simulate data, read it out and rebuild its graph."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from typing import Annotated, Any
 from typer import Argument, Option, Typer
 
 import ridegraph
-from ridegraph.cli.options import AsJson, DateOrder, Debug, Mappings, Neo4jUri, Out, RunName, WorkspaceDir, pairs
+from ridegraph.cli.options import AsJson, Debug, Neo4jUri, Out, RunName, WorkspaceDir, pairs
 from ridegraph.cli.terminal import terminal
 from ridegraph.results import Status
 
@@ -34,60 +34,6 @@ def simulate(
         screen.show(
             {"files": files, "rides": rides, "seed": seed}, f"Simulated {rides:,} rides in {folder}: {', '.join(files)}"
         )
-
-
-@app.command()
-def load(
-    files: Annotated[list[Path], Argument(metavar="FILE...", help="CSV, TSV or Parquet files.")],
-    table: Annotated[
-        str, Option(metavar="T", help="rides, stops, drivers, passengers, queries, pois, visits or weather.")
-    ] = "rides",
-    mappings: Mappings = None,
-    ignore: Annotated[list[str] | None, Option(metavar="COLUMN", help="Leave a column out.")] = None,
-    factor: Annotated[list[str] | None, Option(metavar="COLUMN", help="Use a column that looks like feedback.")] = None,
-    date_order: DateOrder = None,
-    timezone: Annotated[str | None, Option(metavar="ZONE", help="The city's time zone, such as America/Lima.")] = None,
-    source_timezone: Annotated[str | None, Option(metavar="ZONE", help="The zone of times that state none.")] = None,
-    as_of: Annotated[str | None, Option(metavar="TIME", help="When profiles with no as_of were true.")] = None,
-    neo4j: Neo4jUri = None,
-    allow_rejects: Annotated[
-        bool, Option("--allow-rejects", help="Load even if over 5% of rows are unusable.")
-    ] = False,
-    dry_run: Annotated[bool, Option("--dry-run", help="Show the mapping and the report; store nothing.")] = False,
-    workspace: WorkspaceDir = None,
-    as_json: AsJson = False,
-    debug: Debug = False,
-) -> None:
-    """Check files, store their rows and update the graph.
-
-    Mappings, --ignore, --factor, the date order and time zones are remembered for later files.
-    """
-    with terminal(workspace, as_json, debug) as screen:
-        report = screen.workspace.load(
-            *files,
-            table=table,
-            mapping=pairs(mappings, "--map"),
-            ignore=ignore or (),
-            factors=factor or (),
-            date_order=date_order,
-            timezone=timezone,
-            source_timezone=source_timezone,
-            as_of=as_of,
-            neo4j=neo4j,
-            allow_rejects=allow_rejects,
-            dry_run=dry_run,
-        )
-        screen.warn(report.warnings)
-        lines = [
-            "Columns: " + ", ".join(f"{name}={header}" for name, header in report.columns.items()),
-            f"Read {report.rows_read:,} rows of {table}: {report.added:,} added, {report.updated:,} updated, "
-            f"{report.unchanged:,} unchanged, {report.rejected:,} rejected.",
-        ]
-        if report.rejects_file:
-            lines.append(f"The rejected rows and their reasons are in {report.rejects_file}")
-        if dry_run:
-            lines.append("This was a dry run: nothing was stored.")
-        screen.show(asdict(report), "\n".join(lines))
 
 
 @app.command()

@@ -22,7 +22,7 @@ Seed = Annotated[int | None, Option(metavar="S", help="The same seed gives the s
 Preset = Annotated[str | None, Option(metavar="P", help="default, or paper for the paper's settings.")]
 UnhappyStars = Annotated[float | None, Option(metavar="N", help="This many stars or fewer is unhappy. Default: 3.")]
 Mappings = Annotated[list[str] | None, Option("--map", metavar="FIELD=COLUMN", help="Say which column holds a field.")]
-DateOrder = Annotated[str | None, Option(metavar="dmy|mdy", help="How to read a date such as 01/02/2024.")]
+DateOrder = Annotated[str | None, Option(metavar="dmy|mdy|ymd", help="How to read a date such as 01/02/2024.")]
 Neo4jUri = Annotated[str | None, Option("--neo4j", metavar="URI", help="Keep the graph on this server from now on.")]
 
 

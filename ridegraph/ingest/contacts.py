@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from ridegraph.errors import InputError
-from ridegraph.ingest.cells import type_cells
+from ridegraph.ingest.cells import type_sheets
 from ridegraph.ingest.files import read_sheet
 from ridegraph.ingest.headers import find_layout
 from ridegraph.ingest.rules import ReadingRules
@@ -27,7 +27,7 @@ def read_contacts(path: Path, rules: ReadingRules) -> pd.Series:
         raise InputError(f"{path} has no column of passengers. Head that column passenger_id.")
     if sheet.ragged:
         raise InputError(f"{path}: row {min(sheet.ragged)} does not have as many cells as the header. Correct it.")
-    typed = type_cells(sheet, layout, _CONTACTS, rules, _CONTACTS.empty(rules.zone), insist_on_order=False)
+    (typed,), _ = type_sheets([(sheet, layout)], _CONTACTS, rules)
     for fault in typed.faults:
         column, row = layout.fields[fault.name], fault.rows[0]
         raise InputError(

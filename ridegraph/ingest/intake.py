@@ -1,164 +1,202 @@
-"""One file, checked and merged into one table, with an account of every row."""
+"""The files of one load, checked and merged into one table, with an account of every row."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+import numpy as np
 import pandas as pd
 
 from ridegraph.errors import InputError
-from ridegraph.ingest.cells import Typed, type_cells
-from ridegraph.ingest.files import Sheet
+from ridegraph.ingest.amounts import settle_extras
+from ridegraph.ingest.cells import type_sheets
 from ridegraph.ingest.headers import Layout, find_layout, missing_columns
-from ridegraph.ingest.keys import match_passengers, with_ride_ids
-from ridegraph.ingest.merge import merge_rows
-from ridegraph.ingest.rules import ReadingRules
+from ridegraph.ingest.identities import lost_zeros, reused_ride_ids
+from ridegraph.ingest.merge import UNCLEAR, Merged, merge_load
+from ridegraph.ingest.places import Point
+from ridegraph.ingest.ratings import Scale
+from ridegraph.ingest.rejects import rejects_of
+from ridegraph.ingest.rules import DateOrder, ReadingRules, plain_name
+from ridegraph.ingest.sheet import Sheet, count
 from ridegraph.ingest.tables import FACTOR, Table
 from ridegraph.ingest.times import moment
+from ridegraph.ingest.typed import Typed
 
 _MAX_REJECTED_SHARE = 0.05
 
 
 @dataclass(frozen=True)
-class Intake:
-    sha256: str
-    rules: ReadingRules
+class Occasion:
+    """What holds for one reading, beside the remembered rules."""
+
+    date_order: DateOrder | None = None
+    rating_scale: Scale | None = None
+    as_of: pd.Timestamp | None = None
+    city: Point | None = None
+    needs_rating: bool = True
+    is_barred: Callable[[pd.DataFrame], pd.Series] = lambda rows: pd.Series(False, rows.index)
+    progress: Callable[[int], None] = lambda done: None
+
+
+@dataclass(frozen=True)
+class Account:
+    """What became of one file's rows."""
+
+    sheet: Sheet
     columns: dict[str, str]  # the header behind each field
+    extras: dict[str, str]  # how each other column is stored, by header
     outcome: pd.Series  # by row: added, updated, unchanged or rejected
     keys: pd.DataFrame  # by row, for those kept
-    rejects: pd.DataFrame  # file, row, reason, text
+    rejects: pd.DataFrame  # the unusable rows; those of forgotten people are only counted
     warnings: list[str]
 
     @property
     def too_many_rejects(self) -> bool:
         return len(self.rejects) > _MAX_REJECTED_SHARE * len(self.outcome)
 
+    def refusal(self, remedy: str) -> InputError:
+        examples = "; ".join(f"row {row.row} {row.reason}" for row in self.rejects.head(3).itertuples())
+        share = f"{len(self.rejects):,} of {len(self.outcome):,} rows"
+        return InputError(f"{self.sheet.path}: {share} cannot be used: {examples}. {remedy}")
+
+
+@dataclass(frozen=True)
+class Intake:
+    table: pd.DataFrame  # the stored one, with the files merged in
+    rows: pd.DataFrame  # for `merge_load`: those kept, and those that would be if another load were undone
+    rules: ReadingRules
+    accounts: list[Account]
+
 
 def take_in(
-    sheet: Sheet,
-    table: Table,
-    stored: pd.DataFrame,
-    rules: ReadingRules,
-    *,
-    as_of: pd.Timestamp | None = None,
-    insist_on_order: bool = False,
-    needs_rating: bool = True,
-) -> tuple[pd.DataFrame, Intake]:
-    """The stored table with the file merged in, and the account."""
-    layout = find_layout(sheet, table, rules.columns(table.name), needs_rating=needs_rating)
-    typed = type_cells(sheet, layout, table, rules, stored, insist_on_order=insist_on_order)
-    rows, warnings = typed.rows, sheet.warnings + [f"{sheet.path}: {note}" for note in typed.notes]
-    reasons = [pd.Series("does not have as many cells as the header", index=list(sheet.ragged), dtype="str")]
-    naming = rows.index[:0]
-    if table.name == "rides":
-        matched = match_passengers(stored, with_ride_ids(rows))
-        stored, rows, naming = matched.stored, matched.rows, matched.naming
-        reasons.append(pd.Series("names no passenger, and its ride had several", index=matched.unclear, dtype="str"))
-    elif table.name == "pois":
-        rows = rows.assign(poi_id=rows["poi_id"].fillna(rows["name"]))
-    elif "as_of" in table.fields:
-        rows = _dated(sheet, typed, as_of, warnings)
+    sheets: Sequence[Sheet], table: Table, stored: pd.DataFrame, rules: ReadingRules, occasion: Occasion
+) -> Intake:
+    """Files are applied in order, except that those which can only update, such as late ratings, go last."""
+    columns = rules.columns(table.name)
+    laid_out = [(sheet, find_layout(sheet, table, columns, needs_rating=occasion.needs_rating)) for sheet in sheets]
+    laid_out.sort(key=lambda pair: bool(_absent(pair[1], table)))
+    if stored.empty and (absent := _absent(laid_out[0][1], table)):
+        raise missing_columns(laid_out[0][0], table, absent)
+    if occasion.rating_scale:
+        rules = _with_scale(rules, table, laid_out, occasion.rating_scale)
+    files, rules = type_sheets(
+        laid_out,
+        table,
+        rules,
+        date_order=occasion.date_order,
+        city=occasion.city,
+        needs_rating=occasion.needs_rating,
+        progress=occasion.progress,
+    )
+    settle_extras(files, stored)
+    if "as_of" in table.fields:
+        for typed in files:
+            _date_profiles(typed, occasion.as_of, rules)
 
-    merged = merge_rows(stored, rows, table)
-    if len(rows) and (merged.outcome == "rejected").all():
-        _refuse_missing_columns(sheet, layout, table)
-    reasons.append(_why_lacking(sheet, layout, table, typed, merged.lacking))
-    reason = pd.concat(reasons).sort_index()
-    outcome = merged.outcome.reindex(merged.outcome.index.union(reason.index), fill_value="rejected")
-    outcome[naming] = "updated"
-    kept = outcome.index[outcome != "rejected"]
-
-    warnings += _cell_warnings(sheet, layout, typed, kept)
-    if len(repeats := kept.intersection(rows.index[merged.repeated])):
-        warnings.append(
-            f"{sheet.path}: {_count(repeats, 'row')} repeated an earlier row's key, first row {repeats[0]}. "
-            "Each was merged into that row, later values winning."
-        )
-    if len(reason):
-        warnings.append(f"{sheet.path}: rejected {_count(reason, 'row')}. Row {reason.index[0]} {reason.iloc[0]}.")
-    if table.name == "rides":
-        warnings += _feedback_notices(sheet, layout, rules, stored)
-    columns = {name: sheet.headers[i] for name, i in layout.fields.items()}
-    learned = rules if rules.date_order else typed.rules
-    keys = rows.loc[rows.index.intersection(kept), list(table.key)]
-    return merged.table, Intake(sheet.sha256, learned, columns, outcome, keys, _rejects(sheet, reason), warnings)
+    rows = pd.concat([typed.rows for typed in files], ignore_index=True)
+    starts = np.cumsum([0, *(len(typed.rows) for typed in files)])
+    barred = occasion.is_barred(rows)
+    merged = merge_load(stored, rows[~barred] if barred.any() else rows, table)
+    _check_ids(files, starts, table, stored, rows, rules)
+    accounts = [
+        _account(typed, table, merged, start, rules, stored) for typed, start in zip(files, starts, strict=False)
+    ]
+    usable = merged.outcome.index.difference(merged.lacking.index[merged.lacking != UNCLEAR])
+    return Intake(merged.table, rows.loc[usable] if len(usable) < len(rows) else rows, rules, accounts)
 
 
-def refuse_rejects(intake: Intake, remedy: str) -> InputError:
-    rejects = intake.rejects
-    examples = "; ".join(f"row {row.row} {row.reason}" for row in rejects.head(3).itertuples())
-    share = f"{len(rejects):,} of {len(intake.outcome):,} rows"
-    return InputError(f"{rejects['file'].iloc[0]}: {share} cannot be used: {examples}. {remedy}")
+def _absent(layout: Layout, table: Table) -> list[tuple[str, ...]]:
+    supplied = {*layout.fields, "as_of", *(("start_lat", "start_lon") if "path" in layout.fields else ())}
+    return [group for group in table.required if supplied.isdisjoint(group)]
 
 
-def _dated(sheet: Sheet, typed: Typed, as_of: pd.Timestamp | None, warnings: list[str]) -> pd.DataFrame:
+def _with_scale(rules: ReadingRules, table: Table, laid_out: list[tuple[Sheet, Layout]], scale: Scale) -> ReadingRules:
+    rated = [
+        plain_name(sheet.headers[layout.fields["rating"]]) for sheet, layout in laid_out if "rating" in layout.fields
+    ]
+    if not rated:
+        raise InputError(f"{laid_out[0][0].path} has no rating for --rating-scale. Name it with --map rating=COLUMN.")
+    columns = rules.columns(table.name)
+    scales = columns.scales | dict.fromkeys(rated, scale)
+    return rules.with_columns(table.name, columns.model_copy(update={"scales": scales}))
+
+
+def _date_profiles(typed: Typed, as_of: pd.Timestamp | None, rules: ReadingRules) -> None:
     """Date the profiles that came with no date. One whose date is unreadable stays undated, and is rejected."""
     undated = typed.rows["as_of"].isna()
-    for fault in typed.faults:
-        if fault.name == "as_of":
-            undated[fault.rows] = False
+    if "as_of" in typed.layout.fields:
+        undated &= typed.text("as_of").isna()
     if undated.any() and as_of is None:
-        as_of = moment(datetime.now().astimezone().replace(microsecond=0), typed.rules, "--as-of")
-        warnings.append(
-            f"{sheet.path}: {_count(undated[undated], 'profile')} had no as_of and took the time of loading, so no "
+        as_of = moment(datetime.now().astimezone().replace(microsecond=0), rules, "--as-of")
+        typed.notes.append(
+            f"{count(undated.sum(), 'profile')} had no as_of and took the time of loading, so no "
             "earlier ride will use them. If they were true earlier, give that date with --as-of; but lifetime "
             "averages dated before the rides behind them leak ratings and flatter the model."
         )
-    return typed.rows.assign(as_of=typed.rows["as_of"].mask(undated, as_of))
+    typed.rows["as_of"] = typed.rows["as_of"].mask(undated, as_of)
 
 
-def _refuse_missing_columns(sheet: Sheet, layout: Layout, table: Table) -> None:
-    supplied = {*layout.fields, "as_of", *(("start_lat", "start_lon") if "path" in layout.fields else ())}
-    if absent := [group for group in table.required if supplied.isdisjoint(group)]:
-        raise missing_columns(sheet, table, absent)
-
-
-def _why_lacking(sheet: Sheet, layout: Layout, table: Table, typed: Typed, lacking: pd.Series) -> pd.Series:
-    reason = pd.Series("", index=lacking.index, dtype="str")
-    for number, group in enumerate(table.required):
-        rows = lacking.index[lacking == number]
-        headers = [repr(sheet.headers[layout.fields[name]]) for name in group if name in layout.fields]
-        where = f" in column {' or '.join(headers)}" if headers else ", and updates no stored row"
-        reason[rows] = f"has no {' or '.join(group)}{where}"
-        causes = {*group, *(name.removesuffix("lat") + "lon" for name in group if name.endswith("lat"))}
-        for fault in typed.faults:
-            if fault.name in causes and len(hit := rows.intersection(fault.rows)):
-                column = layout.fields[fault.name]
-                value = sheet.cells.loc[hit, column].str.slice(0, 40)
-                reason[hit] = "has '" + value + f"' in column {sheet.headers[column]!r}, which {fault.problem}"
-    return reason
-
-
-def _cell_warnings(sheet: Sheet, layout: Layout, typed: Typed, kept: pd.Index) -> list[str]:
-    warnings = []
-    for fault in typed.faults:
-        if len(rows := fault.rows.intersection(kept)):
-            column = (layout.fields | layout.extras)[fault.name]
-            warnings.append(
-                f"{sheet.path}, column {sheet.headers[column]!r}: left out {_count(rows, 'value')} and kept the "
-                f"rows. The first, {sheet.cells.loc[rows[0], column][:40]!r} in row {rows[0]}, {fault.problem}."
+def _check_ids(
+    files: list[Typed], starts: np.ndarray, table: Table, stored: pd.DataFrame, rows: pd.DataFrame, rules: ReadingRules
+) -> None:
+    for name in (name for name, spec in table.fields.items() if spec.kind == "id"):
+        earlier = pd.concat([stored[name], files[0].rows[name]]) if len(files) > 1 else stored[name]
+        files[-1].notes += lost_zeros(name, rows[name], earlier)
+    if table.name != "rides" or not (reused := reused_ride_ids(stored, rows)).any():
+        return
+    for typed, start in zip(files, starts, strict=False):
+        own = reused.iloc[start : start + len(typed.rows)].set_axis(typed.rows.index)
+        if "ride_id" not in typed.layout.fields:
+            continue
+        column = plain_name(typed.header("ride_id"))
+        if own.sum() > max(2, len(own) / 4) and column not in rules.columns("rides").fields:
+            raise InputError(
+                f"{typed.where('ride_id', own)}: this and {own.sum() - 1:,} more ids already belong to other people's "
+                f"rides on other days, as if the column only numbered the rows. Leave it out with --ignore {column}; "
+                f"or, to merge those rides, confirm it with --map ride_id={column}."
             )
-    if len(zeros := typed.zero_ratings.intersection(kept)):
-        header = sheet.headers[layout.fields["rating"]]
-        warnings.append(f"{sheet.path}, column {header!r}: took {_count(zeros, 'rating')} of 0 as unrated.")
-    return warnings
+        typed.remark("ride_id", own, "merged {row} into other people's rides on other days, which have the same id")
 
 
-def _feedback_notices(sheet: Sheet, layout: Layout, rules: ReadingRules, stored: pd.DataFrame) -> list[str]:
-    held = (name for name in layout.extras if rules.columns("rides").holds_back(name.removeprefix(FACTOR)))
-    return [
-        f"{sheet.path}, column {sheet.headers[layout.extras[name]]!r} looks like feedback given after the ride, so it "
-        f"is stored but kept from the models. To use it, add --factor {name.removeprefix(FACTOR)}."
-        for name in held
-        if name not in stored
-    ]
+def _account(
+    typed: Typed, table: Table, merged: Merged, start: int, rules: ReadingRules, stored: pd.DataFrame
+) -> Account:
+    sheet, layout, index = typed.sheet, typed.layout, typed.rows.index
 
+    def own(values: pd.Series | pd.DataFrame) -> pd.Series | pd.DataFrame:
+        part = values.iloc[slice(*values.index.searchsorted([start, start + len(index)]))]
+        return part.set_axis(index[part.index - start])
 
-def _rejects(sheet: Sheet, reason: pd.Series) -> pd.DataFrame:
-    cells = sheet.cells.reindex(reason.index).fillna("")
-    text = cells[0].str.cat(cells.iloc[:, 1:], sep=" | ") if cells.shape[1] > 1 and len(cells) else cells[0]
-    text = pd.Series(sheet.ragged, dtype="str").reindex(reason.index).fillna(text)
-    return pd.DataFrame({"file": str(sheet.path), "row": reason.index, "reason": reason, "text": text})
+    outcome = own(merged.outcome)
+    kept, barred = outcome.index[outcome != "rejected"], len(index) - len(outcome)
+    if len(outcome) and kept.empty and (absent := _absent(layout, table)):
+        raise missing_columns(sheet, table, absent)
+    rejects, keys = rejects_of(typed, table, own(merged.lacking.sort_index())), own(merged.keys).loc[kept]
 
-
-def _count(items: pd.Index | pd.Series, noun: str) -> str:
-    return f"{len(items):,} {noun}{'' if len(items) == 1 else 's'}"
+    warnings = typed.warnings(kept)
+    if (repeats := keys.duplicated()).any():
+        warnings.append(
+            f"{sheet.path}: {count(repeats.sum(), 'row')} repeated an earlier row's key, first row {repeats.idxmax()}. "
+            "Each was merged into that row, later values winning."
+        )
+    if len(rejects):
+        first = rejects.iloc[0]
+        warnings.append(f"{sheet.path}: rejected {count(len(rejects), 'row')}. Row {first['row']} {first['reason']}.")
+    if barred:
+        warnings.append(
+            f"{sheet.path}: rejected {count(barred, 'row')} of people who were forgotten, and kept no copy."
+        )
+    extras = {}
+    for name in layout.extras:
+        header, column = typed.header(name), name.removeprefix(FACTOR)
+        held = table.name == "rides" and rules.columns("rides").holds_back(column)
+        extras[header or column] = "feedback" if held else "labels" if typed.rows[name].dtype == "str" else "numbers"
+        if held and name not in stored:
+            warnings.append(
+                f"{sheet.path}, column {header!r} looks like feedback given after the ride, so it "
+                f"is stored but kept from the models. To use it, add --factor {column}."
+            )
+        elif not header and name not in stored:
+            warnings.append(f"{sheet.path}: a column with no name was stored as {column}. --ignore {column} drops it.")
+    outcome = outcome.reindex(index.union(list(sheet.ragged)), fill_value="rejected")
+    return Account(sheet, layout.headers(sheet), extras, outcome, keys, rejects, warnings)

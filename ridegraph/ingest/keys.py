@@ -17,9 +17,9 @@ SELECT 'r-' || left(md5(concat_ws('|',
 
 def with_ride_ids(rows: pd.DataFrame) -> pd.DataFrame:
     """Give a row with no ride_id one made from both people, the start time and both ends."""
-    lacking = rows.loc[rows["ride_id"].isna(), ["passenger_id", "driver_id", "start_at"]]
-    if lacking.empty:
+    if not rows["ride_id"].hasnans:
         return rows
+    lacking = rows.loc[rows["ride_id"].isna(), ["passenger_id", "driver_id", "start_at"]]
     lacking = lacking.assign(start_at=lacking["start_at"].dt.tz_convert(None))
     with duckdb.connect() as sql:
         sql.register("rides", lacking.join(rows[["start_lat", "start_lon", "end_lat", "end_lon"]]))
@@ -38,6 +38,8 @@ class Matched:
 def match_passengers(stored: pd.DataFrame, rows: pd.DataFrame) -> Matched:
     """Let a row with no passenger stand for its ride's only one, in the stored rows and in the new."""
     stored_nameless, new_nameless = (frame.loc[frame["passenger_id"].isna(), "ride_id"] for frame in (stored, rows))
+    if stored_nameless.empty and new_nameless.empty:
+        return Matched(stored, rows, rows.index[:0], rows.index[:0])
     seats = pd.concat([frame[["ride_id", "passenger_id"]] for frame in (stored, rows)]).dropna()
     seats = seats[seats["ride_id"].isin(pd.concat([stored_nameless, new_nameless]))].drop_duplicates()
     first = seats.drop_duplicates("ride_id")

@@ -1,20 +1,34 @@
 """Merging rows into a stored table by key. A value replaces the stored one, and a missing value erases nothing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
+from ridegraph.ingest.keys import match_passengers
 from ridegraph.ingest.numbers import numbers_as_text
 from ridegraph.ingest.tables import Table
+
+UNCLEAR = -1  # the row names no passenger, and its ride had several
 
 
 @dataclass(frozen=True)
 class Merged:
     table: pd.DataFrame
     outcome: pd.Series  # for each new row: added, updated, unchanged or rejected
-    repeated: pd.Series  # for each new row: whether an earlier new row has its key
-    lacking: pd.Series  # for each rejected row: its first unmet group in `Table.required`
+    keys: pd.DataFrame  # for each new row, as completed
+    lacking: pd.Series  # for each rejected row: its first unmet group in `Table.required`, or UNCLEAR
+
+
+def merge_load(stored: pd.DataFrame, rows: pd.DataFrame, table: Table) -> Merged:
+    """One load's checked rows, applied to its table. An undo replays the other loads through this too."""
+    if table.name != "rides":
+        return merge_rows(stored, rows, table)
+    matched = match_passengers(stored, rows)
+    merged = merge_rows(matched.stored, matched.rows, table)
+    outcome = merged.outcome.reindex(rows.index, fill_value="rejected")
+    outcome[matched.naming] = "updated"
+    return replace(merged, outcome=outcome, lacking=pd.concat([merged.lacking, pd.Series(UNCLEAR, matched.unclear)]))
 
 
 def merge_rows(stored: pd.DataFrame, rows: pd.DataFrame, table: Table) -> Merged:
@@ -41,8 +55,8 @@ def merge_rows(stored: pd.DataFrame, rows: pd.DataFrame, table: Table) -> Merged
     columns = [*table.fields, *sorted(set(final.columns) - set(table.fields))]
     return Merged(
         final.loc[lacking < 0, columns].sort_values(list(table.order), ignore_index=True),
-        pd.Series(outcome, index=rows.index),
-        key[new].duplicated().set_axis(rows.index),
+        pd.Series(outcome, index=rows.index, dtype="str"),
+        rows[list(table.key)],
         row_lacking[row_lacking >= 0],
     )
 

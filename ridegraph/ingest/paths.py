@@ -1,22 +1,36 @@
-"""A ride's path: longitude-first points, as a JSON list of pairs or a WKT LINESTRING."""
+"""A ride's path: longitude-first points, as a list of pairs, a WKT LINESTRING or GeoJSON."""
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-_NUMBER = r"-?[0-9]+(?:\.[0-9]+)?"
-_PAIR = rf"\[\s*{_NUMBER}\s*,\s*{_NUMBER}\s*\]"
+_NUMBER = r"-?[0-9]+(?:\.[0-9]+)?(?:[eE]-[0-9]+)?"
+_PAIR = rf"[\[(]\s*{_NUMBER}\s*,\s*{_NUMBER}\s*[\])]"
 _POINT = rf"{_NUMBER}\s+{_NUMBER}"
-_PATH = rf"\[\s*{_PAIR}(?:\s*,\s*{_PAIR})*\s*\]|(?i:LINESTRING)\s*\(\s*{_POINT}(?:\s*,\s*{_POINT})*\s*\)"
+_PATH = rf"\[\s*{_PAIR}(?:\s*,\s*{_PAIR})*\s*\]|\(\s*{_POINT}(?:\s*,\s*{_POINT})*\s*\)"
+_WRAPPING = (
+    r"^(?i:(?:SRID=4326;)?LINESTRING ?Z?M?)\s*"
+    r'|^\{(?:\s*"type":\s*"LineString",)?\s*"coordinates":\s*|(?:,\s*"type":\s*"LineString")?\s*\}$'
+)
+_THIRD = rf"([\[(]\s*{_NUMBER}\s*,\s*{_NUMBER})(?:\s*,\s*{_NUMBER})+|({_POINT})(?:\s+{_NUMBER})+"  # a height or time
+NO_FIX = r"(?:^| )(?:0(?:\.0+)? 0(?:\.0+)?(?: |$))+"  # in a stored path
 
 
 def parse_paths(text: pd.Series) -> pd.Series:
-    """Each path as 'lon lat lon lat ...', the form that is stored. Missing where unreadable or off the globe."""
-    paths = text.where(text.str.fullmatch(_PATH)).str.replace(r"[^0-9.-]+", " ", regex=True).str.strip()
-    points = path_points(paths)
-    off_globe = points.index[(points["lat"].abs() > 90) | (points["lon"].abs() > 180)]
-    return paths.mask(paths.index.isin(off_globe))
+    """Each path as its numbers, 'lon lat lon lat ...': the form that is stored. Missing where unreadable."""
+    readable = text.str.fullmatch(_PATH)
+    if (other := text.notna() & ~readable).any():
+        text = text.mask(
+            other, text[other].str.replace(_WRAPPING, "", regex=True).str.replace(_THIRD, r"\1\2", regex=True)
+        )
+        readable = text.str.fullmatch(_PATH)
+    return text.where(readable).str.replace(r"[^0-9.eE-]+", " ", regex=True).str.strip()
+
+
+def turned(paths: pd.Series) -> pd.Series:
+    """With the two numbers of each point exchanged."""
+    return paths.str.replace(r"(\S+) (\S+)", r"\2 \1", regex=True)
 
 
 def path_points(paths: pd.Series) -> pd.DataFrame:

@@ -2,26 +2,34 @@
 
 import re
 import unicodedata
-from typing import Literal, Self
+from typing import Any, Literal, Self, get_args
 
 from pydantic import BaseModel
 
 from ridegraph.errors import InputError
 
-DateOrder = Literal["dmy", "mdy"]
+DateOrder = Literal["dmy", "mdy", "ymd"]
+Decimal = Literal["point", "comma"]
+PointOrder = Literal["lat-lon", "lon-lat"]
 
 _FEEDBACK = re.compile(
     r"(?<!ope)rating|score|feedback|(^|_)(stars?|tips?|tipamount|tipped|gratuity|comments?|reviews?|complaint|complained|refund(ed)?"
-    r"|nps|csat|thumbs|satisfaction)(_|$)"
+    r"|nps|csat|thumbs|satisfaction)(_|$)|calificaci|avalia|bewertung|propina|gorjeta|评分|评价|星级|小费"
 )
 
 
 class ColumnRules(BaseModel):
     """One table's rules. Columns go by their `plain_name`."""
 
-    fields: dict[str, str] = {}  # column to field
+    fields: dict[str, str] = {}  # column to field; "day+clock" for a time that is spread over two
     ignored: list[str] = []
     factors: list[str] = []  # used as factors whatever they look like
+    scales: dict[str, tuple[float, float]] = {}  # the lowest and highest rating, by column
+    cancelled: list[str] = []  # statuses, in lower case
+    decimal: Decimal | None = None  # for numbers such as 1,234, which either mark could explain
+    point_order: PointOrder | None = None
+    encoding: str | None = None  # of text that is not Unicode
+    sheet: str | None = None
 
     def holds_back(self, column: str) -> bool:
         """Whether a column of rides looks like feedback given after the ride, which would leak the rating."""
@@ -31,7 +39,9 @@ class ColumnRules(BaseModel):
 class ReadingRules(BaseModel):
     timezone: str | None = None
     source_timezone: str | None = None
-    date_order: DateOrder | None = None
+    date_order: DateOrder | None = None  # for a kind of export that has none of its own yet
+    date_orders: dict[str, DateOrder] = {}  # by kind of export: its table and time columns
+    unsteady: list[str] = []  # kinds of export that have come in both orders
     tables: dict[str, ColumnRules] = {}
 
     @property
@@ -45,13 +55,20 @@ class ReadingRules(BaseModel):
     def with_columns(self, table: str, columns: ColumnRules) -> Self:
         return self.model_copy(update={"tables": self.tables | {table: columns}})
 
-    def with_date_order(self, order: str | None) -> Self:
-        if order not in (None, "dmy", "mdy"):
-            raise InputError(f"--date-order {order!r} is not known. Use dmy or mdy.")
-        return self.model_copy(update={"date_order": order or self.date_order})
+
+def one_of(value: str | None, choices: Any, flag: str) -> Any:
+    """A flag's value, checked against a Literal."""
+    if value is not None and value not in get_args(choices):
+        raise InputError(f"{flag} {value!r} is not known. Use {' or '.join(get_args(choices))}.")
+    return value
 
 
 def plain_name(header: str) -> str:
     """A header in lower case, with one underscore between its words, camelCase ones included."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", unicodedata.normalize("NFKC", header))
     return re.sub(r"[\W_]+", "_", words.casefold()).strip("_")
+
+
+def letters(header: str) -> str:
+    """Only a header's letters and digits, without accents: what the known spellings are matched against."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKD", header).casefold())

@@ -12,11 +12,12 @@ from typing import Any
 import pandas as pd
 
 from ridegraph.errors import InputError
-from ridegraph.ingest.files import _BLANKS, Sheet
 from ridegraph.ingest.headers import find_layout
 from ridegraph.ingest.rules import ReadingRules
+from ridegraph.ingest.sheet import BLANKS, Sheet
 from ridegraph.ingest.tables import TABLES
-from ridegraph.ingest.times import assemble_times, split_times
+from ridegraph.ingest.time_spellings import split_times
+from ridegraph.ingest.times import assemble_times
 
 _QUERIES = TABLES["queries"]
 _ISO = re.compile(r"(199\d|2[01]\d\d)-\d\d-\d\d[ T]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?")
@@ -82,7 +83,7 @@ def _text(key: str, value: Any) -> str | None:
     if isinstance(value, list | dict | bool):
         raise InputError(f"its {key!r} is neither text nor a number. Give it one value.")
     text = "" if pd.isna(value) else str(value).strip().encode(errors="replace").decode()
-    return None if text in _BLANKS else text
+    return None if text in BLANKS else text
 
 
 def _point(lat: str | None, lon: str | None) -> tuple[float, float] | tuple[None, None]:

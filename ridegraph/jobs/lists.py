@@ -8,9 +8,10 @@ from pathlib import Path
 import pandas as pd
 
 from ridegraph.errors import InputError
-from ridegraph.ingest.files import Sheet, read_sheet
+from ridegraph.ingest.files import read_sheet
 from ridegraph.ingest.numbers import without_float_tail
-from ridegraph.ingest.rules import plain_name
+from ridegraph.ingest.rules import letters, plain_name
+from ridegraph.ingest.sheet import Sheet
 from ridegraph.ingest.tables import TABLES
 
 Ids = str | PathLike[str] | Iterable[str | int]
@@ -58,7 +59,7 @@ def column(sheet: Sheet, name: str, flag: str) -> pd.Series:
 def passenger_column(sheet: Sheet) -> pd.Series | None:
     """The ids under any header that `load` would take for the passenger's. None unless just one column fits best."""
     for spelling in ("passengerid", *TABLES["passengers"].fields["passenger_id"].spellings):
-        found = [i for i, name in enumerate(sheet.headers) if re.fullmatch(spelling, plain_name(name).replace("_", ""))]
+        found = [i for i, name in enumerate(sheet.headers) if re.fullmatch(spelling, letters(name))]
         if found:
             return as_labels(sheet.cells[found[0]]).rename(sheet.headers[found[0]]) if len(found) == 1 else None
     return None

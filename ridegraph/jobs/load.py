@@ -4,26 +4,33 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from ridegraph.errors import InputError
 from ridegraph.export import write_table
-from ridegraph.ingest.files import Sheet, read_sheet
+from ridegraph.ingest.decoding import check_encoding
+from ridegraph.ingest.files import is_empty, no_rows, read_sheets
 from ridegraph.ingest.headers import remapped, with_choices
-from ridegraph.ingest.intake import Intake, refuse_rejects, take_in
-from ridegraph.ingest.rules import ReadingRules
+from ridegraph.ingest.intake import Account, Intake, Occasion, take_in
+from ridegraph.ingest.places import Point, centre_of
+from ridegraph.ingest.ratings import parse_scale
+from ridegraph.ingest.rules import ColumnRules, DateOrder, Decimal, PointOrder, ReadingRules, one_of
+from ridegraph.ingest.sheet import Sheet
+from ridegraph.ingest.sources import find_files
 from ridegraph.ingest.tables import table_named
 from ridegraph.ingest.times import check_zone, moment
+from ridegraph.jobs.load_advice import advice, condensed
 from ridegraph.jobs.publish import holds_current, publish
 from ridegraph.results import LoadReport, Progress
 from ridegraph.workspace.folder import Change, Folder
+from ridegraph.workspace.forgotten import Forgotten
+from ridegraph.workspace.loads import OUTCOMES, add_to_log, keep_rows, read_log
 from ridegraph.workspace.manifest import StoreChoice
 from ridegraph.workspace.record import Record, stage
 from ridegraph.workspace.stores import open_store
-
-_OUTCOMES = ("added", "updated", "unchanged", "rejected")
-_OUTGROWN = 10  # rows for each visit that the grid was built from
+from ridegraph.workspace.traffic import people
 
 
 @dataclass(frozen=True)
@@ -41,71 +48,102 @@ class LoadRequest:
     allow_rejects: bool = False
     dry_run: bool = False
     simulated: bool = False
+    rating_scale: str | None = None
+    cancelled: Sequence[str] = ()
+    decimal: str | None = None
+    point_order: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
 
 
 def load(folder: Folder, request: LoadRequest, progress: Progress) -> LoadReport:
     if request.dry_run:
-        _, intakes = _take_in(Record(folder, folder.manifest(or_new=True)), request, progress)
-        return _report(request, intakes)
+        record = Record(folder, folder.manifest(or_new=True))
+        return _report(record, request, check_files(record, request, progress))
     asked = StoreChoice(kind="remote", uri=request.neo4j) if request.neo4j else None
     with folder.change("load", create=True) as change, open_store(folder, change.manifest, progress, asked) as store:
         store.check_writable()
         old = change.manifest
         before = Record(folder, old)
-        merged, intakes = _take_in(before, request, progress)
-        report = _report(request, intakes)
-        change.update(rules=intakes[-1].rules, store=asked or old.store, simulated=old.simulated or request.simulated)
+        intake = check_files(before, request, progress)
+        report = replace(_report(before, request, intake), load=change.token)
+        change.update(rules=intake.rules, store=asked or old.store, simulated=old.simulated or request.simulated)
+        if not _is_repeat(before, report, intake):
+            keep_rows(change, before, request.table, intake.rows)
         if report.added or report.updated:
-            stage(change, request.table, merged)
-        if change.manifest != old or not holds_current(store, old):
+            stage(change, request.table, intake.table)
+        if (
+            _changes_graph(before, report, intake)
+            or change.manifest.store != old.store
+            or not holds_current(store, old)
+        ):
             publish(change, store, progress)
-        stage(change, "loads", pd.concat([before.table("loads"), _log(change, request, intakes)]))
-        report = _with_rejects(change, report, intakes)
+        add_to_log(change, before, _entries(change, request.table, old.rules, intake))
+        report = _with_rejects(change, report, intake.accounts)
         change.commit()
-    return replace(report, warnings=report.warnings + _advice(before, request, report, merged))
+    return report
 
 
-def _take_in(record: Record, request: LoadRequest, progress: Progress) -> tuple[pd.DataFrame, list[Intake]]:
-    if not request.files:
-        raise InputError("There is nothing to load. Name one file or more.")
-    table, rules = table_named(request.table), _rules(record, request)
+def city_centre(record: Record) -> Point | None:
+    pickups = record.columns("rides", ["start_lat", "start_lon"])
+    return centre_of(pickups["start_lat"], pickups["start_lon"], trusted=True)
+
+
+def check_files(record: Record, request: LoadRequest, progress: Progress) -> Intake:
+    """All that a load does before it writes. Raises where the load would be refused."""
+    table, rules = table_named(request.table), _zones(record, request)
     if request.as_of is not None and "as_of" not in table.fields:
         raise InputError("--as-of dates profiles. Use it with --table drivers or --table passengers.")
-    as_of = None if request.as_of is None else moment(request.as_of, rules, "--as-of")
-    sheets: list[Sheet] = []
-    for path in request.files:
-        progress("Reading files", len(sheets), len(request.files))
-        sheets.append(read_sheet(path))
-    columns = with_choices(rules.columns(table.name), table, sheets, request.mapping, request.ignore, request.factors)
-    moved = remapped(sheets[0], table, rules.columns(table.name), columns)
-    rules = rules.with_columns(table.name, columns)
-
-    intakes: list[Intake] = []
+    if (request.rating_scale or request.cancelled) and table.name != "rides":
+        raise InputError("--rating-scale and --cancelled are about rides. Leave them out for other tables.")
+    columns = _habits(rules.columns(table.name), request)
+    occasion = Occasion(
+        date_order=one_of(request.date_order, DateOrder, "--date-order"),
+        rating_scale=parse_scale(request.rating_scale) if request.rating_scale else None,
+        as_of=None if request.as_of is None else moment(request.as_of, rules, "--as-of"),
+        city=city_centre(record) if table.places else None,
+        is_barred=Forgotten(record).bars,
+        progress=lambda done: progress("Checking rows", done, len(sheets)),
+    )
+    sheets = _read(request, columns, progress)
+    columns = with_choices(columns, table, sheets, request.mapping, request.ignore, request.factors)
     stored = record.table(table.name) if table.name in record.manifest.record else table.empty(rules.zone)
     sheets[0].warnings.extend(
         f"{sheets[0].path}: {name} is no longer read from {header!r}, but the values stored earlier stay wherever "
-        "no new one replaces them. If they were wrong, load into a new workspace."
-        for name, header in moved.items()
+        "no new one replaces them. If they were wrong, undo the loads that brought them."
+        for name, header in remapped(sheets[0], table, rules.columns(table.name), columns).items()
         if stored[name].count()
     )
-    for sheet in sheets:
-        progress("Checking rows", len(intakes), len(sheets))
-        stored, intake = take_in(
-            sheet, table, stored, rules, as_of=as_of, insist_on_order=request.date_order is not None
+    intake = take_in(sheets, table, stored, rules.with_columns(table.name, columns), occasion)
+    if all(len(account.rejects) == len(account.outcome) for account in intake.accounts):
+        raise intake.accounts[0].refusal(
+            "Nothing was loaded. Correct the file, or its mapping with --map FIELD=COLUMN."
         )
-        if len(intake.rejects) == len(intake.outcome):
-            raise refuse_rejects(
-                intake, "Nothing was loaded. Correct the file, or its mapping with --map FIELD=COLUMN."
-            )
-        if intake.too_many_rejects and not request.allow_rejects:
-            raise refuse_rejects(intake, "Nothing was loaded. Correct them, or add --allow-rejects to load the rest.")
-        intakes.append(intake)
-        rules = intake.rules
-    return stored, intakes
+    for account in intake.accounts:
+        if account.too_many_rejects and not request.allow_rejects:
+            raise account.refusal("Nothing was loaded. Correct them, or add --allow-rejects to load the rest.")
+    return intake
 
 
-def _rules(record: Record, request: LoadRequest) -> ReadingRules:
-    rules = record.manifest.rules.with_date_order(request.date_order)
+def _read(request: LoadRequest, columns: ColumnRules, progress: Progress) -> list[Sheet]:
+    """A day with no rows is no reason to refuse the other days."""
+    warnings: list[str] = []
+    files, sheets = find_files(request.files, warnings), []
+    for done, file in enumerate(files):
+        progress("Reading files", done, len(files))
+        likely = [columns.sheet or "", request.table]
+        sheets += read_sheets(file, encoding=columns.encoding, tab=request.sheet, likely_tabs=likely)
+    filled = [sheet for sheet in sheets if not is_empty(sheet)]
+    if not filled:
+        raise no_rows(sheets[0])
+    for sheet in filter(is_empty, sheets):
+        warnings += [*sheet.warnings, f"{sheet.path}: skipped, as it has a header and no rows."]
+    filled[0].warnings[:0] = warnings
+    return filled
+
+
+def _zones(record: Record, request: LoadRequest) -> ReadingRules:
+    rules = record.manifest.rules
     zone = check_zone(request.timezone, "--timezone") if request.timezone else rules.timezone
     source = check_zone(request.source_timezone, "--source-timezone") if request.source_timezone else None
     if zone != rules.timezone and record.row_counts():
@@ -118,52 +156,68 @@ def _rules(record: Record, request: LoadRequest) -> ReadingRules:
     return rules.model_copy(update={"timezone": zone, "source_timezone": source or rules.source_timezone})
 
 
-def _counts(intakes: Sequence[Intake]) -> dict[str, int]:
-    counts = pd.concat([intake.outcome for intake in intakes]).value_counts()
-    return {"rows_read": int(counts.sum())} | {outcome: int(counts.get(outcome, 0)) for outcome in _OUTCOMES}
+def _habits(columns: ColumnRules, request: LoadRequest) -> ColumnRules:
+    """The table's rules, with what the flags say about how its files are written."""
+    given = {
+        "decimal": one_of(request.decimal, Decimal, "--decimal"),
+        "point_order": one_of(request.point_order, PointOrder, "--point-order"),
+        "encoding": request.encoding and check_encoding(request.encoding),
+        "sheet": request.sheet,
+        "cancelled": sorted({*columns.cancelled, *(status.strip().lower() for status in request.cancelled)}),
+    }
+    return columns.model_copy(update={name: value for name, value in given.items() if value})
 
 
-def _report(request: LoadRequest, intakes: list[Intake]) -> LoadReport:
+def _counts(accounts: Sequence[Account]) -> dict[str, Any]:
+    counts = pd.concat([account.outcome for account in accounts]).value_counts()
+    return {"rows_read": int(counts.sum())} | {outcome: int(counts.get(outcome, 0)) for outcome in OUTCOMES}
+
+
+def _report(before: Record, request: LoadRequest, intake: Intake) -> LoadReport:
+    accounts = intake.accounts
     return LoadReport(
-        **_counts(intakes),
-        warnings=[warning for intake in intakes for warning in intake.warnings],
+        **_counts(accounts),
+        warnings=condensed(accounts) + advice(before, request.table, intake, simulated=request.simulated),
         table=request.table,
-        columns={name: header for intake in intakes for name, header in intake.columns.items()},
+        columns={name: header for account in accounts for name, header in account.columns.items()},
         rejects_file=None,
         dry_run=request.dry_run,
+        files=[str(account.sheet.path) for account in accounts],
+        extra_columns={header: use for account in accounts for header, use in account.extras.items()},
     )
 
 
-def _with_rejects(change: Change, report: LoadReport, intakes: list[Intake]) -> LoadReport:
-    if not report.rejected:
+def _is_repeat(before: Record, report: LoadReport, intake: Intake) -> bool:
+    """The same files again, changing nothing. One undo then takes back both loads."""
+    if report.added or report.updated or intake.rules != before.manifest.rules:
+        return False
+    log = read_log(before)
+    standing = log.loc[~log["undone"] & (log["table"] == report.table), "sha256"]
+    return {account.sheet.sha256 for account in intake.accounts} <= set(standing)
+
+
+def _changes_graph(before: Record, report: LoadReport, intake: Intake) -> bool:
+    """Of the tables that only the intent model reads, the graph has just the passengers whom they name."""
+    if report.table in ("pois", "weather"):
+        return False
+    if report.table in ("queries", "visits"):
+        return not intake.rows["passenger_id"].isin(people(before, "passenger")).all()
+    columns = intake.rules.columns(report.table), before.manifest.rules.columns(report.table)
+    return bool(report.added or report.updated or columns[0] != columns[1])
+
+
+def _with_rejects(change: Change, report: LoadReport, accounts: list[Account]) -> LoadReport:
+    if not (rejects := [account.rejects for account in accounts if len(account.rejects)]):
         return report
     path = change.new_path("rejects", "{}.csv")
-    write_table(pd.concat([intake.rejects for intake in intakes], ignore_index=True), path)
+    write_table(pd.concat(rejects, ignore_index=True), path)
     return replace(report, rejects_file=str(path))
 
 
-def _log(change: Change, request: LoadRequest, intakes: list[Intake]) -> pd.DataFrame:
+def _entries(change: Change, table: str, old_rules: ReadingRules, intake: Intake) -> pd.DataFrame:
     entries = [
-        {"file": path.name, "sha256": intake.sha256, **_counts([intake]), "warnings": "\n".join(intake.warnings)}
-        for path, intake in zip(request.files, intakes, strict=True)
+        {"file": a.sheet.path.name, "sha256": a.sheet.sha256, **_counts([a]), "warnings": "\n".join(a.warnings)}
+        for a in intake.accounts
     ]
-    return pd.DataFrame(entries).assign(load=change.token, at=pd.Timestamp.now("UTC"), table=request.table)
-
-
-def _advice(before: Record, request: LoadRequest, report: LoadReport, rows: pd.DataFrame) -> list[str]:
-    advice = []
-    if before.manifest.simulated and not request.simulated:
-        advice.append("This workspace holds the simulated demo city. Give real rides a --workspace of their own.")
-    if (
-        request.table == "rides"
-        and rows["driver_id"].count()
-        and "rating" not in report.columns
-        and not rows["rating"].count()
-    ):
-        advice.append("No column was recognised as the rating. If one holds it, load again with --map rating=COLUMN.")
-    if request.table == "rides" and before.grid and len(rows) > _OUTGROWN * before.grid.visits:
-        advice.append(
-            f"The {len(before.grid):,} spots were drawn from only {before.grid.visits:,} visits, and the data has "
-            "outgrown them. `ridegraph rebuild --new-grid` draws finer ones, with new ids."
-        )
-    return advice
+    rules = {"rules_before": old_rules.model_dump_json(), "rules_after": intake.rules.model_dump_json()}
+    return pd.DataFrame(entries).assign(load=change.token, at=pd.Timestamp.now("UTC"), table=table, **rules)

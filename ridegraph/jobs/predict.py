@@ -19,8 +19,10 @@ from ml.rating.reasons import reasons
 from ridegraph.errors import InputError, InputWarning
 from ridegraph.ingest.files import read_sheet
 from ridegraph.ingest.headers import with_choices
-from ridegraph.ingest.intake import refuse_rejects, take_in
+from ridegraph.ingest.intake import Occasion, take_in
+from ridegraph.ingest.rules import DateOrder, one_of
 from ridegraph.ingest.tables import FACTOR, TABLES
+from ridegraph.jobs.load import city_centre
 from ridegraph.results import Progress
 from ridegraph.workspace.failures import public_errors
 from ridegraph.workspace.folder import Folder
@@ -98,21 +100,20 @@ def _file_rides(
 
     Where the file has no ride ids to join the scores by, the keys come with their `row` in it.
     """
-    table, sheet = TABLES["rides"], read_sheet(file)
-    rules = record.manifest.rules.with_date_order(date_order)
-    rules = rules.with_columns("rides", with_choices(rules.columns("rides"), table, [sheet], mapping, (), ()))
-    known = record.table("rides")
-    rows, intake = take_in(
-        sheet, table, known.iloc[:0], rules, insist_on_order=date_order is not None, needs_rating=False
-    )
-    if intake.too_many_rejects:
-        raise refuse_rejects(intake, "Nothing was scored. Correct or remove them.")
+    table, known, columns = TABLES["rides"], record.table("rides"), record.manifest.rules.columns("rides")
+    sheet = read_sheet(file, encoding=columns.encoding, likely_tabs=[columns.sheet or "", "rides"])
+    rules = record.manifest.rules.with_columns("rides", with_choices(columns, table, [sheet], mapping, (), ()))
+    occasion = Occasion(one_of(date_order, DateOrder, "--date-order"), city=city_centre(record), needs_rating=False)
+    intake = take_in([sheet], table, known.iloc[:0], rules, occasion)
+    rows, (account,) = intake.table, intake.accounts
+    if account.too_many_rejects:
+        raise account.refusal("Nothing was scored. Correct or remove them.")
     cancelled = is_cancelled(rows)
     if cancelled.all():
         raise InputError(
             f"{file} holds only cancelled requests, so there is no ride to score. Check its status column."
         )
-    notes = list(intake.warnings)
+    notes = list(account.warnings)
     if cancelled.any():
         notes.append(f"{file}: left out {cancelled.sum():,} cancelled requests.")
     factors = past.rides.filter(regex=f"^{FACTOR}").columns.str.removeprefix(FACTOR)
@@ -121,5 +122,5 @@ def _file_rides(
         notes.append(f"{file} has no values for {', '.join(absent)}, so its rides were scored without them.")
     for note in notes:
         warnings.warn(note, InputWarning, stacklevel=5)
-    keys = intake.keys.drop_duplicates()
-    return rows[~cancelled], keys if "ride_id" in intake.columns else keys.assign(row=keys.index)
+    keys = account.keys.drop_duplicates()
+    return rows[~cancelled], keys if "ride_id" in account.columns else keys.assign(row=keys.index)

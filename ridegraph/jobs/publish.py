@@ -25,7 +25,7 @@ def publish(change: Change, store: Store, progress: Progress, *, new_grid: bool 
     record = Record(change.folder, change.manifest)
     flows, grid = traffic(record), record.grid
     if (grid is None or new_grid) and len(record.table("rides")):
-        grid = _stage_grid(change, flows, generation=grid.generation + 1 if grid else 1)
+        grid = _stage_grid(change, flows, generation=1 + (grid.generation if grid else change.manifest.dropped_grid))
     learned = Run.find(change.folder, change.manifest).learned() if change.manifest.rating_run else Learned()
     network = build_network(flows, grid, learned)
     progress("Storing the graph", 0, 0)

@@ -17,6 +17,7 @@ from ridegraph.workspace.manifest import Manifest
 
 _AREAS = ("record", "graph", "runs", "rejects")
 _TOKEN = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}")  # nothing is ever deleted unless its name holds one
+_REPLACEABLE = re.compile(r"(runs|rejects)(/[^./\\][^/\\]*)+")
 
 
 class BusyError(RideGraphError):
@@ -57,6 +58,7 @@ class Folder:
             holder.write_text(f"`{purpose}` (process {os.getpid()})", encoding="utf-8")
             change = Change(self, self.manifest(or_new=create))
             try:
+                change.finish_erasing()
                 yield change
             finally:
                 change.discard()
@@ -86,7 +88,42 @@ class Change:
     def update(self, **fields: Any) -> None:
         self.manifest = self.manifest.model_copy(update=fields)
 
+    def erase(self) -> None:
+        """Make the commit keep nothing of the state before it."""
+        self.update(erasing=self.manifest.erasing or {})
+
+    def replacement(self, file: Path) -> Path:
+        """Where to write what takes the place of a run's file, or a rejects file, once an erasure is committed."""
+        erasing = self.manifest.erasing or {}
+        staged = self.new_path("record", f"replacement-{len(erasing)}-{{}}{file.suffix}")
+        self.update(erasing=erasing | {staged.name: file.relative_to(self.folder.path).as_posix()})
+        return staged
+
     def commit(self) -> None:
+        previous = self._committed
+        self._replace_manifest()
+        if self.manifest.erasing is None:
+            self._sweep(previous, self.manifest)
+        self.finish_erasing()
+
+    def finish_erasing(self) -> None:
+        """Whoever writes next does this, if the command that committed the erasure was killed."""
+        if self.manifest.erasing is None:
+            return
+        for name, place in self.manifest.erasing.items():
+            staged, file = self.folder.path / "record" / Path(name).name, self.folder.path / place
+            if staged.exists() and _REPLACEABLE.fullmatch(place) and file.parent.is_dir():
+                staged.replace(file)
+                _flush(file.parent)
+        if left := [entry for entry in self._sweep(self.manifest) if entry.exists()]:
+            raise RideGraphError(
+                f"{left[0]} still holds someone who was forgotten, and cannot be removed. Close any program that is "
+                "reading it, check its permissions, and run the command again."
+            )
+        self.update(erasing=None)
+        self._replace_manifest()
+
+    def _replace_manifest(self) -> None:
         staged = self.folder.path / ".manifest.json.new"
         try:
             staged.write_text(self.manifest.model_dump_json(indent=2), encoding="utf-8")
@@ -97,9 +134,8 @@ class Change:
             staged.replace(self.folder.manifest_file)
         finally:
             staged.unlink(missing_ok=True)
-        previous, self._committed, self.token = self._committed, self.manifest, _new_token()
+        self._committed, self.token = self.manifest, _new_token()
         _flush(self.folder.path)
-        self._sweep(previous, self.manifest)
 
     def discard(self) -> None:
         # The manifest on disk decides: an interrupt may have come between replacing it and taking a new token.
@@ -113,13 +149,18 @@ class Change:
     def _own_entries(self) -> list[Path]:
         return [entry for area in _AREAS for entry in (self.folder.path / area).glob(f"*{self.token}*")]
 
-    def _sweep(self, *kept: Manifest) -> None:
+    def _sweep(self, *kept: Manifest) -> list[Path]:
         """Remove what is outdated or was left by a killed writer. The previous state stays for those reading it."""
-        named = {name for m in kept for name in (*m.record.values(), m.graph, *m.runs, *m.intent_runs)}
-        for area in ("record", "graph", "runs"):
-            for entry in (self.folder.path / area).glob("*"):
-                if _TOKEN.search(entry.name) and entry.name not in named:
-                    _remove(entry)
+        named: dict[str, set[str | None]] = {  # by area, since a training gives its run and its graph one name
+            "record": {name for manifest in kept for name in manifest.record.values()},
+            "graph": {manifest.graph for manifest in kept},
+            "runs": {name for manifest in kept for name in (*manifest.runs, *manifest.intent_runs)},
+        }
+        entries = (entry for area in named for entry in (self.folder.path / area).glob("*"))
+        outdated = [e for e in entries if _TOKEN.search(e.name) and e.name not in named[e.parent.name]]
+        for entry in outdated:
+            _remove(entry)
+        return outdated
 
 
 def _new_token() -> str:

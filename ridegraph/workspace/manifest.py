@@ -26,7 +26,9 @@ class Manifest(BaseModel):
     simulated: bool = False
     rules: ReadingRules = ReadingRules()
     store: StoreChoice = StoreChoice()
-    record: dict[str, str] = {}  # a file in record/ for each input table, and for "grid" and "loads"
+    record: dict[str, str] = {}  # a file in record/ for each input table, and for "grid", "loads" and the rest
+    dropped_grid: int = 0  # the generation of a grid that an undo took away, whose spot ids must not come back
+    erasing: dict[str, str] | None = None  # until `forget` is finished: files in record/, and those that they replace
     graph: str | None = None  # the version of the graph that matches this record and run
     runs: list[str] = []
     rating_run: str | None = None

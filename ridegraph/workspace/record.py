@@ -27,6 +27,11 @@ class Record:
             self._tables[name] = self._read(name) if name in self.manifest.record else self._empty(name)
         return self._tables[name]
 
+    def columns(self, name: str, columns: list[str]) -> pd.DataFrame:
+        """Part of an input table, without reading the rest."""
+        is_quicker = name in self.manifest.record and name not in self._tables
+        return self._read(name, columns) if is_quicker else self.table(name)[columns]
+
     def row_counts(self) -> dict[str, int]:
         return {name: pq.read_metadata(self.path(name)).num_rows for name in TABLES if name in self.manifest.record}
 
@@ -40,9 +45,9 @@ class Record:
     def _empty(self, name: str) -> pd.DataFrame:
         return TABLES[name].empty(self.manifest.rules.zone) if name in TABLES else pd.DataFrame()
 
-    def _read(self, name: str) -> pd.DataFrame:
+    def _read(self, name: str, columns: list[str] | None = None) -> pd.DataFrame:
         try:
-            return pd.read_parquet(self.path(name))
+            return pd.read_parquet(self.path(name), columns=columns)
         except (OSError, pa.ArrowException) as error:
             raise RideGraphError(
                 f"{self.path(name)} is missing or damaged. Try again if another command was changing the workspace; "
@@ -58,3 +63,8 @@ def stage(change: Change, name: str, content: pd.DataFrame | SpotGrid) -> None:
     else:
         content.to_parquet(path, index=False)
     change.update(record=change.manifest.record | {name: path.name})
+
+
+def unstage(change: Change, *names: str) -> None:
+    """Take parts out of the record."""
+    change.update(record={name: file for name, file in change.manifest.record.items() if name not in names})

@@ -65,13 +65,14 @@ def traffic(record: Record) -> Traffic:
     requests = rows[~is_ride(rows)]
     requests = requests.assign(at=requests["requested_at"].fillna(requests["start_at"]))
     personal = data.rides.columns.str.startswith(tuple(f"{FACTOR}{entity}_" for entity in PEOPLE))
+    passengers, members = _person_nodes(record, data, "passenger"), saved.members(*saved.latest.values())
     return Traffic(
         _local(data.rides.loc[:, ~personal]),
         _local(data.waypoints),
         _local(requests[["passenger_id", "at", "status", "start_at", "start_lat", "start_lon"]]),
         drivers=_person_nodes(record, data, "driver"),
-        passengers=_person_nodes(record, data, "passenger"),
-        members=saved.members(*saved.latest.values()),
+        passengers=passengers,
+        members=members[members["passenger_id"].isin(passengers["id"])],  # an undo may have taken some away
     )
 
 

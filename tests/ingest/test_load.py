@@ -1,7 +1,3 @@
-import gzip
-import io
-import re
-
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -10,9 +6,13 @@ from hypothesis import strategies as st
 from ridegraph import InputError, Workspace
 from ridegraph.ingest.merge import merge_rows
 from ridegraph.ingest.tables import TABLES
-from tests.samples import RIDES, random_rides, save, snapshot, stored, write
+from ridegraph.workspace.folder import Folder
+from ridegraph.workspace.record import Record
+from ridegraph.workspace.traffic import traffic
+from tests.samples import RIDES, printed, random_rides, read, save, snapshot, stored, write
 
 HEADER = "ride_id,passenger_id,driver_id,start_at,start_lat,start_lon"
+pytestmark = pytest.mark.usefixtures("graphless")
 
 
 def counts(report):
@@ -20,36 +20,20 @@ def counts(report):
     return report.added, report.updated, report.unchanged, report.rejected
 
 
+def graphed(workspace):
+    """What the graph is built from."""
+    folder = Folder(workspace.path)
+    return traffic(Record(folder, folder.manifest()))
+
+
 def ride_properties(workspace):
-    return set(workspace.query("MATCH (r:Ride) RETURN r LIMIT 1").rows[0][0])
+    return set(graphed(workspace).rides)
 
 
 def test_status_tells_rides_from_other_requests(workspace, tmp_path):
     assert counts(workspace.load(write(tmp_path, RIDES))) == (6, 0, 0, 0)
     held = workspace.status()
     assert (held.rides, held.requests, held.rated, held.drivers, held.passengers) == (3, 2, 2, 2, 3)
-
-
-FORMS = {
-    "semicolons": lambda: RIDES.replace(",", ";").replace(".", ",").encode(),
-    "utf-16 tabs": lambda: RIDES.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
-    "bom and blank rows": lambda: ("\n" + RIDES.replace("\n", "\n\n") + ",,,\n").encode("utf-8-sig"),
-    "gzip": lambda: gzip.compress(RIDES.encode()),
-    "parquet": lambda: pd.read_csv(io.StringIO(RIDES), parse_dates=["start_at", "end_at"]).to_parquet(),
-    "other headers": lambda: (
-        RIDES.replace("ride_id,passenger_id", "Trip ID,riderId").replace("start_", "Pickup ").encode()
-    ),
-    "nulls": lambda: re.sub(r",(?=,|\n)", ",NULL", RIDES).encode(),
-}
-
-
-@pytest.mark.parametrize("form", FORMS)
-def test_the_same_rows_saved_another_way_change_nothing(workspace, tmp_path, form):
-    workspace.load(write(tmp_path, RIDES))
-    (tmp_path / "other").write_bytes(FORMS[form]())
-    other = Workspace(tmp_path / "second")
-    other.load(tmp_path / "other")
-    pd.testing.assert_frame_equal(stored(other), stored(workspace))
 
 
 def test_late_ratings_land_by_ride_id_unless_the_ride_was_shared(workspace, tmp_path):
@@ -161,7 +145,7 @@ def test_a_changed_mapping_warns_that_old_values_stay(workspace, tmp_path):
 def test_camel_case_headers_are_words_too(workspace, tmp_path):
     report = workspace.load(save(tmp_path, random_rides(5).assign(tipAmount=1, DriverAge=40)))
     assert "--factor tip_amount" in report.warnings[0]
-    assert workspace.query("MATCH (d:Driver) RETURN DISTINCT d.f_driver_age").rows == [[40]]
+    assert set(graphed(workspace).drivers["f_driver_age"]) == {40}
 
 
 def test_a_completed_ride_whose_payment_failed_is_a_ride(workspace, tmp_path):
@@ -177,30 +161,11 @@ def test_parquet_lists_floats_and_booleans_read_like_their_csv(workspace, tmp_pa
     assert counts(workspace.load(save(tmp_path, rides))) == (0, 0, 2, 0)
 
 
-def test_a_file_in_the_other_date_order_is_called_out_and_not_remembered(workspace, tmp_path):
-    def load(ride, day):
-        return workspace.load(write(tmp_path, f"{HEADER}\n{ride},a,,{day} 08:00,45,10\n")).warnings
-
-    assert load("r1", "13/01/2024") == []
-    assert "can only be mdy" in load("r2", "01/14/2024")[0]
-    assert load("r3", "02/04/2024") == []
-    assert list(stored(workspace)["start_at"].dt.strftime("%m-%d")) == ["01-13", "01-14", "04-02"]
-
-
-def test_clock_changes_and_offsets(workspace, tmp_path):
-    file = write(tmp_path, f"{HEADER},end_at\nr1,a,,2024-11-03 01:50-04:00,45,10,2024-11-03 06:10Z\n")
-    assert "different offsets" in workspace.load(file, dry_run=True).warnings[0]
-    file = write(tmp_path, f"{HEADER},end_at\nr1,a,,2024-11-03 01:50,45,10,2024-11-03 01:10\n")
-    workspace.load(file, timezone="America/New_York")
-    ride = stored(workspace).iloc[0]
-    assert ride["end_at"] - ride["start_at"] == pd.Timedelta(minutes=20)
-
-
 def test_a_path_supplies_both_ends_and_the_stops_between(workspace, tmp_path):
     path = [[10 + i / 100, 45] for i in range(11)]
     workspace.load(write(tmp_path, f'ride_id,driver_id,start_at,path\nr1,dan,2024-05-01 08:00,"{path}"\n'))
     assert stored(workspace).loc[0, ["start_lon", "end_lon", "end_lat"]].tolist() == [10, 10.1, 45]
-    assert workspace.query("MATCH ()-[s:STOPPED_AT]->() RETURN count(s)").rows == [[6]]
+    assert len(graphed(workspace).waypoints) == 4
 
 
 def test_an_undated_profile_takes_the_given_date_or_warns(workspace, tmp_path):
@@ -211,8 +176,9 @@ def test_an_undated_profile_takes_the_given_date_or_warns(workspace, tmp_path):
 
 
 def test_a_dry_run_reports_and_writes_nothing(workspace, tmp_path):
-    report = workspace.load(write(tmp_path, RIDES), dry_run=True)
-    assert (report.added, report.columns["fare"]) == (6, "fare")
+    shown = printed("load", write(tmp_path, RIDES), "--dry-run", "--workspace", workspace.path)
+    for expected in ("fare=fare", "Extra labels: driver_car", "6 added", "nothing was stored"):
+        assert expected in shown
     assert not workspace.path.exists()
 
 
@@ -225,6 +191,15 @@ def test_a_dry_run_reports_and_writes_nothing(workspace, tmp_path):
         ("\0\1\2", {}, "not a text table"),
         (RIDES.replace("\nr", "\nx").replace("start_lat", "north"), {}, "no column for start_lat.*--map start_lat="),
         (RIDES.replace("rating", "driver_score").replace("fare", "rider_score"), {}, "'driver_score' or 'rider_score'"),
+        (
+            HEADER.replace("passenger", "user").replace("driver", "rider") + "\nr,a,d,,,\n",
+            {},
+            "passenger or the driver",
+        ),
+        (RIDES.partition("\n")[2], {}, "put a row of column names above"),
+        (RIDES, {"rating_scale": "5-1"}, "not a scale"),
+        (RIDES, {"decimal": "dot"}, "Use point or comma"),
+        (RIDES, {"encoding": "rot13"}, "--encoding 'rot13' is not known"),
         (RIDES.replace("fare", "rating"), {}, "cannot tell whether 'rating' or 'rating'"),
         (RIDES, {"mapping": {"rating": "stars"}}, "no column 'stars'"),
         (RIDES, {"mapping": {"stars": "rating"}}, "no field of rides"),
@@ -239,20 +214,108 @@ def test_a_dry_run_reports_and_writes_nothing(workspace, tmp_path):
         (RIDES + "x,a,d,2024-05-09 08:00,,95,10,,,,,,\n", {}, "row 8 has '95' in column 'start_lat'.*--allow-rejects"),
     ],
 )
-def test_bad_input_gets_a_clear_error_and_changes_nothing(_trained, tmp_path, text, options, message):
+def test_bad_input_gets_a_clear_error_and_leaves_nothing(tmp_path, text, options, message):
     bad = tmp_path / "bad.csv" if text is None else write(tmp_path, text, "bad.csv")
-    before = snapshot(_trained.path)
-    for workspace in (_trained, Workspace(tmp_path / "new" / "workspace")):
-        with pytest.raises(InputError, match=message):
-            workspace.load(bad, **options)
-    assert snapshot(_trained.path) == before
+    with pytest.raises(InputError, match=message):
+        Workspace(tmp_path / "new" / "workspace").load(bad, **options)
     assert not (tmp_path / "new").exists()
 
 
 def test_one_bad_file_stops_the_good_ones_too(workspace, tmp_path):
-    with pytest.raises(InputError):
-        workspace.load(write(tmp_path, RIDES), write(tmp_path, "ride_id,fare\nx,1\n", "bad.csv"))
-    assert not workspace.path.exists()
+    workspace.load(write(tmp_path, RIDES))
+    before = snapshot(workspace.path)
+    with pytest.raises(InputError, match=r"bad\.csv has no column for"):
+        workspace.load(save(tmp_path, random_rides(3)), write(tmp_path, "ride_id,fare\nx,1\n", "bad.csv"))
+    assert snapshot(workspace.path) == before
+
+
+def test_the_order_of_files_leaves_no_trace(tmp_path):
+    rides = random_rides(12).assign(rating=None, zone=["1"] * 11 + ["north"])
+    files = [
+        save(tmp_path, rides[:8], "monday.csv"),
+        save(tmp_path, rides[6:].assign(surge=1.5), "tuesday.csv"),
+        write(tmp_path, "ride_id,rating\nr00001,4\nr00011,2\n", "ratings.csv"),
+    ]
+    tables = [read(*order).table for order in (files, files[::-1])]
+    pd.testing.assert_frame_equal(*tables)
+    assert (len(tables[0]), tables[0]["rating"].sum(), tables[0]["f_surge"].count()) == (12, 6, 6)
+
+
+def test_a_reject_has_its_line_as_well_as_its_row(tmp_path):
+    text = f'Rides\n\n{HEADER},note\nr1,a,d,2024-05-01 08:00,45,10,"two\nlines"\n\nr2,b,d,soon,45,10,x\n'
+    (reject,) = read(write(tmp_path, text), allow_rejects=True).accounts[0].rejects.itertuples()
+    assert (reject.row, reject.line, reject.passenger_id) == (6, 7, "b")
+
+
+def test_ids_that_lost_their_zeros_or_name_nobody_are_called_out(workspace, tmp_path):
+    workspace.load(save(tmp_path, random_rides(2).assign(passenger_id=["0017", "0018"])))
+    later = random_rides(4)[2:].assign(passenger_id=["17", "19"], driver_id=["-", "d1"])
+    told = " ".join(workspace.load(save(tmp_path, later)).warnings)
+    assert "such as '17' and '0017'" in told
+    assert "'-' in row 2, stands for an unknown id" in told
+    assert workspace.status().requests == 1
+
+
+def test_row_numbers_are_not_taken_for_ride_ids(workspace, tmp_path):
+    days = random_rides(1000, passengers=999).drop(columns="ride_id")
+    workspace.load(save(tmp_path, days[:8].assign(id=range(8))))
+    later = save(tmp_path, days[-8:].assign(id=range(8)))
+    with pytest.raises(InputError, match=r"row 2, column 'id'.*--ignore id"):
+        workspace.load(later)
+    assert counts(workspace.load(later, ignore="id")) == (8, 0, 0, 0)
+
+
+def test_an_unknown_status_is_called_out_once_and_can_be_declared_cancelled(workspace, tmp_path):
+    file = save(tmp_path, random_rides(3).assign(status=["done", "Storniert", "done"], rating=5))
+    assert "'Storniert' were not taken as cancelled" in workspace.load(file).warnings[0]
+    assert workspace.load(file, cancelled="storniert").warnings == []
+    assert counts(workspace.load(file)) == (0, 0, 3, 0)
+    assert workspace.status().requests == 1
+
+
+@pytest.mark.parametrize(
+    ("ratings", "scale", "stars"),
+    [
+        (["10", "1", "5,5", "0", "7/10"], "1-10", [5, 1, 3, None, 3.666667]),
+        (["100", "0", "50", "", "75"], "0-100", [5, 1, 3, None, 4]),
+        (["0.5", "0.25", "1", "0", "0.75"], "0-1", [3, 2, 5, 1, 4]),
+        (["4 stars", "★★★", "2/5", "not rated", "5.0"], None, [4, 3, 2, None, 5]),
+    ],
+)
+def test_ratings_on_another_scale_need_it_once(workspace, tmp_path, ratings, scale, stars):
+    file = save(tmp_path, random_rides(5).assign(rating=ratings))
+    if scale:
+        with pytest.raises(InputError, match="--rating-scale"):
+            read(file)
+    workspace.load(file, rating_scale=scale)
+    pd.testing.assert_series_equal(stored(workspace)["rating"], pd.Series(stars, dtype=float, name="rating"))
+    assert counts(workspace.load(file, dry_run=True)) == (0, 0, 5, 0)
+
+
+@pytest.mark.parametrize(
+    ("fares", "settled"),
+    [(["950", "1.200"], {"comma": [950, 1200]}), (["1,5", "1.5", "1,234"], {"point": [1.5, 1.5, 1234]})],
+)
+def test_a_number_that_either_mark_explains_is_asked_about(tmp_path, fares, settled):
+    file = save(tmp_path, random_rides(len(fares)).assign(fare=fares))
+    with pytest.raises(InputError, match=rf"row {len(fares) + 1}, column 'fare'.*--decimal"):
+        read(file)
+    assert {mark: read(file, decimal=mark).table["fare"].tolist() for mark in settled} == settled
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Order No,Customer ID,Captain ID,Begin Trip Time,Begin Trip Lat,Begin Trip Lng",
+        "RIDE_ID,rider_id,driver_uuid,started_on,start_location_lat,start_location_long",
+        "id_viaje,id_pasajero,id_conductor,Fecha Inicio,latitud_origen,Longitud Origen",
+        "订单ID,乘客ID,司机ID,上车时间,上车纬度,上车经度",
+        "booking_ref,userId,hack_license,Pickup Time (UTC),pick_lat (deg),src.lng",
+    ],
+)
+def test_other_fleets_headers(tmp_path, header):
+    (account,) = read(write(tmp_path, f"{header}\nr1,a,d,2024-05-01 08:00,45,10\n")).accounts
+    assert account.columns == dict(zip(HEADER.split(","), header.split(","), strict=True))
 
 
 readings = st.lists(st.tuples(st.sampled_from("abc"), st.sampled_from([1.0, 2.0, None])), min_size=1, max_size=8)

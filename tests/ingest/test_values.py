@@ -5,7 +5,8 @@ import pytest
 from ridegraph.ingest.numbers import parse_numbers
 from ridegraph.ingest.paths import parse_paths
 from ridegraph.ingest.rules import ReadingRules
-from ridegraph.ingest.times import assemble_times, split_times
+from ridegraph.ingest.time_spellings import split_times
+from ridegraph.ingest.times import assemble_times
 
 
 def text(*cells):
@@ -34,6 +35,28 @@ def read_time(cell, **rules):
         ("2024-03-31 02:30", {"timezone": "Europe/Berlin"}, "2024-03-31 03:00:00"),
         ("2024-10-27 02:30", {"timezone": "Europe/Berlin"}, "2024-10-27 02:30:00"),
         *(
+            (spelling, {}, "2024-05-31 18:05:00")
+            for spelling in (
+                "31 May 2024 18:05",
+                "31-MAY-24 06.05.00.000 PM",
+                "Friday, May 31st, 2024 at 6:05\u202fPM",
+                "Fri May 31 2024 18:05:00 GMT+0200 (Central European Summer Time)",
+                "31 de mayo de 2024 18:05",
+                "31. Mai 2024, 18.05",
+                "2024年5月31日 下午6:05",
+                "20240531T180500Z",
+                "20240531180500",
+                "202405311805",
+                "2024-05-31 18:05:00,000 +0000 UTC",
+                "18:05 31/05/2024",
+                "45443.7534722222",
+                "45443,75347",
+                "1717178700000000000",
+            )
+        ),
+        ("2024053118", {}, "2024-05-31 18:00:00"),
+        ("2024-05-31 24:00", {}, "2024-06-01 00:00:00"),
+        *(
             (bad, {}, None)
             for bad in (
                 "2024-05-31",
@@ -42,6 +65,11 @@ def read_time(cell, **rules):
                 "1970-01-01 00:00",
                 "24-03-01 08:00",
                 "x",
+                "2024-05-31 13:00 AM",
+                "31 Jui 2024 18:05",
+                "45443",
+                "1.71718E+12",
+                "05:00.0",
                 None,
             )
         ),
@@ -56,6 +84,14 @@ def test_times(cell, rules, expected):
     [
         (["$1,234.50", "-2", "1e3", "free"], False, [1234.5, -2, 1000, np.nan]),
         (["1.234,50 €", "1.234", "7,5"], False, [1234.5, 1234, 7.5]),
+        (
+            ["(12.50)", "3-", "\u22124", "-$5", "Rs. 1,23,456", "7 USD", "1'234.5"],
+            False,
+            [-12.5, -3, -4, -5, 123456, 7, 1234.5],
+        ),
+        (["1\u00a0234,5", "R$ 12,00", "\uff11\uff12"], False, [1234.5, 12, 12]),
+        (["10%", "0", "2.5 %"], False, [0.1, 0, 0.025]),
+        (["10%", "3", "A12", "inf"], False, [np.nan, 3, np.nan, np.nan]),
         (["1,234"], False, [1234]),
         (["1,234"], True, [1.234]),
         (["0.125", "1.250"], True, [0.125, 1.25]),
@@ -66,5 +102,11 @@ def test_numbers(cells, decimal_comma, expected):
 
 
 def test_paths():
-    paths = parse_paths(text("[[-8.6, 41.1],[-8.7,41.2]]", "LINESTRING (-8.6 41.1, -8.7 41.2)", "[[1,95]]", "[1,2]"))
-    assert list(paths.fillna("")) == ["-8.6 41.1 -8.7 41.2"] * 2 + ["", ""]
+    paths = text(
+        "[[-8.6, 41.1],[-8.7,41.2]]",
+        "LINESTRING (-8.6 41.1, -8.7 41.2)",
+        "SRID=4326;LINESTRING Z (-8.6 41.1 3, -8.7 41.2 4)",
+        '{"type":"LineString","coordinates":[[-8.6,41.1,1717178700],[-8.7,41.2,1717178715]]}',
+        "[1,2]",
+    )
+    assert list(parse_paths(paths).fillna("")) == ["-8.6 41.1 -8.7 41.2"] * 4 + [""]

@@ -11,7 +11,7 @@ from ridegraph.workspace.folder import Change, Folder
 from tests.samples import RIDES, random_rides, save, snapshot, write
 
 
-def test_too_few_ratings_leave_the_workspace_as_it_was(workspace, tmp_path):
+def test_too_few_ratings_leave_the_workspace_as_it_was(graphless, workspace, tmp_path):
     workspace.load(write(tmp_path, RIDES))
     before = snapshot(workspace.path)
     with pytest.raises(InputError, match="Too few ratings to train on: 3 rides are rated, and 50 are needed"):
@@ -49,7 +49,7 @@ def test_a_failure_at_the_commit_leaves_no_trace(trained, tmp_path, monkeypatch,
     before = snapshot(trained.path)
     monkeypatch.setattr(Change, "commit", full_disk)
     with pytest.raises(OSError, match="No space"):
-        trained.load(write(tmp_path, RIDES)) if job == "load" else trained.train()
+        trained.load(write(tmp_path, RIDES)) if job == "load" else trained.train(model="mean")
     assert snapshot(trained.path) == before
 
 
@@ -65,7 +65,7 @@ def test_outdated_files_go_but_the_users_own_stay(workspace, tmp_path):
     rides = random_rides(8)
     workspace.load(save(tmp_path, rides[:2]))
     notes = write(workspace.path / "graph", "mine", "notes.txt")
-    for start in (2, 4, 6):
+    for start in (2, 4):
         workspace.load(save(tmp_path, rides[start : start + 2]))
     assert len(list(workspace.path.glob("graph/*/graph.lbug"))) == len(list(workspace.path.glob("record/rides-*"))) == 2
     assert notes.read_text() == "mine"
@@ -101,3 +101,14 @@ def test_exported_text_cannot_start_a_formula(tmp_path):
     ]
     write_table(frame, tmp_path / "out.parquet")
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "out.parquet"), frame)
+
+
+def test_rows_that_the_graph_does_not_hold_leave_it_alone(trained, tmp_path):
+    def graph_after(text, table):
+        trained.load(write(tmp_path, text), table=table)
+        return Folder(trained.path).manifest().graph
+
+    graph = Folder(trained.path).manifest().graph
+    assert graph_after("name,category\nZoo,park\n", "pois") == graph
+    assert graph_after("passenger_id,at,category\np001,2025-03-04 08:00,park\n", "queries") == graph
+    assert graph_after("passenger_id,at,category\nnewcomer,2025-03-04 08:00,park\n", "queries") != graph

@@ -9,6 +9,8 @@ import pytest
 
 from ridegraph import InputError, Workspace
 from ridegraph.workspace.manifest import FORMAT
+from ridegraph.workspace.traffic import is_ride
+from tests.samples import save, stored
 
 
 @pytest.fixture(params=sorted((Path(__file__).parent / "stored").glob("*.zip")), ids=lambda path: path.stem)
@@ -19,16 +21,28 @@ def old(request, tmp_path):
 
 def test_an_old_workspace_opens_whole_and_can_be_trained_further(old):
     first = old.status().run
-    stored = pd.read_parquet(old.path / "runs" / first / "predictions.parquet")
+    kept = pd.read_parquet(old.path / "runs" / first / "predictions.parquet")
     assert old.query("MATCH (r:Ride) RETURN count(r.predicted_rating)").rows == [[600]]
     assert list(old.factors())[:4] == ["factor", "entity", "sensitivity", "stars"]
     assert len(old.embeddings("spot")) == old.status().spots
-    pd.testing.assert_frame_equal(old.predict(include_rated=True), stored, atol=1e-5)
+    pd.testing.assert_frame_equal(old.predict(include_rated=True), kept, atol=1e-5)
 
     assert old.calls(top=3)["reasons"].notna().sum() == 3
     with pytest.raises(InputError, match="did not store this"):
         old.reliability()
 
-    assert old.train().run != first
+    assert old.train(model="bias").run != first
     assert json.loads((old.path / "manifest.json").read_text())["format"] == FORMAT
-    pd.testing.assert_frame_equal(old.predict(include_rated=True, run=first), stored, atol=1e-5)
+    pd.testing.assert_frame_equal(old.predict(include_rated=True, run=first), kept, atol=1e-5)
+
+
+def test_an_old_workspace_takes_loads_that_can_be_undone_and_forgets(graphless, old, tmp_path):
+    before = stored(old)
+    with pytest.raises(InputError, match="cannot be undone"):
+        old.undo()
+    old.load(save(tmp_path, before[["ride_id", "passenger_id"]].assign(rating=1)))
+    old.undo()
+    pd.testing.assert_frame_equal(stored(old), before)
+    who = before["passenger_id"].iloc[0]
+    old.forget(who)
+    assert set(old.predict(include_rated=True)["passenger_id"]) == set(before["passenger_id"][is_ride(before)]) - {who}

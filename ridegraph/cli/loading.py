@@ -1,0 +1,161 @@
+"""Commands that put rows in and take them out again."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from ridegraph.cli.options import AsJson, DateOrder, Debug, Mappings, Neo4jUri, Out, WorkspaceDir, pairs
+from ridegraph.cli.terminal import preview, terminal
+from ridegraph.results import LoadReport
+
+app = Typer()
+DryRun = Annotated[bool, Option("--dry-run", help="Show what would go; change nothing.")]
+People = Annotated[list[str], Argument(metavar="ID...", help="Passengers, or drivers.")]
+_UNCHANGED = " This was a dry run: nothing was changed."
+_EXTRAS = {"numbers": "Extra numbers", "labels": "Extra labels", "feedback": "Kept from the models"}
+
+
+@app.command()
+def load(
+    files: Annotated[
+        list[Path],
+        Argument(metavar="FILE...", help="CSV, xlsx, Parquet or JSON lines, packed or not; folders; patterns."),
+    ],
+    table: Annotated[
+        str, Option(metavar="T", help="rides, stops, drivers, passengers, queries, pois, visits or weather.")
+    ] = "rides",
+    mappings: Mappings = None,
+    ignore: Annotated[list[str] | None, Option(metavar="COLUMN", help="Leave a column out.")] = None,
+    factor: Annotated[list[str] | None, Option(metavar="COLUMN", help="Use a column that looks like feedback.")] = None,
+    date_order: DateOrder = None,
+    timezone: Annotated[str | None, Option(metavar="ZONE", help="The city's time zone, such as America/Lima.")] = None,
+    source_timezone: Annotated[str | None, Option(metavar="ZONE", help="The zone of times that state none.")] = None,
+    rating_scale: Annotated[
+        str | None, Option(metavar="LOW-HIGH", help="The scale of the ratings, if not 1-5.")
+    ] = None,
+    cancelled: Annotated[
+        list[str] | None, Option(metavar="STATUS", help="A status that means no ride took place.")
+    ] = None,
+    decimal: Annotated[
+        str | None, Option(metavar="point|comma", help="The decimal mark, for a number like 1,234.")
+    ] = None,
+    point_order: Annotated[
+        str | None, Option(metavar="lat-lon|lon-lat", help="The order in a pair of coordinates.")
+    ] = None,
+    encoding: Annotated[str | None, Option(metavar="NAME", help="Of text that is not Unicode, such as cp1251.")] = None,
+    sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet to read from a workbook.")] = None,
+    as_of: Annotated[str | None, Option(metavar="TIME", help="When profiles with no as_of were true.")] = None,
+    neo4j: Neo4jUri = None,
+    allow_rejects: Annotated[
+        bool, Option("--allow-rejects", help="Load even if over 5% of rows are unusable.")
+    ] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Show the mapping and the report; store nothing.")] = False,
+    workspace: WorkspaceDir = None,
+    as_json: AsJson = False,
+    debug: Debug = False,
+) -> None:
+    """Check files, store their rows and update the graph.
+
+    Every flag that says how to read a file is remembered for later ones.
+    """
+    with terminal(workspace, as_json, debug) as screen:
+        report = screen.workspace.load(
+            *files,
+            table=table,
+            mapping=pairs(mappings, "--map"),
+            ignore=ignore or (),
+            factors=factor or (),
+            date_order=date_order,
+            timezone=timezone,
+            source_timezone=source_timezone,
+            as_of=as_of,
+            neo4j=neo4j,
+            allow_rejects=allow_rejects,
+            dry_run=dry_run,
+            rating_scale=rating_scale,
+            cancelled=cancelled or (),
+            decimal=decimal,
+            point_order=point_order,
+            encoding=encoding,
+            sheet=sheet,
+        )
+        screen.warn(report.warnings)
+        screen.show(asdict(report), _describe(report))
+
+
+@app.command()
+def loads(out: Out = None, workspace: WorkspaceDir = None, as_json: AsJson = False, debug: Debug = False) -> None:
+    """List the files that were loaded."""
+    with terminal(workspace, as_json, debug, out) as screen:
+        log = screen.workspace.loads()
+        screen.show_table(log, text=preview(log.drop(columns=["at", "sha256", "warnings"]).tail(40)))
+
+
+@app.command()
+def undo(
+    name: Annotated[
+        str | None, Argument(metavar="[LOAD]", help="Its name in `loads`, or its file's. Default: the last.")
+    ] = None,
+    dry_run: DryRun = False,
+    workspace: WorkspaceDir = None,
+    as_json: AsJson = False,
+    debug: Debug = False,
+) -> None:
+    """Take back one load, with the flags that it made the workspace remember. Later loads stay."""
+    with terminal(workspace, as_json, debug) as screen:
+        report = screen.workspace.undo(name, dry_run=dry_run)
+        screen.warn(report.warnings)
+        files = report.files[0] + (f" and {len(report.files) - 1:,} more" if len(report.files) > 1 else "")
+        screen.show(
+            asdict(report),
+            f"Load {report.load} ({files}): {report.removed:,} rows of {report.table} removed, and "
+            f"{report.restored:,} restored." + _UNCHANGED * dry_run,
+        )
+
+
+@app.command()
+def forget(
+    ids: People,
+    entity: Annotated[str | None, Option(metavar="passenger|driver", help="Needed if an id could be either.")] = None,
+    dry_run: DryRun = False,
+    workspace: WorkspaceDir = None,
+    as_json: AsJson = False,
+    debug: Debug = False,
+) -> None:
+    """Erase people from the tables, graph, cohorts and stored outputs. This cannot be undone."""
+    with terminal(workspace, as_json, debug) as screen:
+        report = screen.workspace.forget(*ids, entity=entity, dry_run=dry_run)
+        screen.warn(report.warnings)
+        removed = ", ".join(f"{rows:,} of {table}" for table, rows in report.removed.items()) or "none"
+        screen.show(
+            asdict(report),
+            f"{report.entity.capitalize()}s forgotten: {report.people:,}. Rows removed: {removed}. Stored outputs "
+            f"cleaned: {len(report.outputs):,}." + _UNCHANGED * dry_run,
+        )
+
+
+@app.command()
+def readmit(ids: People, workspace: WorkspaceDir = None, as_json: AsJson = False, debug: Debug = False) -> None:
+    """Let later loads bring in people who were forgotten."""
+    with terminal(workspace, as_json, debug) as screen:
+        people = screen.workspace.readmit(*ids)
+        screen.show({"people": people}, f"Readmitted {people:,}. Load their rows again to bring them back.")
+
+
+def _describe(report: LoadReport) -> str:
+    lines = ["Columns: " + ", ".join(f"{name}={header}" for name, header in report.columns.items())]
+    for use, title in _EXTRAS.items():
+        if headers := [header for header, stored_as in report.extra_columns.items() if stored_as == use]:
+            lines.append(f"{title}: {', '.join(headers)}")
+    files = f" in {len(report.files):,} files" if len(report.files) > 1 else ""
+    lines.append(
+        f"Read {report.rows_read:,} rows of {report.table}{files}: {report.added:,} added, {report.updated:,} updated, "
+        f"{report.unchanged:,} unchanged, {report.rejected:,} rejected."
+    )
+    if report.rejects_file:
+        lines.append(f"The rejected rows and their reasons are in {report.rejects_file}")
+    if report.dry_run:
+        lines.append("This was a dry run: nothing was stored.")
+    return "\n".join(lines)

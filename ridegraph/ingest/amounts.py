@@ -1,0 +1,91 @@
+"""The number fields and extra columns of a sheet: which decimal mark they use, and which extras are numbers at all."""
+
+import re
+from collections.abc import Sequence
+
+import pandas as pd
+
+from ridegraph.errors import InputError
+from ridegraph.ingest.numbers import Readings, currencies, without_float_tail
+from ridegraph.ingest.rules import Decimal
+from ridegraph.ingest.tables import FACTOR, Table
+from ridegraph.ingest.typed import Typed
+
+_MOSTLY = 0.9  # of an extra column's cells must be numbers for it to be read as numbers
+_CODE = re.compile(r"(^|_)(id|code|zip|postcode|phone)$")
+
+
+def read_amounts(typed: Typed, table: Table, decimal: Decimal | None) -> None:
+    """Fills the number fields, and `typed.numbers`. `decimal` is the user's word on cells such as 1,234."""
+    fields = [name for name in typed.layout.fields if table.fields[name].kind == "number"]
+    readings = {name: Readings.of(typed.text(name)) for name in (*fields, *typed.layout.extras)}
+    numeric = [
+        name
+        for name, column in readings.items()
+        if name in fields or (column.readable >= _MOSTLY * column.text.count() and not _is_code(name))
+    ]
+    for name, column in readings.items():
+        mark = column.mark
+        if mark is None and name in numeric and column.doubtful.any():
+            mark = _settled_mark(typed, table, name, [readings[other] for other in numeric], column, decimal)
+        if name not in fields:
+            typed.numbers[name] = column.values(mark)
+            continue
+        typed.put(name, column.values(mark), "is not a number")
+        if len(signs := currencies(column.text)) > 1:
+            typed.notes.append(f"{typed.header(name)!r} mixes {' and '.join(signs[:4])}. No amount was converted.")
+
+
+def settle_extras(files: Sequence[Typed], stored: pd.DataFrame) -> None:
+    """Numbers or labels, for all files at once. Stored numbers count too, so that one odd cell turns no column."""
+    for name in dict.fromkeys(name for typed in files for name in typed.layout.extras):
+        having = [typed for typed in files if name in typed.layout.extras]
+        if name in stored:
+            is_label, earlier = stored[name].dtype == "str", stored[name].count()
+        else:
+            is_label, earlier = _is_code(name) or any(t.text(name).str.fullmatch(r"0[0-9]+").any() for t in having), 0
+        numbers = earlier + sum(typed.numbers[name].count() for typed in having)
+        turns = numbers < _MOSTLY * (earlier + sum(typed.text(name).count() for typed in having))
+        for typed in having:
+            values = typed.numbers.pop(name)
+            if is_label or turns:
+                typed.rows[name] = _labels(typed.text(name))
+            else:
+                typed.put(name, values, "is not a number, unlike the rest of its column")
+        if turns and earlier and not is_label:
+            having[0].notes.append(
+                f"{name.removeprefix(FACTOR)} held numbers and now holds text, so its values are labels from here on."
+            )
+
+
+def _settled_mark(
+    typed: Typed, table: Table, name: str, columns: list[Readings], column: Readings, decimal: Decimal | None
+) -> Decimal:
+    """For a column whose own cells cannot tell: by the user's word, else by the rest of the file."""
+    if typed.sheet.separator is None:
+        return "point"
+    if decimal:
+        return decimal
+    marks = {other.mark for other in columns} - {None}
+    for lat, lon in table.places:
+        if lat in typed.layout.fields and typed.layout.fields[lat] != typed.layout.fields.get(lon):
+            marks |= {Readings.of(typed.text(lat).head(1000)).mark} - {None}
+    mark = next(iter(marks)) if len(marks) == 1 else "point" if not marks and typed.sheet.separator == "," else None
+    doubtful = pd.Series(column.doubtful, index=column.text.index)
+    example = column.text[doubtful].iloc[0]
+    is_fraction = ("," if mark == "comma" else ".") in example.strip("RrSspk/. ")
+    if mark is None or column.is_mixed or (is_fraction and column.looks_grouped):
+        raise InputError(
+            f"{typed.where(name, doubtful)}: {example!r} may have a decimal mark or a thousands separator. Say which "
+            "mark is the decimal one, with --decimal point or comma."
+        )
+    return mark
+
+
+def _is_code(name: str) -> bool:
+    return bool(_CODE.search(name.removeprefix(FACTOR)))
+
+
+def _labels(text: pd.Series) -> pd.Series:
+    lower = text.str.lower()
+    return without_float_tail(text.mask(lower.isin(["true", "false"]), lower))

@@ -1,0 +1,37 @@
+"""Parquet files."""
+
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ridegraph.ingest.limits import check_columns, check_size
+from ridegraph.ingest.sheet import Sheet, text_cells
+
+_CELL_BYTES = 8  # at the least, since a repeated value takes no room in the file
+
+
+def read_parquet(path: Path, content: bytes) -> Sheet:
+    """The parts of a struct become columns: pickup.lat, pickup.lon."""
+    file = pq.ParquetFile(pa.BufferReader(content))
+    about = file.metadata
+    check_columns(path, about.num_columns)
+    declared = sum(about.row_group(i).total_byte_size for i in range(about.num_row_groups))
+    check_size(path, max(declared, _CELL_BYTES * about.num_rows * about.num_columns))
+    table = file.read()
+    while any(pa.types.is_struct(column.type) for column in table.columns):
+        table = table.flatten()
+    table = table.select([i for i, name in enumerate(table.column_names) if not name.startswith("__index_level_")])
+    with duckdb.connect() as sql:
+        columns = [_spelled_out(sql, column) for column in table.columns]
+    return Sheet(path, table.column_names, text_cells(path, table.column_names, columns, np.arange(len(table)) + 1))
+
+
+def _spelled_out(sql: duckdb.DuckDBPyConnection, column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Arrow has no text for a list or a UUID, and gives a long id stored as a float an exponent. DuckDB spells them."""
+    tests = (pa.types.is_nested, pa.types.is_floating, pa.types.is_binary, pa.types.is_duration)
+    if not (any(test(column.type) for test in tests) or isinstance(column.type, pa.BaseExtensionType)):
+        return column
+    return sql.from_arrow(pa.table({"value": column})).project("value::VARCHAR").to_arrow_table().column(0)

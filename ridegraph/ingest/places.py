@@ -1,0 +1,164 @@
+"""Reading the places of a sheet, and holding them against the city: 0, 0, swapped coordinates and strays."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from ridegraph.errors import InputError
+from ridegraph.ingest.paths import NO_FIX, parse_paths, path_points, turned
+from ridegraph.ingest.points import parse_degrees, parse_points
+from ridegraph.ingest.rules import PointOrder, letters
+from ridegraph.ingest.tables import Table
+from ridegraph.ingest.typed import Typed
+
+Point = tuple[float, float]
+_NEAR_KM, _FAR_KM = 150, 500
+_SAMPLE = 20_000
+_SWAPPED = "had latitude and longitude the wrong way round, so they were swapped back in {place}"
+
+
+def centre_of(lat: pd.Series, lon: pd.Series, *, trusted: bool) -> Point | None:
+    """The middle of the busiest square degree, which neither strays nor a share of swapped points can move.
+
+    Unless the order is `trusted`, a point in polar ice is taken to be swapped.
+    """
+    points = np.column_stack([lat, lon])
+    points = points[(np.abs(points) <= 180).all(axis=1) & points.any(axis=1)]
+    points = points[:: len(points) // _SAMPLE + 1]
+    polar = ~_is_inhabited(points[:, :1]) & _is_inhabited(points[:, 1:]) & (not trusted)
+    points = np.where((np.abs(points[:, :1]) > 90) | polar, points[:, ::-1], points)
+    if not len(points := points[np.abs(points[:, 0]) <= 90]):
+        return None
+    _, first, square, counts = np.unique(np.round(points) @ [1000, 1], True, True, True)
+    north, east = points[square == np.lexsort((first, -counts))[0]].mean(axis=0)
+    return north, east
+
+
+def read_places(typed: Typed, table: Table, city: Point | None, order: PointOrder | None) -> Point | None:
+    """Returns the centre that the places were held against: the `city`'s, unless the file is about another."""
+    centre = None
+    for lat, lon in table.places:
+        if lat in typed.layout.fields or lon in typed.layout.fields:
+            _read_pair(typed, lat, lon, centre or city, order)
+            centre = centre or _centre(typed, centre_of(typed.rows[lat], typed.rows[lon], trusted=bool(order)), city)
+            _check_pair(typed, lat, lon, centre)
+    if "path" in typed.layout.fields:
+        centre = _read_path(typed, centre, city, order)
+    return centre
+
+
+def check_strays(typed: Typed, table: Table, centre: Point) -> None:
+    """A far destination is a geocoder's guess, and is left out. A row needs its first place, so that stays."""
+    rows, (here, *others) = typed.rows, table.places
+    start = rows[here[0]], rows[here[1]]
+    typed.remark(here[0], _km(*start, *centre) > _FAR_KM, f"kept {{place}} over {_FAR_KM} km from the others")
+    for lat, lon in others:
+        end = rows[lat], rows[lon]
+        far = (_km(*end, *centre) > _FAR_KM) & ~(_km(*end, *start) <= _FAR_KM)
+        typed.drop(lat, far, f"puts the place over {_FAR_KM} km from both the city and the row's own start")
+        rows[lon] = rows[lon].mask(far)
+
+
+def _centre(typed: Typed, own: Point | None, city: Point | None) -> Point | None:
+    if own is None or city is None:
+        return own
+    if min(_km(*own, *city), _km(*own[::-1], *city)) <= _FAR_KM:
+        return city
+    typed.notes.append(
+        f"its places lie around {own[0]:.2f}, {own[1]:.2f}, {_km(*own, *city):,.0f} km from those loaded before. A "
+        "workspace is for one city: check the signs of the coordinates, or undo the load and use another --workspace."
+    )
+    return own
+
+
+def _read_pair(typed: Typed, lat: str, lon: str, centre: Point | None, order: PointOrder | None) -> None:
+    fields = typed.layout.fields
+    if fields.get(lat) != fields.get(lon):
+        for name, axis, word in ((lat, "lat", "latitude"), (lon, "lon", "longitude")):
+            if name in fields:
+                typed.put(name, parse_degrees(typed.text(name), axis), f"is not a {word} in degrees")
+        return
+    points = parse_points(typed.text(lat))
+    lon_first = points["standard"]
+    if (bare := points["first"].notna() & ~lon_first).any():
+        lon_first = lon_first | ((order or _pair_order(typed, lat, points[bare], centre)) == "lon-lat")
+    typed.put(lat, points["first"].mask(lon_first, points["second"]), "is not a point, such as POINT (-77.03 -12.05)")
+    typed.rows[lon] = points["second"].mask(lon_first, points["first"])
+
+
+def _pair_order(typed: Typed, name: str, points: pd.DataFrame, centre: Point | None) -> PointOrder:
+    """Two bare numbers: as the header says, or as puts them in the city, or outside the polar ice."""
+    if said := re.search("(lat)(itude)?(lon|lng)|(lon|lng)[a-z]*lat", letters(typed.header(name))):
+        return "lat-lon" if said[1] else "lon-lat"
+    first, second = points["first"].median(), points["second"].median()
+    if centre and min(straight := _km(first, second, *centre), crossed := _km(second, first, *centre)) < _NEAR_KM:
+        return "lat-lon" if straight < crossed else "lon-lat"
+    if _is_inhabited(first) != _is_inhabited(second):
+        return "lat-lon" if _is_inhabited(first) else "lon-lat"
+    row = points.index[0]
+    raise InputError(
+        f"{typed.sheet.where(row, typed.column(name))}: either number of {typed.text(name)[row]!r} may be the "
+        "latitude. Add --point-order lat-lon or lon-lat."
+    )
+
+
+def _check_pair(typed: Typed, lat: str, lon: str, centre: Point | None) -> None:
+    rows = typed.rows
+    typed.drop(lat, (rows[lat] == 0) & (rows[lon] == 0), "puts the place at 0, 0, which stands for unknown")
+    if (swapped := _is_swapped(rows[lat], rows[lon], centre)).any():
+        rows[lat], rows[lon] = rows[lat].mask(swapped, rows[lon]), rows[lon].mask(swapped, rows[lat])
+        typed.remark(lat, swapped, _SWAPPED)
+    typed.drop(lat, rows[lat].abs() > 90, "is not a latitude from -90 to 90")
+    typed.drop(lon, rows[lon].abs() > 180, "is not a longitude from -180 to 180")
+    if (half := rows[lat].isna() != rows[lon].isna()).any():
+        explained = rows.index.isin(rows.index[:0].append([f.rows for f in typed.faults if f.name in (lat, lon)]))
+        typed.drop(lat, half & rows[lat].notna() & ~explained, "has no longitude to go with it")
+        typed.drop(lon, half & rows[lon].notna() & ~explained, "has no latitude to go with it")
+        rows[lat], rows[lon] = rows[lat].mask(half), rows[lon].mask(half)
+
+
+def _read_path(typed: Typed, centre: Point | None, city: Point | None, order: PointOrder | None) -> Point | None:
+    text = typed.text("path")
+    text = text.mask(text.str.fullmatch(r"\[\s*\]|(?i:LINESTRING EMPTY)"))
+    paths = parse_paths(text)
+    if (lost := paths.str.contains(NO_FIX)).any():
+        typed.remark("path", lost, "left out the points at 0, 0 in {row}")
+        paths = paths.str.replace(NO_FIX, " ", regex=True).str.strip().replace("", None)
+    if order == "lat-lon":
+        paths = paths.mask(text.str.startswith("["), turned(paths))
+    first = path_points(paths.str.replace(r"^(\S+ \S+).*", r"\1", regex=True)).reindex(paths.index)
+    centre = centre or _centre(typed, centre_of(first["lat"], first["lon"], trusted=bool(order)), city)
+    if (swapped := _is_swapped(first["lat"], first["lon"], centre)).any():
+        paths = paths.mask(swapped, turned(paths))
+        typed.remark("path", swapped, _SWAPPED)
+    points = path_points(paths)
+    off_globe = points.index[(points["lat"].abs() > 90) | (points["lon"].abs() > 180)]
+    points = points[~points.index.isin(off_globe)]
+    problem = "is not a list of [longitude, latitude] pairs or a LINESTRING"
+    typed.put("path", paths.mask(paths.index.isin(off_globe)), problem, text.notna())
+    ends = {"start": points["step"] == 0, "end": (points["step"] == points["last"]) & (points["last"] > 0)}
+    for side, chosen in ends.items():
+        for axis in ("lat", "lon"):
+            typed.rows[f"{side}_{axis}"] = typed.rows[f"{side}_{axis}"].fillna(points.loc[chosen, axis])
+    return centre
+
+
+def _is_swapped(lat: pd.Series, lon: pd.Series, centre: Point | None) -> pd.Series:
+    if centre is None:
+        return pd.Series(False, index=lat.index)
+    is_wrong = (_km(lat, lon, *centre) > _FAR_KM) | (lat.abs() > 90)
+    return is_wrong & (lon.abs() <= 90) & (lat.abs() <= 180) & (_km(lon, lat, *centre) < _NEAR_KM)
+
+
+def _is_inhabited(lat: np.ndarray) -> np.ndarray:
+    return (lat > -56) & (lat < 72)
+
+
+def _km(
+    lat: pd.Series | float, lon: pd.Series | float, to_lat: pd.Series | float, to_lon: pd.Series | float
+) -> pd.Series:
+    north, east, to_north, to_east = (np.radians(np.asarray(degrees)) for degrees in (lat, lon, to_lat, to_lon))
+    cosine = np.sin(north) * np.sin(to_north) + np.cos(north) * np.cos(to_north) * np.cos(east - to_east)
+    km = 6371 * np.arccos(np.clip(cosine, -1, 1))
+    return pd.Series(km, index=lat.index) if isinstance(lat, pd.Series) else km

@@ -1,0 +1,41 @@
+"""The rows of a file that cannot be used, each with its place, its reason and its text."""
+
+import pandas as pd
+
+from ridegraph.ingest.framing import joined
+from ridegraph.ingest.merge import UNCLEAR
+from ridegraph.ingest.tables import Table
+from ridegraph.ingest.typed import Typed
+
+_IDS = ("ride_id", "passenger_id", "driver_id")  # so that `forget` can find them
+_COLUMNS = ["file", "row", "reason", "text", "line", *_IDS]
+
+
+def rejects_of(typed: Typed, table: Table, lacking: pd.Series) -> pd.DataFrame:
+    """`lacking` is `Merged.lacking`, by the sheet's rows."""
+    sheet = typed.sheet
+    if lacking.empty and not sheet.ragged:
+        return pd.DataFrame(columns=_COLUMNS)
+    ragged = pd.Series(sheet.ragged, dtype="str")
+    reason = pd.concat([pd.Series(sheet.ragged_because, ragged.index, "str"), _reasons(typed, table, lacking)])
+    rows = reason.index.sort_values().astype("int64")
+    text = pd.concat([ragged, joined(sheet.cells.loc[lacking.index])])
+    ids = {name: typed.rows[name] for name in _IDS if name in typed.layout.fields}
+    columns = {"file": str(sheet.path), "row": rows, "reason": reason, "text": text, "line": sheet.lines(rows), **ids}
+    return pd.DataFrame(columns, index=rows).reindex(columns=_COLUMNS).astype(dict.fromkeys(_IDS, "str"))
+
+
+def _reasons(typed: Typed, table: Table, lacking: pd.Series) -> pd.Series:
+    reason = pd.Series("", index=lacking.index, dtype="str")
+    reason[lacking == UNCLEAR] = "names no passenger, and its ride had several"
+    for number, group in enumerate(table.required):
+        rows = lacking.index[lacking == number]
+        headers = [repr(typed.header(name)) for name in group if name in typed.layout.fields]
+        where = f" in column {' or '.join(headers)}" if headers else ", and updates no stored row"
+        reason[rows] = f"has no {' or '.join(group)}{where}"
+        causes = {*group, *(name for lat, lon in table.places if lat in group for name in (lon, "path"))}
+        for fault in reversed(typed.faults):
+            if fault.name in causes and len(hit := rows.intersection(fault.rows)):
+                value = typed.written(fault.name, hit)
+                reason[hit] = "has '" + value + f"' in column {typed.header(fault.name)!r}, which {fault.problem}"
+    return reason

@@ -1,0 +1,79 @@
+"""A table as text cells: the one shape that every kind of file is read into."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ridegraph.ingest.limits import MAX_CELL, long_cell
+
+BLANKS = [
+    "",
+    "NULL",
+    "null",
+    "Null",
+    "(null)",
+    "N/A",
+    "n/a",
+    "N/a",
+    "NA",
+    "#N/A",
+    "<NA>",
+    "NaN",
+    "nan",
+    "NaT",
+    "None",
+    r"\N",
+]
+PADDING = " \t\r\n\0\x1a\u00a0\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
+
+
+@dataclass(frozen=True)
+class Sheet:
+    path: Path
+    headers: list[str]
+    cells: pd.DataFrame  # trimmed text or missing; columns by position; indexed by row, as a spreadsheet shows it
+    ragged: dict[int, str] = field(default_factory=dict)  # rows that could not be split into cells, as text
+    warnings: list[str] = field(default_factory=list)
+    sha256: str = ""
+    separator: str | None = None  # None for a file that stores numbers as numbers
+    ragged_because: str = "does not have as many cells as the header"
+    breaks: pd.Series = field(default_factory=lambda: pd.Series(dtype="int64"))  # by row: line breaks inside its cells
+
+    def where(self, row: int, column: int) -> str:
+        return f"{self.path}, row {row}, column {self.headers[column]!r}"
+
+    def lines(self, rows: pd.Index) -> np.ndarray:
+        """The line on which each row begins, as a text editor shows it."""
+        return rows.to_numpy() + np.append(0, self.breaks.cumsum())[self.breaks.index.searchsorted(rows)]
+
+
+def text_cells(
+    path: Path, headers: Sequence[str], columns: Sequence[pa.ChunkedArray], rows: np.ndarray
+) -> pd.DataFrame:
+    """`Sheet.cells`, without the rows that are empty."""
+    cells, filled = [], np.zeros(len(rows), bool)
+    for header, column in zip(headers, columns, strict=True):
+        text = column.cast(pa.large_string())
+        if (pc.max(pc.binary_length(text)).as_py() or 0) > MAX_CELL:
+            long = pc.index(pc.greater(pc.utf8_length(text), MAX_CELL), True).as_py()
+            if long >= 0:
+                raise long_cell(path, f"row {rows[long]}, column {header[:40]!r}")
+        if pc.any(pc.invert(pc.string_is_ascii(text))).as_py():
+            text = pc.utf8_normalize(text, "NFC")  # macOS writes an accent as a character of its own
+        if pc.any(pc.starts_with(text, '="')).as_py():
+            text = pc.replace_substring_regex(text, r'^="([^"]*)"$', r"\1")  # how exports keep zeros from Excel
+        text = pc.utf8_trim(text, PADDING)
+        text = pc.if_else(pc.is_in(text, pa.array(BLANKS, pa.large_string())), None, text)
+        filled |= pc.is_valid(text).to_numpy(zero_copy_only=False)
+        cells.append(pd.array(text, dtype="str"))
+    frame = pd.DataFrame(dict(enumerate(cells)), index=rows)
+    return frame if filled.all() else frame[filled]
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,81 @@
+"""A sheet's rows as they are being typed, with an account of every value that was left out or changed."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from ridegraph.ingest.headers import Layout
+from ridegraph.ingest.sheet import Sheet, count
+
+
+@dataclass(frozen=True)
+class Fault:
+    name: str  # the stored column
+    rows: pd.Index
+    problem: str
+
+
+@dataclass
+class Typed:
+    sheet: Sheet
+    layout: Layout
+    rows: pd.DataFrame  # every field of the table, then the extras; indexed like the sheet
+    faults: list[Fault] = field(default_factory=list)  # values left out
+    remarks: list[Fault] = field(default_factory=list)  # values kept; the `problem` has a {noun} to be counted
+    notes: list[str] = field(default_factory=list)  # about the file as a whole
+    numbers: dict[str, pd.Series] = field(default_factory=dict)  # each extra as numbers, until its type is settled
+
+    def column(self, name: str) -> int:
+        """The position of a stored column. A place that has none came from the path."""
+        positions = self.layout.fields | self.layout.extras
+        return positions[name if name in positions else "path"]
+
+    def header(self, name: str) -> str:
+        return self.layout.headers(self.sheet).get(name, self.sheet.headers[self.column(name)])
+
+    def text(self, name: str) -> pd.Series:
+        return self.sheet.cells[self.column(name)]
+
+    def written(self, name: str, rows: pd.Index) -> pd.Series:
+        """Some cells, short enough for a message."""
+        text = self.text(name)[rows].fillna("")
+        if name in self.layout.days:
+            text = (self.sheet.cells.loc[rows, self.layout.days[name]].fillna("") + " " + text).str.strip()
+        return text.str.slice(0, 40)
+
+    def where(self, name: str, rows: pd.Series) -> str:
+        """The first of some cells."""
+        return f"{self.sheet.path}, row {rows.idxmax()}, column {self.header(name)!r}"
+
+    def put(self, name: str, values: pd.Series, problem: str, filled: pd.Series | None = None) -> None:
+        """Store a column. A cell that was `filled` and has no value is at fault."""
+        self.rows[name] = values
+        self.drop(name, (self.text(name).notna() if filled is None else filled) & values.isna(), problem)
+
+    def drop(self, name: str, bad: pd.Series, problem: str) -> None:
+        if bad.any():
+            self.faults.append(Fault(name, bad.index[bad], problem))
+            self.rows[name] = self.rows[name].mask(bad)
+
+    def remark(self, name: str, rows: pd.Series, what: str) -> None:
+        if rows.any():
+            self.remarks.append(Fault(name, rows.index[rows], what))
+
+    def warnings(self, kept: pd.Index) -> list[str]:
+        """About the rows that were kept: a rejected one has its own reason."""
+        path = self.sheet.path
+        told = self.sheet.warnings + [f"{path}: {note}" for note in self.notes]
+        for fault in self.faults:
+            if len(rows := fault.rows.intersection(kept)):
+                first = self.written(fault.name, rows[:1]).iloc[0]
+                told.append(
+                    f"{path}, column {self.header(fault.name)!r}: left out {count(len(rows), 'value')} and kept the "
+                    f"rows. The first, {first!r} in row {rows[0]}, {fault.problem}."
+                )
+        for remark in self.remarks:
+            if len(rows := remark.rows.intersection(kept)):
+                what = remark.problem.format(
+                    **{noun: count(len(rows), noun) for noun in ("rating", "time", "place", "row")}
+                )
+                told.append(f"{path}, column {self.header(remark.name)!r}: {what}. The first is in row {rows[0]}.")
+        return told

@@ -1,0 +1,93 @@
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import safetensors.numpy
+
+from ridegraph import InputError
+from ridegraph.workspace.folder import Change
+from tests.samples import RIDES, printed, save, snapshot, stored, write
+
+
+def holding(workspace, *words):
+    """The files in which any of the words can still be read."""
+    found = []
+    for file in (file for file in workspace.path.rglob("*") if file.is_file()):
+        if file.suffix == ".parquet":
+            content = pd.read_parquet(file).select_dtypes(exclude="number").to_csv().encode()
+        else:
+            content = file.read_bytes()
+        found += [file.name for word in words if word.encode() in content]
+    return found
+
+
+def test_nothing_of_a_passenger_stays_and_the_model_still_serves(trained, city, tmp_path):
+    rides, run = pd.read_csv(city["rides"], dtype="str"), trained.path / "runs" / trained.status().run
+    who = rides["passenger_id"].value_counts().index[0]
+    theirs = rides[rides["passenger_id"] == who]
+    alone = theirs.loc[~theirs["ride_id"].isin(rides.drop(theirs.index)["ride_id"]), "ride_id"]
+    late = pd.concat([theirs[:1].assign(ride_id="x", start_at="soon"), theirs[1:2].assign(payment="Ann's own card")])
+    trained.load(save(tmp_path, late), allow_rejects=True)
+    trained.create_cohort("listed", ids=[who, "p001", "p002"], suppress=["p002"])
+    pd.DataFrame({"id": [who, "p001"], "x": 0.0}).to_parquet(run / "layout-passenger.parquet")
+    model = run / "model.json"
+    model.write_text(model.read_text().replace('"cash"', '"Ann\'s own card"'))  # as if it had been learned
+    before = trained.predict(include_rated=True).set_index(["ride_id", "passenger_id"])
+    place = pd.read_parquet(run / "nodes.parquet").query("entity == 'passenger'")["id"].tolist().index(who)
+    assert {"model.json", "nodes.parquet", "graph.lbug"} <= set(holding(trained, who, "own card"))
+
+    files = snapshot(trained.path)
+    foreseen = trained.forget(who, dry_run=True)
+    assert snapshot(trained.path) == files
+    report = trained.forget(who)
+    assert (report.removed, report.outputs) == (foreseen.removed, foreseen.outputs)
+    assert report.removed["rides"] == len(theirs)
+    assert holding(trained, who, "own card") == []
+    for table in (stored(trained, "stops"), pd.read_parquet(run / "predictions.parquet")):
+        assert not table["ride_id"].isin(alone).any()
+    own = safetensors.numpy.load_file(run / "weights.safetensors")["encoders.passenger.own.weight"]
+    assert not own[place + 1].any() and own[place + 2].any()
+    assert pd.read_parquet(run / "layout-passenger.parquet")["id"].tolist() == ["p001"]
+
+    after = trained.predict(include_rated=True).set_index(["ride_id", "passenger_id"])["predicted_rating"]
+    assert after.corr(before["predicted_rating"]) > 0.99
+    trained.undo()
+    assert holding(trained, who) == []
+
+
+def test_the_next_export_does_not_bring_them_back_until_they_are_readmitted(workspace, tmp_path, monkeypatch):
+    monkeypatch.setattr("ridegraph.jobs.load.publish", lambda *_: None)
+    file = write(tmp_path, RIDES)
+    workspace.load(file)
+    assert json.loads(printed("forget", "ann", "--json", "--workspace", workspace.path))["removed"] == {"rides": 3}
+    assert workspace.query("MATCH (p:Passenger)-[:TOOK]->(r) RETURN p.id, r.id, r.rating").rows == [["bob", "r2", 2]]
+    report = workspace.load(file)
+    assert (report.unchanged, report.rejected, report.rejects_file) == (3, 3, None)
+    stops = write(tmp_path, "ride_id,at,lat,lon\nr1,2024-05-01 08:10,45,10\nr2,2024-05-02 08:10,45,10\n", "stops.csv")
+    assert workspace.load(stops, table="stops").rejected == 1
+    assert workspace.readmit("ann") == 1
+    assert workspace.load(file).added == 3
+
+
+def test_a_driver_goes_with_their_rides_even_if_the_command_is_killed(graphless, workspace, tmp_path, monkeypatch):
+    text = RIDES.replace("dan", "driver-dan").replace("cy,", "eve,")
+    workspace.load(write(tmp_path, text.replace("r3,ann,eve", "r3,ann,driver-dan")))
+    workspace.load(write(tmp_path, text + "r9,x,driver-dan,torn\nr8,y,eve,torn\n", "b.csv"), allow_rejects=True)
+    for ids, message in ((["eve"], "--entity"), (["nobody"], "No table holds"), ([], "Name each person")):
+        with pytest.raises(InputError, match=message):
+            workspace.forget(*ids)
+
+    def killed(change):
+        if change.manifest.erasing is not None:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Change, "finish_erasing", killed)
+        workspace.forget("driver-dan")
+    assert stored(workspace)["ride_id"].tolist() == ["r3", "r4", "r5"]
+    assert holding(workspace, "driver-dan")
+    workspace.undo()  # as any other writer would, it finishes the work first
+    assert holding(workspace, "driver-dan") == []
+    assert stored(workspace)["ride_id"].tolist() == ["r3", "r4", "r5"]
+    assert "r8,y,eve" in Path(next(workspace.path.glob("rejects/*"))).read_text()
