@@ -93,7 +93,7 @@ def _repeated_headers(sheet: Sheet) -> pd.Index:
         return pd.Index([])
     rows = sheet.cells.loc[one | two, list(named)].apply(lambda column: column.str.lower())
     same = (rows == pd.Series(named)).all(axis=1)
-    other = ~same & (rows.isin(list(named.values())).sum(axis=1) > max(2, len(named) / 2))
+    other = ~same & (rows.isin(list(named.values())).sum(axis=1) > max(2, len(sheet.headers) / 2))
     if other.any():
         raise InputError(
             f"{sheet.path}, row {other.idxmax()}: a second header begins, with other columns or another order. "

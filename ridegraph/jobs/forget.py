@@ -102,6 +102,8 @@ def _plan(folder: Folder, record: Record, ids: Sequence[str], entity: str | None
         warnings.append(
             f"{local_server(folder).home} holds a server that is not in use, with an older graph. Delete it."
         )
+    if any(folder.path.glob("jobs/upload/*")):
+        warnings.append(f"{folder.path / 'jobs' / 'upload'} holds a file from an upload that did not end. Delete it.")
     if store_in_use(record.manifest) != record.manifest.store and record.manifest.store.kind == "remote":
         warnings.append(f"The graph at {record.manifest.store.uri} was not changed, as the environment names another.")
     report = ForgetReport(

@@ -41,6 +41,10 @@ def cleaned_outputs(folder: Folder, person: Person) -> Cleaned:
     """Each file that holds them, with its new content."""
     for file in sorted(folder.path.glob("rejects/*.csv")):
         yield from _rejects(file, person)
+    if (job := folder.path / "jobs" / "latest.json").exists():  # the app's last warnings
+        told = job.read_text(encoding="utf-8")
+        if (cleaned := re.sub(f"'(?:{_any_of(set(person.ids))})'", "'forgotten'", told)) != told:
+            yield job, cleaned.encode()
     for run in sorted(folder.path.glob("runs/*/")):
         learned: set[str] = set()
         yield from _model_labels(run / "model.json", person, learned)

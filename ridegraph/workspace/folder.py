@@ -17,7 +17,7 @@ from ridegraph.workspace.manifest import Manifest
 
 _AREAS = ("record", "graph", "runs", "rejects")
 _TOKEN = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}")  # nothing is ever deleted unless its name holds one
-_REPLACEABLE = re.compile(r"(runs|rejects)(/[^./\\][^/\\]*)+")
+_REPLACEABLE = re.compile(r"(runs|rejects|jobs)(/[^./\\][^/\\]*)+")
 
 
 class BusyError(RideGraphError):
@@ -93,7 +93,7 @@ class Change:
         self.update(erasing=self.manifest.erasing or {})
 
     def replacement(self, file: Path) -> Path:
-        """Where to write what takes the place of a run's file, or a rejects file, once an erasure is committed."""
+        """Where to write what takes the place of a file of runs/, rejects/ or jobs/, once an erasure is committed."""
         erasing = self.manifest.erasing or {}
         staged = self.new_path("record", f"replacement-{len(erasing)}-{{}}{file.suffix}")
         self.update(erasing=erasing | {staged.name: file.relative_to(self.folder.path).as_posix()})

@@ -11,7 +11,7 @@ from ridegraph.workspace.folder import Change, Folder
 from tests.samples import RIDES, random_rides, save, snapshot, write
 
 
-def test_too_few_ratings_leave_the_workspace_as_it_was(graphless, workspace, tmp_path):
+def test_too_few_ratings_leave_the_workspace_as_it_was(workspace, tmp_path):
     workspace.load(write(tmp_path, RIDES))
     before = snapshot(workspace.path)
     with pytest.raises(InputError, match="Too few ratings to train on: 3 rides are rated, and 50 are needed"):
@@ -103,7 +103,7 @@ def test_exported_text_cannot_start_a_formula(tmp_path):
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "out.parquet"), frame)
 
 
-def test_rows_that_the_graph_does_not_hold_leave_it_alone(trained, tmp_path):
+def test_rows_that_the_graph_does_not_hold_leave_it_alone(graphless, trained, tmp_path):
     def graph_after(text, table):
         trained.load(write(tmp_path, text), table=table)
         return Folder(trained.path).manifest().graph
@@ -111,4 +111,4 @@ def test_rows_that_the_graph_does_not_hold_leave_it_alone(trained, tmp_path):
     graph = Folder(trained.path).manifest().graph
     assert graph_after("name,category\nZoo,park\n", "pois") == graph
     assert graph_after("passenger_id,at,category\np001,2025-03-04 08:00,park\n", "queries") == graph
-    assert graph_after("passenger_id,at,category\nnewcomer,2025-03-04 08:00,park\n", "queries") != graph
+    assert graph_after("passenger_id,at,category\nnewcomer,2025-03-04 08:00,park\n", "queries") is None

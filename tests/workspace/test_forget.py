@@ -22,7 +22,7 @@ def holding(workspace, *words):
     return found
 
 
-def test_nothing_of_a_passenger_stays_and_the_model_still_serves(trained, city, tmp_path):
+def test_nothing_of_a_passenger_stays_and_the_model_still_serves(graphless, trained, city, tmp_path):
     rides, run = pd.read_csv(city["rides"], dtype="str"), trained.path / "runs" / trained.status().run
     who = rides["passenger_id"].value_counts().index[0]
     theirs = rides[rides["passenger_id"] == who]
@@ -33,7 +33,9 @@ def test_nothing_of_a_passenger_stays_and_the_model_still_serves(trained, city, 
     pd.DataFrame({"id": [who, "p001"], "x": 0.0}).to_parquet(run / "layout-passenger.parquet")
     model = run / "model.json"
     model.write_text(model.read_text().replace('"cash"', '"Ann\'s own card"'))  # as if it had been learned
-    before = trained.predict(include_rated=True).set_index(["ride_id", "passenger_id"])
+    (trained.path / "jobs").mkdir()
+    write(trained.path / "jobs", json.dumps({"warnings": [f"such as {who!r}"]}), "latest.json")
+    before = pd.read_parquet(run / "predictions.parquet").set_index(["ride_id", "passenger_id"])
     place = pd.read_parquet(run / "nodes.parquet").query("entity == 'passenger'")["id"].tolist().index(who)
     assert {"model.json", "nodes.parquet", "graph.lbug"} <= set(holding(trained, who, "own card"))
 
@@ -56,12 +58,11 @@ def test_nothing_of_a_passenger_stays_and_the_model_still_serves(trained, city, 
     assert holding(trained, who) == []
 
 
-def test_the_next_export_does_not_bring_them_back_until_they_are_readmitted(workspace, tmp_path, monkeypatch):
-    monkeypatch.setattr("ridegraph.jobs.load.publish", lambda *_: None)
+def test_the_next_export_does_not_bring_them_back_until_they_are_readmitted(graphless, workspace, tmp_path):
     file = write(tmp_path, RIDES)
     workspace.load(file)
     assert json.loads(printed("forget", "ann", "--json", "--workspace", workspace.path))["removed"] == {"rides": 3}
-    assert workspace.query("MATCH (p:Passenger)-[:TOOK]->(r) RETURN p.id, r.id, r.rating").rows == [["bob", "r2", 2]]
+    assert stored(workspace)["passenger_id"].tolist() == ["bob", "cy", "cy"]
     report = workspace.load(file)
     assert (report.unchanged, report.rejected, report.rejects_file) == (3, 3, None)
     stops = write(tmp_path, "ride_id,at,lat,lon\nr1,2024-05-01 08:10,45,10\nr2,2024-05-02 08:10,45,10\n", "stops.csv")

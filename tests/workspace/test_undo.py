@@ -4,16 +4,19 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from hypothesis import Phase, given, settings
+from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
 from ridegraph import InputError, Workspace
 from ridegraph.workspace import loads
+from ridegraph.workspace.folder import Folder
+from ridegraph.workspace.record import Record
 from tests.samples import RIDES, printed, random_rides, save, snapshot, stored, write
 
 
 def spots(workspace):
-    return workspace.query("MATCH (s:Spot) RETURN s.id, s.lat ORDER BY s.id").rows
+    folder = Folder(workspace.path)
+    return Record(folder, folder.manifest()).grid.spots[["id", "lat"]].to_numpy().tolist()
 
 
 def test_an_undo_restores_the_rows_and_graph_and_spots_keep_their_ids(workspace, tmp_path):
@@ -35,7 +38,8 @@ def test_an_undo_restores_the_rows_and_graph_and_spots_keep_their_ids(workspace,
     assert [row[-2:] for row in log["rows"]] == [[False, True], [True, False]]  # undone, undoable
 
 
-def test_undoing_a_wrong_first_load_takes_back_its_flags_and_grid(workspace, tmp_path):
+def test_undoing_a_wrong_first_load_takes_back_its_flags_and_grid(workspace, tmp_path, monkeypatch):
+    monkeypatch.setattr("graph.stores.embedded.EmbeddedStore.write", lambda *_, **__: None)
     file = write(tmp_path, RIDES.replace("2024-05-0", "05/0").replace(" ", "/2024 "))
     workspace.load(file, date_order="dmy", timezone="Asia/Tokyo", mapping={"fare": "rating"}, ignore="fare")
     workspace.load(file)  # the same again is the same load
@@ -74,8 +78,9 @@ def test_old_loads_are_folded_away_without_loss(graphless, workspace, tmp_path, 
 row = st.tuples(st.sampled_from("ab"), st.sampled_from(["ann", "bob", ""]), st.sampled_from(["1", "5", ""]))
 
 
-@settings(max_examples=5, phases=[Phase.generate])
+@settings(max_examples=3, phases=[Phase.explicit, Phase.generate])
 @given(st.lists(st.lists(row, min_size=1, max_size=3), min_size=3, max_size=3), st.integers(0, 1))
+@example([[("b", "", "5")], [("a", "bob", "1")], [("a", "", "5"), ("a", "ann", "")]], 1)
 def test_undoing_a_load_leaves_what_the_others_alone_would_have(batches, undone):
     with tempfile.TemporaryDirectory() as scratch, pytest.MonkeyPatch.context() as patch:
         for job in ("load", "undo"):
