@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import safetensors.numpy
 
 from ml.history.data import ENTITIES
@@ -67,7 +68,8 @@ def _table(file: Path, rows: pd.DataFrame, person: Person, labels: set[str]) -> 
         worded = rf"for (?:{_any_of(labels)})(,|$)"
         kept = kept.assign(shape=kept["shape"].str.replace(worded, r"for (forgotten)\1", regex=True))
     if not kept.equals(rows):
-        yield file, kept.to_parquet(index=False)
+        group = pq.read_metadata(file).row_group(0).num_rows  # the app reads large tables a group at a time
+        yield file, kept.to_parquet(index=False, row_group_size=group)
 
 
 def _nodes(file: Path, rows: pd.DataFrame, person: Person) -> Cleaned:
