@@ -13,7 +13,8 @@ from pathlib import Path
 from playwright.sync_api import Browser, Page, sync_playwright
 
 PAGES = ("", "network", "embeddings", "factors", "rides", "cohorts", "cypher", "runs")
-_DRAWN = """() => document.querySelector('h1') && document.querySelector('.lead, .note, [data-testid=stAlert], form')
+_DRAWN = """() => document.querySelector('h1')
+    && document.querySelector('.lead, .note, [data-testid=stAlert], [data-testid=stForm]')
     && document.querySelector('[data-testid=stApp]').dataset.testScriptState == 'notRunning'
     && !document.querySelector('[data-testid=stSkeleton], [data-testid=stSpinner], [data-stale=true]')
     && [...document.querySelectorAll('[data-testid=stPlotlyChart]')].every(chart => chart.querySelector('.main-svg'))"""

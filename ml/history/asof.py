@@ -1,46 +1,56 @@
-"""Joins that look only backwards in time."""
+"""Joins that look only backwards in time. A missing key matches nothing."""
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-
-def latest_before(
-    states: pd.DataFrame, asked: pd.DataFrame, keys: list[str], *, inclusive: bool = False
-) -> pd.DataFrame:
-    """For each row of `asked`, the last row of `states` with the same keys and an earlier `at`; missing if none.
-
-    `states` is in time order. A missing key matches nothing.
-    """
-    both = pd.concat([states[keys], asked[keys]], ignore_index=True)
-    group = both.groupby(keys, sort=False).ngroup().fillna(-1).to_numpy(np.int64)
-    right = states.drop(columns=keys).assign(group=group[: len(states)])
-    left = asked[["at"]].astype(states["at"].dtype).assign(group=group[len(states) :], row=np.arange(len(asked)))
-    joined = pd.merge_asof(
-        left.sort_values("at", kind="stable"),
-        right[right["group"] >= 0],
-        on="at",
-        by="group",
-        allow_exact_matches=inclusive,
-    )
-    return joined.sort_values("row").drop(columns=["at", "group", "row"]).set_axis(asked.index)
+Ints = NDArray[np.int64]
 
 
 def tally_before(events: pd.DataFrame, asked: pd.DataFrame, keys: list[str], *, last: int = 3) -> pd.DataFrame:
     """The `count` and `total` of each key's earlier `value`s, and the `recent` mean of the last few."""
-    events = events.dropna(subset=[*keys, "value"]).sort_values("at", kind="stable")
-    key = events.groupby(keys, sort=False).ngroup()
+    value, (group, asked_group) = events["value"].to_numpy(np.float64), _groups(events, asked, keys)
+    usable = np.flatnonzero((group >= 0) & ~np.isnan(value))
+    order, ends, count = _earlier(group[usable], _times(events)[usable], asked_group, _times(asked), inclusive=False)
     # Sums run within a key, so that no later event can move even the last bit of an earlier tally.
-    total = events["value"].groupby(key).cumsum()
-    count = key.groupby(key).cumcount() + 1.0
-    recent = (total - total.groupby(key).shift(last, fill_value=0.0)) / count.clip(upper=last)
-    states = events[[*keys, "at"]].assign(count=count, total=total, recent=recent)
-    return latest_before(states, asked, keys).fillna({"count": 0.0, "total": 0.0})
+    running = np.append(0.0, pd.Series(value[usable[order]]).groupby(group[usable[order]], sort=False).cumsum())
+    total, older = running[ends * (count > 0)], running[(ends - last) * (count > last)]
+    recent = (total - older) / np.where(count > 0, np.minimum(count, last), np.nan)
+    return pd.DataFrame({"count": count.astype(float), "total": total, "recent": recent}, asked.index)
 
 
 def profile_at(profile: pd.DataFrame, asked: pd.DataFrame, key: str) -> pd.DataFrame:
     """Each person's attributes as last stated at or before `at`."""
-    states = profile.rename(columns={"as_of": "at"}).sort_values("at", kind="stable")
-    attributes = states.columns.drop([key, "at"])
-    if len(attributes):
-        states[attributes] = states.groupby(key)[list(attributes)].ffill()
-    return latest_before(states, asked, [key], inclusive=True)
+    attributes = list(profile.columns.drop([key, "as_of"]))
+    if not attributes:
+        return pd.DataFrame(index=asked.index, columns=profile.columns[:0])
+    states = profile.rename(columns={"as_of": "at"}).sort_values("at", kind="stable", ignore_index=True)
+    group, asked_group = _groups(states, asked, [key])
+    order, ends, count = _earlier(group, _times(states), asked_group, _times(asked), inclusive=True)
+    latest = np.append(-1, order)[ends * (count > 0)]
+    return states.groupby(key)[attributes].ffill().reindex(latest).set_axis(asked.index)
+
+
+def _groups(events: pd.DataFrame, asked: pd.DataFrame, keys: list[str]) -> tuple[Ints, Ints]:
+    """A number for each row of both, the same where the keys are, and -1 where one is missing."""
+    group, missing = np.zeros(len(events) + len(asked), np.int64), np.zeros(len(events) + len(asked), bool)
+    for key in keys:
+        codes, known = pd.factorize(pd.concat([events[key], asked[key]], ignore_index=True))
+        group, missing = pd.factorize(group * len(known) + codes)[0], missing | (codes < 0)
+    group[missing] = -1
+    return group[: len(events)], group[len(events) :]
+
+
+def _times(frame: pd.DataFrame) -> NDArray[np.datetime64]:
+    return frame["at"].to_numpy("datetime64[us]")
+
+
+def _earlier(
+    group: Ints, at: NDArray[np.datetime64], asked_group: Ints, asked_at: NDArray[np.datetime64], *, inclusive: bool
+) -> tuple[Ints, Ints, Ints]:
+    """The events' order by group and time; and for each asked row, where in it its earlier ones end, and how many."""
+    by_time, stride = np.argsort(at, kind="stable"), len(at) + 1
+    places = np.sort(group[by_time] * stride + np.arange(len(at)))
+    passed = np.searchsorted(at[by_time], asked_at, side="right" if inclusive else "left")
+    starts, ends = (np.searchsorted(places, asked_group * stride + offset) for offset in (0, passed))
+    return by_time[places % stride], ends, np.where(asked_group < 0, 0, ends - starts)

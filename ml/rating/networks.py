@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import safetensors.torch
@@ -15,10 +15,12 @@ from torch import Tensor
 
 from ml.history.data import ENTITIES
 from ml.rating.config import PhineConfig
-from ml.rating.contexts import Contexts
 from ml.rating.features import Featuriser, RideTensors
 from ml.rating.phine import Phine
 from ml.rating.training import Labelled, LossCurves, Trainer, predict
+
+if TYPE_CHECKING:  # PyG takes seconds to import, and predicting does not need it
+    from ml.rating.contexts import Contexts
 
 _SKETCH_SIZE = 4
 
@@ -32,7 +34,7 @@ class Networks:
     def warmed_up(
         cls,
         network: Phine,
-        contexts: Contexts | None,
+        contexts: "Contexts | None",
         node_codes: Mapping[str, Tensor],
         progress: Callable[[str, int, int], None],
         *,
@@ -45,7 +47,7 @@ class Networks:
     def fitted(
         self,
         count: int,
-        contexts: Contexts | None,
+        contexts: "Contexts | None",
         node_codes: Mapping[str, Tensor],
         train: Labelled,
         stop: Labelled | int,

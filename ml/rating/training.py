@@ -4,16 +4,19 @@ import copy
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from ml.errors import CannotTrainError
-from ml.rating.contexts import Contexts
 from ml.rating.features import RideTensors
 from ml.rating.phine import Phine, skip_gram_loss
 from ml.rating.sampler import PatternSampler
+
+if TYPE_CHECKING:  # PyG takes seconds to import, and predicting does not need it
+    from ml.rating.contexts import Contexts
 
 Progress = Callable[[int, int], None]
 _MAX_BATCH = 10_000
@@ -40,7 +43,7 @@ class LossCurves:
 
 
 class Trainer:
-    def __init__(self, network: Phine, contexts: Contexts | None, node_codes: Mapping[str, Tensor]) -> None:
+    def __init__(self, network: Phine, contexts: "Contexts | None", node_codes: Mapping[str, Tensor]) -> None:
         """Without `contexts`, the graph plays no part."""
         self._network = network
         self._config = config = network.config

@@ -1,5 +1,6 @@
 """The main job on a real fleet's rides, from the command line, on both stores."""
 
+import json
 import stat
 from pathlib import Path
 
@@ -8,19 +9,19 @@ import psutil
 import pytest
 
 from ridegraph import Workspace
-from tests.samples import QUICK, answer, assert_same_graph, command, write
+from tests.samples import QUICK, answer, assert_same_graph, command, printed, write
 
 
 def main_job(folder, rides):
     def run(*arguments):
-        return answer(*arguments, cwd=folder)
+        return json.loads(printed(*arguments, "--json", "--workspace", folder / "ridegraph-workspace"))
 
     report = run("load", rides, "--map", "rating=driver_score")
     write(folder / "ridegraph-workspace", QUICK, "ridegraph.toml")
     results = {"load": report, "status": run("status"), "train": run("train", "--device", "cpu")}
     results["pairs"] = run("query", "MATCH ()-[r:RODE_WITH]->() RETURN count(r)")["rows"]
     for name, *options in (["predict"], ["factors"], ["embeddings", "--entity", "passenger"]):
-        run(name, *options, "--out", f"{name}.csv")
+        run(name, *options, "--out", folder / f"{name}.csv")
         results[name] = pd.read_csv(folder / f"{name}.csv")
     return results | {"workspace": Workspace(folder / "ridegraph-workspace")}
 

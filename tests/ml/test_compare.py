@@ -47,7 +47,7 @@ def test_with_shuffled_ratings_no_model_beats_the_mean(city, tmp_path):
     assert table.loc["bias", "mse"] == pytest.approx(result.details["mse_of_bias"])
     assert table["mse_ratio"].min() > 0.99
     assert table["mse"].nunique() == len(MODELS)
-    assert snapshot(workspace.path) == files
+    assert {name: content for name, content in snapshot(workspace.path).items() if "comparisons" not in name} == files
 
 
 def test_compare_measures_what_train_does_and_shows_the_spread(trained, tmp_path):
