@@ -13,10 +13,10 @@ from torch.nn import functional
 from ml.errors import CannotTrainError
 from ml.rating.features import RideTensors
 from ml.rating.phine import Phine, skip_gram_loss
-from ml.rating.sampler import PatternSampler
 
 if TYPE_CHECKING:  # PyG takes seconds to import, and predicting does not need it
     from ml.rating.contexts import Contexts
+    from ml.rating.sampler import PatternSampler
 
 Progress = Callable[[int, int], None]
 _MAX_BATCH = 10_000
@@ -145,7 +145,7 @@ class Trainer:
         self._descend(loss, self._pattern_optimisers)
         return loss.detach()
 
-    def _embed(self, numbers: Tensor, sampler: PatternSampler) -> Tensor:
+    def _embed(self, numbers: Tensor, sampler: "PatternSampler") -> Tensor:
         distinct, position = numbers.unique(return_inverse=True)  # sorted, so each type is one slice
         slices = distinct.tensor_split(torch.searchsorted(distinct, sampler.type_bounds[1:-1]).tolist())
         embedded = []
