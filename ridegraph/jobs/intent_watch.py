@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
 from ml.intent.categories import Categories
 from ml.intent.live import LiveScorer
@@ -38,13 +39,16 @@ def watch(
             stacklevel=3,
         )
     sources = IntentSources(record)
+    stale_from = sources.request_times().max() + run.fresh_for
+    parts = [Timeline.of(share, vocabulary) for share in sources.shares()]
+    pa.default_memory_pool().release_unused()  # stacking them is the peak of memory
     return _decisions(
         events,
         EventReader(record.manifest.rules),
         sources.categories,
-        LiveScorer(model, Timeline.stacked([Timeline.of(share, vocabulary) for share in sources.shares()])),
+        LiveScorer(model, Timeline.stacked(parts)),
         model.fitted.threshold if threshold is None else threshold,
-        sources.request_times().max() + run.fresh_for,
+        stale_from,
     )
 
 

@@ -18,7 +18,15 @@ from ridegraph.cli.main import app
 from tests.intent.record import sources
 from tests.samples import RIDES, quick_workspace, save, snapshot, write
 
-QUICK = "[intent]\nhorizon = 24\nmax_epochs = 1\nsequence_length = 8\ntrees = 25\ntree_learning_rate = 0.1\nfilter_loss = 0.05\n"
+QUICK = """\
+[intent]
+horizon = 24
+max_epochs = 1
+sequence_length = 8
+trees = 25
+tree_learning_rate = 0.1
+filter_loss = 0.05
+"""
 CUT = "2025-03-15 09:30:00"
 DATED = {"rides": "requested_at", "queries": "at", "visits": "at", "weather": "at", "passengers": "as_of"}
 
