@@ -1,4 +1,3 @@
-import gc
 import os
 import shutil
 from pathlib import Path
@@ -10,7 +9,6 @@ from graph.server.local import LocalServer
 from ridegraph import Workspace, simulate_city
 from tests.samples import quick_workspace
 
-gc.set_threshold(50_000)  # as the command does
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

@@ -34,7 +34,7 @@ class IntentMethods(Base):
         device: str | None = None,
         preset: str | None = None,
     ) -> Comparison:
-        """Measure every intent model, and what each source adds, on one split. Stores nothing."""
+        """Measure every intent model, and what each source adds, on one split. The current run stays."""
         from ridegraph.jobs.intent_compare import compare
         from ridegraph.jobs.intent_study import IntentRequest
 

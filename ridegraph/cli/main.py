@@ -1,6 +1,5 @@
 """The `ridegraph` command. Nothing heavy is imported until a command runs."""
 
-import gc
 import sys
 from pathlib import Path
 
@@ -27,5 +26,4 @@ def main() -> None:
     here = Path.cwd()
     if here != Path(__file__).resolve().parents[2]:
         sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != here]
-    gc.set_threshold(50_000)  # at the default, a fifth of the time to import PyTorch goes on looking for garbage
     app(prog_name="ridegraph")

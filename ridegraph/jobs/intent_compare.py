@@ -1,10 +1,11 @@
-"""`intent compare`: the paper's three comparisons, on the split that `intent train` uses. It changes nothing."""
+"""`intent compare`: the paper's three comparisons, on the split that `intent train` uses."""
 
 from ml.intent.designs import STUDIES
 from ml.intent.metrics import roc
 from ml.intent.study import Study, pattern_table
 from ridegraph.jobs.intent_study import IntentRequest, recipe_for, review
 from ridegraph.results import Comparison, Progress
+from ridegraph.workspace.comparisons import keep
 from ridegraph.workspace.failures import public_errors
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.intent_data import IntentSources
@@ -34,4 +35,4 @@ def compare(folder: Folder, request: IntentRequest, progress: Progress) -> Compa
         "patterns": pattern_table(study.fitting.featuriser).to_dict("records"),
         "unmapped_queries": report,
     }
-    return Comparison(rows, study.chosen, details, record.manifest.simulated, warnings)
+    return keep(folder, "intent", Comparison(rows, study.chosen, details, record.manifest.simulated, warnings))

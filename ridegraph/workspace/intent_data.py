@@ -15,7 +15,7 @@ from ml.intent.events import km_between
 from ml.intent.timeline import QUERY_PLACES
 from ridegraph.errors import RideGraphError
 from ridegraph.workspace.record import Record
-from ridegraph.workspace.traffic import _usable, is_cancelled
+from ridegraph.workspace.traffic import is_cancelled, usable_columns
 
 _ENDS = ["start_lat", "start_lon", "end_lat", "end_lon"]
 _COLUMNS = {
@@ -54,7 +54,7 @@ class IntentSources:
 
     def profiles(self, passengers: pc.Expression | None = None) -> pd.DataFrame:
         rows = self._read("passengers", None, passengers)
-        return _usable(self._record, "passengers", rows).rename(columns={"as_of": "at"})
+        return usable_columns(self._record, "passengers", rows).rename(columns={"as_of": "at"})
 
     def _data(self, passengers: pc.Expression) -> IntentData:
         rides, queries, visits = (self._read(name, kept, passengers) for name, kept in _COLUMNS.items())

@@ -51,12 +51,14 @@ def ride_data(record: Record, rides: pd.DataFrame | None = None) -> RideData:
     """The stored rides, or the given rows in their place, with only the factors that models may use."""
     requests = record.table("rides")
     rides = requests[is_ride(requests)] if rides is None else rides
-    rides = _usable(record, "rides", rides).rename(columns={name: FACTOR + name for name in ("fare", "discount")})
+    rides = usable_columns(record, "rides", rides).rename(
+        columns={name: FACTOR + name for name in ("fare", "discount")}
+    )
     return RideData(
         rides.drop(columns="path").assign(began=ride_start(rides)).reset_index(drop=True),
         requests.loc[is_cancelled(requests), ["passenger_id", "driver_id", "start_at"]],
         _waypoints(rides, record.table("stops")),
-        {entity: _usable(record, f"{entity}s", record.table(f"{entity}s")) for entity in PEOPLE},
+        {entity: usable_columns(record, f"{entity}s", record.table(f"{entity}s")) for entity in PEOPLE},
     )
 
 
@@ -76,7 +78,7 @@ def traffic(record: Record) -> Traffic:
     )
 
 
-def _usable(record: Record, table: str, rows: pd.DataFrame) -> pd.DataFrame:
+def usable_columns(record: Record, table: str, rows: pd.DataFrame) -> pd.DataFrame:
     rules = record.manifest.rules.columns(table)
     # A column stored as a factor may since have been mapped to a field: to the rating itself, even.
     ignored = {FACTOR + extra_name(column, TABLES[table]) for column in (*rules.ignored, *rules.fields)}
