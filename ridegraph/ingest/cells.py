@@ -10,11 +10,11 @@ from ridegraph.ingest.date_order import decide_orders, study_dates
 from ridegraph.ingest.headers import Layout
 from ridegraph.ingest.identities import read_ids
 from ridegraph.ingest.keys import with_ride_ids
-from ridegraph.ingest.numbers import arrow, without_float_tail
+from ridegraph.ingest.numbers import without_float_tail
 from ridegraph.ingest.places import Point, check_strays, read_places
 from ridegraph.ingest.ratings import read_ratings
 from ridegraph.ingest.rules import ColumnRules, DateOrder, ReadingRules, plain_name
-from ridegraph.ingest.sheet import Sheet
+from ridegraph.ingest.sheet import Sheet, arrow
 from ridegraph.ingest.tables import Table
 from ridegraph.ingest.time_fields import read_times, split_fields
 from ridegraph.ingest.typed import Typed

@@ -68,6 +68,15 @@ def read_delimited(path: Path, content: bytes, warnings: list[str]) -> Sheet:
         body = body.replace(f'{top.separator} "'.encode(), f'{top.separator}"'.encode())  # or the quote would not count
 
     table, ragged = _split(path, body, top, len(headers))
+    if (
+        len(headers) == 1
+        and b'"' in content[:_SAMPLE]
+        and not ragged
+        and known_headers(re.split(f"[{_SEPARATORS}]", headers[0])) > 1
+    ):
+        # A spreadsheet that expected another separator saves each line as one quoted cell.
+        lines = ["\n" * (top.row - 1) + headers[0], *table.column(0).to_pylist()]
+        return read_delimited(path, "\n".join(lines).encode(), warnings + skipped_above(path, top.above, top.row))
     rows = np.setdiff1d(np.arange(table.num_rows + len(ragged)) + top.row + 1, list(ragged), assume_unique=True)
     breaks = {0: top.line - top.row + bool(declared)} | {row: text.strip().count("\n") for row, text in ragged.items()}
     inner = _inner_breaks(path, table, rows, top.separator) if b'"' in body else pd.Series(dtype="int64")

@@ -25,7 +25,7 @@ from ridegraph.ingest.workbooks import read_workbook
 
 _DAMAGE = (
     *(OSError, EOFError, NotImplementedError, zlib.error, lzma.LZMAError, zipfile.BadZipFile),
-    *(UnicodeError, csv.Error, pa.ArrowException, CalamineError, duckdb.InvalidInputException),
+    *(UnicodeError, csv.Error, pa.ArrowException, CalamineError, duckdb.Error),
 )
 
 

@@ -11,8 +11,8 @@ from ridegraph.errors import InputError
 from ridegraph.ingest.points import holds_points
 from ridegraph.ingest.rules import ColumnRules, letters, plain_name
 from ridegraph.ingest.sheet import Sheet
-from ridegraph.ingest.tables import FACTOR, Table
-from ridegraph.ingest.time_spellings import holds_clocks, holds_days
+from ridegraph.ingest.tables import FACTOR, PLAIN_TIME, Table
+from ridegraph.ingest.time_spellings import holds_clocks, holds_days, holds_instants
 
 _MAYBE_RATING = re.compile(r"(?<!ope)rating|score|(^|_)stars?(_|$)|calificaci|avalia|bewertung|评分|星级")
 _SUMMARY = re.compile(r"(^|_)(avg|average|mean|count|total|lifetime)(_|$)")
@@ -117,10 +117,8 @@ class _Search:
         found = [] if name in self.fields else self._matches(letters(name), *self._table.fields[name].spellings)
         if len(found) > 1 and name in self._table.times:
             clocks = [column for column in found if holds_clocks(self._cells(column))]
-            whole = [column for column in found if column not in clocks and not holds_days(self._cells(column))]
-            if len(whole) == 1:  # the others only repeat a part of it
-                self.free = {column: i for column, i in self.free.items() if column in whole or column not in found}
-            found = whole or clocks or found
+            whole = [column for column in found if holds_instants(self._cells(column))]
+            found = whole or clocks or [column for column in found if self._cells(column).count()] or found
         if found:
             self.fields[name] = self._take(name, found)
 
@@ -130,7 +128,9 @@ class _Search:
             return
         spec, cells = self._table.fields[name], self._sheet.cells[self.fields[name]]
         if holds_clocks(cells):
-            if days := self._matches(*spec.spellings, holding=holds_days):
+            if days := self._matches(
+                *spec.spellings, *(["day"] if name in ("at", "start_at") else []), holding=holds_days
+            ):
                 self.days[name] = self._take(name, days)
             elif name in ("requested_at", "end_at") and "start_at" in self.fields:
                 self.days[name] = self.days.get("start_at", self.fields["start_at"])
@@ -147,8 +147,15 @@ class _Search:
             self.fields[lat] = self.fields[lon] = given[0]
 
     def check_people(self) -> None:
-        """Motorbike fleets call the driver the rider."""
+        """A 'passenger' may be a count, and motorbike fleets call the driver the rider."""
         chosen = self.fields.get("passenger_id")
+        if chosen is not None and self._letters[chosen] == "passenger" and "passenger" not in self._rules.fields:
+            cells = self._sheet.cells[chosen].dropna()
+            if len(cells) >= 20 and cells.str.fullmatch(r"[0-9](?:\.0)?").all():
+                raise InputError(
+                    f"{self._sheet.path}: column {self._sheet.headers[chosen]!r} seems to count passengers, not name "
+                    "them. Say which, with --factor passenger or --map passenger_id=passenger."
+                )
         if chosen is None or "driver_id" in self.fields or "driver_id" not in self._table.fields:
             return
         users, header = self._matches("(user|customer|client|passenger)id"), self._sheet.headers[chosen]
@@ -163,6 +170,17 @@ class _Search:
         maybe = [c for c in self.free if _MAYBE_RATING.search(c) and not _SUMMARY.search(c)]
         if "rating" not in self.fields and (maybe := [c for c in maybe if c not in self._rules.factors]):
             raise self._undecided("rating", maybe)
+        if "rating" not in self.fields or {"start_lat", "path"} & self.fields.keys():
+            return
+        for name in self.fields.keys() & {"requested_at", "start_at"}:  # in late ratings, 'date' may be the rating's
+            column = _names(self._sheet)[self.fields[name]]
+            if re.fullmatch(PLAIN_TIME, letters(column)) and not any(
+                column in c.split("+") for c in self._rules.fields
+            ):
+                raise InputError(
+                    f"{self._sheet.path}: cannot tell whether {self._sheet.headers[self.fields[name]]!r} is the time of "
+                    f"the ride or of its rating. Say which, with --map rated_at={column} or --map {name}={column}."
+                )
 
     def is_extra(self, column: str) -> bool:
         """Not if it is empty, or the row numbers that pandas and R write first."""

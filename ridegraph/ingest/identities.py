@@ -4,7 +4,7 @@ import pandas as pd
 
 from ridegraph.errors import InputError
 from ridegraph.ingest.numbers import without_float_tail
-from ridegraph.ingest.sheet import count
+from ridegraph.ingest.sheet import among, count
 from ridegraph.ingest.typed import Typed
 
 _ROUNDED = r"[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+|[0-9]{16,}\.0"  # a spreadsheet keeps 15 digits
@@ -37,8 +37,8 @@ def lost_zeros(name: str, ids: pd.Series, stored: pd.Series) -> list[str]:
     new = new[new.str.isdecimal()]
     if new.empty or not (new.str.startswith("0").any() or known.str.startswith("0").any()):
         return []
-    new, known = new[~new.isin(known)], known[known.str.isdecimal()]
-    twins = new[new.str.lstrip("0").isin(known.str.lstrip("0"))]
+    new, known = new[~among(new, known)], known[known.str.isdecimal()]
+    twins = new[among(new.str.lstrip("0"), known.str.lstrip("0"))]
     if twins.empty:
         return []
     twin = known[known.str.lstrip("0") == twins.iloc[0].lstrip("0")].iloc[0]

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ridegraph.errors import InputError
+from ridegraph.ingest.framing import known_headers
 from ridegraph.ingest.limits import check_columns, check_size
 from ridegraph.ingest.sheet import Sheet, text_cells
 
@@ -33,6 +34,8 @@ def read_json(path: Path, content: bytes, warnings: list[str]) -> Sheet:
             if not _each(sql, whole, "json_valid(text)")[0].as_py():
                 raise InputError(f"{path} is not valid JSON, and may have been cut short. Export it again.")
             lines = pc.list_flatten(_each(sql, whole, "json_extract_string(text, '$[*]')"))
+        elif wrapped := _wrapped_list(sql, whole):
+            lines = pc.list_flatten(_each(sql, whole, "json_extract_string(json_extract(text, ?), '$[*]')", wrapped))
         else:
             lines = pc.list_flatten(pc.split_pattern(whole, "\n"))
         is_object = _each(sql, lines, _IS_OBJECT).to_numpy(zero_copy_only=False)
@@ -53,7 +56,7 @@ def _columns(path: Path, sql: duckdb.DuckDBPyConnection, objects: pa.Array, dept
     check_size(path, 8 * len(keys) * len(objects))
     if not keys:
         return []
-    pointers = ["/" + key.replace("~", "~0").replace("/", "~1") for key in keys]
+    pointers = list(map(_pointer, keys))
     values = _each(sql, objects, "json_extract_string(text, ?)", pointers)
     columns = []
     for i, key in enumerate(keys):
@@ -66,6 +69,20 @@ def _columns(path: Path, sql: duckdb.DuckDBPyConnection, objects: pa.Array, dept
             columns.append((key, column))
         check_columns(path, len(columns))
     return columns
+
+
+def _wrapped_list(sql: duckdb.DuckDBPyConnection, whole: pa.Array) -> str | None:
+    """Where the rows are in an API's answer, such as {"count": 2, "data": [{...}, {...}]}."""
+    keys = _each(sql, whole, "CASE WHEN json_valid(text) THEN json_keys(text) END")[0].as_py() or []
+    if not 0 < len(keys) < 20 or known_headers(keys) > 2:
+        return None
+    firsts = _each(sql, whole, "json_type(text, ?)", [f"{_pointer(key)}/0" for key in keys])[0].as_py()
+    lists = [_pointer(key) for key, kind in zip(keys, firsts, strict=True) if kind == "OBJECT"]
+    return lists[0] if len(lists) == 1 else None
+
+
+def _pointer(key: str) -> str:
+    return "/" + key.replace("~", "~0").replace("/", "~1")
 
 
 def _each(sql: duckdb.DuckDBPyConnection, text: pa.Array, expression: str, *parameters: object) -> pa.ChunkedArray:

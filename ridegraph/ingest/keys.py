@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import duckdb
 import pandas as pd
 
+from ridegraph.ingest.sheet import among
+
 # Changing this would give stored rides new ids, and the next overlapping export would load them twice.
 _MADE_UP_ID = """
 SELECT 'r-' || left(md5(concat_ws('|',
@@ -41,14 +43,14 @@ def match_passengers(stored: pd.DataFrame, rows: pd.DataFrame) -> Matched:
     if stored_nameless.empty and new_nameless.empty:
         return Matched(stored, rows, rows.index[:0], rows.index[:0])
     seats = pd.concat([frame[["ride_id", "passenger_id"]] for frame in (stored, rows)]).dropna()
-    seats = seats[seats["ride_id"].isin(pd.concat([stored_nameless, new_nameless]))].drop_duplicates()
+    seats = seats[among(seats["ride_id"], pd.concat([stored_nameless, new_nameless]))].drop_duplicates()
     first = seats.drop_duplicates("ride_id")
-    unclear = new_nameless.index[new_nameless.isin(seats.loc[seats["ride_id"].duplicated(), "ride_id"])]
+    unclear = new_nameless.index[among(new_nameless, seats.loc[seats["ride_id"].duplicated(), "ride_id"])]
 
     def named(frame: pd.DataFrame) -> pd.DataFrame:
         passenger = first.set_index("ride_id")["passenger_id"].reindex(frame["ride_id"]).set_axis(frame.index)
         return frame.assign(passenger_id=frame["passenger_id"].fillna(passenger))
 
     return Matched(
-        named(stored), named(rows.drop(unclear)), unclear, first.index[first["ride_id"].isin(stored_nameless)]
+        named(stored), named(rows.drop(unclear)), unclear, first.index[among(first["ride_id"], stored_nameless)]
     )

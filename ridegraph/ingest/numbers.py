@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ridegraph.ingest.rules import Decimal
+from ridegraph.ingest.sheet import arrow
 
 _CURRENCY = (
     r"(?:[A-Z]{0,2}\p{Sc}|S/\.?|Rs\.?|Rp\.?|RM|kr\.?|zł|Kč|Ft|lei|元|円|USD|EUR|GBP|CHF|INR|CNY|RMB|JPY|PEN|BRL|MXN"
@@ -117,11 +118,6 @@ def numbers_as_text(numbers: pd.Series) -> pd.Series:
 def without_float_tail(text: pd.Series) -> pd.Series:
     """A spreadsheet turns the id 123 into 123.0, or 123,00."""
     return text.str.replace(r"^(-?[0-9]+)[.,]00?$", r"\1", regex=True)
-
-
-def arrow(text: pd.Series) -> pa.Array:
-    cells = pa.array(text, pa.large_string())
-    return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
 
 
 def _signed(cells: pa.Array) -> pa.Array:

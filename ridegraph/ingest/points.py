@@ -3,7 +3,8 @@
 import pandas as pd
 import pyarrow.compute as pc
 
-from ridegraph.ingest.numbers import arrow, parse_decimals
+from ridegraph.ingest.numbers import parse_decimals
+from ridegraph.ingest.sheet import arrow
 
 _NUMBER = r"[+-]?[0-9]+(?:\.[0-9]+)?(?:[eE]-[0-9]+)?"
 _WKT = rf"^(?i:(?:SRID=4326;)?POINT ?Z?M?)\s*\(\s*({_NUMBER})\s+({_NUMBER})(?:\s+{_NUMBER})*\s*\)$"

@@ -30,7 +30,9 @@ def _reasons(typed: Typed, table: Table, lacking: pd.Series) -> pd.Series:
     reason[lacking == UNCLEAR] = "names no passenger, and its ride had several"
     for number, group in enumerate(table.required):
         rows = lacking.index[lacking == number]
-        headers = [repr(typed.header(name)) for name in group if name in typed.layout.fields]
+        given = [name for name in group if name in typed.layout.fields]
+        given = given or [name for name in typed.layout.fields if name == "path" and "start_lat" in group]
+        headers = [repr(typed.header(name)) for name in given]
         where = f" in column {' or '.join(headers)}" if headers else ", and updates no stored row"
         reason[rows] = f"has no {' or '.join(group)}{where}"
         causes = {*group, *(name for lat, lon in table.places if lat in group for name in (lon, "path"))}

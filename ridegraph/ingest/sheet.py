@@ -75,5 +75,16 @@ def text_cells(
     return frame if filled.all() else frame[filled]
 
 
+def arrow(text: pd.Series) -> pa.Array:
+    cells = pa.array(text, pa.large_string())
+    return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+
+
+def among(text: pd.Series, others: pd.Series | pd.Index) -> pd.Series:
+    """`text.isin(others)`, for which pandas loops over `others` in Python."""
+    found = pc.is_in(arrow(text), arrow(others), skip_nulls=True)
+    return pd.Series(found.to_numpy(zero_copy_only=False), index=text.index)
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -54,8 +54,8 @@ def dtype(kind: Kind, zone: str) -> str:
     return "str" if kind in ("id", "text", "path") else "float64"
 
 
-_ID = "(id|uuid|key|no|num|number|ref|reference|编号|号)"
-_WHEN = "(at|on|time|datetime|dateandtime|timestamp|ts|date|day|dt)(utc|gmt|local)?"
+_ID = "(id|uuid|key|no|number|ref|编号|号)"
+_WHEN = "(at|on|time|datetime|dateandtime|timestamp|ts|date|dt)(utc|gmt|local)?"
 _START = (
     "(trip|ride|tpep|lpep)?(start|started|starting|pickup|pickedup|pick|origin|orig|from|begin|departure|depart|pu"
     "|source|src|origen|origem|inicio|上车|起点|出发|开始)(trip|ride)?"
@@ -71,6 +71,9 @@ _PAIR = (
     "|lat(itude)?(lon|lng|long|longitude)|(lon|lng|long|longitude)lat(itude)?){1,2}"
 )
 _MONEY = "(usd|eur|gbp|inr|cny|rmb|jpy|pen|brl|mxn|cop|clp|cad|aud|aed|idr|ngn|kes|zar|local|元)?"
+
+
+PLAIN_TIME = f"(created|updated)?{_WHEN}|fecha|hora|datum|uhrzeit|时间|日期"  # says nothing of what happened then
 
 
 def _identity(*words: str) -> tuple[str, ...]:

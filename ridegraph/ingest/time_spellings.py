@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ridegraph.ingest.numbers import arrow
+from ridegraph.ingest.sheet import arrow
 
 _WRITTEN = (
     r"(?i)^(?:(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)"
@@ -42,6 +42,7 @@ _REWRITES = (  # of lower-case text without accents, towards _WRITTEN
     (r" (\d\d?) ?([ap]\.?m\.?)$", r" \1:00 \2"),
     (r"(:\d\d),(\d+)", r"\1.\2"),
     (r"([+-]\d\d:?\d\d) ?(?:[a-z]{3,5}|\(.*\)|\[.*\])$", r"\1"),
+    (r"(:\d\d|[ap]m) [a-z]{1,3}[a-ln-z]t$", r"\1"),  # a zone's abbreviation, but not GMT
     (r"^([a-z]{3,})\.?[ /-](\d\d?)(?:, ?|[ /-])(\d{4}|\d\d)\b", r"\2 \1 \3"),
     (r"^(\d{4})[ /-]([a-z]{3,})\.?[ /-](\d\d?)\b", r"\3 \2 \1"),
     (r" $", ""),
@@ -77,13 +78,14 @@ def split_times(text: pd.Series) -> pd.DataFrame:
 
     A date is `year`, `month` and `day`, or, while its order is open, `first`, `second` and a `late_year` or
     `short_year` with their `mark`. `clock` and `offset` are seconds after midnight and ahead of UTC; `half` says that
-    AM or PM was given. `epoch` is in seconds, and `text` is the cell.
+    AM or PM was given. `epoch` is in seconds, `text` is the cell, and `respelled` marks the unusual spellings.
     """
     parts = _parts(arrow(text))
     parts["epoch"] = np.full(len(text), np.nan)
+    parts["respelled"] = np.zeros(len(text), bool)
     unread = np.flatnonzero(text.notna().to_numpy() & np.isnan(parts["year"]) & np.isnan(parts["first"]))
     if len(unread):
-        other = text.iloc[unread]
+        other, parts["respelled"][unread] = text.iloc[unread], True
         if other.str.fullmatch(_HOURLY).all():  # 2024053118, which as an epoch would be in the 2030s
             other += "00"
         epoch = other.str.fullmatch(_EPOCH) & ~other.str.fullmatch(_HOURLY + r"[0-5]\d")
@@ -109,6 +111,12 @@ def holds_days(text: pd.Series) -> bool:
     """Whether a column gives dates with no time of day but midnight."""
     parts = split_times(text.dropna().head(200).astype("str"))
     return bool((parts["year"].notna() | parts["first"].notna()).mean() > 0.5 and not (parts["clock"] > 0).any())
+
+
+def holds_instants(text: pd.Series) -> bool:
+    """Whether a column gives dates with their times of day."""
+    parts = split_times(text.dropna().head(200).astype("str"))
+    return bool((parts["clock"] > 0).any() or parts["epoch"].notna().any())
 
 
 def with_clocks(days: pd.Series, clocks: pd.Series) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """Dates and times, put together in the workspace's zone."""
 
+import re
 from datetime import datetime
 from zoneinfo import available_timezones
 
@@ -34,6 +35,7 @@ def assemble_times(
     if rules.timezone is not None:
         zone, first = rules.source_timezone or rules.zone, np.ones(len(written), bool)
         local = written.tz_localize(zone, ambiguous=first, nonexistent="shift_forward").tz_convert(None)
+        local = local.where(~_names_other_zone(parts, zone))
         instants = np.where(parts["offset"].notna(), instants - _span(parts["offset"].to_numpy()), local)
     epoch = parts["epoch"].to_numpy()
     counted = np.datetime64(0, "us") + _span(np.where((epoch >= _EPOCHS[0]) & (epoch < _EPOCHS[1]), epoch, np.nan))
@@ -86,6 +88,15 @@ def moment(value: str | datetime, rules: ReadingRules, flag: str) -> pd.Timestam
     if pd.isna(time) or parts["year"].isna().all() or (text.partition(".")[0].isdecimal() and text[4:5] != "."):
         raise InputError(f"{flag} {value!r} is not a time. Write it like 2024-05-31 or '2024-05-31 18:00'.")
     return time
+
+
+def _names_other_zone(parts: pd.DataFrame, zone: str) -> pd.Series:
+    """An abbreviation such as CST has several meanings, so only those of the zone that was given are believed."""
+    if not parts["respelled"].any():
+        return parts["respelled"]
+    own = "|".join(re.escape(f"{pd.Timestamp(2024, month, 1, tz=zone):%Z}") for month in (1, 7))
+    text = parts["text"].where(parts["respelled"]).str
+    return text.contains(r" [a-z]{2,4}t$", case=False) & ~text.contains(f" (?:{own})$", case=False)
 
 
 def _span(seconds: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ml.history.data import PEOPLE
 from ridegraph.errors import InputError
+from ridegraph.ingest.sheet import among
 from ridegraph.ingest.tables import FACTOR, TABLES
 from ridegraph.jobs.forget_outputs import Person, cleaned_outputs
 from ridegraph.jobs.lists import as_labels
@@ -79,7 +80,7 @@ def _plan(folder: Folder, record: Record, ids: Sequence[str], entity: str | None
     key, rides = f"{entity}_id", record.table("rides")
     theirs = rides[key].isin(given)
     # A ride goes with its driver, and with its last passenger.
-    stays = rides["ride_id"].isin(rides.loc[~theirs, "ride_id"]) & (entity == "passenger")
+    stays = among(rides["ride_id"], rides.loc[~theirs, "ride_id"]) & (entity == "passenger")
     owners = rides[theirs & ~stays].set_index("ride_id")[key]
     person = Person(entity, given.tolist(), owners.index.unique(), set())
 
@@ -88,7 +89,7 @@ def _plan(folder: Folder, record: Record, ids: Sequence[str], entity: str | None
     for name in parts.keys() & TABLES.keys():
         for column in tables[name].filter(regex=f"^{FACTOR}").select_dtypes("str"):
             values = tables[name][column].dropna().drop_duplicates()
-            person.labels.update(values[~values.isin(parts[name][column])])
+            person.labels.update(values[~among(values, parts[name][column])])
     removed = {
         name: len(tables[name]) - len(rows) for name, rows in parts.items() if not name.startswith(("rows-", "base-"))
     }
@@ -122,7 +123,8 @@ def _identify(
     for entity in [asked] if asked else PEOPLE:
         held[entity] = Forgotten(record).includes(entity, ids)
         for rows in tables.values():
-            held[entity] |= ids.isin(rows.get(f"{entity}_id", []))
+            if f"{entity}_id" in rows:
+                held[entity] |= among(ids, rows[f"{entity}_id"])
     found = [entity for entity in held if held[entity].any()]
     if len(found) > 1:
         raise InputError(

@@ -17,7 +17,7 @@ from ridegraph.ingest.intake import Account, Intake, Occasion, take_in
 from ridegraph.ingest.places import Point, centre_of
 from ridegraph.ingest.ratings import parse_scale
 from ridegraph.ingest.rules import ColumnRules, DateOrder, Decimal, PointOrder, ReadingRules, one_of
-from ridegraph.ingest.sheet import Sheet
+from ridegraph.ingest.sheet import Sheet, among
 from ridegraph.ingest.sources import find_files
 from ridegraph.ingest.tables import table_named
 from ridegraph.ingest.times import check_zone, moment
@@ -201,7 +201,7 @@ def _changes_graph(before: Record, report: LoadReport, intake: Intake) -> bool:
     if report.table in ("pois", "weather"):
         return False
     if report.table in ("queries", "visits"):
-        return not intake.rows["passenger_id"].isin(people(before, "passenger")).all()
+        return not among(intake.rows["passenger_id"], people(before, "passenger")).all()
     columns = intake.rules.columns(report.table), before.manifest.rules.columns(report.table)
     return bool(report.added or report.updated or columns[0] != columns[1])
 

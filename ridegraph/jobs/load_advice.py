@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from ridegraph.ingest.intake import Account, Intake
+from ridegraph.ingest.sheet import among
 from ridegraph.workspace.record import Record
 from ridegraph.workspace.traffic import is_ride
 
@@ -55,5 +56,5 @@ def advice(before: Record, table: str, intake: Intake, *, simulated: bool) -> li
 def _unknown_statuses(stored: pd.DataFrame, intake: Intake) -> list[str]:
     """Those that come for the first time, and say neither that the ride ended well nor that it was cancelled."""
     rows = intake.rows[["status"]].dropna().drop_duplicates().assign(driver_id="any")
-    new = rows.loc[is_ride(rows) & ~rows["status"].isin(stored["status"]), "status"]
+    new = rows.loc[is_ride(rows) & ~among(rows["status"], stored["status"]), "status"]
     return new[~new.str.contains(_ENDED_WELL)].str.slice(0, 40).tolist()

@@ -6,6 +6,7 @@ import duckdb
 import pandas as pd
 import pyarrow as pa
 
+from ridegraph.ingest.sheet import among
 from ridegraph.workspace.folder import Change
 from ridegraph.workspace.record import Record, stage
 
@@ -22,7 +23,7 @@ class Forgotten:
         if self._rows.empty:
             return pd.Series(False, index=ids.index)
         distinct = ids.dropna().drop_duplicates()
-        return ids.isin(distinct[self._digests(entity, distinct).isin(self._rows["digest"])])
+        return among(ids, distinct[among(self._digests(entity, distinct), self._rows["digest"])])
 
     def bars(self, rows: pd.DataFrame) -> pd.Series:
         """The rows of any table that are about a forgotten person, or about a ride that went with them."""

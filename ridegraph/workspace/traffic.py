@@ -7,6 +7,7 @@ from ml.history.data import PEOPLE, RideData, ride_start
 from ridegraph.ingest.headers import extra_name
 from ridegraph.ingest.numbers import numbers_as_text
 from ridegraph.ingest.paths import path_points
+from ridegraph.ingest.sheet import among
 from ridegraph.ingest.tables import FACTOR, TABLES
 from ridegraph.workspace.cohorts import SavedCohorts
 from ridegraph.workspace.record import Record
@@ -74,7 +75,7 @@ def traffic(record: Record) -> Traffic:
         _local(requests[["passenger_id", "at", "status", "start_at", "start_lat", "start_lon"]]),
         drivers=_person_nodes(record, data, "driver"),
         passengers=passengers,
-        members=members[members["passenger_id"].isin(passengers["id"])],  # an undo may have taken some away
+        members=members[among(members["passenger_id"], passengers["id"])],  # an undo may have taken some away
     )
 
 

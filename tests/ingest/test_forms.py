@@ -117,6 +117,8 @@ OTHERS = {
     "old mac line ends": lambda rides: csv(rides, lineterminator="\r"),
     "bz2": lambda rides: bz2.compress(csv(rides)),
     "nested json": nested,
+    "an api's answer": lambda rides: b'{"count": 4, "data": ' + nested(rides) + b"}",
+    "each line in one cell": lambda rides: csv(pd.DataFrame(csv(rides).decode().splitlines()), header=False),
     "title rows": lambda rides: b"Rides, May\nFrom:,2024-05-01,To:,2024-06-04\n\n" + csv(rides),
     "a title in a workbook": lambda rides: xlsx(
         pd.DataFrame([[None] * 12, [*rides], *rides.to_numpy()], columns=["Rides"] + [""] * 11), startcol=1

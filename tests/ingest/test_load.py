@@ -48,6 +48,14 @@ def test_late_ratings_land_by_ride_id_unless_the_ride_was_shared(workspace, tmp_
     assert "updates no stored row" in rejects["reason"][1]
 
 
+def test_a_plain_date_beside_late_ratings_does_not_move_the_ride(workspace, tmp_path):
+    workspace.load(write(tmp_path, RIDES))
+    late = write(tmp_path, "ride_id,rating,timestamp\nr3,2,2024-05-09 10:00\n")
+    with pytest.raises(InputError, match="--map rated_at=timestamp"):
+        workspace.load(late)
+    assert workspace.load(late, mapping={"rated_at": "timestamp"}, dry_run=True).updated == 1
+
+
 def test_a_passenger_who_arrives_later_fills_the_same_ride(workspace, tmp_path):
     workspace.load(write(tmp_path, f"{HEADER}\nr1,,dan,2024-05-01 08:00,45,10\n"))
     workspace.load(write(tmp_path, "ride_id,passenger_id\nr1,ann\n"))
@@ -197,6 +205,7 @@ def test_a_dry_run_reports_and_writes_nothing(workspace, tmp_path):
             "passenger or the driver",
         ),
         (RIDES.partition("\n")[2], {}, "put a row of column names above"),
+        ("passenger,driver_id\n" + "1,d\n" * 20, {}, "seems to count passengers"),
         (RIDES, {"rating_scale": "5-1"}, "not a scale"),
         (RIDES, {"decimal": "dot"}, "Use point or comma"),
         (RIDES, {"encoding": "rot13"}, "--encoding 'rot13' is not known"),
