@@ -178,8 +178,8 @@ class _Search:
                 column in c.split("+") for c in self._rules.fields
             ):
                 raise InputError(
-                    f"{self._sheet.path}: cannot tell whether {self._sheet.headers[self.fields[name]]!r} is the time of "
-                    f"the ride or of its rating. Say which, with --map rated_at={column} or --map {name}={column}."
+                    f"{self._sheet.path}: cannot tell whether {self._sheet.headers[self.fields[name]]!r} is the time "
+                    f"of the ride or of its rating. Say which, with --map rated_at={column} or --map {name}={column}."
                 )
 
     def is_extra(self, column: str) -> bool:

@@ -129,3 +129,14 @@ def test_without_java_the_local_server_says_what_to_install(workspace, monkeypat
     with pytest.raises(RideGraphError, match="needs Java 17"):
         workspace.start_neo4j()
     assert not workspace.path.exists()
+
+
+def test_undo_and_forget_reach_neo4j(neo4j, on_neo4j, tmp_path):
+    seats = "MATCH (p:Passenger)-[t:TOOK]->(r) RETURN p.id, r.id, t.rating ORDER BY p.id, r.id"
+    before = neo4j.run(seats)
+    on_neo4j.load(write(tmp_path, LATE_RATING))
+    on_neo4j.undo()
+    assert neo4j.run(seats) == before
+    on_neo4j.forget("ann")
+    assert neo4j.run(seats) == [["bob", "r2", 2]]
+    assert neo4j.run("MATCH (n) WHERE n.id IN ['ann', 'r1', 'r3'] RETURN n") == []

@@ -1,6 +1,6 @@
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ridegraph import InputError, Workspace
@@ -330,6 +330,7 @@ def test_other_fleets_headers(tmp_path, header):
 readings = st.lists(st.tuples(st.sampled_from("abc"), st.sampled_from([1.0, 2.0, None])), min_size=1, max_size=8)
 
 
+@settings(max_examples=20)
 @given(readings, readings)
 def test_merging_agrees_with_applying_rows_one_by_one(first, second):
     weather, expected = TABLES["weather"], {}

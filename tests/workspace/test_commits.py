@@ -8,7 +8,7 @@ import pytest
 from ridegraph import InputError, RideGraphError, Workspace
 from ridegraph.export import write_table
 from ridegraph.workspace.folder import Change, Folder
-from tests.samples import RIDES, random_rides, save, snapshot, write
+from tests.samples import RIDES, random_rides, save, snapshot, stored, write
 
 
 def test_too_few_ratings_leave_the_workspace_as_it_was(workspace, tmp_path):
@@ -110,5 +110,10 @@ def test_rows_that_the_graph_does_not_hold_leave_it_alone(graphless, trained, tm
 
     graph = Folder(trained.path).manifest().graph
     assert graph_after("name,category\nZoo,park\n", "pois") == graph
-    assert graph_after("passenger_id,at,category\np001,2025-03-04 08:00,park\n", "queries") == graph
+    assert (
+        graph_after(
+            f"passenger_id,at,category\n{stored(trained)['passenger_id'][0]},2025-03-04 08:00,park\n", "queries"
+        )
+        == graph
+    )
     assert graph_after("passenger_id,at,category\nnewcomer,2025-03-04 08:00,park\n", "queries") is None

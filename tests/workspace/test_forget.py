@@ -22,15 +22,16 @@ def holding(workspace, *words):
     return found
 
 
-def test_nothing_of_a_passenger_stays_and_the_model_still_serves(graphless, trained, city, tmp_path):
-    rides, run = pd.read_csv(city["rides"], dtype="str"), trained.path / "runs" / trained.status().run
+def test_nothing_of_a_passenger_stays_and_the_model_still_serves(graphless, trained, tmp_path):
+    rides, run = stored(trained).rename(columns={"f_payment": "payment"}), trained.path / "runs" / trained.status().run
     who = rides["passenger_id"].value_counts().index[0]
     theirs = rides[rides["passenger_id"] == who]
     alone = theirs.loc[~theirs["ride_id"].isin(rides.drop(theirs.index)["ride_id"]), "ride_id"]
+    other, third = rides.loc[rides["passenger_id"] != who, "passenger_id"].unique()[:2]
     late = pd.concat([theirs[:1].assign(ride_id="x", start_at="soon"), theirs[1:2].assign(payment="Ann's own card")])
     trained.load(save(tmp_path, late), allow_rejects=True)
-    trained.create_cohort("listed", ids=[who, "p001", "p002"], suppress=["p002"])
-    pd.DataFrame({"id": [who, "p001"], "x": 0.0}).to_parquet(run / "layout-passenger.parquet")
+    trained.create_cohort("listed", ids=[who, other, third], suppress=[third])
+    pd.DataFrame({"id": [who, other], "x": 0.0}).to_parquet(run / "layout-passenger.parquet")
     model = run / "model.json"
     model.write_text(model.read_text().replace('"cash"', '"Ann\'s own card"'))  # as if it had been learned
     (trained.path / "jobs").mkdir()
@@ -50,10 +51,11 @@ def test_nothing_of_a_passenger_stays_and_the_model_still_serves(graphless, trai
         assert not table["ride_id"].isin(alone).any()
     own = safetensors.numpy.load_file(run / "weights.safetensors")["encoders.passenger.own.weight"]
     assert not own[place + 1].any() and own[place + 2].any()
-    assert pd.read_parquet(run / "layout-passenger.parquet")["id"].tolist() == ["p001"]
+    assert pd.read_parquet(run / "layout-passenger.parquet")["id"].tolist() == [other]
 
     after = trained.predict(include_rated=True).set_index(["ride_id", "passenger_id"])["predicted_rating"]
     assert after.corr(before["predicted_rating"]) > 0.99
+    assert who not in set(trained.predict(include_rated=True, run=min(run.parent.iterdir()).name)["passenger_id"])
     trained.undo()
     assert holding(trained, who) == []
 

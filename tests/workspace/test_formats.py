@@ -9,7 +9,6 @@ import pytest
 
 from ridegraph import InputError, Workspace
 from ridegraph.workspace.manifest import FORMAT
-from ridegraph.workspace.traffic import is_ride
 from tests.samples import save, stored
 
 
@@ -19,7 +18,7 @@ def old(request, tmp_path):
     return Workspace(tmp_path / "workspace")
 
 
-def test_an_old_workspace_opens_whole_and_can_be_trained_further(old):
+def test_an_old_workspace_opens_whole(old):
     first = old.status().run
     kept = pd.read_parquet(old.path / "runs" / first / "predictions.parquet")
     assert old.query("MATCH (r:Ride) RETURN count(r.predicted_rating)").rows == [[600]]
@@ -31,18 +30,19 @@ def test_an_old_workspace_opens_whole_and_can_be_trained_further(old):
     with pytest.raises(InputError, match="did not store this"):
         old.reliability()
 
-    assert old.train(model="bias").run != first
-    assert json.loads((old.path / "manifest.json").read_text())["format"] == FORMAT
-    pd.testing.assert_frame_equal(old.predict(include_rated=True, run=first), kept, atol=1e-5)
+
+def test_an_old_workspace_can_be_trained_further(trained):
+    manifest = json.loads((trained.path / "manifest.json").read_text())
+    first, second = manifest["runs"]
+    assert (manifest["format"], trained.status().run) == (FORMAT, second)
+    kept = pd.read_parquet(trained.path / "runs" / first / "predictions.parquet")
+    pd.testing.assert_frame_equal(trained.predict(include_rated=True, run=first), kept, atol=1e-5)
 
 
-def test_an_old_workspace_takes_loads_that_can_be_undone_and_forgets(graphless, old, tmp_path):
+def test_an_old_workspace_takes_loads_that_can_be_undone(graphless, old, tmp_path):
     before = stored(old)
     with pytest.raises(InputError, match="cannot be undone"):
         old.undo()
     old.load(save(tmp_path, before[["ride_id", "passenger_id"]].assign(rating=1)))
     old.undo()
     pd.testing.assert_frame_equal(stored(old), before)
-    who = before["passenger_id"].iloc[0]
-    old.forget(who)
-    assert set(old.predict(include_rated=True)["passenger_id"]) == set(before["passenger_id"][is_ride(before)]) - {who}

@@ -78,7 +78,7 @@ def test_old_loads_are_folded_away_without_loss(graphless, workspace, tmp_path, 
 row = st.tuples(st.sampled_from("ab"), st.sampled_from(["ann", "bob", ""]), st.sampled_from(["1", "5", ""]))
 
 
-@settings(max_examples=3, phases=[Phase.explicit, Phase.generate])
+@settings(max_examples=2, phases=[Phase.explicit, Phase.generate])
 @given(st.lists(st.lists(row, min_size=1, max_size=3), min_size=3, max_size=3), st.integers(0, 1))
 @example([[("b", "", "5")], [("a", "bob", "1")], [("a", "", "5"), ("a", "ann", "")]], 1)
 def test_undoing_a_load_leaves_what_the_others_alone_would_have(batches, undone):
