@@ -16,8 +16,11 @@ SCALE = ["#3b4cc0", "#4aa3d8", "#e8c547", "#f08c2e", "#c9283e"]  # readable on b
 _MOST_NAMED_NODES = 45
 
 
-def as_text(labels: pd.Series | pd.Index) -> list[str]:
-    return [escape(str(label), quote=False) for label in labels]
+def as_text(labels: pd.Series | pd.Index, longest: int = 80) -> list[str]:
+    """A long label loses its middle, since ids often share their start."""
+    end = longest // 2
+    short = (f"{text[:end]}…{text[-end:]}" if len(text) > longest else text for text in map(str, labels))
+    return [escape(text, quote=False) for text in short]
 
 
 def draw(figure: go.Figure, height: int = 340, *, x: str | None = None, y: str | None = None, **options: Any) -> Any:
@@ -42,7 +45,7 @@ def bars(labels: pd.Series, values: pd.Series, title: str, *, key: str, **style:
     }
     tips |= {"insidetextfont": {"color": "white"}}
     figure = go.Figure(go.Bar(y=rows, x=values, orientation="h", **tips | style))
-    figure.update_yaxes(tickvals=rows, ticktext=as_text(labels.astype("str").str[:48]), autorange="reversed")
+    figure.update_yaxes(tickvals=rows, ticktext=names, autorange="reversed")
     draw(figure, 90 + 27 * len(labels), x=title, key=key)
 
 
@@ -74,7 +77,7 @@ def network(edges: pd.DataFrame, *, key: str, centre: tuple[str, str] | None = N
             y=some["y"],
             name=kind,
             mode="markers+text" if len(nodes) <= _MOST_NAMED_NODES else "markers",
-            text=as_text(ids.str[:12]),
+            text=as_text(ids, 12),
             textposition="top center",
             hovertext=as_text(ids),
             hoverinfo="text+name",

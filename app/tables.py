@@ -7,10 +7,12 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from app.text import aside, plain
+from app.text import aside
+from ridegraph.views.names import plain
 from ridegraph.views.tables import as_csv, flattened
 
 _SHOWN = 2000
+_LONG_ID = 16
 _PERCENT = ("probability", "share", "rate", "support")
 _WORDS = {"mse": "MSE", "auc": "AUC", "sd": "SD", "utc": "(UTC)"}
 _HEADERS = {"unhappy_probability": "Chance unhappy", "start_at": "Started", "at": "When"}
@@ -45,7 +47,8 @@ def _setting(name: str, values: pd.Series) -> Any:
     if pd.api.types.is_integer_dtype(values):
         return st.column_config.NumberColumn(header, format="localized")
     if not pd.api.types.is_float_dtype(values):
-        return st.column_config.Column(header)
+        is_long_id = name.endswith("_id") and (values.astype("str").str.len() > _LONG_ID).any()
+        return st.column_config.Column(header, width=120 if is_long_id else None)
     if name.endswith(_PERCENT):
         return st.column_config.NumberColumn(header, format="percent", step=0.001)
     decimals = 4 if name in ("lat", "lon") else 0 if (values.dropna() % 1 == 0).all() else 2 + (values.abs().max() < 2)

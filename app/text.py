@@ -9,20 +9,6 @@ import streamlit as st
 
 from ridegraph import RideGraphError
 
-_NAMES = {
-    "start_lat": "pickup latitude",
-    "start_lon": "pickup longitude",
-    "end_lat": "drop-off latitude",
-    "end_lon": "drop-off longitude",
-    "start_time": "time of day",
-    "duration_minutes": "minutes on the ride",
-    "wait_minutes": "minutes of waiting",
-    "driver_mean_rating": "the driver's earlier ratings",
-    "passenger_mean_rating": "the passenger's earlier ratings",
-    "pair_prior_rides": "earlier rides together",
-    "pair_recent_rating": "recent rating together",
-}
-
 
 def lead(words: str) -> None:
     """The answer that a page or section begins with."""
@@ -44,10 +30,6 @@ def explained() -> Iterator[None]:
         yield
     except RideGraphError as error:
         note(str(error), "warning")
-
-
-def plain(name: str) -> str:
-    return _NAMES.get(name) or name.replace("_", " ")
 
 
 def counted(count: int, noun: str) -> str:

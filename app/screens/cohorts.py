@@ -9,9 +9,10 @@ import streamlit as st
 from app import charts, cohort_form, job_panel
 from app.screens import campaigns
 from app.tables import table
-from app.text import aside, counted, explained, lead, note, plain
+from app.text import aside, counted, explained, lead, note
 from ridegraph.views import audience
 from ridegraph.views.contrast import in_words
+from ridegraph.views.names import plain
 from ridegraph.views.snapshot import Snapshot
 
 
@@ -105,15 +106,20 @@ def _gain(snapshot: Snapshot, scores: pd.Series, size: int) -> None:
 def _patterns(snapshot: Snapshot) -> None:
     st.subheader("What comes before a request")
     patterns = audience.patterns(snapshot)
-    if patterns.empty or "queries" not in snapshot.manifest.record:
-        note(
-            "No pattern of map searches stands out. If you have such searches, add them on the Overview page "
-            "as queries, and train the intent model again."
-        )
+    if "queries" not in snapshot.manifest.record:
+        aside("With map searches this would say more. Add them on the Overview page as queries, and train again.")
+    if patterns.empty:
+        note("No sequence of searches or requests stands out.")
         return
     top = patterns.loc[patterns["lift"].head(10).idxmax()]
-    lead(f"After searches for {top['pattern']}, a request is {top['lift']:.1f} times as likely as after any search.")
-    headers = {"support": "Share of searchers", "rider_support": "Share of riders", "rate": "Then ask for a ride"}
+    lead(
+        f"After {top['pattern']}, a request is {top['lift']:.1f} times as likely as for any recently active passenger."
+    )
+    headers = {
+        "support": "Share of active passengers",
+        "rider_support": "Share of riders",
+        "rate": "Then ask for a ride",
+    }
     columns = {
         name: st.column_config.NumberColumn(title, format="percent", step=0.001) for name, title in headers.items()
     }

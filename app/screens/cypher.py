@@ -7,9 +7,10 @@ import streamlit as st
 
 from app import charts, cohort_form, pickers
 from app.tables import table
-from app.text import aside, counted, lead, note, plain
+from app.text import aside, counted, lead, note
 from ridegraph import QueryResult, RideGraphError
 from ridegraph.views import network, overview, queries
+from ridegraph.views.names import plain
 from ridegraph.views.snapshot import Snapshot
 
 _EXAMPLE = """MATCH (p:Passenger)-[w:RODE_WITH]->(d:Driver)

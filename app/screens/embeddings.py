@@ -8,9 +8,10 @@ import streamlit as st
 
 from app import charts, cohort_form, job_panel, pickers
 from app.tables import download, table
-from app.text import aside, counted, explained, lead, note, plain
+from app.text import aside, counted, explained, lead, note
 from ridegraph.views import embeddings, network
 from ridegraph.views.contrast import contrast, in_words
+from ridegraph.views.names import plain
 from ridegraph.views.snapshot import Snapshot
 
 _MOST_POINTS = 4000

@@ -7,7 +7,8 @@ import streamlit as st
 from app import charts
 from app.screens import what_if
 from app.tables import table
-from app.text import aside, explained, lead, note, plain
+from app.text import aside, explained, lead, note
+from ridegraph.views.names import plain
 from ridegraph.views.snapshot import Snapshot
 
 _SHOWN = 15
@@ -18,7 +19,7 @@ def show(snapshot: Snapshot) -> None:
     ranking = run.factors("ranking")
     names = [plain(name) for name in ranking["factor"].head(3)]
     lead(
-        f"The predicted rating depends most on {names[0]}, then on {' and '.join(names[1:])}. Redrawing the first at "
+        f"The predicted rating depends most on the {names[0]}, then on the {' and the '.join(names[1:])}. Redrawing the first at "
         f"random moves it by {ranking['stars'][0]:.2f} stars on average."
     )
     note("These figures describe the model. They do not prove that changing a factor would change real ratings.")

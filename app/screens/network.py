@@ -13,7 +13,7 @@ from ridegraph.views import network
 from ridegraph.views.snapshot import Snapshot
 
 _MEASURES = {"visits": "Visits", "unserved": "Unserved requests", "predicted_rating": "Predicted rating"}
-_MOST_SPOTS = 10_000
+_MOST_SPOTS = 4000
 
 
 def show(snapshot: Snapshot) -> None:
@@ -135,4 +135,4 @@ def _look_up(snapshot: Snapshot) -> None:
     if len(edges := network.neighbourhood(requests, entity, identity)):
         charts.network(edges, key="neighbourhood", centre=(entity, identity))
         aside("Those met most often. A thicker line is more of these rides together.")
-    table(requests.drop(columns="is_ride").dropna(axis=1, how="all"), "history")
+    table(requests.drop(columns=["is_ride", f"{entity}_id"], errors="ignore").dropna(axis=1, how="all"), "history")

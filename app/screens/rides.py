@@ -88,7 +88,7 @@ def _drivers(snapshot: Snapshot) -> None:
         figure = go.Figure(dots).add_vline(overall, line_dash="dot", line_color=charts.GREY)
         figure.update_traces(hovertemplate="%{x:.2f}<extra></extra>")
         figure.update_yaxes(
-            tickvals=rows, ticktext=charts.as_text(some["driver_id"].str[:20]), autorange="reversed", zeroline=False
+            tickvals=rows, ticktext=charts.as_text(some["driver_id"], 16), autorange="reversed", zeroline=False
         )
         figure.update_xaxes(range=[drivers["low"].min() - 0.02, drivers["high"].max() + 0.02])
         with column:

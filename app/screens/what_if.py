@@ -6,8 +6,9 @@ import pandas as pd
 import streamlit as st
 
 from app import pickers
-from app.text import aside, note, plain
+from app.text import aside, note
 from ridegraph.views import rides
+from ridegraph.views.names import plain
 from ridegraph.views.snapshot import Snapshot
 
 

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ridegraph.views.names import plain
+
 _LABELS = 12
 _CLEAR = 0.3  # standard deviations
 _COMPASS = {"latitude": ("south", "north"), "longitude": ("west", "east")}
@@ -34,16 +36,16 @@ def in_words(table: pd.DataFrame, most: int = 3) -> str:
 def _said(row: dict[str, Any]) -> str:
     trait, group, rest = row["trait"], row["group"], row["rest"]
     if row["is_share"]:
-        return f"{trait} for {group:.0%} against {rest:.0%}"
+        return f"{trait} ({group:.0%} against {rest:.0%})"
     if directions := _COMPASS.get(trait.removeprefix("usual pickup ")):
         return f"{'pickups ' * trait.startswith('usual')}further {directions[group > rest]}"
     decimals = int(np.clip(1 - np.floor(np.log10(abs(group - rest))), 0, 4))  # just enough to show the difference
-    return f"{trait} {group:,.{decimals}f} against {rest:,.{decimals}f}"
+    return f"{trait} ({group:,.{decimals}f} against {rest:,.{decimals}f})"
 
 
 def _measures(traits: pd.DataFrame) -> Iterator[tuple[str, pd.Series, bool]]:
     for column, values in traits.items():
-        name = str(column).replace("_", " ")
+        name = plain(str(column))
         if pd.api.types.is_numeric_dtype(values):
             yield name, values.astype(float), False
         else:

@@ -67,7 +67,7 @@ def test_every_page_leads_with_its_answer_and_shows_users_text_as_text(browser, 
             assert not page.locator("#x, a[*|href='/x']").count()
             if name == "network":
                 expect(page.get_by_text(f"Passenger {MARKUP} has")).to_be_visible()
-                expect(page.locator(".textpoint").get_by_text(MARKUP[:12])).to_be_visible()
+                expect(page.locator(".textpoint").get_by_text(f"{MARKUP[:6]}…{MARKUP[-6:]}")).to_be_visible()
                 assert any(coloured_pixels(page.get_by_test_id("stDeckGlJsonChart")) > 500 for _ in range(20))
             if name == "rides":
                 assert page.get_by_label("Download as CSV").first.bounding_box() is None  # it defuses no formulas

@@ -45,7 +45,7 @@ def test_a_contrast_names_what_differs_and_not_what_does_not():
         {"mean_fare": 10 + 5 * inside, "age": np.arange(400) % 2, "latitude": 45 - inside * np.arange(400)}
     )
     traits["plan"] = np.where(np.arange(400) < 40, "plus", "basic")
-    said = "mean fare 15.0 against 10.0; further south; plan is basic for 60% against 100%"
+    said = "mean fare (15.0 against 10.0); further south; plan is basic (60% against 100%)"
     assert in_words(contrast(traits, inside), most=5) == said
 
 

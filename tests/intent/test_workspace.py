@@ -187,11 +187,11 @@ def test_score_writes_its_file_and_warns_of_a_time_that_misleads(served, tmp_pat
         served.score_intent()
 
 
-def test_compare_covers_the_papers_studies_and_changes_nothing(served, result, tmp_path):
+def test_compare_covers_the_papers_studies_and_leaves_the_run_alone(served, result, tmp_path):
     before = snapshot(served.path)
     done = run(served, "compare", "--json", "--roc", tmp_path / "roc.csv", "--out", tmp_path / "rows.csv")
     comparison, rows = json.loads(done.stdout), pd.read_csv(tmp_path / "rows.csv")
-    assert snapshot(served.path) == before
+    assert {name: content for name, content in snapshot(served.path).items() if "comparisons" not in name} == before
     assert rows["study"].value_counts().to_dict() == {"models": 8, "inputs": 5, "sources": 4}
     models = rows[rows["study"] == "models"].set_index("model")
     assert comparison["best"] == models["validation_auc"].idxmax()

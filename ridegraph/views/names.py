@@ -1,0 +1,27 @@
+"""Column names as a page says them."""
+
+_OF_A_PERSON = {
+    "prior_rides": "number of rides",
+    "prior_ratings": "number of ratings",
+    "prior_cancels": "number of cancellations",
+    "mean_rating": "mean rating",
+    "recent_rating": "last three ratings",
+    "unhappy_share": "share of low ratings",
+    "five_star_share": "share of five stars",
+    "rated_share": "share of rides rated",
+}
+_NAMES = {
+    "start_lat": "pickup latitude",
+    "start_lon": "pickup longitude",
+    "end_lat": "drop-off latitude",
+    "end_lon": "drop-off longitude",
+    "start_time": "time of day",
+    "duration_minutes": "minutes on the ride",
+    "wait_minutes": "minutes of waiting",
+    "pair_prior_rides": "earlier rides together",
+    "pair_recent_rating": "recent rating together",
+} | {f"{who}_{name}": f"{who}'s {words}" for who in ("driver", "passenger") for name, words in _OF_A_PERSON.items()}
+
+
+def plain(name: str) -> str:
+    return _NAMES.get(name) or name.replace("_", " ")
