@@ -10,6 +10,7 @@ from app import job_panel, login
 from app.screens import cohorts, cypher, embeddings, factors, network, overview, rides, runs
 from app.text import aside, explained
 from ridegraph import Workspace
+from ridegraph.views.runs import last_comparison
 from ridegraph.views.snapshot import Snapshot, stamp
 
 _PAGES = {
@@ -41,7 +42,7 @@ def _page(title: str, screen: Callable[[Snapshot], None]) -> None:
     path = Workspace().path
     seen = stamp(path)
     with st.sidebar:
-        _watch(path, seen)
+        _watch(path, seen, last_comparison(path))
     with explained():
         snapshot = _snapshot(path, seen)
         with st.sidebar:
@@ -62,6 +63,6 @@ def _snapshot(path: Path, seen: bytes) -> Snapshot:
 
 
 @st.fragment(run_every=2)
-def _watch(path: Path, seen: bytes) -> None:
-    if stamp(path) != seen:
+def _watch(path: Path, seen: bytes, compared: float) -> None:
+    if (stamp(path), last_comparison(path)) != (seen, compared):
         st.rerun()

@@ -49,7 +49,7 @@ def _setting(name: str, values: pd.Series) -> Any:
     if not pd.api.types.is_float_dtype(values):
         is_long_id = name.endswith("_id") and (values.astype("str").str.len() > _LONG_ID).any()
         return st.column_config.Column(header, width=120 if is_long_id else None)
-    if name.endswith(_PERCENT):
+    if name.endswith(_PERCENT) and values.dropna().between(0, 1).all():
         return st.column_config.NumberColumn(header, format="percent", step=0.001)
     decimals = 4 if name in ("lat", "lon") else 0 if (values.dropna() % 1 == 0).all() else 2 + (values.abs().max() < 2)
     return st.column_config.NumberColumn(header, format=f"%.{decimals}f")

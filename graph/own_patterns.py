@@ -18,6 +18,7 @@ from graph.stores.store import EDGE_COLUMNS, Store
 
 _LEARNED = {"rating", "predicted_rating", "unhappy_probability", "embedding"}
 _TIMELESS = {"rode_with", "visited", "in_cohort"}  # they sum up all rides, later ones included
+_ANY_RELATIONSHIP = r"\)<?-(?:-|\[(?!x?:x(?:\|:?x)*[\]*{x]))"  # over a query whose names and values are each an x
 _TIMED = {"ride", "took", "drove", "stopped_at", "requested"}
 
 
@@ -66,6 +67,13 @@ class OwnPattern(Pattern):
                     f"{token.text} at {where} would reach rides after the cut. Add a condition such as "
                     "r.start_at < $before for every ride that it matches."
                 )
+        symbols = (
+            token.text if token.kind == "symbol" else "x" for token in tokenize(self.query) if token.kind != "gap"
+        )
+        if re.search(_ANY_RELATIONSHIP, "".join(symbols)):
+            raise BadRequestError(
+                "a relationship with no type would follow those that count later rides. Name it, as in -[:TOOK]->."
+            )
 
 
 def _checked(edges: pd.DataFrame, spot_ids: pd.Series) -> pd.DataFrame:

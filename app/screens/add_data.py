@@ -18,6 +18,9 @@ _ACROSS = 4
 
 
 def show(snapshot: Snapshot, tables: list[str]) -> None:
+    if snapshot.manifest.simulated:
+        note("This workspace holds the demo city. For your own rides, run: ridegraph app --workspace ANOTHER-FOLDER")
+        return
     name = st.selectbox("The file holds", tables, width=240) if len(tables) > 1 else tables[0]
     # A new key empties the box once a file is in.
     file = st.file_uploader("File to load", key=f"upload {snapshot.manifest.record.get('loads')}")
@@ -25,12 +28,16 @@ def show(snapshot: Snapshot, tables: list[str]) -> None:
         if name == "rides":
             aside("A ride needs a driver or a passenger, a start time, and pickup coordinates. All else is optional.")
         return
+    columns = st.container()
+    options = {"table": name} | _times(snapshot) | _rarer_options(name)
     with explained():
-        upload, key = Upload(file.name, file.getvalue()), f"{file.file_id} {name}"
+        upload, reading = Upload(file.name, file.getvalue()), {key: options[key] for key in ("encoding", "sheet")}
+        key = f"{file.file_id} {name} {reading}"
         if st.session_state.get("previewed", [None])[0] != key:
-            st.session_state["previewed"] = key, preview(snapshot, upload, name)
+            st.session_state["previewed"] = key, preview(snapshot, upload, name, **reading)
         seen = st.session_state["previewed"][1]
-        options = {"table": name} | _columns(seen, key) | _times(snapshot)
+        with columns:
+            options |= _columns(seen, key)
         job_panel.button(
             snapshot, f"Load {counted(seen.rows, 'row')}", "Loading", [("load", options)], upload, main=True
         )
@@ -39,6 +46,8 @@ def show(snapshot: Snapshot, tables: list[str]) -> None:
 def _columns(seen: Preview, key: str) -> dict[str, Any]:
     st.dataframe(seen.first_rows, hide_index=True, placeholder="")
     st.subheader("Confirm the columns")
+    for doubt in seen.doubts:
+        note(f"Choose below: RideGraph {doubt}." if doubt.startswith("cannot") else f"Check this: {doubt}.", "warning")
     headers, chosen = list(seen.first_rows), {}
     for position, (field, header) in enumerate(seen.detected.items()):
         if position % _ACROSS == 0:
@@ -54,11 +63,15 @@ def _columns(seen: Preview, key: str) -> dict[str, Any]:
     if chosen.get("rating", "") is None:
         note("No column is taken as the rating. If one holds the passenger's stars for the ride, choose it above.")
     others = [header for header in headers if header not in chosen.values()]
-    why = "Every other column becomes a factor. Leave out any that is filled in after the rating. Same as --ignore."
-    left_out = st.multiselect("Columns to leave out", others, help=why, placeholder="None")
-    turned_down = [header for header in seen.detected.values() if header in others and header not in left_out]
+    turned_down = [header for header in others if header in seen.detected.values()]
+    left, right = st.columns(2)
+    why = "Other columns become factors. Leave out any that is filled in after the rating. Same as --ignore."
+    left_out = left.multiselect("Columns to leave out", others, turned_down, help=why, placeholder="None")
+    why = "Tips, scores and the like are kept from the models, unless you name them here. Same as --factor."
+    kept = [header for header in others if header not in left_out]
+    factors = right.multiselect("Feedback to use as a factor", kept, help=why, placeholder="None")
     mapping = {field: header for field, header in chosen.items() if header and header != seen.detected[field]}
-    return {"mapping": mapping, "ignore": left_out, "factors": turned_down}
+    return {"mapping": mapping, "ignore": left_out, "factors": factors}
 
 
 def _times(snapshot: Snapshot) -> dict[str, Any]:
@@ -73,6 +86,20 @@ def _times(snapshot: Snapshot) -> dict[str, Any]:
             options["source_timezone"] = st.selectbox("The file's time zone", zones, None, placeholder="The city's")
         options["allow_rejects"] = st.checkbox("Load even if over 5% of rows are unusable")
     return options
+
+
+def _rarer_options(table: str) -> dict[str, Any]:
+    """Each is labelled with its flag, since that is what an error will ask for."""
+    fields = {"sheet": "Rides", "encoding": "gbk", "decimal": "comma", "point_order": "lonlat"}
+    fields |= {"rating_scale": "1-10", "cancelled": "anulado"} if table == "rides" else {}
+    fields |= {"as_of": "2024-01-31"} if table in ("drivers", "passengers") else {}
+    with st.expander("If a message asks for another option"):
+        boxes = st.columns(3) * 3
+        typed = {
+            name: box.text_input(f"`--{name.replace('_', '-')}`", placeholder=f"such as {example}").strip()
+            for box, (name, example) in zip(boxes, fields.items(), strict=False)
+        }
+    return {name: value or (() if name == "cancelled" else None) for name, value in typed.items()}
 
 
 @st.cache_data(show_spinner=False)

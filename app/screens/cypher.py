@@ -95,7 +95,7 @@ def _result(snapshot: Snapshot, result: QueryResult) -> None:
         some = f"The first {queries.DRAWN_ROWS} rows are drawn. " * (len(result.rows) > queries.DRAWN_ROWS)
         aside(f"{some}A line joins two that follow each other in a row.")
     else:
-        table(result.to_frame(), "query", raw=True)
+        table(queries.as_table(result), "query", raw=True)
     if columns := queries.passenger_columns(result):
         st.subheader("Save these passengers")
         column = st.selectbox("From column", list(columns), width=240) if len(columns) > 1 else next(iter(columns))

@@ -35,7 +35,8 @@ def show(snapshot: Snapshot) -> None:
     trait = colour_box.selectbox("Colour by", ["", *traits], format_func=lambda name: plain(name) or "cluster")
     colours = traits[trait] if trait else "Cluster " + places["cluster"].astype("str")
     with search_box:
-        sought = pickers.identity("Find", network.busiest(snapshot, entity), f"sought {entity}")
+        busiest = [identity for identity in network.busiest(snapshot, entity) if identity in places.index]
+        sought = pickers.identity("Find", busiest, f"sought {entity}")
     nearest = None
     with explained():
         nearest = embeddings.nearest(snapshot, entity, sought) if sought else None

@@ -8,7 +8,7 @@ from app import charts
 from app.screens import what_if
 from app.tables import table
 from app.text import aside, explained, lead, note
-from ridegraph.views.names import plain
+from ridegraph.views.names import factor_name
 from ridegraph.views.snapshot import Snapshot
 
 _SHOWN = 15
@@ -17,10 +17,13 @@ _SHOWN = 15
 def show(snapshot: Snapshot) -> None:
     run = snapshot.trained()
     ranking = run.factors("ranking")
-    names = [plain(name) for name in ranking["factor"].head(3)]
+    names = _names(ranking)
+    if ranking["stars"][0] < 0.005:
+        lead("No factor moves this model's predictions: it gives every ride about the same rating.")
+        return
     lead(
-        f"The predicted rating depends most on the {names[0]}, then on the {' and the '.join(names[1:])}. Redrawing the first at "
-        f"random moves it by {ranking['stars'][0]:.2f} stars on average."
+        f"The predicted rating depends most on the {names[0]}, then on the {' and the '.join(names[1:3])}. "
+        f"Redrawing the first at random moves it by {ranking['stars'][0]:.2f} stars on average."
     )
     note("These figures describe the model. They do not prove that changing a factor would change real ratings.")
     with explained():
@@ -36,6 +39,10 @@ def show(snapshot: Snapshot) -> None:
         what_if.show(snapshot, ranking)
 
 
+def _names(rows: pd.DataFrame, prefix: str = "") -> pd.Series:
+    return pd.Series(map(factor_name, zip(rows[f"{prefix}entity"], rows[f"{prefix}factor"], strict=True)), rows.index)
+
+
 def _ranking(ranking: pd.DataFrame) -> None:
     st.subheader("Ranking")
     entities = st.pills("Show only", sorted(ranking["entity"].unique()), selection_mode="multi")
@@ -44,7 +51,7 @@ def _ranking(ranking: pd.DataFrame) -> None:
     if "stars_low" in top:
         style["error_x"] = charts.margins(top["stars"], top["stars_low"], top["stars_high"])
     title = "Stars moved when it is redrawn, with a 95% interval"
-    charts.bars(top["factor"].map(plain), top["stars"], title, key="ranking", **style)
+    charts.bars(_names(top), top["stars"], title, key="ranking", **style)
 
 
 def _entities(totals: pd.DataFrame) -> None:
@@ -54,7 +61,8 @@ def _entities(totals: pd.DataFrame) -> None:
 
 
 def _curve(ranking: pd.DataFrame, curves: pd.DataFrame) -> None:
-    row = st.selectbox("The effect of", ranking.index, format_func=lambda row: plain(ranking["factor"][row]))
+    names = _names(ranking)
+    row = st.selectbox("The effect of", ranking.index, format_func=names.__getitem__)
     chosen = ranking.loc[row]
     curve = curves[(curves["factor"] == chosen["factor"]) & (curves["entity"] == chosen["entity"])]
     errors = charts.margins(curve["effect"], curve["effect_low"], curve["effect_high"])
@@ -66,14 +74,14 @@ def _curve(ranking: pd.DataFrame, curves: pd.DataFrame) -> None:
         figure = go.Figure(go.Scatter(x=values, y=curve["effect"], error_y=errors, mode="lines+markers"))
     figure.update_traces(marker_color=charts.ENTITY_COLOURS[chosen["entity"]]).update_yaxes(hoverformat=".3f")
     unit = " (hour of the day)" if chosen["factor"] == "start_time" else ""
-    charts.draw(figure, 250, x=plain(chosen["factor"]) + unit, y="Change in stars", key="curve")
+    charts.draw(figure, 250, x=names[row] + unit, y="Change in stars", key="curve")
     aside(f"The predicted rating {'is ' * chosen['shape'].startswith(('flat', 'lowest'))}{chosen['shape']}.")
 
 
 def _pairs(pairs: pd.DataFrame) -> None:
     st.subheader("Pairs")
     top = pairs.head(6)
-    names = top["factor"].map(plain) + " and " + top["other_factor"].map(plain)
+    names = _names(top) + " and " + _names(top, "other_")
     lead(
         f"The strongest pair is {names[0]}. Changed together, they move the prediction by "
         f"{top['interaction'][0]:.2f} stars more or less than the sum of what each does alone."

@@ -39,7 +39,7 @@ def _answer(spots: pd.DataFrame, measure: str, first: int, last: int) -> str:
     when = "Over the whole day" if last - first == 24 else f"From {first:02}:00 to {last:02}:00"
     if spots.empty:
         return f"{when}, nobody asked for a ride. Widen the time of day."
-    words = f"{when}, there were {counted(spots['pickups'].sum(), 'pickup')} at {counted(len(spots), 'spot')}"
+    words = f"{when}, there were {counted(spots['pickups'].sum(), 'passenger pickup')} at {counted(len(spots), 'spot')}"
     words += f", and {counted(spots['unserved'].sum(), 'unserved request')}."
     if measure != "predicted_rating":
         top = spots.loc[spots[measure].idxmax()]

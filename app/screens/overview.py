@@ -20,6 +20,8 @@ def show(snapshot: Snapshot) -> None:
         return
     held, metrics = snapshot.status, snapshot.run.summary["metrics"] if snapshot.run else {}
     lead(_answer(snapshot, metrics))
+    for warning in snapshot.run.summary.get("warnings", []) if metrics and snapshot.run else ():
+        note(warning, "warning")
     if held.rides and not snapshot.run:
         job_panel.button(snapshot, "Train the model", "Training", [("train", {})], main=True)
     sizes = {"Rides": held.rides, "Unserved requests": held.requests, "Drivers": held.drivers}

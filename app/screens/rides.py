@@ -44,14 +44,21 @@ def _unhappy(snapshot: Snapshot) -> None:
     answer = st.container()
     found = rides.likely_unhappy(snapshot, *_filters(snapshot))
     listed, chance = found.rides, found.rides["unhappy_probability"]
+    if found.unscored:
+        note(
+            f"Left out: {counted(found.unscored, 'unrated ride')} of these days that came after the model. Train again "
+            "on the Runs page, or run `ridegraph calls`, which scores them at once.",
+            "warning",
+        )
     if listed.empty:
-        note("No unrated ride fits these filters. Widen them or, if the rides are newer than the model, train again.")
+        note("No unrated ride fits these filters. Widen them.")
         return
+    named = bool(listed["passenger_id"].count())
     with answer:
         lead(
-            f"If all {counted(found.unrated, 'unrated ride')} of these days were rated, about "
+            f"If the {counted(found.unrated, 'scored, unrated ride')} of these days were rated, about "
             f"{found.expected_unhappy:,.0f} would get {run.summary['config']['unhappy_stars']:g} stars or fewer. The "
-            f"{len(listed):,} below hold about {chance.sum():,.0f} of them: call these passengers first."
+            f"{len(listed):,} below hold about {chance.sum():,.0f} of them{': call these passengers first' * named}."
         )
     with explained(), st.spinner("Finding reasons"):
         from ridegraph.views import explain  # PyTorch is slow to import, and the rest of the page need not wait

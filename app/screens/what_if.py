@@ -8,7 +8,7 @@ import streamlit as st
 from app import pickers
 from app.text import aside, note
 from ridegraph.views import rides
-from ridegraph.views.names import plain
+from ridegraph.views.names import factor_name
 from ridegraph.views.snapshot import Snapshot
 
 
@@ -19,7 +19,7 @@ def show(snapshot: Snapshot, ranking: pd.DataFrame) -> None:
         ride = pickers.identity("Ride", rides.riskiest(snapshot), "what if ride", first=True)
     known = list(zip(ranking["entity"], ranking["factor"], strict=True))
     of_the_ride = [factor for factor in known if factor[0] == "ride"]
-    chosen = factor_box.multiselect("Factors to change", known, of_the_ride[:2], lambda factor: plain(factor[1]))
+    chosen = factor_box.multiselect("Factors to change", known, of_the_ride[:2], factor_name)
     if not ride:
         return
     with st.spinner("Reading the model"):
@@ -54,7 +54,7 @@ def _input(factor: tuple[str, str], value: Any, labels: list[str] | None, ride: 
     name_box, box = st.columns(2, vertical_alignment="center")
     with name_box:
         was = "not recorded" if value is None else value if labels is not None else f"{value:.6g}"
-        aside(f"{plain(factor[1])}{' in minutes after midnight' * (factor[1] == 'start_time')} (was {was})")
+        aside(f"{factor_name(factor)}{' in minutes after midnight' * (factor[1] == 'start_time')} (was {was})")
     if labels is not None:
         return box.selectbox("New value", list(dict.fromkeys([value, *labels])), key=key, label_visibility="collapsed")
     start = None if value is None else float(value)

@@ -93,6 +93,12 @@ class Factors:
         return np.column_stack([others, np.arange(len(ride))])
 
 
+def owned_name(factor: Factor) -> str:
+    """A name that says whose it is, since drivers and passengers may both have an `age`."""
+    entity, name = factor
+    return f"{entity}'s {name}" if entity in PEOPLE and not name.startswith(f"{entity}_") else name
+
+
 def ride_factors(rides: pd.DataFrame, waypoints: pd.DataFrame, past: RideData, priors: Priors) -> Factors:
     """The factors of `rides`, whose own ratings are never read. History and profiles come from `past`."""
     rides = rides.reset_index(drop=True)

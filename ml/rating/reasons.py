@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import pandas as pd
 
-from ml.rating.factors import Change, Factor, Factors
+from ml.rating.factors import Change, Factor, Factors, owned_name
 from ml.rating.model import RatingModel
 from ml.rating.what_if import what_if
 
@@ -43,7 +43,7 @@ def _candidates(factors: Factors, usual: dict[Factor, object]) -> Iterator[tuple
         words = "took " + _counted(taken, "minute") + ", " + compared + " the usual for this trip"
         yield {_DURATION: (taken / times).fillna(taken).to_numpy()}, words
     for name, value in left.items():
-        yield {name: value}, _fact(name[1], factors.values[name], value)
+        yield {name: value}, _fact(owned_name(name), factors.values[name], value)
 
 
 def _history(factors: Factors) -> Iterator[tuple[str, list[str], pd.Series]]:

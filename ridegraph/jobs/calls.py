@@ -33,6 +33,8 @@ def calls(
         raise InputError("--top counts passengers and --days counts days. Give each a number above 0.")
     scorer = Scorer.open(folder, progress, run_name, device=None)
     rides = scorer.past.rides
+    if not rides["passenger_id"].count():
+        raise InputError("The rides name no passengers to call. `ridegraph predict --reasons` scores the rides.")
     recent = rides[(rides["began"].max() - rides["began"]) / pd.Timedelta(days=1) <= days].reset_index(drop=True)
     factors = scorer.factors(replace(scorer.past, rides=recent))
     scored = scorer.model.predict(factors).assign(driver_id=recent["driver_id"], start_at=recent["start_at"])

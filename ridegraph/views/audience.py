@@ -20,7 +20,13 @@ _SHARES = np.linspace(0, 1, 201)
 @kept
 def candidates(snapshot: Snapshot, **filters: Any) -> Cohort:
     """Everyone whom a cohort by intent could take now, best first."""
-    return aside(snapshot.workspace.create_cohort, f"preview {snapshot.manifest.id}", top=1, dry_run=True, **filters)
+    name = f"preview {snapshot.manifest.id}"
+    try:
+        return aside(snapshot.workspace.create_cohort, name, top=1, dry_run=True, **filters)
+    except InputError as error:
+        if name in str(error):
+            raise InputError("Nobody qualifies. Loosen the choices under Leave some out.") from error
+        raise
 
 
 def trial(scores: pd.Series, holdout: float) -> tuple[int, float | None]:

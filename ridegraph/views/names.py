@@ -1,5 +1,7 @@
 """Column names as a page says them."""
 
+from ml.rating.factors import Factor, owned_name
+
 _OF_A_PERSON = {
     "prior_rides": "number of rides",
     "prior_ratings": "number of ratings",
@@ -25,3 +27,7 @@ _NAMES = {
 
 def plain(name: str) -> str:
     return _NAMES.get(name) or name.replace("_", " ")
+
+
+def factor_name(factor: Factor) -> str:
+    return plain(owned_name(factor))

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ridegraph.views.snapshot import Snapshot, kept
+from ridegraph.workspace.loads import read_log
 
 _PERIODS = {"day": (45, "D"), "week": (730, "W"), "month": (np.inf, "M")}  # each for up to so many days of data
 
@@ -27,22 +28,25 @@ def freshness(snapshot: Snapshot) -> Freshness:
 @kept
 def rating_trend(snapshot: Snapshot) -> tuple[str, pd.DataFrame]:
     """A period's name, and for each one its rides, mean rating with a 95% margin, and mean prediction if unrated."""
-    rides = snapshot.requests.loc[snapshot.requests["is_ride"], ["start_at", "rating", "predicted_rating"]]
+    rides = snapshot.requests.loc[snapshot.requests["is_ride"], ["ride_id", "start_at", "rating", "predicted_rating"]]
     days = (rides["start_at"].max() - rides["start_at"].min()).days
     name, code = next((name, code) for name, (most, code) in _PERIODS.items() if days <= most)
     rides["predicted_rating"] = rides["predicted_rating"].where(rides["rating"].isna())
+    rides["ride_id"] = ~rides["ride_id"].duplicated()  # a shared ride counts once
     trend = rides.groupby(rides["start_at"].dt.to_period(code)).agg(
-        rides=("rating", "size"),
-        rated=("rating", "count"),
+        rides=("ride_id", "sum"),
+        ratings=("rating", "count"),
         mean_rating=("rating", "mean"),
         predicted_for_unrated=("predicted_rating", "mean"),
     )
-    trend["margin"] = 1.96 * rides["rating"].std() / np.sqrt(trend["rated"].where(trend["rated"] > 0))
+    trend["margin"] = 1.96 * rides["rating"].std() / np.sqrt(trend["ratings"].where(trend["ratings"] > 0))
     return name, trend.to_timestamp().rename_axis("from").reset_index()
 
 
 @kept
 def loads(snapshot: Snapshot) -> pd.DataFrame:
-    """The files loaded, latest first."""
-    columns = ["at", "file", "table", "rows_read", "added", "updated", "rejected", "warnings"]
-    return snapshot.record.table("loads").reindex(columns=columns).iloc[::-1]
+    """The files loaded and not undone, latest first."""
+    log = read_log(snapshot.record)
+    return log.loc[~log["undone"], ["at", "file", "table", "rows_read", "added", "updated", "rejected", "warnings"]][
+        ::-1
+    ]

@@ -29,6 +29,13 @@ def schema(snapshot: Snapshot) -> str:
     return f"{cypher_files.read('schema/summary')}// This workspace is on {engine}."
 
 
+def as_table(result: QueryResult) -> pd.DataFrame:
+    """A repeated column name is numbered, as a page cannot show two alike."""
+    names = pd.Series(result.columns, dtype="str")
+    repeat = names.groupby(names).cumcount()
+    return result.to_frame().set_axis(names.mask(repeat > 0, names + " " + (repeat + 1).astype("str")), axis=1)
+
+
 def as_edges(result: QueryResult) -> pd.DataFrame:
     """In each of the first rows, every node is linked to the next. A column named like `driver` holds their ids."""
     links = []

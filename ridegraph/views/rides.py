@@ -22,8 +22,9 @@ class Filters:
 @dataclass(frozen=True)
 class Shortlist:
     rides: pd.DataFrame
-    unrated: int  # in those days, with that driver
+    unrated: int  # and scored, in those days, with that driver; one for each passenger on a ride
     expected_unhappy: float  # among them
+    unscored: int  # further ones, which came after the run
 
 
 @kept
@@ -31,10 +32,12 @@ def likely_unhappy(snapshot: Snapshot, filters: Filters, top: int) -> Shortlist:
     snapshot.trained().require_predictions()
     rows = snapshot.requests
     days = pd.Timestamp(filters.first_day), pd.Timestamp(filters.last_day) + pd.Timedelta(days=1)
-    wanted = rows["rating"].isna() & rows["unhappy_probability"].notna()
+    wanted = rows["is_ride"] & rows["rating"].isna()
     wanted &= rows["start_at"].between(*days, inclusive="left")
     if filters.driver:
         wanted &= rows["driver_id"] == filters.driver
+    unscored = wanted & rows["unhappy_probability"].isna()
+    wanted &= ~unscored
     chance = rows["unhappy_probability"][wanted]
     shown = (chance >= filters.least_chance) & (rows["prior_ratings"][wanted] >= int(filters.raters_only))
     order = chance[shown].sort_values(ascending=False, kind="stable").index
@@ -42,7 +45,8 @@ def likely_unhappy(snapshot: Snapshot, filters: Filters, top: int) -> Shortlist:
         passengers = rows["passenger_id"].loc[order]
         order = order[passengers.isna() | ~passengers.duplicated()]
     columns = ["unhappy_probability", "passenger_id", "driver_id", "start_at", "ride_id", "predicted_rating"]
-    return Shortlist(rows.loc[order[:top], [*columns, "prior_ratings"]], len(chance), float(chance.sum()))
+    listed = rows.loc[order[:top], [*columns, "prior_ratings"]]
+    return Shortlist(listed, len(chance), float(chance.sum()), int(unscored.sum()))
 
 
 @kept

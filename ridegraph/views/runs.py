@@ -1,6 +1,7 @@
 """The history of training, and the latest comparisons."""
 
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -58,6 +59,11 @@ def reliability(snapshot: Snapshot, run: str) -> pd.DataFrame:
         return snapshot.workspace.reliability(run=run)
     bands = summaries(snapshot)[run]["metrics"]["reliability"]
     return pd.DataFrame(bands).rename(columns={"intent": "predicted", "rate": "observed"})
+
+
+def last_comparison(path: Path) -> float:
+    """When one was last kept. Unlike other changes, that leaves the manifest as it is."""
+    return max((file.stat().st_mtime for file in path.glob("comparisons/*.json")), default=0)
 
 
 def comparisons(snapshot: Snapshot) -> dict[str, Comparison]:

@@ -1,15 +1,15 @@
 """A first look at an uploaded file, so that its columns can be confirmed before it is loaded."""
 
 import tempfile
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
 from ridegraph.errors import InputError
-from ridegraph.ingest.files import read_sheet
+from ridegraph.ingest.files import read_sheets
 from ridegraph.ingest.headers import find_layout
+from ridegraph.ingest.rules import plain_name
 from ridegraph.ingest.tables import TABLES
 from ridegraph.views.background import Upload
 from ridegraph.views.snapshot import Snapshot
@@ -22,17 +22,28 @@ class Preview:
     rows: int
     first_rows: pd.DataFrame
     detected: dict[str, str | None]  # each field's header
+    doubts: list[str]
 
 
-def preview(snapshot: Snapshot, upload: Upload, table: str) -> Preview:
+def preview(snapshot: Snapshot, upload: Upload, table: str, *, encoding: str | None, sheet: str | None) -> Preview:
     with tempfile.TemporaryDirectory() as scratch:
         try:
-            sheet = read_sheet(upload.save(Path(scratch)))
+            sheets = read_sheets(upload.save(Path(scratch)), encoding=encoding, tab=sheet, likely_tabs=[table])
         except InputError as error:
             raise InputError(str(error).replace(f"{scratch}/", "")) from error
-    detected: dict[str, str | None] = dict.fromkeys(TABLES[table].fields)
-    with suppress(InputError):  # two columns fit one field, so the user chooses
-        found = find_layout(sheet, TABLES[table], snapshot.manifest.rules.columns(table), needs_rating=False).fields
-        detected |= {field: sheet.headers[found[field]] for field in detected if field in found}
-    first_rows = sheet.cells.head().set_axis(sheet.headers, axis=1)
-    return Preview(len(sheet.cells), first_rows.loc[:, ~first_rows.columns.duplicated()], detected)
+    first, rules, doubts = sheets[0], snapshot.manifest.rules.columns(table), []
+    while True:  # what the reader cannot decide is left for the user, and the rest is still detected
+        try:
+            found = find_layout(first, TABLES[table], rules, needs_rating=False).fields
+            break
+        except InputError as error:
+            doubt = str(error).removeprefix(f"{first.path}: ")
+            disputed = {plain_name(header) for header in first.headers if repr(header) in doubt} - set(rules.ignored)
+            if not disputed:
+                raise InputError(doubt) from error
+            rules = rules.model_copy(update={"ignored": [*rules.ignored, *disputed]})
+            doubts.append(doubt.partition(". ")[0])
+    detected = {field: first.headers[found[field]] if field in found else None for field in TABLES[table].fields}
+    first_rows = first.cells.head().set_axis(first.headers, axis=1)
+    rows = sum(len(sheet.cells) for sheet in sheets)
+    return Preview(rows, first_rows.loc[:, ~first_rows.columns.duplicated()], detected, doubts)

@@ -19,6 +19,7 @@ from ridegraph.views.background import Jobs, Upload
 from ridegraph.views.contrast import contrast, in_words
 from ridegraph.views.embeddings import enclosed
 from ridegraph.views.snapshot import Snapshot
+from ridegraph.views.upload import preview
 from tests.samples import RIDES, write
 
 
@@ -83,6 +84,13 @@ def test_spots_and_neighbourhoods_count_the_rides(workspace, tmp_path):
     edges = network.neighbourhood(network.history(snapshot, "driver", "dan"), "driver", "dan")
     met = edges[(edges["source"] == "dan") & (edges["target_type"] == "passenger")]
     assert dict(zip(met["target"], met["weight"], strict=True)) == {"ann": 2, "bob": 1}
+
+
+def test_a_preview_leaves_only_the_undecided_field_to_the_user(workspace):
+    upload = Upload("rides.csv", b"trip_id,price,fare_amount\nr1,1,2\n")
+    seen = preview(Snapshot(workspace.path), upload, "rides", encoding=None, sheet=None)
+    assert (seen.detected["ride_id"], seen.detected["fare"]) == ("trip_id", None)
+    assert seen.doubts == ["cannot tell whether 'price' or 'fare_amount' holds fare"]
 
 
 def ended(jobs):

@@ -39,6 +39,8 @@ def test_a_dropped_in_pattern_becomes_an_edge_type_cut_in_time(either_store, tmp
         ("mine", CO_RIDERS.replace("count(*)", "avg(r.`rating`)"), "line 4, column .* would let ratings"),
         ("mine", "MATCH (p)-[:RODE_WITH]->(d) " + EDGE.format("'driver'", "d.id", 1), "RODE_WITH"),
         ("mine", "MATCH (p)-[:TOOK]->()<--(d) " + EDGE.format("'driver'", "d.id", 1), "after the cut"),
+        ("mine", "MATCH (p:Passenger)-[w]->(d:Driver) " + EDGE.format("'driver'", "d.id", "w.rides"), "no type"),
+        ("mine", "MATCH (p:Passenger) -- (d:Driver) " + EDGE.format("'driver'", "d.id", 1), "no type"),
         ("mine", CO_RIDERS.replace("$before", "$until"), r"in place of \$until"),
         ("mine", "MATCH (p:Passenger) RETURN p.id AS source", "Return source_type, source"),
         ("mine", "MATCH (p:Passenger) " + EDGE.format("'car'", "'x'", 1), "row 1 has 'car' in target_type"),
