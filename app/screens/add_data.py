@@ -90,7 +90,7 @@ def _times(snapshot: Snapshot) -> dict[str, Any]:
 
 def _rarer_options(table: str) -> dict[str, Any]:
     """Each is labelled with its flag, since that is what an error will ask for."""
-    fields = {"sheet": "Rides", "encoding": "gbk", "decimal": "comma", "point_order": "lonlat"}
+    fields = {"sheet": "Rides", "encoding": "gbk", "decimal": "comma", "point_order": "lon-lat"}
     fields |= {"rating_scale": "1-10", "cancelled": "anulado"} if table == "rides" else {}
     fields |= {"as_of": "2024-01-31"} if table in ("drivers", "passengers") else {}
     with st.expander("If a message asks for another option"):
