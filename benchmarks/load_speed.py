@@ -2,8 +2,10 @@
 
 python benchmarks/load_speed.py --rides 100000 [--forms csv xlsx] [--lima ../shared/data/lima]
 
-Each form is checked with a dry run at a size and at ten times that size. Then both sizes are loaded in full, graph
-included. The target is at most twelve times as long. With --lima, its requests are also loaded as a file for each day.
+Each form is checked with a dry run at a size and at ten times that size, twice, and the quicker run counts. Then both
+sizes are loaded in full, graph included. The target is at most twelve times as long.
+
+With --lima, its requests are also loaded as a file for each day.
 """
 
 import argparse
@@ -81,7 +83,10 @@ def main() -> None:
             for size, file in zip(sizes, files, strict=True):
                 if not file.exists():
                     FORMS[form](copied(rides, size), file)
-            small, large = (seconds(file, size, dry_run=dry_run) for size, file in zip(sizes, files, strict=True))
+            small, large = (
+                min(seconds(file, size, dry_run=dry_run) for _ in range(2 if dry_run else 1))
+                for size, file in zip(sizes, files, strict=True)
+            )
             ratios.append(large / small)
             print(
                 f"| {'Check' if dry_run else 'Load'} {form} | {small:.1f} s | {large:.1f} s | {ratios[-1]:.1f} |",

@@ -1,5 +1,6 @@
 """Ids: what a spreadsheet does to them, and ids that do not identify."""
 
+import numpy as np
 import pandas as pd
 
 from ridegraph.errors import InputError
@@ -51,11 +52,14 @@ def lost_zeros(name: str, ids: pd.Series, stored: pd.Series) -> list[str]:
 
 def reused_ride_ids(stored: pd.DataFrame, rows: pd.DataFrame) -> pd.Series:
     """The rows whose ride_id already belongs to other people's ride on another day, as a row number's would."""
-    if not pd.concat([stored["ride_id"], rows["ride_id"]]).duplicated().iloc[len(stored) :].any():
-        return pd.Series(False, index=rows.index)
-    columns = ["ride_id", "start_at", "passenger_id", "driver_id"]
-    both = pd.concat([stored[columns], rows[columns]])
-    first = both.drop_duplicates("ride_id").set_index("ride_id").reindex(rows["ride_id"]).set_axis(rows.index)
-    others = (first[columns[2:]] != rows[columns[2:]]) & first[columns[2:]].notna() & rows[columns[2:]].notna()
-    is_other = others["passenger_id"] | (others["driver_id"] & rows["passenger_id"].isna())
-    return is_other & ((first["start_at"] - rows["start_at"]).abs() >= _ONE_RIDE)
+    columns = ["start_at", "passenger_id", "driver_id"]
+    codes, _ = pd.concat([stored["ride_id"], rows["ride_id"]]).factorize(use_na_sentinel=False)
+    first_use = np.unique(codes, return_index=True)[1][codes[len(stored) :]]
+    reused = first_use < len(stored) + np.arange(len(rows))
+    if reused.any():
+        again = rows.loc[reused, columns]
+        first = pd.concat([stored[columns], rows[columns]]).iloc[first_use[reused]].set_axis(again.index)
+        differs = (first != again) & first.notna() & again.notna()
+        is_other = differs["passenger_id"] | (differs["driver_id"] & again["passenger_id"].isna())
+        reused[np.flatnonzero(reused)] = is_other & ((first["start_at"] - again["start_at"]).abs() >= _ONE_RIDE)
+    return pd.Series(reused, index=rows.index)

@@ -23,7 +23,7 @@ _MAX_DEPTH = 4
 
 
 def is_json(content: bytes) -> bool:
-    return bool(re.match(rb'\s*(\[\s*)?\{\s*["}]', content))
+    return bool(re.match(rb'(?:(?:#|//|```)[^\n]*\n){0,9}\s*(\[\s*)?\{\s*["}]', content))
 
 
 def read_json(path: Path, content: bytes, warnings: list[str]) -> Sheet:

@@ -57,6 +57,7 @@ _MONTH_NAMES = (
 )
 _HOURLY = r"20[0-3]\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:[01]\d|2[0-3])"
 _EPOCH = r"(?:\d{9,10}|\d{12,13}|\d{15,16}|\d{18,19})(?:[.,]\d+)?|\d\.\d{9,}[eE]\+?(?:0?9|12)"
+_BATCH = 2**15  # cells: the text of their sixteen parts then stays in the cache
 _SERIAL_ZERO = np.datetime64("1899-12-30", "s")
 
 
@@ -129,6 +130,9 @@ def with_clocks(days: pd.Series, clocks: pd.Series) -> pd.DataFrame:
 
 
 def _parts(cells: pa.Array) -> dict[str, np.ndarray]:
+    if len(cells) > _BATCH:
+        batches = [_parts(cells[start : start + _BATCH]) for start in range(0, len(cells), _BATCH)]
+        return {name: np.concatenate([batch.pop(name) for batch in batches]) for name in list(batches[0])}
     matched = pc.extract_regex(cells, _WRITTEN)
     found = {
         part.name: pc.if_else(pc.equal(column, ""), None, column)

@@ -105,6 +105,12 @@ def test_numbers(cells, decimal_comma, expected):
     np.testing.assert_equal(parse_numbers(text(*cells), decimal_comma=decimal_comma).to_numpy(), expected)
 
 
+def test_a_long_column_of_times_is_read_in_batches_without_a_slip():
+    times = pd.Series(pd.date_range("2024-01-01", periods=40_000, freq="min", tz="UTC", unit="us"))
+    parts = split_times(times.dt.tz_localize(None).astype("str"))
+    pd.testing.assert_series_equal(assemble_times(parts, ReadingRules(), day_is_enough=False), times)
+
+
 def test_paths():
     paths = text(
         "[[-8.6, 41.1],[-8.7,41.2]]",
