@@ -25,7 +25,7 @@ class RideData:
         return type(self)(
             rides.assign(rating=rides["rating"].where(rating_known_at(rides) < cut)),
             self.cancellations[self.cancellations["start_at"] < cut],
-            self.waypoints[self.waypoints["ride_id"].isin(rides["ride_id"])],
+            self.waypoints[pd.Index(rides["ride_id"].unique()).get_indexer(self.waypoints["ride_id"]) >= 0],
             {entity: profile[profile["as_of"] < cut] for entity, profile in self.profiles.items()},
         )
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from ml.cohorts.design import control_size, detectable_lift, size_for_budget
 from ridegraph.errors import InputError
+from ridegraph.ingest.sheet import among
 from ridegraph.results import CampaignReport, Cohort
 from ridegraph.views.background import aside
 from ridegraph.views.contrast import contrast
@@ -60,7 +61,7 @@ def patterns(snapshot: Snapshot) -> pd.DataFrame:
 
 def profile(snapshot: Snapshot, members: pd.Series, everyone: pd.Series) -> pd.DataFrame:
     traits = _habits(snapshot).reindex(everyone).fillna({"requests": 0, "requests_in_the_last_7_days": 0})
-    return contrast(traits, pd.Series(traits.index.isin(members), traits.index))
+    return contrast(traits, among(traits.index.to_series(), members))
 
 
 @kept

@@ -8,6 +8,7 @@ from ridegraph.ingest.headers import extra_name
 from ridegraph.ingest.numbers import numbers_as_text
 from ridegraph.ingest.paths import path_points
 from ridegraph.ingest.sheet import among
+from ridegraph.ingest.sheet import among
 from ridegraph.ingest.tables import FACTOR, TABLES
 from ridegraph.workspace.cohorts import SavedCohorts
 from ridegraph.workspace.record import Record
@@ -110,7 +111,11 @@ def _waypoints(rides: pd.DataFrame, stops: pd.DataFrame) -> pd.DataFrame:
     at = stops["at"].mask(stops["at"] > stops["end_at"], stops["end_at"])
     stops["at"] = at.mask(at < stops["start_at"], stops["start_at"])
 
-    points = path_points(spans.loc[~spans.index.isin(stops["ride_id"]), "path"]).rename_axis("ride_id").reset_index()
+    points = (
+        path_points(spans.loc[~among(spans.index.to_series(), stops["ride_id"]), "path"])
+        .rename_axis("ride_id")
+        .reset_index()
+    )
     points = points[(points["step"] > 0) & (points["step"] < points["last"])]
     part = points["step"] * (_PATH_WAYPOINTS + 1) // points["last"]
     points = points.assign(part=part)[part > 0].drop_duplicates(["ride_id", "part"]).join(spans, on="ride_id")
