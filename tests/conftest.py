@@ -15,6 +15,9 @@ settings.load_profile("seeded")
 for name in [name for name in os.environ if name.startswith("RIDEGRAPH_")]:
     del os.environ[name]  # no test may reach the developer's own workspace or server
 
+# A test's Neo4j is gone before Java's optimising compiler has paid for itself.
+os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")
+
 
 @pytest.fixture(scope="session")
 def real_data():

@@ -21,10 +21,10 @@ def tally_before(events: pd.DataFrame, asked: pd.DataFrame, keys: list[str], *, 
 
 def profile_at(profile: pd.DataFrame, asked: pd.DataFrame, key: str) -> pd.DataFrame:
     """Each person's attributes as last stated at or before `at`."""
-    attributes = list(profile.columns.drop([key, "as_of"]))
+    states = profile.rename(columns={"as_of": "at"}).sort_values("at", kind="stable", ignore_index=True)
+    attributes = list(states.columns.drop([key, "at"]))
     if not attributes:
         return pd.DataFrame(index=asked.index, columns=profile.columns[:0])
-    states = profile.rename(columns={"as_of": "at"}).sort_values("at", kind="stable", ignore_index=True)
     group, asked_group = _groups(states, asked, [key])
     order, ends, count = _earlier(group, _times(states), asked_group, _times(asked), inclusive=True)
     latest = np.append(-1, order)[ends * (count > 0)]

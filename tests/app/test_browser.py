@@ -153,7 +153,7 @@ def test_log_in_run_a_query_on_neo4j_and_have_a_write_refused(browser, neo4j, wo
             page.get_by_role("textbox", name="Cypher").fill(cypher)
             drawn(page).get_by_test_id("stFormSubmitButton").get_by_text("Run", exact=True).click()
 
-        drawn(page).get_by_text("Your own").click()
+        drawn(page).get_by_role("radio", name="Your own").click()
         run("MATCH (p:Passenger)-[:RODE_WITH]->(d:Driver {id: 'dan'}) RETURN p.id AS passenger, d ORDER BY passenger")
         expect(page.get_by_text("2 rows")).to_be_visible()
         assert downloaded(page, "Download CSV")["passenger"].tolist() == ["ann", "bob"]
