@@ -8,7 +8,6 @@ from ridegraph.ingest.headers import extra_name
 from ridegraph.ingest.numbers import numbers_as_text
 from ridegraph.ingest.paths import path_points
 from ridegraph.ingest.sheet import among
-from ridegraph.ingest.sheet import among
 from ridegraph.ingest.tables import FACTOR, TABLES
 from ridegraph.workspace.cohorts import SavedCohorts
 from ridegraph.workspace.record import Record
