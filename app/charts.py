@@ -13,7 +13,7 @@ BLUE, ORANGE, GREY = "#2a7de1", "#f08c2e", "#8b93a1"
 PALETTE = [BLUE, ORANGE, "#2fa876", "#d9485f", "#9467d6", "#22b3c7", "#b59a1f", "#e377c2"]
 ENTITY_COLOURS = dict(zip(("passenger", "driver", "spot", "ride", "cohort"), PALETTE, strict=False))
 SCALE = ["#3b4cc0", "#4aa3d8", "#e8c547", "#f08c2e", "#c9283e"]  # readable on both themes, low to high
-_MOST_NAMED_NODES = 45
+_MOST_NAMED_NODES = 60
 
 
 def as_text(labels: pd.Series | pd.Index, longest: int = 80) -> list[str]:
@@ -59,16 +59,17 @@ def network(edges: pd.DataFrame, *, key: str, centre: tuple[str, str] | None = N
     """`edges` has source_type, source, target_type, target and weight."""
     ends = {f"{end}_node": list(zip(edges[f"{end}_type"], edges[end], strict=True)) for end in ("source", "target")}
     links = nx.from_pandas_edgelist(edges.assign(**ends), "source_node", "target_node", "weight")
-    connected = nx.is_connected(links)
-    places = nx.kamada_kawai_layout(links, weight=None) if connected else nx.spring_layout(links, weight=None, seed=0)
+    steps = dict(nx.shortest_path_length(links))
+    apart = max(max(reach.values()) for reach in steps.values()) / 2 + 2  # unlinked parts would otherwise fly off
+    places = nx.kamada_kawai_layout(links, {node: dict.fromkeys(links, apart) | reach for node, reach in steps.items()})
     nodes = pd.DataFrame(places, ["x", "y"]).T
     figure, strength = go.Figure(), np.ceil(3 * edges["weight"] / max(edges["weight"].max(), 3))
     for width, some in edges.groupby(strength):
         a, b = (nodes.loc[list(zip(some[f"{end}_type"], some[end], strict=True))] for end in ("source", "target"))
         x, y = (np.column_stack([a[axis], b[axis], np.full(len(a), np.nan)]).ravel() for axis in "xy")
-        line = {"width": 1.3 * width - 0.6, "color": GREY}
+        line = {"width": 1.3 * width - 0.3, "color": GREY}
         figure.add_scatter(
-            x=x, y=y, mode="lines", line=line, opacity=0.2 + 0.2 * width, hoverinfo="skip", showlegend=False
+            x=x, y=y, mode="lines", line=line, opacity=0.4 + 0.15 * width, hoverinfo="skip", showlegend=False
         )
     for kind, some in nodes.groupby(level=0):
         ids = some.index.get_level_values(1)

@@ -118,11 +118,11 @@ class DataMethods(Base):
         """Recreate the graph from the record, in another store or on new spots if asked."""
         publish.rebuild(self._folder, self._progress, neo4j=neo4j, embedded=embedded, new_grid=new_grid)
 
-    def demo(self) -> DemoResult:
+    def demo(self, *, rides: int = 30_000) -> DemoResult:
         """Train both models and run a campaign on a simulated city. Refuses a workspace that holds other data."""
         from ridegraph.jobs.demo import demo
 
-        return demo(self._folder, self._progress)
+        return demo(self._folder, self._progress, rides)
 
     def start_neo4j(self) -> ServerStatus:
         """Run a Neo4j server for this workspace and make it the store. It outlives the calling process."""

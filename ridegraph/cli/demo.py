@@ -23,6 +23,7 @@ app = Typer()
 @app.command()
 def demo(
     no_app: Annotated[bool, Option("--no-app", help="End in the terminal, as --json does too.")] = False,
+    rides: Annotated[int, Option(metavar="N", min=4000, help="The size of the city.")] = 30_000,
     port: Port = None,
     no_browser: NoBrowser = False,
     workspace: WorkspaceDir = None,
@@ -32,7 +33,7 @@ def demo(
     """Simulate a city, load it, train both models, run a campaign, and open the app on the results."""
     with terminal(workspace, as_json, debug) as screen:
         city = screen.workspace
-        result, held = city.demo(), city.status()
+        result, held = city.demo(rides=rides), city.status()
         program = "ridegraph" if shutil.which("ridegraph") else sys.argv[0]  # `make demo` activates no environment
         sections = [
             describe(held),

@@ -19,7 +19,6 @@ from ridegraph.simulate.city import simulate_city
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.record import Record
 
-_RIDES = 30_000
 _SEED = 0
 _HELD_BACK = pd.Timedelta(days=2)
 _INTENT = IntentRequest(model="gbdt")  # the LSTMs would add minutes
@@ -31,7 +30,7 @@ _COHORTS: dict[str, dict[str, Any]] = {
 }
 
 
-def demo(folder: Folder, progress: Progress) -> DemoResult:
+def demo(folder: Folder, progress: Progress, rides: int) -> DemoResult:
     """The last rides arrive only once the cohorts are saved, as they would in a real campaign."""
     manifest = folder.manifest(or_new=True)
     if Record(folder, manifest).row_counts() and not manifest.simulated:
@@ -41,7 +40,7 @@ def demo(folder: Folder, progress: Progress) -> DemoResult:
         )
     progress("Simulating a city", 0, 0)
     with tempfile.TemporaryDirectory() as scratch:
-        files = simulate_city(Path(scratch), rides=_RIDES, seed=_SEED)
+        files = simulate_city(Path(scratch), rides=rides, seed=_SEED)
         later = Path(scratch, "later-rides.csv")
         launch = _hold_back(files["rides"], later)
         # Each load writes the graph, which is small until the rides are in.

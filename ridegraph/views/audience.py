@@ -46,9 +46,7 @@ def gain(ranked: pd.Series) -> pd.Series:
 def tested_gain(snapshot: Snapshot) -> pd.Series | None:
     """The same of real requests, on the days that the intent run was tested on."""
     assert snapshot.intent_run
-    test = pd.read_parquet(
-        snapshot.intent_run.path / "evaluation.parquet", columns=["after_query", "intent", "requested"]
-    )
+    test = pd.read_parquet(snapshot.intent_run.file("evaluation"), columns=["after_query", "intent", "requested"])
     ranked = test[~test["after_query"]].sample(frac=1, random_state=0).sort_values("intent", ascending=False)
     return gain(ranked["requested"]) if ranked["requested"].any() else None
 
@@ -56,7 +54,7 @@ def tested_gain(snapshot: Snapshot) -> pd.Series | None:
 @kept
 def patterns(snapshot: Snapshot) -> pd.DataFrame:
     assert snapshot.intent_run
-    return pd.read_parquet(snapshot.intent_run.path / "patterns.parquet").sort_values("support", ascending=False)
+    return snapshot.intent_run.table("patterns").sort_values("support", ascending=False)
 
 
 def profile(snapshot: Snapshot, members: pd.Series, everyone: pd.Series) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""A run: the folder that one training leaves. It never changes once it is committed."""
+"""A run: the folder that one training leaves. Only `forget` changes it afterwards."""
 
 import json
 from dataclasses import dataclass
@@ -19,9 +19,30 @@ _ROW_GROUP = 50_000  # so that a few rows can be read without holding them all
 
 
 @dataclass(frozen=True)
-class Run:
+class RunFolder:
+    """What the runs of both models share."""
+
     path: Path
 
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        return json.loads((self.path / "run.json").read_bytes())
+
+    def file(self, name: str) -> Path:
+        if not (path := self.path / f"{name}.parquet").exists():
+            raise InputError(f"Run {self.path.name} is from a release that did not store this. Run `ridegraph train`.")
+        return path
+
+    def table(self, name: str) -> pd.DataFrame:
+        return pd.read_parquet(self.file(name))
+
+    def save(self, summary: dict[str, Any], tables: dict[str, pd.DataFrame]) -> None:
+        for name, table in tables.items():
+            table.to_parquet(self.path / f"{name}.parquet", index=False, row_group_size=_ROW_GROUP)
+        (self.path / "run.json").write_text(json.dumps(summary, indent=2), encoding="utf-8")
+
+
+class Run(RunFolder):
     @classmethod
     def find(cls, folder: Folder, manifest: Manifest, name: str | None = None) -> Self:
         """The named run, else the current one."""
@@ -46,18 +67,6 @@ class Run:
                 "Load rated rides and run `ridegraph train` again."
             )
 
-    @cached_property
-    def summary(self) -> dict[str, Any]:
-        return json.loads((self.path / "run.json").read_bytes())
-
-    def file(self, name: str) -> Path:
-        if not (path := self.path / f"{name}.parquet").exists():
-            raise InputError(f"Run {self.path.name} is from a release that did not store this. Run `ridegraph train`.")
-        return path
-
-    def table(self, name: str) -> pd.DataFrame:
-        return pd.read_parquet(self.file(name))
-
     def factors(self, view: str) -> pd.DataFrame:
         if view not in FACTOR_VIEWS:
             raise InputError(f"There is no view {view!r}. Choose --view from {', '.join(FACTOR_VIEWS)}.")
@@ -76,8 +85,3 @@ class Run:
     def learned(self) -> Learned:
         scores = self.table("predictions") if self.predicts else None
         return Learned(scores, {entity: self.embeddings(entity) for entity in ENTITIES})
-
-    def save(self, summary: dict[str, Any], tables: dict[str, pd.DataFrame]) -> None:
-        for name, table in tables.items():
-            table.to_parquet(self.path / f"{name}.parquet", index=False, row_group_size=_ROW_GROUP)
-        (self.path / "run.json").write_text(json.dumps(summary, indent=2), encoding="utf-8")

@@ -29,9 +29,8 @@ def demo(tmp_path_factory):
     """The demo on a small city, and its result. Its last step, the rating model, is left to the test of installing."""
     workspace = quick_workspace(tmp_path_factory.mktemp("demo") / "workspace", "[intent]\nhorizon = 24\ntrees = 40\n")
     with pytest.MonkeyPatch.context() as patch, without_graph():
-        patch.setattr("ridegraph.jobs.demo._RIDES", 2000)
         patch.setattr("ridegraph.jobs.demo.train", lambda *arguments: TrainResult("", "", {}, "cpu", 0, True, []))
-        return workspace, workspace.demo()
+        return workspace, workspace.demo(rides=2000)
 
 
 def members(workspace, at=LATER, **options):

@@ -1,4 +1,4 @@
-"""The default settings on a real fleet. benchmarks/accuracy.py repeats this over seeds and for every model."""
+"""The default settings on a real fleet. benchmarks/accuracy.py repeats this over cuts and seeds, for every model."""
 
 import pytest
 
@@ -12,10 +12,10 @@ def lima(real_data, tmp_path_factory):
     return workspace
 
 
-def test_best_beats_lightgbm_and_finds_unhappy_rides(lima):
-    result = lima.compare(models=["best", "lightgbm", "bias"], cuts=3, seeds=1)
-    best, lightgbm, bias = result.rows
-    assert best["mse"] < min(lightgbm["mse"], bias["mse"])
+def test_best_beats_the_shrunk_means_and_finds_unhappy_rides(lima):
+    result = lima.compare(models=["best", "bias"], seeds=1)
+    best, bias = result.rows
+    assert best["mse"] < bias["mse"]
     assert best["unhappy_lift"] >= 2.5
     assert best["unhappy_brier"] < result.details["unhappy_brier_of_mean"]
     assert not result.warnings

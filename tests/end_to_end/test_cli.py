@@ -4,7 +4,9 @@ import sys
 
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
+from ridegraph.cli.main import app
 from tests.samples import RIDES, answer, command, write
 
 
@@ -47,8 +49,9 @@ def test_a_users_own_modules_in_the_current_folder_break_nothing(tmp_path):
 )
 def test_bad_input_exits_with_2_and_one_line(_trained, tmp_path, monkeypatch, arguments, message):
     monkeypatch.setenv("RIDEGRAPH_WORKSPACE", str(_trained.path))
-    done = command(*arguments, cwd=tmp_path)
-    assert (done.returncode, done.stdout) == (2, "")
+    monkeypatch.chdir(tmp_path)
+    done = CliRunner().invoke(app, arguments)
+    assert (done.exit_code, done.stdout) == (2, "")
     (line,) = done.stderr.splitlines()
     assert message in line
     assert not list(tmp_path.iterdir())
@@ -80,11 +83,11 @@ def test_query_parameters_are_typed_and_results_can_be_saved(_trained, tmp_path)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
-def test_a_terminal_gets_a_progress_bar(trained, monkeypatch):
+def test_a_terminal_gets_a_progress_bar(tmp_path, monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     in_terminal = "import pty, sys; pty.spawn(sys.argv[1:])"
-    train = [sys.executable, "-m", "ridegraph", "train", "--model", "bias", "--workspace", trained.path]
-    shown = subprocess.check_output([sys.executable, "-c", in_terminal, *train], stdin=subprocess.DEVNULL).decode()
-    assert "Ranking factors" in shown
+    load = [sys.executable, "-m", "ridegraph", "load", write(tmp_path, RIDES), "--workspace", tmp_path / "workspace"]
+    shown = subprocess.check_output([sys.executable, "-c", in_terminal, *load], stdin=subprocess.DEVNULL).decode()
+    assert "Storing the graph" in shown
     assert "━" in shown
-    assert "Trained run" in shown
+    assert "6 added" in shown

@@ -43,22 +43,24 @@ def test_an_installed_copy_runs(repository, tmp_path, source):
         run(sys.executable, "-m", "build", "--outdir", tmp_path / "dist", cwd=repository)
     package = next(tmp_path.glob("dist/*.whl")) if source == "wheel" else f"git+{repository.as_uri()}"
     environment = tmp_path / "environment"
-    venv.create(environment, with_pip=True)
+    venv.create(environment)
     python, program = environment / "bin" / "python", environment / "bin" / "ridegraph"
-    run(python, "-m", "pip", "install", "--no-deps", package, cwd=tmp_path)
+    run(sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", package, cwd=tmp_path)
     (site,) = environment.glob("lib/python*/site-packages")
     (site / "libraries.pth").write_text(sysconfig.get_path("purelib"))
     shutil.rmtree(repository)
 
     assert run(python, "-c", "import graph; print(graph.__file__)", cwd=tmp_path).startswith(str(site))
-    assert (site / "graph" / "server" / "pom.xml").exists()
+    assert all(
+        (site / file).exists() for file in ("graph/server/pom.xml", "app/main.py", "app/style.css", "app/icon.svg")
+    )
     if source == "git":  # the same files as the wheel, so the long demo runs once
         run(program, "load", write(tmp_path, RIDES), cwd=tmp_path)
         assert json.loads(run(program, "query", "--name", "busiest_spots", "--json", cwd=tmp_path))["rows"]
         return
     (tmp_path / "ridegraph-workspace").mkdir()
     write(tmp_path / "ridegraph-workspace", QUICK, "ridegraph.toml")
-    result = json.loads(run(program, "demo", "--no-app", "--json", cwd=tmp_path))
+    result = json.loads(run(program, "demo", "--no-app", "--rides", 4000, "--json", cwd=tmp_path))
     assert result["simulated"]
     assert result["metrics"]["mse"] < result["metrics"]["mse_of_mean"]
     assert (

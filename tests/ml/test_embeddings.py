@@ -16,7 +16,9 @@ def purity(embeddings):
 
 @pytest.mark.parametrize(("shuffled", "rated"), [(False, True), (False, False), (True, True)])
 def test_embeddings_recover_communities_that_exist_only_in_the_edges(tmp_path, shuffled, rated):
-    workspace = quick_workspace(tmp_path / "workspace", "[phine]\nmembers = 1\nofat_rides = 30\nmax_epochs = 3")
+    workspace = quick_workspace(
+        tmp_path / "workspace", "[phine]\nmembers = 1\nofat_rides = 30\nmax_epochs = 3\nlayout_landmarks = 24"
+    )
     random = np.random.default_rng(0)
     rides = random_rides(3000, passengers=200)
     community = rides["passenger_id"].str[1:].astype(int) % COMMUNITIES

@@ -117,10 +117,10 @@ def test_divergence_is_reported(trained):
 
 
 def test_local_times_give_the_same_model_in_any_zone(city, tmp_path):
-    predictions = []
+    predictions, rides = [], save(tmp_path, pd.read_csv(city["rides"]).head(700))
     for name, zone in (("plain", None), ("zoned", "America/Lima")):
         workspace = quick_workspace(tmp_path / name)
-        workspace.load(city["rides"], timezone=zone)
+        workspace.load(rides, timezone=zone)
         workspace.load(city["drivers"], table="drivers")
         predictions.append((workspace.train(model="phine").metrics, workspace.predict()["predicted_rating"].tolist()))
     assert predictions[0] == predictions[1]
