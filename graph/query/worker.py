@@ -47,6 +47,8 @@ def _ask_ladybug(request: Mapping[str, Any]) -> Reply:
 
 
 def _ask_neo4j(request: Mapping[str, Any]) -> Reply:
+    # The driver imports these if it can, which adds a second to every query. A request is plain JSON, and needs none.
+    sys.modules.update(dict.fromkeys(("numpy", "pandas", "pyarrow"), cast(Any, None)))
     import neo4j
     from neo4j.exceptions import Neo4jError
 
