@@ -42,8 +42,8 @@ def bars(labels: pd.Series, values: pd.Series, title: str, *, key: str, **style:
         "hovertext": names,
         "hovertemplate": "%{hovertext}: %{x:.3f}<extra></extra>",
         "marker_color": BLUE,
+        "insidetextfont": {"color": "white"},
     }
-    tips |= {"insidetextfont": {"color": "white"}}
     figure = go.Figure(go.Bar(y=rows, x=values, orientation="h", **tips | style))
     figure.update_yaxes(tickvals=rows, ticktext=names, autorange="reversed")
     draw(figure, 90 + 27 * len(labels), x=title, key=key)

@@ -25,9 +25,10 @@ def show(snapshot: Snapshot) -> None:
         "Colour by", list(_MEASURES), default=start, format_func=_MEASURES.__getitem__, required=True
     )
     streets = streets_box.toggle("Streets", True, help="Your browser fetches them from CARTO. Spots show without them.")
-    spots = network.spots(snapshot, min(first, 23), max(last, first + 1))
+    first, last = min(first, 23), min(max(last, first + 1), 24)  # at least one hour
+    spots = network.spots(snapshot, first, last)
     with answer:
-        lead(_answer(spots, str(measure), min(first, 23), min(max(last, first + 1), 24)))
+        lead(_answer(spots, str(measure), first, last))
     if len(spots):
         _map(spots, str(measure), network.spots(snapshot, 0, 24), streets=streets)
         with st.expander("As a table"):

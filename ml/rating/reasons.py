@@ -9,6 +9,7 @@ from ml.rating.factors import Change, Factor, Factors, owned_name
 from ml.rating.model import RatingModel
 from ml.rating.what_if import what_if
 
+TYPICAL_RIDES = 20_000  # the latest, which say what is usual
 _MOST = 3
 _LEAST_LOG_ODDS = 0.05
 _PLACES = {("spot", name) for name in ("start_lat", "start_lon", "end_lat", "end_lon")}  # no place is the usual one

@@ -15,7 +15,7 @@ from graph.spots.grid import SpotGrid
 from ml.history.data import RideData
 from ml.rating.factors import Factors
 from ml.rating.model import RatingModel, choose_device
-from ml.rating.reasons import reasons
+from ml.rating.reasons import TYPICAL_RIDES, reasons
 from ridegraph.errors import InputError, InputWarning
 from ridegraph.ingest.files import read_sheet
 from ridegraph.ingest.headers import with_choices
@@ -30,8 +30,6 @@ from ridegraph.workspace.record import Record
 from ridegraph.workspace.runs import Run
 from ridegraph.workspace.settings import overridden, read_settings
 from ridegraph.workspace.traffic import is_cancelled, ride_data
-
-_TYPICAL_RIDES = 20_000
 
 
 @dataclass(frozen=True)
@@ -60,7 +58,7 @@ class Scorer:
         """For some rows of `factors`, indexed by them. What is usual comes from the latest stored rides."""
         if not len(rows):
             return pd.Series(dtype="str")
-        typical = self.model.factors(replace(self.past, rides=self.past.rides.tail(_TYPICAL_RIDES)), self.past)
+        typical = self.model.factors(replace(self.past, rides=self.past.rides.tail(TYPICAL_RIDES)), self.past)
         ride_ids = factors.ids["ride_id"]
         whole_rides = factors.take(np.flatnonzero(ride_ids.isin(ride_ids.iloc[rows])))
         return reasons(self.model, whole_rides, typical, partial(self.progress, "Finding reasons")).loc[rows]

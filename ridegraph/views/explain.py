@@ -12,7 +12,7 @@ import torch
 from graph.spots.grid import SpotGrid
 from ml.rating.factors import Factor, Factors
 from ml.rating.model import RatingModel
-from ml.rating.reasons import reasons
+from ml.rating.reasons import TYPICAL_RIDES, reasons
 from ridegraph.views.snapshot import Snapshot, kept
 
 _LABELS = 50
@@ -30,7 +30,7 @@ def _typical(snapshot: Snapshot) -> Factors:
     """The latest rides."""
     with pq.ParquetFile(snapshot.trained().file("ride-factors")) as file:
         latest = file.read_row_groups(range(file.num_row_groups)[-2:]).to_pandas()
-    return Factors.from_table(latest.tail(20_000), _model(snapshot).featuriser.priors.pace)
+    return Factors.from_table(latest.tail(TYPICAL_RIDES), _model(snapshot).featuriser.priors.pace)
 
 
 @kept

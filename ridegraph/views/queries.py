@@ -7,11 +7,11 @@ from typing import Any
 import pandas as pd
 
 from graph import cypher_files
-from ridegraph.jobs.query import NamedQuery, named_queries
+from ridegraph.jobs.query import named_queries
 from ridegraph.results import QueryResult
 from ridegraph.views.snapshot import Snapshot, kept
 
-__all__ = ["NamedQuery", "named_queries"]
+__all__ = ["named_queries"]
 _NODE_COLUMN = re.compile(r"(?:^|_)(driver|passenger|spot|ride|cohort)(?:_id)?$")
 _NODES = ("Driver", "Passenger", "Spot", "Ride", "Cohort")
 DRAWN_ROWS = 80

@@ -66,7 +66,7 @@ class Snapshot:
     @cached_property
     def requests(self) -> pd.DataFrame:
         """Every request in order of its local `start_at`, with the rows of its spots (-1 for none) and its scores."""
-        rows, grid = pd.read_parquet(self.record.path("rides"), columns=_KEPT + _ENDS), self.record.grid
+        rows, grid = self.record.columns("rides", _KEPT + _ENDS), self.record.grid
         assert grid
         kept = rows[_KEPT].assign(is_ride=is_ride(rows), start_at=rows["start_at"].dt.tz_localize(None))
         for end in ("start", "end"):

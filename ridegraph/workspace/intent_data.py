@@ -1,7 +1,6 @@
 """The record's rows in the shape that the intent model takes: all at once, or a share of the passengers at a time."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import pairwise
 
 import pandas as pd
@@ -9,11 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.dataset as ds
 
+from ml.history.pace import minutes
 from ml.intent.categories import Categories
 from ml.intent.data import IntentData
 from ml.intent.events import km_between
 from ml.intent.timeline import QUERY_PLACES
-from ridegraph.errors import RideGraphError
 from ridegraph.workspace.record import Record
 from ridegraph.workspace.traffic import is_cancelled, usable_columns
 
@@ -34,7 +33,7 @@ class IntentSources:
         self._record, self._files = record, {}
         self.categories, self._weather = Categories(record.table("pois")), record.table("weather")
         for table in {*_COLUMNS, "passengers"} & record.manifest.record.keys():
-            with self._reading(table):
+            with self._record.reading(table):
                 self._files[table] = ds.ParquetFileFormat().make_fragment(pa.OSFile(str(record.path(table))))
 
     def whole(self) -> IntentData:
@@ -72,7 +71,7 @@ class IntentSources:
         """Ids that divide the rows about evenly, judged from one row in a thousand."""
         every, ids = max(_SHARE_ROWS // 3000, 1), []
         for table, file in self._files.items():
-            with self._reading(table):
+            with self._record.reading(table):
                 for batch in file.to_batches(columns=["passenger_id"], batch_size=100 * every):
                     ids += batch.column(0)[::every].drop_null().to_pylist()
         return sorted(set(sorted(ids)[_SHARE_ROWS // every :: _SHARE_ROWS // every]))
@@ -81,18 +80,8 @@ class IntentSources:
         if table not in self._files:
             empty = self._record.table(table)
             return empty[columns or empty.columns]
-        with self._reading(table):
+        with self._record.reading(table):
             return self._files[table].to_table(columns=columns, filter=rows, batch_readahead=2).to_pandas()
-
-    @contextmanager
-    def _reading(self, table: str) -> Iterator[None]:
-        try:
-            yield
-        except (OSError, pa.ArrowException) as error:
-            raise RideGraphError(
-                f"{self._record.path(table)} is missing or damaged. Try again if another command was changing the "
-                "workspace; otherwise restore the folder from a copy."
-            ) from error
 
 
 def _requested(rides: pd.DataFrame) -> pd.Series:
@@ -109,7 +98,7 @@ def _outcomes(rides: pd.DataFrame, requested: pd.Series) -> pd.DataFrame:
     outcomes = rides[["passenger_id", "fare", "discount", "end_lat", "end_lon"]].assign(
         at=ended.where(ended > requested, requested),
         cancelled=cancelled,
-        minutes=(rides["end_at"] - rides["start_at"]).dt.total_seconds() / 60,
+        minutes=minutes(rides["end_at"] - rides["start_at"]),
         km=km_between(*(rides[name].to_numpy() for name in _ENDS)),
     )
     return outcomes[cancelled | rides["end_at"].notna() | rides["fare"].notna()]

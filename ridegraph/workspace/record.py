@@ -1,5 +1,7 @@
 """The record: the checked input rows, grid, load log and cohorts, as Parquet. Everything else derives from it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
@@ -46,8 +48,14 @@ class Record:
         return TABLES[name].empty(self.manifest.rules.zone) if name in TABLES else pd.DataFrame()
 
     def _read(self, name: str, columns: list[str] | None = None) -> pd.DataFrame:
-        try:
+        with self.reading(name):
             return pd.read_parquet(self.path(name), columns=columns)
+
+    @contextmanager
+    def reading(self, name: str) -> Iterator[None]:
+        """Explains a failure to read one part's file."""
+        try:
+            yield
         except (OSError, pa.ArrowException) as error:
             raise RideGraphError(
                 f"{self.path(name)} is missing or damaged. Try again if another command was changing the workspace; "
