@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --constraint constraints.txt --editable
 
-.PHONY: demo test install lint
+.PHONY: demo test install lint bench
 
 demo: install
 	$(BIN)/ridegraph demo --workspace ridegraph-demo
 
 test: .venv/dev-installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+
+bench: .venv/dev-installed
+	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 install: .venv/installed
 
