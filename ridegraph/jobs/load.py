@@ -65,23 +65,26 @@ def load(folder: Folder, request: LoadRequest, progress: Progress) -> LoadReport
         store.check_writable()
         old = change.manifest
         before = Record(folder, old)
-        intake = check_files(before, request, progress)
-        report = replace(_report(before, request, intake), load=change.token)
-        change.update(rules=intake.rules, store=asked or old.store, simulated=old.simulated or request.simulated)
-        if not _is_repeat(before, report, intake):
-            keep_rows(change, before, request.table, intake.rows)
-        if report.added or report.updated:
-            stage(change, request.table, intake.table)
-        if (
-            _changes_graph(before, report, intake)
-            or change.manifest.store != old.store
-            or not holds_current(store, old)
-        ):
+        report, changes_graph = stage_load(change, before, request, check_files(before, request, progress))
+        del before
+        change.update(store=asked or old.store)
+        if changes_graph or change.manifest.store != old.store or not holds_current(store, old):
             publish(change, store, progress)
-        add_to_log(change, before, _entries(change, request.table, old.rules, intake))
-        report = _with_rejects(change, report, intake.accounts)
         change.commit()
     return report
+
+
+def stage_load(change: Change, before: Record, request: LoadRequest, intake: Intake) -> tuple[LoadReport, bool]:
+    """Add checked files to a change, as one load. Also says whether the graph must be published again."""
+    old = before.manifest
+    report = replace(_report(before, request, intake), load=change.token)
+    change.update(rules=intake.rules, simulated=old.simulated or request.simulated)
+    if not _is_repeat(before, report, intake):
+        keep_rows(change, before, request.table, intake.rows)
+    if report.added or report.updated:
+        stage(change, request.table, intake.table)
+    add_to_log(change, before, _entries(change, request.table, old.rules, intake))
+    return _with_rejects(change, report, intake.accounts), _changes_graph(before, report, intake)
 
 
 def city_centre(record: Record) -> Point | None:

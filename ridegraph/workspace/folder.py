@@ -41,12 +41,12 @@ class Folder:
         )
 
     @contextmanager
-    def change(self, purpose: str, *, create: bool = False) -> Iterator["Change"]:
-        """Hold the writer's lock. Whatever is not committed by the end is removed."""
+    def change(self, purpose: str, *, create: bool = False, wait: float = 0) -> Iterator["Change"]:
+        """Hold the writer's lock, after `wait` seconds at most. Whatever is not committed by the end is removed."""
         self.manifest(or_new=create)
         made = [folder for folder in (self.path, *self.path.parents) if not folder.exists()]
         self.path.mkdir(parents=True, exist_ok=True)
-        holder, lock = self.path / ".writer", FileLock(self.path / ".lock", timeout=0)
+        holder, lock = self.path / ".writer", FileLock(self.path / ".lock", timeout=wait)
         try:
             lock.acquire()
         except Timeout:
@@ -74,12 +74,20 @@ class Folder:
 
 
 class Change:
-    """Every new file or folder has this change's `token` in its name."""
+    """Every new file or folder has one of this change's tokens in its name."""
 
     def __init__(self, folder: Folder, manifest: Manifest) -> None:
         self.folder = folder
         self.manifest = self._committed = manifest
-        self.token = _new_token()
+        self._tokens = [_new_token()]
+
+    @property
+    def token(self) -> str:
+        return self._tokens[-1]
+
+    def next_token(self) -> None:
+        """Name what follows apart from what is staged, so that one commit can hold several loads or runs."""
+        self._tokens.append(_new_token())
 
     def new_path(self, area: str, name: str = "{}") -> Path:
         (self.folder.path / area).mkdir(exist_ok=True)
@@ -134,12 +142,13 @@ class Change:
             staged.replace(self.folder.manifest_file)
         finally:
             staged.unlink(missing_ok=True)
-        self._committed, self.token = self.manifest, _new_token()
+        self._committed, self._tokens = self.manifest, [_new_token()]
         _flush(self.folder.path)
 
     def discard(self) -> None:
         # The manifest on disk decides: an interrupt may have come between replacing it and taking a new token.
-        if self.folder.manifest_file.exists() and self.token in self.folder.manifest_file.read_text(encoding="utf-8"):
+        named = self.folder.manifest_file.read_text(encoding="utf-8") if self.folder.manifest_file.exists() else ""
+        if any(token in named for token in self._tokens):
             return
         for entry in self._own_entries():
             _remove(entry)
@@ -147,14 +156,15 @@ class Change:
                 entry.parent.rmdir()
 
     def _own_entries(self) -> list[Path]:
-        return [entry for area in _AREAS for entry in (self.folder.path / area).glob(f"*{self.token}*")]
+        entries = (entry for area in _AREAS for entry in (self.folder.path / area).glob("*"))
+        return [entry for entry in entries if any(token in entry.name for token in self._tokens)]
 
     def _sweep(self, *kept: Manifest) -> list[Path]:
         """Remove what is outdated or was left by a killed writer. The previous state stays for those reading it."""
         named: dict[str, set[str | None]] = {  # by area, since a training gives its run and its graph one name
             "record": {name for manifest in kept for name in manifest.record.values()},
             "graph": {manifest.graph for manifest in kept},
-            "runs": {name for manifest in kept for name in (*manifest.runs, *manifest.intent_runs)},
+            "runs": {name for manifest in kept for name in manifest.run_folders},
         }
         entries = (entry for area in named for entry in (self.folder.path / area).glob("*"))
         outdated = [e for e in entries if _TOKEN.search(e.name) and e.name not in named[e.parent.name]]

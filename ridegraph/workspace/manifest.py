@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from ridegraph.errors import InputError
 from ridegraph.ingest.rules import ReadingRules
 
-FORMAT = 2
+FORMAT = 3
 
 
 class StoreChoice(BaseModel):
@@ -34,6 +34,13 @@ class Manifest(BaseModel):
     rating_run: str | None = None
     intent_runs: list[str] = []  # in runs/ too
     intent_run: str | None = None
+    served: list[str] = []  # the runs that others replaced, oldest first, for `rollback`
+    scores: dict[str, str] = {}  # for the serving rating run: a folder in runs/ with its scores of newer data
+    retrained: dict[str, str] = {}  # the input tables' files, as the last `retrain` found them
+
+    @property
+    def run_folders(self) -> list[str]:
+        return [*self.runs, *self.intent_runs, *self.scores.values()]
 
     @classmethod
     def read(cls, path: Path) -> Self:
