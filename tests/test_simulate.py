@@ -48,6 +48,18 @@ def test_every_table_loads_whole_and_without_flags(city, workspace):
     assert workspace.status().rides == 2000
 
 
+def test_a_preset_keeps_the_papers_proportions_at_any_size(tmp_path, workspace, graphless):
+    files = simulate_city(tmp_path / "day", preset="day", rides=1178)
+    for table in ("rides", "drivers", "passengers"):
+        assert workspace.load(files[table], table=table).rejected == 0
+        held = workspace.status()
+        assert (held.rides, held.drivers, held.passengers) == (1178, 79, 711)
+    assert [pd.read_csv(files[table]).shape[1] - 2 for table in ("drivers", "passengers")] == [52, 51]
+    assert pd.read_csv(files["rides"])["requested_at"].str.startswith("2025-03-03").mean() > 0.99
+    with pytest.raises(InputError, match="day, week"):
+        simulate_city(tmp_path / "month", preset="month")
+
+
 def test_a_users_own_file_is_not_overwritten(tmp_path):
     mine = write(tmp_path, "mine")
     with pytest.raises(InputError, match="was not simulated"):

@@ -14,6 +14,7 @@ import ridegraph
 from ridegraph.cli.options import AsJson, Debug, Neo4jUri, Out, RunName, WorkspaceDir, pairs
 from ridegraph.cli.terminal import terminal
 from ridegraph.results import Status
+from ridegraph.simulate.shapes import shape_of
 
 app = Typer()
 
@@ -21,8 +22,9 @@ app = Typer()
 @app.command()
 def simulate(
     folder: Annotated[Path, Argument(metavar="DIR", help="Where to write the files.")],
-    rides: Annotated[int, Option(metavar="N", help="Completed rides.")] = 30_000,
+    rides: Annotated[int | None, Option(metavar="N", help="Completed rides. Default: 30000, or the preset's.")] = None,
     seed: Annotated[int, Option(metavar="S", help="The same seed gives the same files.")] = 0,
+    preset: Annotated[str | None, Option(metavar="day|week", help="The shape of the PHINE paper's data.")] = None,
     workspace: WorkspaceDir = None,
     as_json: AsJson = False,
     debug: Debug = False,
@@ -30,7 +32,8 @@ def simulate(
     """Write every input table for a simulated city."""
     with terminal(workspace, as_json, debug) as screen:
         screen.progress("Simulating a city", 0, 0)
-        files = {name: str(path) for name, path in ridegraph.simulate_city(folder, rides=rides, seed=seed).items()}
+        paths = ridegraph.simulate_city(folder, rides=rides, seed=seed, preset=preset)
+        files, rides = {name: str(path) for name, path in paths.items()}, shape_of(preset, rides).rides
         screen.show(
             {"files": files, "rides": rides, "seed": seed}, f"Simulated {rides:,} rides in {folder}: {', '.join(files)}"
         )

@@ -42,7 +42,9 @@ def make_queries(random: Generator, world: World, trips: pd.DataFrame, pois: pd.
     passenger = np.concatenate(
         [planned["passenger"], planned["passenger"], random.choice(trips["passenger"].unique(), idle)]
     )
-    at = np.concatenate([last - random.uniform(1, 60, len(planned)), last, random.uniform(0, world.days * 1440, idle)])
+    at = np.concatenate(
+        [last - random.uniform(1, 60, len(planned)), last, random.uniform(0, world.shape.days * 1440, idle)]
+    )
     category = np.concatenate([2 * plan, 2 * plan + 1, random.integers(len(_CATEGORIES), size=idle)])
     poi = pois.iloc[category * _PER_CATEGORY + random.integers(_PER_CATEGORY, size=len(category))].reset_index()
     who = world.passengers.iloc[passenger].reset_index()

@@ -22,8 +22,9 @@ _PURPOSES = pd.DataFrame(
 )
 
 
-def make_trips(random: Generator, world: World, rides: int) -> pd.DataFrame:
+def make_trips(random: Generator, world: World) -> pd.DataFrame:
     """A row for each passenger of each request, in time order."""
+    rides = world.shape.rides
     count = rides + round(rides * CANCELLED_SHARE)
     trips = _wishes(random, world, count).sort_values("requested", ignore_index=True)
     trips["ride_id"] = numbered("r", count)
@@ -50,9 +51,11 @@ def make_stops(random: Generator, trips: pd.DataFrame) -> pd.DataFrame:
 
 def _wishes(random: Generator, world: World, count: int) -> pd.DataFrame:
     passenger = _by_activity(random, world.passengers, count)
+    if world.shape.is_census:
+        _seat_everyone(random, passenger, len(world.passengers))
     who = world.passengers.iloc[passenger]
     purpose = random.choice(len(_PURPOSES), count, p=_PURPOSES["share"])
-    day = random.integers(world.days, size=count)
+    day = random.integers(world.shape.days, size=count)
     purpose[(day % 7 >= 5) & (purpose < 2) & (random.random(count) < 0.8)] = 2  # few commute at the weekend
     hour = random.normal(_PURPOSES["hour"].to_numpy()[purpose], _PURPOSES["spread"].to_numpy()[purpose]) % 24
 
@@ -75,6 +78,10 @@ def _by_activity(random: Generator, people: pd.DataFrame, count: int) -> NDArray
     return random.choice(people.index, count, p=people["activity"] / people["activity"].sum())
 
 
+def _seat_everyone(random: Generator, drawn: NDArray[np.int64], people: int) -> None:
+    drawn[random.choice(len(drawn), people, replace=False)] = np.arange(people)
+
+
 def _dispatch(random: Generator, world: World, origin: NDArray[np.int64]) -> NDArray[np.int64]:
     """Most pickups go to a driver who works that district."""
     driver = _by_activity(random, world.drivers, len(origin))
@@ -82,6 +89,8 @@ def _dispatch(random: Generator, world: World, origin: NDArray[np.int64]) -> NDA
     for district, drivers in world.drivers.groupby("district"):
         chosen = local & (origin == district)
         driver[chosen] = _by_activity(random, drivers, chosen.sum())
+    if world.shape.is_census:
+        _seat_everyone(random, driver, len(world.drivers))
     return driver
 
 

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+from ridegraph.simulate.shapes import Shape
 
 START = pd.Timestamp("2025-03-03")  # a Monday
 CENTRE = np.array([45.0, 10.0])
@@ -32,17 +34,30 @@ HOMES, OFFICES, NIGHTLIFE, SHOPS, AIRPORT = np.arange(5), np.array([5, 6]), 7, 8
 
 @dataclass(frozen=True)
 class World:
-    days: int
+    shape: Shape
     drivers: pd.DataFrame
     passengers: pd.DataFrame
     weather: pd.DataFrame  # a row an hour
 
 
-def make_world(random: Generator, rides: int) -> World:
-    days = int(np.clip(rides // 400, 14, 84))
-    return World(
-        days, _drivers(random, max(rides // 120, 12)), _passengers(random, max(rides // 8, 20)), _weather(random, days)
-    )
+def make_world(random: Generator, shape: Shape) -> World:
+    drivers, passengers = _drivers(random, shape.drivers), _passengers(random, shape.passengers)
+    return World(shape, drivers, passengers, _weather(random, shape.days))
+
+
+def with_traits(random: Generator, people: pd.DataFrame, count: int) -> pd.DataFrame:
+    """Further attributes that affect nothing. Of every five, three are counts, one a decimal and one a label."""
+    traits: dict[str, ArrayLike] = {}
+    for i in range(count):
+        name = f"trait_{i + 1:02}"
+        if i % 5 < 3:
+            traits[name] = random.lognormal(i % 6, 1, len(people)).astype(np.int32)
+        elif i % 5 == 3:
+            traits[name] = random.normal(10, 3, len(people)).round(2)
+        else:
+            labels = numbered("kind", 2 + i // 5)
+            traits[name] = pd.Categorical.from_codes(random.integers(len(labels), size=len(people)), labels)
+    return people.join(pd.DataFrame(traits, index=people.index))
 
 
 def points_in(random: Generator, district: NDArray[np.int64]) -> NDArray[np.float64]:

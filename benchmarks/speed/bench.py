@@ -1,0 +1,54 @@
+"""What a stage is handed: the city, and ways to report a time or a ratio as the median of several trials."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from statistics import median
+
+from benchmarks.speed.city import City
+from benchmarks.speed.timing import Timing
+
+Trial = Callable[[], Timing]  # sets itself up, and returns what `measure` says of the part that counts
+
+
+@dataclass(frozen=True)
+class Bench:
+    city: City
+    repeats: int
+    device: str
+    missed: list[str] = field(default_factory=list)
+
+    def trials(self, named: dict[str, Trial], *, repeats: int | None = None) -> list[list[Timing]]:
+        """Each one's timings, which are printed. They take turns, so that a change in the machine's load hits all."""
+        rounds = [[trial() for trial in named.values()] for _ in range(repeats or self.repeats)]
+        timings = [list(each) for each in zip(*rounds, strict=True)]
+        for name, each in zip(named, timings, strict=True):
+            self.report(name, each)
+        return timings
+
+    def report(self, name: str, timings: Sequence[Timing]) -> None:
+        wall, cpu = median(t.wall for t in timings), median(t.cpu for t in timings)
+        rate = f", {median(t.units / t.wall for t in timings):,.0f} a second" if timings[0].units != 1 else ""
+        peak = max(t.peak for t in timings)
+        print(f"  {name}: {wall:.2f} s, {cpu:.2f} CPU s, {peak:.2f} GiB{rate} (median of {len(timings)})", flush=True)
+
+    def speed_up(self, name: str, ours: Sequence[Timing], baseline: Sequence[Timing], *, at_least: float) -> None:
+        """How many times as much work ours does in a second."""
+        ratio, text = _ratio(baseline, ours)
+        self.verdict(name, f"{text} as fast, target at least {at_least:g}", met=ratio >= at_least)
+
+    def slow_down(self, name: str, ours: Sequence[Timing], baseline: Sequence[Timing], *, at_most: float) -> None:
+        """How many times as long ours takes."""
+        ratio, text = _ratio(ours, baseline)
+        self.verdict(name, f"{text} as long, target at most {at_most:g}", met=ratio <= at_most)
+
+    def verdict(self, name: str, text: str, *, met: bool) -> None:
+        print(f"  {name}: {text}: {'met' if met else 'MISSED'}", flush=True)
+        if not met:
+            self.missed.append(name)
+
+
+def _ratio(slow: Sequence[Timing], quick: Sequence[Timing]) -> tuple[float, str]:
+    pairs = list(zip(slow, quick, strict=True))
+    walls = [(a.wall / a.units) / (b.wall / b.units) for a, b in pairs]
+    cpu = median((a.cpu / a.units) / (b.cpu / b.units) for a, b in pairs)
+    return median(walls), f"{median(walls):.2f} times ({min(walls):.2f} to {max(walls):.2f}; {cpu:.2f} by CPU time)"

@@ -1,0 +1,62 @@
+"""A simulated city of one size, with its files and its loaded workspace kept between runs."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from benchmarks.speed.timing import measure_command
+from ridegraph import Workspace
+
+TABLES = ("rides", "stops", "drivers", "passengers")  # what the rating model reads
+_MIN_VISITS = {"day": 7, "week": 18}  # for about the paper's number of spots
+
+
+@dataclass(frozen=True)
+class City:
+    size: str  # a preset, or a number of rides in the day's proportions
+    cache: Path
+
+    @cached_property
+    def files(self) -> dict[str, Path]:
+        folder = self.cache / self.size / "files"
+        if not all((folder / f"{table}.csv").exists() for table in TABLES):
+            shape = ["--preset", "day", "--rides", self.size] if self.size.isdigit() else ["--preset", self.size]
+            measure_command("simulate", folder, *shape)
+        return {table: folder / f"{table}.csv" for table in TABLES}
+
+    @cached_property
+    def workspace(self) -> Workspace:
+        """All of `files` on the embedded store. It is shared: change only a `copy`."""
+        path = self.cache / self.size / "workspace"
+        if not path.exists():
+            with self.empty() as fresh:
+                for table, file in self.files.items():
+                    measure_command("load", file, "--table", table, "--workspace", fresh.path)
+                fresh.path.rename(path)
+        return Workspace(path)
+
+    @contextmanager
+    def empty(self) -> Iterator[Workspace]:
+        """A workspace that holds only its grid settings, and is deleted afterwards."""
+        with self.scratch() as scratch:
+            path = scratch / "workspace"
+            path.mkdir()
+            settings = f"[grid]\nmin_visits = {_MIN_VISITS.get(self.size, _MIN_VISITS['day'])}\n"
+            (path / "ridegraph.toml").write_text(settings, encoding="utf-8")
+            yield Workspace(path)
+
+    @contextmanager
+    def copy(self) -> Iterator[Workspace]:
+        """A copy of `workspace` that is deleted afterwards."""
+        with self.scratch() as scratch:
+            yield Workspace(shutil.copytree(self.workspace.path, scratch / "workspace"))
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        self.cache.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=self.cache, prefix="scratch-") as folder:
+            yield Path(folder)
