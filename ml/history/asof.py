@@ -1,56 +1,90 @@
 """Joins that look only backwards in time. A missing key matches nothing."""
 
+from dataclasses import dataclass
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Times = NDArray[np.datetime64]
 
 
-def tally_before(events: pd.DataFrame, asked: pd.DataFrame, keys: list[str], *, last: int = 3) -> pd.DataFrame:
-    """The `count` and `total` of each key's earlier `value`s, and the `recent` mean of the last few."""
-    value, (group, asked_group) = events["value"].to_numpy(np.float64), _groups(events, asked, keys)
-    usable = np.flatnonzero((group >= 0) & ~np.isnan(value))
-    order, ends, count = _earlier(group[usable], _times(events)[usable], asked_group, _times(asked), inclusive=False)
-    # Sums run within a key, so that no later event can move even the last bit of an earlier tally.
-    running = np.append(0.0, pd.Series(value[usable[order]]).groupby(group[usable[order]], sort=False).cumsum())
-    total, older = running[ends * (count > 0)], running[(ends - last) * (count > last)]
-    recent = (total - older) / np.where(count > 0, np.minimum(count, last), np.nan)
-    return pd.DataFrame({"count": count.astype(float), "total": total, "recent": recent}, asked.index)
+class Tally(NamedTuple):
+    total: Floats
+    recent: Floats  # the mean of the last few
+
+
+class Timeline:
+    """Events in order of their key and then their time. A key is a small number, or -1 where it is missing."""
+
+    def __init__(self, key: Ints, at: Times) -> None:
+        keyed = np.flatnonzero(key >= 0)
+        by_time, self._stride = keyed[np.argsort(at[keyed], kind="stable")], len(keyed) + 1
+        self._times = at[by_time]
+        self._places = np.sort(key[by_time] * self._stride + np.arange(len(keyed)))
+        self._firsts = np.append(0, np.bincount(key[keyed]).cumsum())
+        self.order = by_time[self._places % self._stride]
+
+    def before(self, key: Ints, at: Times, *, inclusive: bool = False) -> "Earlier":
+        known = np.flatnonzero((key >= 0) & (key < len(self._firsts) - 1))
+        passed = np.searchsorted(self._times, at[known], side="right" if inclusive else "left")
+        sought = key[known] * self._stride + passed
+        rising = np.argsort(sought)  # searches in order stay in the cache
+        ends, count = np.zeros((2, len(key)), np.int64)
+        ends[known[rising]] = np.searchsorted(self._places, sought[rising])
+        count[known] = ends[known] - self._firsts[key[known]]
+        return Earlier(self, ends * (count > 0), count)
+
+    def running(self, value: Floats) -> Floats:
+        """Sums run within a key, so that no later event can move even the last bit of an earlier tally."""
+        return np.append(0.0, pd.Series(value[self.order]).groupby(self._places // self._stride, sort=False).cumsum())
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """For each row that was asked about, the earlier events of its key."""
+
+    timeline: Timeline
+    ends: Ints  # where they end in the timeline's order; 0 if there are none
+    count: Ints
+
+    def tally(self, value: Floats, last: int = 3) -> Tally:
+        """`value` has a number for each event."""
+        running, count = self.timeline.running(value), self.count
+        total, older = running[self.ends], running[(self.ends - last) * (count > last)]
+        return Tally(total, (total - older) / np.where(count > 0, np.minimum(count, last), np.nan))
+
+    def latest(self) -> Ints:
+        """The last of the events, or -1."""
+        return np.append(-1, self.timeline.order)[self.ends]
 
 
 def profile_at(profile: pd.DataFrame, asked: pd.DataFrame, key: str) -> pd.DataFrame:
     """Each person's attributes as last stated at or before `at`."""
-    states = profile.rename(columns={"as_of": "at"}).sort_values("at", kind="stable", ignore_index=True)
-    attributes = list(states.columns.drop([key, "at"]))
+    attributes = list(profile.columns.drop([key, "as_of"]))
     if not attributes:
         return pd.DataFrame(index=asked.index, columns=profile.columns[:0])
-    group, asked_group = _groups(states, asked, [key])
-    order, ends, count = _earlier(group, _times(states), asked_group, _times(asked), inclusive=True)
-    latest = np.append(-1, order)[ends * (count > 0)]
-    return states.groupby(key)[attributes].ffill().reindex(latest).set_axis(asked.index)
+    asked_person, people = pd.factorize(asked[key])
+    person = positions(profile[key], people)
+    rows = np.flatnonzero(person >= 0)
+    person, at, states = person[rows], times(profile["as_of"])[rows], profile[attributes].reset_index(drop=True)
+    timeline = Timeline(person, at)
+    if np.bincount(person).max(initial=0) > 1:  # an empty cell erases nothing
+        states = states.iloc[rows[timeline.order]].groupby(person[timeline.order]).ffill()
+    latest = timeline.before(asked_person, times(asked["at"]), inclusive=True).latest()
+    return states.reindex(np.append(rows, -1)[latest]).set_axis(asked.index)
 
 
-def _groups(events: pd.DataFrame, asked: pd.DataFrame, keys: list[str]) -> tuple[Ints, Ints]:
-    """A number for each row of both, the same where the keys are, and -1 where one is missing."""
-    group, missing = np.zeros(len(events) + len(asked), np.int64), np.zeros(len(events) + len(asked), bool)
-    for key in keys:
-        codes, known = pd.factorize(pd.concat([events[key], asked[key]], ignore_index=True))
-        group, missing = pd.factorize(group * len(known) + codes)[0], missing | (codes < 0)
-    group[missing] = -1
-    return group[: len(events)], group[len(events) :]
+def positions(ids: pd.Series | pd.Index, among: pd.Series | pd.Index) -> Ints:
+    """Where each id first stands in `among`, or -1. Unlike `get_indexer`, it makes no Python string of any."""
+    sought, known = (pa.array(texts.astype("str"), pa.large_string()) for texts in (ids, among))
+    return pc.index_in(sought, known, skip_nulls=True).fill_null(-1).to_numpy().astype(np.int64)
 
 
-def _times(frame: pd.DataFrame) -> NDArray[np.datetime64]:
-    return frame["at"].to_numpy("datetime64[us]")
-
-
-def _earlier(
-    group: Ints, at: NDArray[np.datetime64], asked_group: Ints, asked_at: NDArray[np.datetime64], *, inclusive: bool
-) -> tuple[Ints, Ints, Ints]:
-    """The events' order by group and time; and for each asked row, where in it its earlier ones end, and how many."""
-    by_time, stride = np.argsort(at, kind="stable"), len(at) + 1
-    places = np.sort(group[by_time] * stride + np.arange(len(at)))
-    passed = np.searchsorted(at[by_time], asked_at, side="right" if inclusive else "left")
-    starts, ends = (np.searchsorted(places, asked_group * stride + offset) for offset in (0, passed))
-    return by_time[places % stride], ends, np.where(asked_group < 0, 0, ends - starts)
+def times(moments: pd.Series) -> Times:
+    return moments.to_numpy("datetime64[us]")

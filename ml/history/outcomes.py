@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from ml.history.asof import tally_before
-from ml.history.data import RideData, rating_known_at
+from ml.history.asof import Earlier, Floats, Ints, Times, times
+from ml.history.data import RideData
+from ml.history.events import Events
 from ml.history.pace import Pace
 
 FROM_RATINGS = ("mean_rating", "recent_rating", "unhappy_share", "five_star_share")  # after driver_ or passenger_
 _STRENGTHS = 2.0 ** np.arange(-1, 10)
-_PAIR = ["passenger_id", "driver_id"]
 _LATELY = 12  # ratings
 _LATELY_STRENGTH = 3
 
@@ -25,32 +25,31 @@ class Shrinkage(BaseModel):
     driver: float
 
     @classmethod
-    def fit(cls, rides: pd.DataFrame, outcome: pd.Series) -> Self:
-        """Choose the strengths that best predict each outcome from those known before it."""
-        if outcome.isna().all():
+    def fit(cls, events: Events, outcome: Floats) -> Self:
+        """Choose the strengths that best predict each rating's outcome from those known before it."""
+        if not len(outcome):
             return cls(mean=0.0, passenger=1.0, driver=1.0)
-        mean = float(outcome.mean())
-        events = _events(rides, outcome - mean)
-        asked = events[_PAIR].assign(at=events["began"])
-        strengths = {}
+        mean, strengths = float(outcome.mean()), {}
+        left = outcome - mean
         for entity in ("passenger", "driver"):
-            tally = tally_before(events, asked, [f"{entity}_id"])
-            errors = [((events["value"] - _shrunk(tally, strength)) ** 2).mean() for strength in _STRENGTHS]
+            earlier = events.before_each_rating[entity]
+            total = earlier.tally(left).total
+            errors = [((left - total / (earlier.count + strength)) ** 2).mean() for strength in _STRENGTHS]
             strengths[entity] = float(_STRENGTHS[np.argmin(errors)])
-            events = events.assign(value=events["value"] - _shrunk(tally, strengths[entity]))
+            left = left - total / (earlier.count + strengths[entity])
         return cls(mean=mean, **strengths)
 
-    def tally(self, entity: str, rides: pd.DataFrame, outcome: pd.Series, asked: pd.DataFrame) -> pd.DataFrame:
-        """Each person's `count`, shrunk `mean` and `recent` mean of earlier outcomes.
+    def means(self, entity: str, events: Events, outcome: Floats, earlier: Earlier) -> tuple[Floats, Floats]:
+        """The shrunk mean of a person's `earlier` outcomes, and the mean of the last few.
 
         A driver is judged on what is left after allowing for how each passenger usually rates.
         """
-        events = _events(rides, outcome - self.mean)
+        left = outcome - self.mean
         if entity == "driver":
-            usual = tally_before(events, events.assign(at=events["began"]), ["passenger_id"])
-            events = events.assign(value=events["value"] - _shrunk(usual, self.passenger))
-        tally = tally_before(events, asked, [f"{entity}_id"])
-        return tally.assign(mean=self.mean + _shrunk(tally, getattr(self, entity)), recent=self.mean + tally["recent"])
+            usual = events.before_each_rating["passenger"]
+            left = left - usual.tally(left).total / (usual.count + self.passenger)
+        total, recent = earlier.tally(left)
+        return self.mean + total / (earlier.count + getattr(self, entity)), self.mean + recent
 
 
 class Priors(BaseModel):
@@ -66,10 +65,11 @@ class Priors(BaseModel):
 
     @classmethod
     def fit(cls, rides: pd.DataFrame, unhappy_stars: float) -> Self:
+        events = Events(rides.loc[rides["rating"].notna(), ~rides.columns.str.startswith("f_")])
         return cls(
             unhappy_stars=unhappy_stars,
-            rating=Shrinkage.fit(rides, rides["rating"]),
-            unhappy=Shrinkage.fit(rides, is_unhappy(rides["rating"], unhappy_stars)),
+            rating=Shrinkage.fit(events, events.stars),
+            unhappy=Shrinkage.fit(events, (events.stars <= unhappy_stars).astype(float)),
             five_star_share=float((rides["rating"] == 5).sum() / max(rides["rating"].count(), 1)),
             rated_share=float(rides["rating"].notna().mean()),
             pace=Pace.fit(rides),
@@ -80,47 +80,39 @@ def is_unhappy(rating: pd.Series, stars: float) -> pd.Series:
     return (rating <= stars).astype(float).where(rating.notna())
 
 
-def person_history(entity: str, past: RideData, priors: Priors, asked: pd.DataFrame) -> pd.DataFrame:
-    """A driver's or passenger's factors for each row of `asked` (their id, and `at`), from strictly earlier events."""
-    rides, key = past.rides, [f"{entity}_id"]
-    cancelled = past.cancellations.rename(columns={"start_at": "at"}).assign(value=1.0)
-    ratings = priors.rating.tally(entity, rides, rides["rating"], asked)
-    unhappy = priors.unhappy.tally(entity, rides, is_unhappy(rides["rating"], priors.unhappy_stars), asked)
-    history = {
-        "prior_rides": tally_before(_taken(rides).drop_duplicates(["ride_id", *key]), asked, key)["count"],
-        "prior_cancels": tally_before(cancelled, asked, key)["count"],
-        "prior_ratings": ratings["count"],
-        "mean_rating": ratings["mean"],
-        "recent_rating": ratings["recent"],
-        "unhappy_share": unhappy["mean"],
+def history(past: RideData, priors: Priors, asked: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Factors from events strictly before each `at`: of the drivers and passengers in `asked`, and of their pairs."""
+    events, at = past.events, times(asked["at"])
+    found = {}
+    for whose, key in events.keys(asked).items():
+        factors = _pair(events, key, at) if whose == "pair" else _person(whose, events, priors, key, at)
+        found[whose] = pd.DataFrame({f"{whose}_{name}": factors[name] for name in factors}, asked.index, dtype=float)
+    return found
+
+
+def _person(entity: str, events: Events, priors: Priors, key: Ints, at: Times) -> dict[str, Floats | Ints]:
+    rides, rated = events.taken[entity].before(key, at).count, events.ratings[entity].before(key, at)
+    mean, recent = priors.rating.means(entity, events, events.stars, rated)
+    unhappy = (events.stars <= priors.unhappy_stars).astype(float)
+    factors: dict[str, Floats | Ints] = {
+        "prior_rides": rides,
+        "prior_cancels": events.cancelled[entity].before(key, at).count,
+        "prior_ratings": rated.count,
+        "mean_rating": mean,
+        "recent_rating": recent,
+        "unhappy_share": priors.unhappy.means(entity, events, unhappy, rated)[0],
     }
     if entity == "passenger":
-        fives = _events(rides, (rides["rating"] == 5).where(rides["rating"].notna()).astype(float))
-        lately = tally_before(fives, asked, key, last=_LATELY)
-        count = lately["count"].clip(upper=_LATELY)
-        excess = count * (lately["recent"].fillna(0) - priors.five_star_share)
-        history["five_star_share"] = priors.five_star_share + excess / (count + _LATELY_STRENGTH)
+        lately, count = rated.tally((events.stars == 5).astype(float), _LATELY).recent, rated.count.clip(max=_LATELY)
+        excess = count * (np.nan_to_num(lately) - priors.five_star_share)
+        factors["five_star_share"] = priors.five_star_share + excess / (count + _LATELY_STRENGTH)
         # Someone who seldom rates tends to do so when something went wrong.
-        history["rated_share"] = (ratings["count"] + priors.rated_share) / (history["prior_rides"] + 1)
-    return pd.DataFrame(history).add_prefix(f"{entity}_")
+        factors["rated_share"] = (rated.count + priors.rated_share) / (rides + 1)
+    return factors
 
 
-def pair_history(past: RideData, asked: pd.DataFrame) -> pd.DataFrame:
-    """What each passenger and driver had been through together."""
-    history = {
-        "pair_prior_rides": tally_before(_taken(past.rides), asked, _PAIR)["count"],
-        "pair_recent_rating": tally_before(_events(past.rides, past.rides["rating"]), asked, _PAIR)["recent"],
+def _pair(events: Events, key: Ints, at: Times) -> dict[str, Floats | Ints]:
+    return {
+        "prior_rides": events.taken["pair"].before(key, at).count,
+        "recent_rating": events.ratings["pair"].before(key, at).tally(events.stars).recent,
     }
-    return pd.DataFrame(history)
-
-
-def _taken(rides: pd.DataFrame) -> pd.DataFrame:
-    return rides[["ride_id", *_PAIR]].assign(at=rides["began"], value=1.0)
-
-
-def _events(rides: pd.DataFrame, outcome: pd.Series) -> pd.DataFrame:
-    return rides[[*_PAIR, "began"]].assign(at=rating_known_at(rides), value=outcome)[outcome.notna()]
-
-
-def _shrunk(tally: pd.DataFrame, strength: float) -> pd.Series:
-    return tally["total"] / (tally["count"] + strength)

@@ -15,21 +15,25 @@ def is_continuous(values: pd.Series) -> bool:
 
 def effect_curve(known: pd.Series, drawn: NDArray[np.generic], moved: NDArray[np.float32]) -> pd.DataFrame:
     """The mean change in the predicted rating at each `value` of a number, or for each of the commonest `label`s."""
-    points = pd.DataFrame({"drawn": drawn, "moved": moved.astype(float)})
     if is_continuous(known):
-        points["drawn"] = points["drawn"].groupby(pd.cut(points["drawn"], _STEPS)).transform("mean")
-    else:
-        points = points[points["drawn"].isin(known.value_counts().index[:_MAX_LISTED])]
-    curve = points.groupby("drawn")["moved"].agg(["mean", "sem"]).fillna({"sem": 0})
+        step = pd.factorize(pd.cut(drawn, _STEPS, labels=False))[0]
+        drawn = (np.bincount(step, drawn.astype(float)) / np.bincount(step))[step]
+    elif len(counts := known.value_counts()) > _MAX_LISTED:
+        listed = pd.Index(drawn).isin(counts.index[:_MAX_LISTED])
+        drawn, moved = drawn[listed], moved[listed]
+    point, values = pd.factorize(drawn, sort=True)
+    count = np.bincount(point)
+    effect = np.bincount(point, moved) / count
+    margin = 1.96 * np.sqrt(np.bincount(point, (moved - effect[point]) ** 2) / (count * np.maximum(count - 1, 1)))
     is_number = pd.api.types.is_numeric_dtype(known)
     columns = {
-        "value": curve.index.to_numpy(float) if is_number else np.nan,
-        "label": pd.array([None] * len(curve) if is_number else curve.index, dtype="str"),
-        "effect": curve["mean"],
-        "effect_low": curve["mean"] - 1.96 * curve["sem"],
-        "effect_high": curve["mean"] + 1.96 * curve["sem"],
+        "value": values.astype(float) if is_number else np.nan,
+        "label": pd.array([None] * len(values) if is_number else values, dtype="str"),
+        "effect": effect,
+        "effect_low": effect - margin,
+        "effect_high": effect + margin,
     }
-    return pd.DataFrame(columns).reset_index(drop=True)
+    return pd.DataFrame(columns)
 
 
 def describe(name: str, curve: pd.DataFrame) -> dict[str, object]:

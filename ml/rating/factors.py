@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ml.history.asof import profile_at
+from ml.history.asof import positions, profile_at
 from ml.history.data import ENTITIES, PEOPLE, RideData
-from ml.history.outcomes import Priors, pair_history, person_history
+from ml.history.outcomes import Priors, history
 from ml.history.pace import Pace, minutes, trip_km
 
 Factor = tuple[str, str]  # its entity and its name
@@ -19,6 +19,7 @@ Change = Mapping[Factor, Any]  # new values: one for all rows, or an array with 
 MAX_COMPANIONS = 3
 MAX_WAYPOINTS = 4
 _WAYPOINT = "waypoint_"
+_WEEKDAYS = pd.date_range("2024-01-01", periods=7).day_name()
 _DERIVED = ("distance_km", "speed_kmh", "duration_vs_usual")
 
 
@@ -104,26 +105,27 @@ def ride_factors(rides: pd.DataFrame, waypoints: pd.DataFrame, past: RideData, p
     rides = rides.reset_index(drop=True)
     # If `past` holds the same ride with an earlier start, history stops there, short of that ride's own rating.
     # An id that comes again after more than a day is another ride's.
-    stored = past.rides.groupby("ride_id", sort=False)["began"].first().reindex(rides["ride_id"]).set_axis(rides.index)
+    same = past.rides[["ride_id", "began"]][positions(past.rides["ride_id"], rides["ride_id"]) >= 0]
+    stored = pd.Series(same["began"].array.take(positions(rides["ride_id"], same["ride_id"]), allow_fill=True))
     began = rides["began"].mask((rides["began"] - stored).between(pd.Timedelta(0), pd.Timedelta(days=1)), stored)
     asked = rides[["passenger_id", "driver_id"]].assign(at=began)
-    start = rides["start_at"]
+    start, earlier = rides["start_at"], history(past, priors, asked)
     duration = minutes(rides["end_at"] - start)
     own = {
         "spot": rides[["start_lat", "start_lon", "end_lat", "end_lon"]].assign(
             start_time=start.dt.hour * 60 + start.dt.minute + start.dt.second / 60
         ),
-        "ride": pair_history(past, asked).assign(
+        "ride": earlier["pair"].assign(
             duration_minutes=duration.where(duration >= 0),
             wait_minutes=minutes(start - rides["requested_at"]),
-            weekday=start.dt.day_name(),
+            weekday=_WEEKDAYS.take(start.dt.day_of_week),
             other_passengers=rides.groupby("ride_id")["ride_id"].transform("size") - 1.0,
         ),
     }
     supplied = _supplied(rides)
     own["ride"] = joined(own["ride"], supplied.loc[:, ~supplied.columns.str.startswith(("driver_", "passenger_"))])
     for entity in PEOPLE:
-        own[entity] = _person(entity, supplied, past, priors, asked)
+        own[entity] = _person(entity, earlier[entity], supplied, past, asked)
     ids = rides[["ride_id", "passenger_id", "driver_id"]]
     return Factors(pd.concat(own, axis=1), ids, _waypoints(rides, waypoints), priors.pace)
 
@@ -132,14 +134,17 @@ def person_factors(entity: str, ids: pd.Index, past: RideData, priors: Priors) -
     """The factors of drivers or passengers as they stand at the end of `past`."""
     key = f"{entity}_id"
     asked = pd.DataFrame({key: ids}).assign(at=pd.Timestamp("2200-01-01", tz=past.rides["start_at"].dt.tz))
-    latest = _supplied(past.rides).groupby(past.rides[key]).last().reindex(ids).set_axis(asked.index)
-    return _person(entity, latest, past, priors, asked)
+    latest = _supplied(past.rides).filter(regex=f"^{entity}_")
+    latest = latest.groupby(positions(past.rides[key], ids)).last() if len(latest.columns) else latest.iloc[:0]
+    return _person(entity, history(past, priors, asked)[entity], latest.reindex(asked.index), past, asked)
 
 
-def _person(entity: str, supplied: pd.DataFrame, past: RideData, priors: Priors, asked: pd.DataFrame) -> pd.DataFrame:
+def _person(
+    entity: str, own: pd.DataFrame, supplied: pd.DataFrame, past: RideData, asked: pd.DataFrame
+) -> pd.DataFrame:
     on_ride = supplied.loc[:, supplied.columns.str.startswith(f"{entity}_")]
     profile = _supplied(profile_at(past.profiles[entity], asked, f"{entity}_id"))
-    return joined(joined(person_history(entity, past, priors, asked), on_ride), profile)
+    return joined(joined(own, on_ride), profile)
 
 
 def _supplied(frame: pd.DataFrame) -> pd.DataFrame:
@@ -155,7 +160,10 @@ def joined(own: pd.DataFrame, supplied: pd.DataFrame) -> pd.DataFrame:
 
 def _waypoints(rides: pd.DataFrame, waypoints: pd.DataFrame) -> NDArray[np.float64]:
     """Up to MAX_WAYPOINTS, evenly spread, of those passed while each passenger was on board."""
-    passed = waypoints.merge(rides[["ride_id", "start_at", "end_at"]].rename_axis("row").reset_index(), on="ride_id")
+    passed = waypoints[positions(waypoints["ride_id"], rides["ride_id"]) >= 0]
+    if passed.empty:
+        return np.empty((len(rides), 0, 3))
+    passed = passed.merge(rides[["ride_id", "start_at", "end_at"]].rename_axis("row").reset_index(), on="ride_id")
     passed = passed[(passed["at"] >= passed["start_at"]) & ~(passed["at"] > passed["end_at"])]
     by_row = passed.groupby("row")
     count = by_row["row"].transform("size")

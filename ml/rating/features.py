@@ -10,6 +10,7 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
+from ml.history.asof import positions
 from ml.history.data import PEOPLE, RideData
 from ml.history.outcomes import Priors, is_unhappy
 from ml.rating.bins import Vocabulary
@@ -81,7 +82,7 @@ class Featuriser:
             "start": start,
         }
         arrays |= {f"{entity}_codes": self.vocabularies[entity].codes(factors.of(entity)) for entity in _BINNED}
-        arrays |= {f"{entity}_node": self.nodes[entity].get_indexer(factors.ids[f"{entity}_id"]) for entity in PEOPLE}
+        arrays |= {f"{entity}_node": positions(factors.ids[f"{entity}_id"], self.nodes[entity]) for entity in PEOPLE}
         return RideTensors(**{name: torch.from_numpy(array) for name, array in arrays.items()})
 
     def table(self, factors: Factors) -> NDArray[np.float32]:

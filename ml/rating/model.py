@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from scipy.special import expit
 
 from ml.errors import CannotTrainError
+from ml.history.asof import positions
 from ml.history.data import ENTITIES, RideData
 from ml.history.outcomes import Priors
 from ml.rating.bins import Vocabulary
@@ -96,7 +97,7 @@ class RatingModel:
         """Columns id, e0, e1..., from the first network. An id that training never saw is embedded from its factors."""
         assert self.networks
         codes = self.featuriser.entities(entity, ids, past).to(self.networks.device)
-        node = torch.from_numpy(self.featuriser.nodes[entity].get_indexer(ids)).to(codes.device)
+        node = torch.from_numpy(positions(ids, self.featuriser.nodes[entity])).to(codes.device)
         vectors = self.networks.members[0].encoders[entity](codes, node).cpu().numpy()
         return pd.DataFrame(vectors, index=ids.rename("id")).add_prefix("e").reset_index()
 

@@ -7,12 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 from scipy.special import logit
-from scipy.stats import rankdata
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import ElasticNetCV, LogisticRegression
-from sklearn.model_selection import GridSearchCV
+from sklearn.linear_model import ElasticNetCV
 
 from ml.rating.features import Targets
+from ml.rating.logistic import tuned_logistic
 
 Floats = NDArray[np.float64]
 _MAX_ROWS = 50_000  # the latest; more would not move a few hundred coefficients
@@ -28,6 +27,9 @@ class Term(BaseModel):
     knots: list[float]
     heights: list[list[float]]  # at each knot, and last for a missing value
 
+    def read(self, values: NDArray[np.float32]) -> Floats:
+        return _read(values, np.array(self.knots), np.array(self.heights))
+
 
 class Trend(BaseModel):
     intercept: tuple[float, float]
@@ -40,7 +42,7 @@ class Trend(BaseModel):
 
     @classmethod
     def fit(cls, table: NDArray[np.float32], is_label: list[bool], targets: Targets) -> Self:
-        table, targets = table[-_MAX_ROWS:], targets[-_MAX_ROWS:]
+        table, targets = np.asfortranarray(table[-_MAX_ROWS:]), targets[-_MAX_ROWS:]
         varied = [i for i, values in enumerate(table.T) if len(np.unique(values)) > 1]
         if not varied:
             return cls.constant(targets)
@@ -53,10 +55,7 @@ class Trend(BaseModel):
                 net = ElasticNetCV(l1_ratio=0.2, alphas=12, eps=0.005, cv=_FOLDS, tol=1e-3).fit(design, targets[:, 0])
                 weights[:, 0], intercept[0] = net.coef_, net.intercept_
             if np.bincount(targets[:, 1].astype(int), minlength=2).min() >= 2 * _FOLDS:
-                strengths = {"C": np.logspace(-3.5, -0.5, 7)}
-                search = GridSearchCV(LogisticRegression(), strengths, scoring="neg_log_loss", cv=_FOLDS)
-                odds = search.fit(design, targets[:, 1]).best_estimator_
-                weights[:, 1], intercept[1] = odds.coef_[0], odds.intercept_[0]
+                weights[:, 1], intercept[1] = tuned_logistic(design, targets[:, 1], np.logspace(-3.5, -0.5, 7), _FOLDS)
         parts = np.split(weights, np.cumsum([basis.shape[1] for _, basis in bases])[:-1])
         terms = [
             Term(column=i, knots=knots.tolist(), heights=(basis @ part).tolist())
@@ -67,23 +66,31 @@ class Trend(BaseModel):
     def outputs(self, table: NDArray[np.float32]) -> NDArray[np.float32]:
         """[rows, 2]: the rating, and the log-odds that it is an unhappy one."""
         total = np.tile(self.intercept, (len(table), 1))
-        for term in self.terms:
-            total += _read(table[:, term.column], np.array(term.knots), np.array(term.heights))
+        for term in filter(lambda term: np.any(term.heights), self.terms):
+            total += term.read(table[:, term.column])
         return total.astype(np.float32)
 
 
 def _read(values: NDArray[np.float32], knots: Floats, heights: Floats) -> Floats:
-    known = np.column_stack([np.interp(values, knots, column) for column in heights[:-1].T])
-    return np.where(np.isnan(values)[:, None], heights[-1], known)
+    """[values, columns of heights]: `np.interp` for every column with one search, which counts the knots passed."""
+    values = np.ascontiguousarray(values)
+    missing, passed = np.isnan(values), np.zeros(len(values), np.uint8)
+    for knot in knots[1:].astype(np.float32):  # the knots are values of the table, so nothing is rounded
+        passed += values >= knot
+    slopes = np.zeros_like(heights)
+    slopes[:-2] = np.diff(heights[:-1], axis=0) / np.diff(knots)[:, None]
+    beyond = np.where(missing, 0, (values - knots[passed]).clip(0, knots[-1] - knots[0]))
+    passed[missing] = len(knots)
+    return heights.take(passed, axis=0) + slopes.take(passed, axis=0) * beyond[:, None]
 
 
 def _number_basis(values: NDArray[np.float32]) -> tuple[Floats, Floats]:
     """The value, its rank, and whether it is missing. Ranks suit counts, where 0 to 3 matters more than 50 to 90."""
-    known = values[~np.isnan(values)].astype(np.float64)
+    known = np.sort(values[~np.isnan(values)]).astype(np.float64)
     knots = np.unique(np.quantile(known, _KNOTS, method="nearest"))
     if len(knots) == 1:  # a rare flag
         knots = np.unique([known.min(), known.max()])
-    ranks = np.interp(knots, np.sort(known), rankdata(np.sort(known)))
+    ranks = (np.searchsorted(known, knots) + np.searchsorted(known, knots, side="right") + 1) / 2
     basis = np.zeros((len(knots) + 1, 3))
     for i, view in enumerate((knots, ranks)):
         seen = np.interp(known, knots, view)

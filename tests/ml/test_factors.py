@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ml.history.asof import tally_before
+from ml.history.asof import Timeline
 from ml.history.outcomes import Priors, Shrinkage
 from ml.history.pace import Pace, trip_km
 from ml.rating.bins import MISSING, Vocabulary
@@ -35,18 +35,15 @@ def loaded(workspace, tmp_path):
     return workspace
 
 
-keys = st.sampled_from(["a", "b", None])
+keys = st.sampled_from([0, 2, -1])  # -1 is a missing key
 
 
 @given(st.lists(st.tuples(keys, st.integers(0, 9), st.integers(1, 5))), st.lists(st.tuples(keys, st.integers(0, 10))))
 def test_tallies_agree_with_counting_by_hand(events, questions):
-    tally = tally_before(
-        pd.DataFrame(events, columns=["key", "at", "value"]).astype({"key": "str", "at": int, "value": float}),
-        pd.DataFrame(questions, columns=["key", "at"]).astype({"key": "str", "at": int}),
-        ["key"],
-    )
-    for (key, at), found in zip(questions, tally.to_numpy(), strict=True):
-        earlier = [value for k, t, value in sorted(events, key=lambda event: event[1]) if key and k == key and t < at]
+    happened, asked = np.array(events, int).reshape(-1, 3).T, np.array(questions, int).reshape(-1, 2).T
+    before = Timeline(*happened[:2]).before(*asked)
+    for (key, at), *found in zip(questions, before.count, *before.tally(happened[2].astype(float)), strict=True):
+        earlier = [value for k, t, value in sorted(events, key=lambda event: event[1]) if k == key >= 0 and t < at]
         expected = [len(earlier), sum(earlier), np.mean(earlier[-3:]) if earlier else np.nan]
         assert list(found) == pytest.approx(expected, nan_ok=True)
 
