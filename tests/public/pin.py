@@ -1,7 +1,8 @@
 """Add what is new in the public API to pinned.txt: `python -m tests.public.pin`. It never takes anything out.
 
 A line is `subject: fact; fact`, and `a > b` is an argument or part of `a`. Facts may be added but not lost. The one
-exception is `required`, which an argument may lose but, once its command or function is pinned, never gain.
+exception is `required`, which an argument may lose but, once its command or function is pinned, never gain. Edit a
+line by hand only where users can see no change, as when a default moves behind a None, or if it was never released.
 """
 
 import sys
