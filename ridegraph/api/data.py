@@ -84,6 +84,15 @@ class DataMethods(Base):
         """What the workspace holds."""
         return status.status(self._folder)
 
+    def doctor(self) -> pd.DataFrame:
+        """Check the workspace, its store and the device, changing nothing.
+
+        Each row has a `check`, its `status` ("ok", "warning" or "broken"), the `finding` and, unless ok, a `remedy`.
+        """
+        from ridegraph.jobs.doctor.checkup import doctor
+
+        return doctor(self._folder, self._progress)
+
     def query(
         self,
         cypher: str | None = None,

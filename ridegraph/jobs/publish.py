@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from graph.errors import GraphError
 from graph.network import Learned, Traffic, build_network, visit_points
 from graph.spots.grid import SpotGrid
 from graph.stores.store import Store
@@ -13,10 +14,15 @@ from ridegraph.workspace.manifest import Manifest, StoreChoice
 from ridegraph.workspace.record import Record, stage
 from ridegraph.workspace.runs import Run
 from ridegraph.workspace.settings import read_settings
-from ridegraph.workspace.stores import open_store
+from ridegraph.workspace.stores import open_store, store_in_use
 from ridegraph.workspace.traffic import traffic
 
-UPDATING = "The graph is being updated by another command. Try again when it ends."
+
+class UpdatingError(RideGraphError):
+    """The graph changed under a reader, or is partway through a change."""
+
+    def __init__(self, message: str = "The graph is being updated by another command. Try again when it ends.") -> None:
+        super().__init__(message)
 
 
 def publish(change: Change, store: Store, progress: Progress, *, new_grid: bool = False, afresh: bool = False) -> None:
@@ -29,6 +35,8 @@ def publish(change: Change, store: Store, progress: Progress, *, new_grid: bool 
     learned = Run.find(change.folder, change.manifest).learned() if change.manifest.rating_run else Learned()
     network = build_network(flows, grid, learned)
     progress("Storing the graph", 0, 0)
+    if store_in_use(change.manifest).kind != "embedded":
+        change.keep_id()
     store.write(network, change.token, afresh=afresh)
     change.update(graph=change.token)
 
@@ -53,13 +61,20 @@ def reading_graph(folder: Folder, progress: Progress) -> Iterator[tuple[Store, M
         if not holds_current(store, manifest):
             try:
                 with folder.change("repair") as change:
+                    if change.manifest.store != manifest.store:
+                        raise UpdatingError
                     repair(change, store, progress)
                     manifest = change.manifest
             except BusyError:
-                raise RideGraphError(UPDATING) from None
-        yield store, manifest
+                raise UpdatingError from None
+        try:
+            yield store, manifest
+        except (GraphError, RideGraphError):
+            if holds_current(store, manifest):
+                raise
+            raise UpdatingError from None  # which is why it failed
         if not holds_current(store, manifest):
-            raise RideGraphError(UPDATING)
+            raise UpdatingError
 
 
 def rebuild(folder: Folder, progress: Progress, *, neo4j: str | None, embedded: bool, new_grid: bool) -> None:

@@ -8,16 +8,18 @@ from datetime import datetime
 from typing import Any
 
 from graph import cypher_files
-from graph.query.guard import check_query
+from graph.query.guard import CheckedQuery, check_query
 from graph.query.sandbox import Limits, run_query
 from ridegraph.errors import InputError
 from ridegraph.ingest.rules import ReadingRules
 from ridegraph.ingest.times import moment
-from ridegraph.jobs.publish import reading_graph
+from ridegraph.jobs.publish import UpdatingError, reading_graph
 from ridegraph.results import Progress, QueryResult
 from ridegraph.workspace.failures import public_errors
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.settings import overridden, read_settings
+
+_RETRIES = 2  # on a newer graph that was committed while the query ran; a retrain commits two
 
 
 @dataclass(frozen=True)
@@ -63,8 +65,21 @@ def query(
     settings = overridden(read_settings(folder.path).query, limit=limit, timeout=timeout)
     with public_errors():
         checked = check_query(cypher)
+    limits, retries = Limits(settings.timeout, settings.limit, settings.memory_mib), _RETRIES
+    while True:
+        asked_of = folder.manifest().graph
+        try:
+            return _ask(folder, progress, checked, parameters, limits)
+        except UpdatingError:
+            if not retries or folder.manifest().graph == asked_of:
+                raise
+            retries -= 1
+
+
+def _ask(
+    folder: Folder, progress: Progress, checked: CheckedQuery, parameters: Mapping[str, Any], limits: Limits
+) -> QueryResult:
     with reading_graph(folder, progress) as (store, manifest):
-        limits = Limits(settings.timeout, settings.limit, settings.memory_mib)
         stored = {key: _as_stored(key, value, checked.text, manifest.rules) for key, value in parameters.items()}
         answer = run_query(store.address(str(manifest.graph)), checked, stored, limits)
     return QueryResult(answer.columns, answer.rows, answer.truncated)

@@ -2,43 +2,40 @@
 
 import os
 import re
-import secrets
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from ridegraph.errors import InputError, RideGraphError
+from ridegraph.workspace.leftovers import STAGED_MANIFEST, Pending, outdated, remove
+from ridegraph.workspace.lock import LOCK, BusyError, writing
 from ridegraph.workspace.manifest import Manifest
 
-_AREAS = ("record", "graph", "runs", "rejects")
-_TOKEN = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}")  # nothing is ever deleted unless its name holds one
+__all__ = ["BusyError", "Change", "Folder"]
 _REPLACEABLE = re.compile(r"(runs|rejects|jobs)(/[^./\\][^/\\]*)+")
-
-
-class BusyError(RideGraphError):
-    """Another writer holds the workspace."""
 
 
 class Folder:
     def __init__(self, path: Path) -> None:
         self.path = path.expanduser().resolve()
         self.manifest_file = self.path / "manifest.json"
+        self.id_file = self.path / ".id"
+        self.pending = Pending(self.manifest_file)
 
     def manifest(self, *, or_new: bool = False) -> Manifest:
         if self.manifest_file.exists():
             return Manifest.read(self.manifest_file)
         if self.path.is_file():
             raise InputError(f"{self.path} is a file. Give --workspace a folder.")
-        if or_new:
-            return Manifest()
-        raise InputError(
-            f"There is no workspace at {self.path}. Start one with `ridegraph load FILE`, or give --workspace."
-        )
+        if not or_new:
+            raise InputError(
+                f"There is no workspace at {self.path}. Start one with `ridegraph load FILE`, or give --workspace."
+            )
+        with suppress(FileNotFoundError):
+            if kept := re.fullmatch("[0-9a-f]{32}", self.id_file.read_text(encoding="utf-8", errors="replace")):
+                return Manifest(id=kept[0])
+        return Manifest()
 
     @contextmanager
     def change(self, purpose: str, *, create: bool = False, wait: float = 0) -> Iterator["Change"]:
@@ -46,28 +43,17 @@ class Folder:
         self.manifest(or_new=create)
         made = [folder for folder in (self.path, *self.path.parents) if not folder.exists()]
         self.path.mkdir(parents=True, exist_ok=True)
-        holder, lock = self.path / ".writer", FileLock(self.path / ".lock", timeout=wait)
         try:
-            lock.acquire()
-        except Timeout:
-            who = "another command"
-            with suppress(OSError):
-                who = holder.read_text(encoding="utf-8") or who
-            raise BusyError(f"The workspace {self.path} is being changed by {who}. Try again when it ends.") from None
-        try:
-            holder.write_text(f"`{purpose}` (process {os.getpid()})", encoding="utf-8")
-            change = Change(self, self.manifest(or_new=create))
-            try:
-                change.finish_erasing()
-                yield change
-            finally:
-                change.discard()
+            with writing(self.path, purpose, wait):
+                try:
+                    change = Change(self, self.manifest(or_new=create))
+                    self.pending.discard()  # of a writer that was killed, first, as it may be what fills the disk
+                    change.finish_erasing()
+                    yield change
+                finally:
+                    self.pending.discard()
+                    remove(self.id_file if self.manifest_file.exists() else self.path / LOCK)
         finally:
-            holder.unlink(missing_ok=True)
-            if not self.manifest_file.exists():
-                with suppress(OSError):
-                    Path(lock.lock_file).unlink()
-            lock.release()
             for folder in made:
                 with suppress(OSError):
                     folder.rmdir()  # succeeds only if nothing was committed
@@ -78,23 +64,33 @@ class Change:
 
     def __init__(self, folder: Folder, manifest: Manifest) -> None:
         self.folder = folder
-        self.manifest = self._committed = manifest
-        self._tokens = [_new_token()]
+        self.manifest = self._first = self._committed = manifest
+        self._token: str | None = None
 
     @property
     def token(self) -> str:
-        return self._tokens[-1]
+        self._token = self._token or self.folder.pending.new_token()
+        return self._token
 
     def next_token(self) -> None:
         """Name what follows apart from what is staged, so that one commit can hold several loads or runs."""
-        self._tokens.append(_new_token())
+        self._token = None
 
     def new_path(self, area: str, name: str = "{}") -> Path:
-        (self.folder.path / area).mkdir(exist_ok=True)
-        return self.folder.path / area / name.format(self.token)
+        path = self.folder.path / area / name.format(self.token)
+        path.parent.mkdir(exist_ok=True)
+        return path
 
     def update(self, **fields: Any) -> None:
         self.manifest = self.manifest.model_copy(update=fields)
+
+    def keep_id(self) -> None:
+        """Before a server is stamped with it. If a first load fails, the next must know that graph as its own."""
+        folder = self.folder
+        if not folder.manifest_file.exists() and folder.manifest(or_new=True).id != self.manifest.id:
+            folder.id_file.write_text(self.manifest.id, encoding="utf-8")
+            _flush(folder.id_file)
+            _flush(folder.path)
 
     def erase(self) -> None:
         """Make the commit keep nothing of the state before it."""
@@ -108,10 +104,11 @@ class Change:
         return staged
 
     def commit(self) -> None:
+        """The state that this command found, and the one before this commit, stay for those who are reading them."""
         previous = self._committed
         self._replace_manifest()
         if self.manifest.erasing is None:
-            self._sweep(previous, self.manifest)
+            self._sweep(self._first, previous, self.manifest)
         self.finish_erasing()
 
     def finish_erasing(self) -> None:
@@ -132,49 +129,22 @@ class Change:
         self._replace_manifest()
 
     def _replace_manifest(self) -> None:
-        staged = self.folder.path / ".manifest.json.new"
-        try:
-            staged.write_text(self.manifest.model_dump_json(indent=2), encoding="utf-8")
-            for entry in self._own_entries():
-                for path in (*entry.rglob("*"), entry, entry.parent):
-                    _flush(path)
-            _flush(staged)
-            staged.replace(self.folder.manifest_file)
-        finally:
-            staged.unlink(missing_ok=True)
-        self._committed, self._tokens = self.manifest, [_new_token()]
+        staged = self.folder.path / STAGED_MANIFEST
+        staged.write_text(self.manifest.model_dump_json(indent=2), encoding="utf-8")
+        for entry in self.folder.pending.entries():
+            for path in (*entry.rglob("*"), entry, entry.parent):
+                _flush(path)
+        _flush(staged)
+        staged.replace(self.folder.manifest_file)
+        self._committed, self._token = self.manifest, None
         _flush(self.folder.path)
-
-    def discard(self) -> None:
-        # The manifest on disk decides: an interrupt may have come between replacing it and taking a new token.
-        named = self.folder.manifest_file.read_text(encoding="utf-8") if self.folder.manifest_file.exists() else ""
-        if any(token in named for token in self._tokens):
-            return
-        for entry in self._own_entries():
-            _remove(entry)
-            with suppress(OSError):
-                entry.parent.rmdir()
-
-    def _own_entries(self) -> list[Path]:
-        entries = (entry for area in _AREAS for entry in (self.folder.path / area).glob("*"))
-        return [entry for entry in entries if any(token in entry.name for token in self._tokens)]
+        self.folder.pending.close()
 
     def _sweep(self, *kept: Manifest) -> list[Path]:
-        """Remove what is outdated or was left by a killed writer. The previous state stays for those reading it."""
-        named: dict[str, set[str | None]] = {  # by area, since a training gives its run and its graph one name
-            "record": {name for manifest in kept for name in manifest.record.values()},
-            "graph": {manifest.graph for manifest in kept},
-            "runs": {name for manifest in kept for name in manifest.run_folders},
-        }
-        entries = (entry for area in named for entry in (self.folder.path / area).glob("*"))
-        outdated = [e for e in entries if _TOKEN.search(e.name) and e.name not in named[e.parent.name]]
-        for entry in outdated:
-            _remove(entry)
-        return outdated
-
-
-def _new_token() -> str:
-    return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
+        entries = outdated(self.folder.path, *kept)
+        for entry in entries:
+            remove(entry)
+        return entries
 
 
 def _flush(path: Path) -> None:
@@ -184,11 +154,3 @@ def _flush(path: Path) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
-
-
-def _remove(entry: Path) -> None:
-    with suppress(OSError):  # the next commit tries again
-        if entry.is_dir():
-            shutil.rmtree(entry)
-        else:
-            entry.unlink()

@@ -35,14 +35,19 @@ class Record:
         return self._read(name, columns) if is_quicker else self.table(name)[columns]
 
     def row_counts(self) -> dict[str, int]:
-        return {name: pq.read_metadata(self.path(name)).num_rows for name in TABLES if name in self.manifest.record}
+        return {name: self._row_count(name) for name in TABLES if name in self.manifest.record}
 
     @cached_property
     def grid(self) -> SpotGrid | None:
-        return SpotGrid.load(self.path("grid")) if "grid" in self.manifest.record else None
+        with self.reading("grid"):
+            return SpotGrid.load(self.path("grid")) if "grid" in self.manifest.record else None
 
     def path(self, name: str) -> Path:
         return self._folder.path / "record" / self.manifest.record[name]
+
+    def _row_count(self, name: str) -> int:
+        with self.reading(name):
+            return pq.read_metadata(self.path(name)).num_rows
 
     def _empty(self, name: str) -> pd.DataFrame:
         return TABLES[name].empty(self.manifest.rules.zone) if name in TABLES else pd.DataFrame()
@@ -59,7 +64,7 @@ class Record:
         except (OSError, pa.ArrowException) as error:
             raise RideGraphError(
                 f"{self.path(name)} is missing or damaged. Try again if another command was changing the workspace; "
-                "otherwise restore the folder from a copy."
+                "otherwise restore the folder from a copy. `ridegraph doctor` checks every file."
             ) from error
 
 

@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import socket
 
 import pandas as pd
 import pytest
@@ -55,7 +56,8 @@ def test_a_failure_at_the_commit_leaves_no_trace(trained, tmp_path, monkeypatch,
 
 def test_a_second_writer_is_told_who_holds_the_lock_and_readers_do_not_wait(trained, tmp_path):
     with Folder(trained.path).change("train"):
-        with pytest.raises(RideGraphError, match=rf"`train` \(process {os.getpid()}\)"):
+        who = rf"`train` \(process {os.getpid()}\) on {socket.gethostname()} since \d+-\d+-\d+ [\d:]+ UTC"
+        with pytest.raises(RideGraphError, match=who):
             trained.load(write(tmp_path, RIDES))
         assert trained.query("MATCH (r:Ride) RETURN count(r)").rows == [[trained.status().rides]]
         assert len(trained.predict())

@@ -1,0 +1,227 @@
+"""Running a method of `Workspace` in a process that can be killed, and what a workspace holds afterwards.
+
+The soak and the tests share this. Each process is forked from one server that has done the imports and nothing else.
+"""
+
+import json
+import multiprocessing
+import os
+import pkgutil
+import re
+import signal
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import wraps
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any, NamedTuple, cast
+
+import ladybug
+import neo4j
+import pyarrow.parquet as pq
+
+import ridegraph.jobs
+from graph.stores.bolt import Bolt
+from graph.stores.ladybug_file import connect
+from ridegraph import Workspace
+from ridegraph.ingest.tables import TABLES
+from ridegraph.workspace.folder import Folder
+from ridegraph.workspace.leftovers import outdated
+from ridegraph.workspace.record import Record
+from ridegraph.workspace.stores import open_store
+
+_FORKS = multiprocessing.get_context("forkserver")
+_JOBS = [module.name for module in pkgutil.walk_packages(ridegraph.jobs.__path__, "ridegraph.jobs.")]
+_FORKS.set_forkserver_preload([__name__, *_JOBS, "torch._dynamo"])
+_PATIENCE_SECONDS = 300
+_TOKEN = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}")
+_WRITING = re.compile(r"\b(?:CREATE|MERGE|SET|REMOVE|DELETE|DROP|COPY|CHECKPOINT)\b")
+
+
+@dataclass(frozen=True)
+class Command:
+    method: str
+    arguments: tuple[Any, ...] = ()
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+
+class Running:
+    """A command that stops before each step of writing that is of a new kind, until it is let go on or killed."""
+
+    def __init__(self, workspace: Path, command: Command, *, stepping: bool) -> None:
+        self._pipe, theirs = _FORKS.Pipe()
+        self._process = _FORKS.Process(target=_work, args=(workspace, command, dict(os.environ), theirs, stepping))
+        self._process.start()
+        self.pid = self._process.pid
+        self.error: BaseException | None = None
+        theirs.close()
+
+    def steps(self) -> Iterator[str]:
+        """The command is held until the next one is asked for. Afterwards, `error` is what it failed with."""
+        while self._pipe.poll(_PATIENCE_SECONDS):
+            try:
+                step = self._pipe.recv()
+            except EOFError:
+                self._process.join()
+                step = RuntimeError(f"The process ended with {self._process.exitcode}")
+            if not isinstance(step, str):
+                self.error = step
+                return self._process.join()
+            yield step
+            self._pipe.send(None)
+        raise TimeoutError("The command hangs")
+
+    def finish(self) -> list[str]:
+        steps = list(self.steps())
+        if self.error:
+            raise self.error
+        return steps
+
+    def kill(self, after: float = 0) -> bool:
+        """SIGKILL, unless it ends within `after` seconds. Says whether that is what ended it."""
+        self._process.join(after)
+        self._process.kill()
+        self._process.join()
+        return self._process.exitcode == -signal.SIGKILL
+
+
+@contextmanager
+def running(workspace: Path, command: Command, *, stepping: bool = True) -> Iterator[Running]:
+    process = Running(workspace, command, stepping=stepping)
+    try:
+        yield process
+    finally:
+        process.kill()
+
+
+def run(workspace: Path, command: Command) -> list[str]:
+    """Undisturbed. Returns its steps."""
+    with running(workspace, command) as process:
+        return process.finish()
+
+
+def kill_at(workspace: Path, command: Command, step: str) -> None:
+    with running(workspace, command) as process:
+        if step not in process.steps() or not process.kill():
+            raise AssertionError(f"{command.method} never came to {step!r}") from process.error
+
+
+def _work(workspace: Path, command: Command, environment: dict[str, str], pipe: Connection, stepping: bool) -> None:
+    os.environ.clear()
+    os.environ.update(environment)
+    warnings.simplefilter("ignore")
+    if stepping:
+        _watch_writes(workspace.resolve(), pipe)
+    try:
+        getattr(Workspace(workspace), command.method)(*command.arguments, **command.options)
+    except Exception as error:
+        pipe.send(error)
+    else:
+        pipe.send(None)
+
+
+def _watch_writes(workspace: Path, pipe: Connection) -> None:
+    """A step is a change to the folder, as Python's audit events show it, or a statement that writes to a store.
+
+    Of those alike within one commit, such as the files of a run or the batches for one statement, the first counts.
+    """
+    seen: set[str] = set()
+    commits = 0
+
+    def reach(action: str) -> None:
+        if (step := f"{commits}: {action}") not in seen:
+            seen.add(step)
+            pipe.send(step)
+            pipe.recv()
+
+    def audit(event: str, arguments: tuple[Any, ...]) -> None:
+        nonlocal commits
+        is_write = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
+        if is_write or event in ("os.mkdir", "os.rename", "os.remove", "shutil.rmtree"):
+            path = Path(str(arguments[event == "os.rename"]))
+            is_idle = path.exists() if event == "os.mkdir" else event == "os.remove" and not path.exists()
+            if workspace in path.parents and not is_idle:
+                area, *inside = path.relative_to(workspace).parts
+                reach(f"{'write' if is_write else event.partition('.')[2]} {_TOKEN.sub('*', area)}{'/*' * len(inside)}")
+                commits += event == "os.rename" and area == "manifest.json"
+
+    def watched(store: str, execute: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(execute)
+        def executing(self: Any, statement: Any, *arguments: Any, **options: Any) -> Any:
+            if verbs := _WRITING.findall(text := re.sub(r"//.*", "", str(statement))):
+                subject = (
+                    re.search(r"RideGraph|CONSTRAINT|INDEX|TRANSACTIONS|\]->|$", text) if store == "neo4j" else None
+                )
+                reach(" ".join([store, *verbs, subject[0] if subject else ""]).strip().replace("]->", "relationships"))
+            return execute(self, statement, *arguments, **options)
+
+        return executing
+
+    def opening(writer: pq.ParquetWriter, where: Any, *arguments: Any, **options: Any) -> None:
+        open_parquet(writer, where, *arguments, **options)
+        audit("open", (where, "w", os.O_WRONLY))  # Arrow opens its files unseen. This one now has no footer
+
+    sys.addaudithook(audit)
+    open_parquet, pq.ParquetWriter.__init__ = pq.ParquetWriter.__init__, opening
+    for kind in (neo4j.Session, neo4j.Transaction, neo4j.ManagedTransaction):
+        cast(Any, kind).run = watched("neo4j", kind.run)
+    cast(Any, ladybug.Connection).execute = watched("ladybug", ladybug.Connection.execute)
+
+
+class State(NamedTuple):
+    rows: dict[str, str]  # each input table, as CSV
+    graph: list[str] | None  # every node and relationship with its properties; None unless the store says it is whole
+
+
+def state(workspace: Path) -> State:
+    """Read without repairing anything."""
+    folder = Folder(workspace)
+    manifest = folder.manifest(or_new=True)
+    record = Record(folder, manifest)
+    rows = {name: record.table(name).to_csv(index=False) for name in TABLES if name in manifest.record}
+    with open_store(folder, manifest, lambda *_: None) as store:
+        if manifest.graph is None or not store.holds(manifest.graph):
+            return State(rows, None)
+        with _cypher(store.address(manifest.graph)) as ask:
+            nodes = ask("MATCH (n) RETURN n")
+            relationships = ask("MATCH (a)-[r]->(b) RETURN r, a.id, b.id, b.name")
+    lines = (json.dumps([*_described(found), *ends], default=str) for found, *ends in nodes + relationships)
+    return State(rows, sorted(line for line in lines if not line.startswith('["RideGraph"')))
+
+
+def leftovers(workspace: Path) -> list[str]:
+    """Hidden files, and files that belong to no committed change. Earlier states are no leftovers."""
+    folder = Folder(workspace)
+    manifest = folder.manifest()
+    loads = set(Record(folder, manifest).table("loads").get("load", ()))
+    strays = [path for path in workspace.rglob(".*") if path.name != ".lock" and "neo4j" not in path.parts[-4:]]
+    strays += [path for path in workspace.glob("rejects/*") if path.stem not in loads]
+    strays += [path for path in outdated(workspace, manifest) if path.parent.name == "runs"]
+    return [str(path.relative_to(workspace)) for path in strays]
+
+
+@contextmanager
+def _cypher(address: Mapping[str, Any]) -> Iterator[Callable[[str], list[Any]]]:
+    if "bolt" in address:
+        with Bolt(**address["bolt"]).driver() as driver:
+            yield lambda text: [row.values() for row in driver.execute_query(text, database_="neo4j").records]
+    else:
+        with connect(address["path"], read_only=True) as connection:
+            yield lambda text: list(cast(ladybug.QueryResult, connection.execute(text)))
+
+
+def _described(found: Any) -> tuple[str, list[tuple[str, Any]]]:
+    """A node's label or a relationship's type, and its properties, in one form for both engines."""
+    label = found["_LABEL"] if isinstance(found, dict) else getattr(found, "type", None) or ":".join(found.labels)
+    return label, sorted((key, _plain(value)) for key, value in found.items() if value is not None and key[0] != "_")
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    with suppress(AttributeError):
+        value = value.to_native()
+    return round(value, 9) if isinstance(value, float) else value

@@ -1,0 +1,1 @@
+MATCH <pattern> RETURN <number> AS part, count(*) AS found

@@ -1,0 +1,57 @@
+"""The check of the store: it answers, holds the current graph, and holds all of it."""
+
+from graph import cypher_files
+from graph.cypher_files import quote
+from graph.errors import GraphError
+from graph.network import Learned, Network, build_network
+from graph.query.guard import check_query
+from graph.query.sandbox import Limits, run_query
+from ridegraph.jobs.doctor.findings import Finding
+from ridegraph.jobs.publish import holds_current
+from ridegraph.results import Progress
+from ridegraph.workspace.folder import Folder
+from ridegraph.workspace.record import Record
+from ridegraph.workspace.stores import open_store, store_in_use
+from ridegraph.workspace.traffic import traffic
+
+REBUILD = "Run `ridegraph rebuild`, which recreates the graph from the stored rows."
+_LIMITS = Limits(seconds=600, rows=1000, memory_mib=4096)
+
+
+def check_store(folder: Folder, record: Record, progress: Progress, *, is_busy: bool, has_record: bool) -> Finding:
+    """`has_record` is whether the record reads, so that the graph can be held against it."""
+    manifest, choice = record.manifest, store_in_use(record.manifest)
+    name = {"embedded": "The embedded store", "local": "The workspace's own Neo4j"}.get(
+        choice.kind, f"Neo4j at {choice.uri}"
+    )
+    with open_store(folder, manifest, progress) as store:
+        if is_busy and choice.kind != "embedded":
+            return Finding("store", "ok", f"{name} answers. Its graph is not checked while a command may update it.")
+        store.check_writable()
+        if not manifest.record:
+            return Finding("store", "ok", f"{name} answers. Nothing is loaded yet.")
+        if not holds_current(store, manifest):
+            said = f"{name} does not hold the current graph: a write was cut short, or one of the two was restored."
+            return Finding("store", "broken", said, REBUILD)
+        if not has_record:
+            return Finding("store", "ok", f"{name} answers. Its graph cannot be checked against a damaged record.")
+        wanted = _counts(build_network(traffic(record), record.grid, Learned()))
+        parts = [cypher_files.read("schema/count", pattern=part, number=str(n)) for n, part in enumerate(wanted)]
+        address = store.address(str(manifest.graph))
+        try:
+            rows = run_query(address, check_query("UNION ALL\n".join(parts)), {}, _LIMITS).rows if parts else []
+        except GraphError as error:
+            return Finding("store", "broken", f"{name} cannot be read. {error}", REBUILD)
+    found = {row[0]: row[1] for row in rows}
+    for number, (part, count) in enumerate(wanted.items()):
+        if (held := found.get(number, 0)) != count:
+            said = f"{name} holds {held:,} of {part.replace('`', '')}, and the record gives {count:,}."
+            return Finding("store", "broken", said, REBUILD)
+    return Finding("store", "ok", f"{name} holds the current graph, whole.")
+
+
+def _counts(network: Network) -> dict[str, int]:
+    """By Cypher pattern. An earlier release's graph may have no table for what is empty."""
+    tables = {f"(:{quote(label)})": table for label, table in network.nodes.items()}
+    tables |= {"(:{})-[:{}]->(:{})".format(*map(quote, link)): table for link, table in network.relationships.items()}
+    return {pattern: table.num_rows for pattern, table in tables.items() if table.num_rows}

@@ -1,0 +1,23 @@
+import shutil
+
+import pytest
+
+from ridegraph import Workspace
+from tests.safety.samples import RIDES, SETTINGS
+from tests.samples import quick_workspace, save
+
+
+@pytest.fixture(scope="session")
+def _small(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("small")
+    workspace = quick_workspace(folder / "workspace", SETTINGS)
+    workspace.load(save(folder, RIDES[:179]))
+    workspace.load(save(folder, RIDES[179:180]))
+    workspace.train()
+    return workspace.path
+
+
+@pytest.fixture
+def small(_small, tmp_path):
+    """A trained workspace with an earlier state, which the next commit removes."""
+    return Workspace(shutil.copytree(_small, tmp_path / "small"))
