@@ -79,6 +79,27 @@ class TrainResult:
     warnings: list[str]
 
 
+@dataclass
+class RetrainReport:
+    """One night. `rating` and `intent` have an `outcome` (promote, reject or wait), a `reason` and a serving `run`."""
+
+    at: str  # UTC
+    changed: bool = False  # whether anything was new
+    finished: bool = False
+    loaded: list[dict[str, Any]] = field(default_factory=list)  # file, table, load, and the counts of a `LoadReport`
+    set_aside: list[dict[str, Any]] = field(default_factory=list)  # file, reason, moved_to
+    waiting: list[str] = field(default_factory=list)  # files still being written
+    rating: dict[str, Any] | None = None
+    intent: dict[str, Any] | None = None
+    drift: list[dict[str, Any]] = field(default_factory=list)  # kind, name, before, now, size, p_value, drifted
+    cohorts: list[dict[str, Any]] = field(default_factory=list)  # name, wave, at, size
+    pruned: list[str] = field(default_factory=list)
+    attention: list[str] = field(default_factory=list)  # what someone should look at
+    warnings: list[str] = field(default_factory=list)
+    seconds: float = 0.0
+    simulated: bool = False
+
+
 @dataclass(frozen=True)
 class Comparison:
     """Models, or settings of one model, measured on the same held-out data."""

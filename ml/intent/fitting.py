@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 import torch
 
 from ml.intent.coarse_filter import CoarseFilter, Glance
@@ -31,6 +32,9 @@ class Recipe:
     config: IntentConfig
     seed: int
     device: torch.device
+    window: pd.Timedelta | None = None  # samples come from so recent a time; their history still reaches back
+    steady_folds: bool = False  # a passenger's fold follows from their id, as a warm start needs
+    parent: IntentModel | None = None  # whose LSTMs to go on from. It must have had steady folds too
 
 
 class Rows:
@@ -102,7 +106,7 @@ class Fitting:
         sequences, held = self.training.inputs.sequences, self.validation.inputs.sequences
         has_steps = sequences.tokens[:, 0] > 0
         lstm, self.losses[f"lstm-{fold}"] = train(
-            lambda: Lstm(len(self.featuriser.vocabulary.tokens), config).starting_from(label[own], has_steps[own]),
+            lambda: self._new_lstm(fold, label[own], has_steps[own]),
             Labelled(sequences, label, np.flatnonzero(own & has_steps)),
             Labelled(held, self._split.validation.label, self._stopping[held.tokens[self._stopping, 0] > 0]),
             config,
@@ -110,6 +114,14 @@ class Fitting:
             seed=self._recipe.seed + fold,
             device=self._recipe.device,
         )
+        return lstm
+
+    def _new_lstm(self, fold: int, label: Array, has_steps: Array) -> Lstm:
+        tokens, parent = self.featuriser.vocabulary.tokens, self._recipe.parent
+        lstm = Lstm(len(tokens), self._recipe.config).starting_from(label, has_steps)
+        if parent and parent.scorer.lstms:
+            known = {token: row for row, token in enumerate(parent.vocabulary.tokens)}
+            lstm.inherit(parent.scorer.lstms[fold], np.array([known.get(token, -1) for token in tokens]))
         return lstm
 
     def _member(self, design: Design, lstm: int) -> Member:

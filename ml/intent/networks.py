@@ -37,6 +37,14 @@ class Lstm(nn.Module):
         nn.init.constant_(self.output.bias, _log_odds(label[has_steps]))
         return self
 
+    @torch.no_grad()
+    def inherit(self, parent: "Lstm", rows: Array) -> None:
+        """`rows` has the parent's row for each token, or -1."""
+        self.lstm.load_state_dict(parent.lstm.state_dict())
+        self.output.load_state_dict(parent.output.state_dict())
+        found = torch.as_tensor(rows)
+        self.embedding.weight[found >= 0] = parent.embedding.weight[found[found >= 0]].float()
+
     def pooled(self, sequences: Sequences) -> Tensor:
         """[rows, hidden], by equation 11. Every sequence has a step."""
         tokens = torch.as_tensor(sequences.tokens, device=self.output.weight.device)

@@ -23,12 +23,13 @@ class Samples:
     label: Array
     after_query: Array  # else a snapshot
     weight: Array  # how many samples each stands for, once negatives are thinned
+    lots: Array | None = None  # by passenger: a number that follows from their id, and decides their fold
 
     def __len__(self) -> int:
         return len(self.label)
 
     def __getitem__(self, rows: Array) -> "Samples":
-        return Samples(self.moments[rows], self.label[rows], self.after_query[rows], self.weight[rows])
+        return Samples(self.moments[rows], self.label[rows], self.after_query[rows], self.weight[rows], self.lots)
 
     def at_most(self, count: int, random: Generator) -> "Samples":
         return self[np.sort(random.permutation(len(self))[:count])]
@@ -40,7 +41,9 @@ class Samples:
         return weighted[self.label | (random.random(len(self)) < kept)]
 
     def fold(self, folds: int) -> Array:
-        """Deal the passengers into folds, the busiest first so that each fold gets its share of riders."""
+        """Deal the passengers into folds, the busiest first so that each gets its share of riders; or by lot."""
+        if self.lots is not None:
+            return self.lots[self.moments.who] % folds
         _, passenger = np.unique(self.moments.who, return_inverse=True)
         rank = np.argsort(np.argsort(-np.bincount(passenger, self.label), kind="stable"))
         return rank[passenger] % folds

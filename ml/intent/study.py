@@ -1,7 +1,7 @@
 """Measuring models on one cut in time, and fitting the chosen one again for serving."""
 
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from ml.cohorts.design import lots
 from ml.errors import CannotTrainError
 from ml.intent import metrics
 from ml.intent.coarse_filter import Glance
@@ -19,7 +20,7 @@ from ml.intent.fitting import Fitting, Recipe
 from ml.intent.inputs import Featuriser
 from ml.intent.logistic import Logistic
 from ml.intent.model import IntentModel
-from ml.intent.samples import Periods, draw, for_evaluation, for_serving
+from ml.intent.samples import Periods, Samples, draw, for_evaluation, for_serving, without_strays
 from ml.intent.timeline import Timeline
 from ml.intent.vocabulary import Vocabulary
 
@@ -28,13 +29,8 @@ class Study:
     """Nothing that is fitted or chosen here looks at the test period."""
 
     def __init__(self, data: IntentData, recipe: Recipe, say: Callable[[str], None]) -> None:
-        if data.requests["passenger_id"].nunique() < 3:
-            raise CannotTrainError(
-                "The workspace needs the requests of several passengers. Load a file that has a passenger_id with "
-                "`ridegraph load FILE`."
-            )
         say("Drawing samples")
-        self.periods = Periods.of(seconds(data.requests["at"]), recipe.config.horizon_seconds)
+        self.periods = periods_of(data, recipe)
         self.vocabulary = Vocabulary.fit(data.before(pd.Timestamp(self.periods.validation_from, unit="s", tz="UTC")))
         self.timeline, random = Timeline.of(data, self.vocabulary), np.random.default_rng(recipe.seed)
         samples = draw(self.timeline, self.periods, recipe.config, random)
@@ -61,35 +57,14 @@ class Study:
         return max(CANDIDATES, key=lambda name: self.validation_auc(CANDIDATES[name])) if asked == "best" else asked
 
     def served(self) -> tuple[dict[str, Any], pd.DataFrame]:
-        """The chosen model as it is served, behind the filter: its figures, and its score of each test sample."""
-        model, test = self.fitting.model(CANDIDATES[self.chosen]), self.test
-        intent, glance = (
-            model.score(self.timeline, test.moments),
-            Glance.at(self.fitting.featuriser, self.timeline, test.moments),
-        )
-        passes, _ = model.fitted.filter.apply(glance)
-        figures: dict[str, Any] = metrics.measure(test, intent) | {
-            "validation_auc": self.validation_auc(CANDIDATES[self.chosen]),
-            "auc_of_recency": self.row(CANDIDATES["recency"])["auc"],
-            "test_samples": len(test),
-            "rate": float(test.label.mean()),
-            "mean_intent": float(intent.mean()),
-            "reliability": metrics.reliability(test.label, intent),
-            "filter": {
-                "work_saved": float((~passes).mean()),
-                "riders_lost": float((~passes)[test.label].mean()),
-                "work_saved_by_patterns_alone": float((~glance.matches).mean()),
-                "riders_lost_by_patterns_alone": float((~glance.matches)[test.label].mean()),
-            },
-        }
-        for name, rows in (("auc_after_query", test.after_query), ("auc_at_snapshots", ~test.after_query)):
-            both_labels = 0 < test.label[rows].sum() < rows.sum()
-            figures[name] = metrics.auc(test.label[rows], intent[rows]) if both_labels else None
+        """What `judge` says of the chosen model."""
+        figures, scores = judge(self.fitting.model(CANDIDATES[self.chosen]), self.timeline, self.test)
+        figures["validation_auc"] = self.validation_auc(CANDIDATES[self.chosen])
+        figures["auc_of_recency"] = self.row(CANDIDATES["recency"])["auc"]
         for name in ("validation_from", "test_from"):
-            figures[name] = self._local(np.array([asdict(self.periods)[name]]))[0].tz_localize(None).isoformat()
-        scores = {"passenger_id": self.timeline.passengers[test.moments.who], "at": self._local(test.moments.now)}
-        outcome = {"after_query": test.after_query, "filtered_out": ~passes, "intent": intent, "requested": test.label}
-        return figures, pd.DataFrame(scores | outcome)
+            second = np.array([asdict(self.periods)[name]])
+            figures[name] = _local(second, self.vocabulary.zone)[0].tz_localize(None).isoformat()
+        return figures, scores
 
     def _scored(self, designs: list[Design]) -> tuple[Array, Array]:
         """The log-odds on validation, and the probabilities on the test as calibrated by them."""
@@ -100,17 +75,59 @@ class Study:
             self._scores[tuple(designs)] = logit, expit(calibration.logit(self._test_rows.logit(scorer)[:, None]))
         return self._scores[tuple(designs)]
 
-    def _local(self, second: Array) -> pd.DatetimeIndex:
-        return pd.to_datetime(second, unit="s", utc=True).tz_convert(self.vocabulary.zone).as_unit("us")
+
+def periods_of(data: IntentData, recipe: Recipe) -> Periods:
+    if data.requests["passenger_id"].nunique() < 3:
+        raise CannotTrainError(
+            "The workspace needs the requests of several passengers. Load a file that has a passenger_id with "
+            "`ridegraph load FILE`."
+        )
+    requests = seconds(data.requests["at"])
+    if recipe.window:
+        requests = requests[requests >= without_strays(requests)[-1] - recipe.window.total_seconds()]
+    return Periods.of(requests, recipe.config.horizon_seconds)
+
+
+def judge(model: IntentModel, timeline: Timeline, test: Samples) -> tuple[dict[str, Any], pd.DataFrame]:
+    """A model as it is served, behind the filter: its figures, and its score of each test sample."""
+    intent, glance = model.score(timeline, test.moments), Glance.at(model.fitted.featuriser, timeline, test.moments)
+    passes, _ = model.fitted.filter.apply(glance)
+    figures: dict[str, Any] = metrics.measure(test, intent) | {
+        "test_samples": len(test),
+        "rate": float(test.label.mean()),
+        "mean_intent": float(intent.mean()),
+        "reliability": metrics.reliability(test.label, intent),
+        "filter": {
+            "work_saved": float((~passes).mean()),
+            "riders_lost": float((~passes)[test.label].mean()),
+            "work_saved_by_patterns_alone": float((~glance.matches).mean()),
+            "riders_lost_by_patterns_alone": float((~glance.matches)[test.label].mean()),
+        },
+    }
+    for name, rows in (("auc_after_query", test.after_query), ("auc_at_snapshots", ~test.after_query)):
+        both_labels = 0 < test.label[rows].sum() < rows.sum()
+        figures[name] = metrics.auc(test.label[rows], intent[rows]) if both_labels else None
+    scores = {
+        "passenger_id": timeline.passengers[test.moments.who],
+        "at": _local(test.moments.now, model.vocabulary.zone),
+    }
+    outcome = {"after_query": test.after_query, "filtered_out": ~passes, "intent": intent, "requested": test.label}
+    return figures, pd.DataFrame(scores | outcome)
 
 
 def fit_for_serving(
     data: IntentData, periods: Periods, name: str, recipe: Recipe, say: Callable[[str], None]
-) -> IntentModel:
+) -> tuple[IntentModel, dict[str, list[float]]]:
+    """The model, and its networks' losses."""
     vocabulary = Vocabulary.fit(data.before(pd.Timestamp(periods.end - periods.horizon, unit="s", tz="UTC")))
     timeline, random = Timeline.of(data, vocabulary), np.random.default_rng(recipe.seed)
-    split = for_serving(draw(timeline, periods, recipe.config, random), periods, recipe.config, random)
-    return Fitting(timeline, vocabulary, split, recipe, _under("Serving", say)).model(CANDIDATES[name])
+    samples = draw(timeline, periods, recipe.config, random)
+    if recipe.steady_folds:
+        samples = replace(samples, lots=lots(timeline.passengers, 0, "intent folds"))
+    fitting = Fitting(
+        timeline, vocabulary, for_serving(samples, periods, recipe.config, random), recipe, _under("Serving", say)
+    )
+    return fitting.model(CANDIDATES[name]), fitting.losses
 
 
 def pattern_table(featuriser: Featuriser) -> pd.DataFrame:
@@ -124,3 +141,7 @@ def pattern_table(featuriser: Featuriser) -> pd.DataFrame:
 
 def _under(title: str, say: Callable[[str], None]) -> Callable[[str], None]:
     return lambda stage: say(f"{title}: {stage}")
+
+
+def _local(second: Array, zone: str) -> pd.DatetimeIndex:
+    return pd.to_datetime(second, unit="s", utc=True).tz_convert(zone).as_unit("us")

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 from torch_geometric.data import HeteroData
 
+from ml.gate import paired_test
 from ml.rating.config import MODELS, PhineConfig
 from ml.rating.evaluation import evaluate, measure
 from ml.rating.fitting import Progress, Recipe
@@ -71,18 +71,6 @@ class Bench:
 
 def mse_by_cut(trial: Trial) -> list[float]:
     return _errors(trial).groupby(trial.scored[0]["cut"]).mean().tolist()
-
-
-def paired_test(differences: pd.Series, passengers: pd.Series) -> dict[str, float]:
-    """A t-test of the mean difference, clustered by passenger, since one passenger's rides are not independent."""
-    cluster = pd.factorize(passengers)[0]
-    cluster = np.where(cluster < 0, cluster.max() + 1 + np.arange(len(cluster)), cluster)
-    mean = differences.mean()
-    totals = (differences - mean).groupby(cluster).sum()
-    error = np.sqrt(len(totals) * totals.var()) / len(differences)
-    margin = error * stats.t.ppf(0.975, len(totals) - 1)
-    p_value = 2 * stats.t.sf(abs(mean) / error, len(totals) - 1) if error > 0 else np.nan
-    return {"difference": mean, "difference_low": mean - margin, "difference_high": mean + margin, "p_value": p_value}
 
 
 def _errors(trial: Trial) -> pd.Series:

@@ -1,7 +1,7 @@
 """How well a model predicts held-out rated rides, with history frozen where they begin."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -32,8 +32,9 @@ class Evaluation:
 def evaluate(split: Split, graph: HeteroData, recipe: Recipe, progress: Progress) -> Evaluation:
     # The mean has nothing to choose, so it takes in the validation rides too and equals `mean_rating`.
     past = split.history if recipe.model == "mean" else split.training
-    model, curves = fit_model(past, graph, recipe, split.validation, progress)
-    scored = _predict_held_out(model, split.test, split.history)
+    # Never warm: a parent has learned the ratings that would validate it.
+    model, curves = fit_model(past, graph, replace(recipe, parent=None), split.validation, progress)
+    scored = predict_held_out(model, split.test, split.history)
     return Evaluation(model.choices, curves, scored)
 
 
@@ -88,7 +89,7 @@ def reliability(scored: pd.DataFrame, unhappy_stars: float) -> pd.DataFrame:
     return curve.reset_index(drop=True)
 
 
-def _predict_held_out(model: RatingModel, held_out: RideData, past: RideData) -> pd.DataFrame:
+def predict_held_out(model: RatingModel, held_out: RideData, past: RideData) -> pd.DataFrame:
     factors = model.factors(held_out, past)
     scored = model.predict(factors).assign(
         rating=held_out.rides["rating"].to_numpy(),

@@ -23,11 +23,14 @@ from ml.rating.features import Featuriser, Places, Targets
 from ml.rating.forest import Forest, TreeRows, tune
 from ml.rating.model import Choices, Inputs, RatingModel
 from ml.rating.networks import Networks, new_network
+from ml.rating.split import within
 from ml.rating.training import Labelled, LossCurves
 from ml.rating.trend import Trend
+from ml.rating.warm_start import inherit
 
 Progress = Callable[[str, int, int], None]
 _ENSEMBLE = 3
+_WARM_SHARE = 1 / 3  # of the usual pattern steps, after a warm start
 _ENSEMBLE_UP_TO = 50_000  # ratings; with more, members hardly differ
 
 
@@ -40,6 +43,8 @@ class Recipe:
     places: Places
     seed: int
     device: torch.device
+    window: pd.Timedelta | None = None  # only ratings of so recent rides are learned; history still reaches back
+    parent: RatingModel | None = None  # for a warm start
 
 
 @dataclass(frozen=True)
@@ -66,7 +71,7 @@ def fit_model(
     """Learn from `past` and its graph alone. `given` is the later rides to make choices on, or choices already made."""
     kind, curves = MODELS[recipe.model], LossCurves()
     model, factors = _unfitted(past, graph, recipe)
-    train = _examples(model, factors, past)
+    train = _examples(model, factors, within(past, recipe.window))
     validation = None if isinstance(given, Choices) else _examples(model, model.factors(given, past), given)
     choices = given if isinstance(given, Choices) else Choices()
     members = recipe.config.members or (_ENSEMBLE if len(train.rows) < _ENSEMBLE_UP_TO else 1)
@@ -138,8 +143,11 @@ def _warm_up(
         hidden = [f"{entity}_{name}" for name in FROM_RATINGS]
         known[:, featuriser.vocabularies[entity].columns(hidden)] = MISSING
         codes[entity] = known.to(device)
-    network = new_network(featuriser, config).to(device)
-    return contexts, codes, Networks.warmed_up(network, contexts, codes, progress, alone=alone)
+    network, share = new_network(featuriser, config).to(device), 1.0
+    if contexts and recipe.parent:
+        inherit(network, featuriser, recipe.parent)
+        share = _WARM_SHARE
+    return contexts, codes, Networks.warmed_up(network, contexts, codes, progress, alone=alone, share=share)
 
 
 def _blend(model: RatingModel, validation: _Examples, *, calibrate: bool) -> tuple[Blend, float]:

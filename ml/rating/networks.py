@@ -39,9 +39,10 @@ class Networks:
         progress: Callable[[str, int, int], None],
         *,
         alone: bool,
+        share: float = 1.0,
     ) -> Self:
         """One network that has seen the graph and no rating, so that trees may be fitted on its embeddings."""
-        Trainer(network, contexts, node_codes).warm_up(partial(progress, "patterns"), alone=alone)
+        Trainer(network, contexts, node_codes).warm_up(partial(progress, "patterns"), alone=alone, share=share)
         return cls([network], {entity: _sketch(network, entity, codes) for entity, codes in node_codes.items()})
 
     def fitted(

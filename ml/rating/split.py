@@ -6,6 +6,8 @@ import pandas as pd
 
 from ml.errors import CannotTrainError
 from ml.history.data import RideData
+from ml.intent.events import seconds
+from ml.intent.samples import without_strays
 
 TEST_SHARE = 0.2  # of all rides
 ROLLING_SHARE = 0.3  # of all rides, in the tests of several cuts together
@@ -65,6 +67,25 @@ def split_by_passenger(data: RideData) -> Split:
             "any tested. Use --split time."
         )
     return split
+
+
+def within(data: RideData, window: pd.Timedelta | None) -> RideData:
+    """With only the ratings of the latest rides. A few rides dated far ahead do not move the window."""
+    if window is None:
+        return data
+    began = data.rides["began"]
+    rating = data.rides["rating"].where(began >= last_usual(began) - window)
+    if rating.count() < _LEAST["training"]:
+        raise CannotTrainError(
+            f"Too few ratings in the window: {rating.count()} rides of its {window / pd.Timedelta(days=1):g} days are "
+            f"rated, and {_LEAST['training']} are needed. Widen --window."
+        )
+    return replace(data, rides=data.rides.assign(rating=rating))
+
+
+def last_usual(times: pd.Series) -> pd.Timestamp:
+    """The latest time, to the second, that no long silence parts from the rest."""
+    return pd.Timestamp(without_strays(seconds(times))[-1], unit="s", tz=times.dt.tz)
 
 
 def _check_enough(data: RideData) -> None:

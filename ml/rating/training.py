@@ -62,7 +62,7 @@ class Trainer:
             torch.optim.SparseAdam(tables, config.table_learning_rate),
         ]
 
-    def warm_up(self, progress: Progress, *, alone: bool = False) -> None:
+    def warm_up(self, progress: Progress, *, alone: bool = False, share: float = 1.0) -> None:
         """Pattern steps alone. Joint training stops too early for the patterns to have shaped the embeddings."""
         scaled = min(max(math.ceil(30 * self._nodes / self._pairs), 300), 3000)
         steps = self._config.warm_up_steps if self._contexts else 0
@@ -70,6 +70,7 @@ class Trainer:
             steps = steps or scaled
         elif steps is None:
             steps = scaled if self._pattern_weight else 0
+        steps = math.ceil(share * steps)
         self._network.train()
         for step in range(steps):
             self._pattern_step()

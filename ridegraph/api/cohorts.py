@@ -25,7 +25,8 @@ class CohortMethods(Base):
         The options are the flags of `ridegraph cohort create`. Who: by intent unless one of `random`, `near` (with
         `km`), `unhappy` (with `days`), `cypher`, `ids` or `like` is given; `run`. How many: `threshold`, and one of
         `top`, `size`, `budget` or `same_size_as`. Filters: `lapsed`, `active`, `cap` (with `cap_days`). The trial:
-        `coupon`, `cost`, `holdout`, `seed`, `horizon`. `ids`, `like` and `suppress` take a file, or the ids themselves.
+        `coupon`, `cost`, `holdout`, `seed`, `horizon`. `every`: as in `repeat_cohort`. `ids`, `like` and `suppress`
+        take a file, or the ids themselves.
         """
         from ridegraph.jobs.cohorts.saving import create
 
@@ -38,6 +39,12 @@ class CohortMethods(Base):
         from ridegraph.jobs.cohorts.saving import refresh
 
         return refresh(self._folder, self._progress, name, suppress=suppress, at=at, dry_run=dry_run)
+
+    def repeat_cohort(self, name: str, every: int | None) -> None:
+        """Have `retrain` draw a wave whenever the data has moved on by `every` days. None stops that."""
+        from ridegraph.jobs.cohorts.saving import repeat
+
+        repeat(self._folder, name, every)
 
     def delete_cohort(self, name: str) -> None:
         """Remove a cohort and all its waves from the record and the graph."""

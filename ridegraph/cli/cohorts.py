@@ -51,6 +51,7 @@ def create(
     horizon: Annotated[
         float | None, Option(metavar="HOURS", help="How long rides count. Default: the intent model's, else 36.")
     ] = None,
+    every: Annotated[int | None, Option(metavar="DAYS", help="Have `retrain` draw a new wave this often.")] = None,
     at: At = None,
     run: RunName = None,
     dry_run: DryRun = False,
@@ -86,6 +87,21 @@ def refresh(
     with terminal(workspace, as_json, debug, out) as screen:
         cohort = screen.workspace.refresh_cohort(name, suppress=suppress, at=at, dry_run=dry_run)
         _show(screen, cohort, out, dry_run=dry_run)
+
+
+@app.command()
+def repeat(
+    name: Name,
+    every: Annotated[int, Option(metavar="DAYS", help="How often. 0 stops it.")],
+    workspace: WorkspaceDir = None,
+    as_json: AsJson = False,
+    debug: Debug = False,
+) -> None:
+    """Have `retrain` draw a cohort's next waves."""
+    with terminal(workspace, as_json, debug) as screen:
+        screen.workspace.repeat_cohort(name, every or None)
+        told = f"gets a new wave every {every:,} day{'s' * (every > 1)}" if every else "no longer recurs"
+        screen.show({"name": name, "every": every or None}, f"Cohort {name!r} {told}.")
 
 
 @app.command()

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
+from ridegraph.cli import retrain
 from ridegraph.cli.options import (
     AsJson,
     DateOrder,
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 app = Typer()
+app.add_typer(retrain.app)
 MODEL_NAMES = "best, phine, neighbor, path, nonet, nobind, lightgbm, linear, bias, mean"
 
 

@@ -11,13 +11,13 @@ from ml.rating.studies import select_patterns, vary_architecture
 from ridegraph.errors import InputError
 from ridegraph.jobs.patterns import patterns_before
 from ridegraph.jobs.publish import reading_graph
-from ridegraph.jobs.recipe import UNEVEN, RecipeRequest, check_model, giveaway_warnings, prepare
+from ridegraph.jobs.recipe import UNEVEN, RecipeRequest, giveaway_warnings, prepare
 from ridegraph.results import Comparison, Progress
 from ridegraph.workspace.comparisons import keep
 from ridegraph.workspace.failures import public_errors
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.record import Record
-from ridegraph.workspace.settings import read_settings
+from ridegraph.workspace.settings import check_model, read_settings
 
 _STUDIES = {"patterns": select_patterns, "architecture": vary_architecture}
 

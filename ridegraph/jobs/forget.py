@@ -19,7 +19,7 @@ from ridegraph.workspace.forgotten import Forgotten
 from ridegraph.workspace.record import Record, stage
 from ridegraph.workspace.stores import local_server, open_store, store_in_use
 
-_PROSE = {"loads": "warnings", "cohorts": "description"}  # may quote an id
+_PROSE = {"loads": "warnings", "cohorts": "description", "retrains": "description"}  # may quote an id
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,10 @@ class Scorer:
     @classmethod
     def open(cls, folder: Folder, progress: Progress, run_name: str | None, device: str | None) -> Self:
         record = Record(folder, folder.manifest())
-        run = Run.find(folder, record.manifest, run_name)
+        return cls.of(folder, record, Run.find(folder, record.manifest, run_name), progress, device)
+
+    @classmethod
+    def of(cls, folder: Folder, record: Record, run: Run, progress: Progress, device: str | None) -> Self:
         run.require_predictions()
         chosen_device = choose_device(overridden(read_settings(folder.path).train, device=device).device)
         model = RatingModel.load(run.path, SpotGrid.load(run.grid_file), chosen_device)

@@ -3,13 +3,12 @@
 from dataclasses import asdict, dataclass
 
 from ml.history.data import RideData
-from ml.rating.config import MODELS
 from ml.rating.fitting import Recipe
 from ml.rating.giveaways import giveaways
 from ml.rating.model import choose_device
 from ridegraph.errors import InputError
 from ridegraph.workspace.record import Record
-from ridegraph.workspace.settings import Settings, TrainSettings, overridden
+from ridegraph.workspace.settings import Settings, TrainSettings, check_model, overridden
 from ridegraph.workspace.traffic import ride_data
 
 UNEVEN = "Ratings are spread unevenly in time, so the cuts divide the rated rides rather than all rides."
@@ -36,11 +35,6 @@ def prepare(record: Record, settings: Settings, request: RecipeRequest) -> tuple
     if data.rides.empty or grid is None:
         raise InputError("The workspace holds no ride that had a driver. Load some with `ridegraph load FILE`.")
     return data, Recipe(choice.model, config, grid, choice.seed, choose_device(choice.device)), choice
-
-
-def check_model(name: str) -> None:
-    if name not in MODELS:
-        raise InputError(f"There is no model {name!r}. Choose --model from {', '.join(MODELS)}.")
 
 
 def giveaway_warnings(data: RideData, recipe: Recipe) -> list[str]:

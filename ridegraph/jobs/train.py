@@ -16,7 +16,7 @@ from ridegraph.results import Progress, TrainResult
 from ridegraph.workspace.failures import public_errors
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.record import Record
-from ridegraph.workspace.runs import Run
+from ridegraph.workspace.registry import serve
 from ridegraph.workspace.settings import read_settings
 from ridegraph.workspace.stores import open_store
 
@@ -45,17 +45,9 @@ def train(folder: Folder, request: TrainRequest, progress: Progress) -> TrainRes
             read_graph = partial(patterns_before, folder, store, repair(change, store, progress), record)
             training = Training(record, data, recipe, progress, read_graph)
             model = training.fit_for_serving(training.evaluate(split) if split else None)
-            run = Run(change.new_path("runs"))
-            run.path.mkdir()
-            model.save(run.path)
-            assert record.grid
-            record.grid.save(run.grid_file)
-            run.save(
-                training.summary(choice.model_dump() | {"model": model_name, "warnings": warnings}), training.tables
-            )
-            change.update(runs=[*change.manifest.runs, run.path.name])
+            run = training.stage(change, model, choice.model_dump() | {"model": model_name, "warnings": warnings})
             if request.serve or not change.manifest.rating_run:
-                change.update(rating_run=run.path.name)
+                serve(change, run.path.name)
                 publish(change, store, progress)
         change.commit()
     seconds = round(time.perf_counter() - started, 1)

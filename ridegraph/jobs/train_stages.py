@@ -13,10 +13,11 @@ from typing import Any
 import pandas as pd
 from torch_geometric.data import HeteroData
 
+from ml.alignment import aligned
 from ml.history.data import PEOPLE, RideData
 from ml.layout import lay_out
 from ml.rating.config import MODELS
-from ml.rating.evaluation import evaluate, measure, reliability
+from ml.rating.evaluation import Evaluation, evaluate, measure, predict_held_out, reliability
 from ml.rating.fitting import Recipe, fit_embeddings, fit_model
 from ml.rating.model import Choices, RatingModel
 from ml.rating.ofat import ofat
@@ -24,8 +25,9 @@ from ml.rating.split import Split
 from ml.rating.traits import traits
 from ridegraph.ingest.tables import FACTOR
 from ridegraph.results import Progress
+from ridegraph.workspace.folder import Change
 from ridegraph.workspace.record import Record
-from ridegraph.workspace.runs import FACTOR_VIEWS
+from ridegraph.workspace.runs import FACTOR_VIEWS, Run
 from ridegraph.workspace.traffic import people
 
 _LIBRARIES = ("ridegraph", "torch", "torch-geometric", "lightgbm", "scikit-learn", "pandas", "numpy")
@@ -38,6 +40,7 @@ class Training:
     recipe: Recipe
     progress: Progress
     read_graph: Callable[[pd.Timestamp | None], HeteroData]
+    earlier: Run | None = None  # whose embeddings and layouts the new ones should resemble
     metrics: dict[str, Any] = field(default_factory=dict)
     curves: dict[str, Any] = field(default_factory=dict)
     timings: dict[str, float] = field(default_factory=dict)
@@ -45,11 +48,25 @@ class Training:
 
     def evaluate(self, split: Split) -> Choices:
         """Measure a model that saw nothing after the cut. Returns what validation chose."""
-        assert split.validation_from and split.test_from
         with self._stage("Model for evaluation: reading edges"):
             graph = self.read_graph(split.validation_from)
         with self._stage("Model for evaluation: training"):
             result = evaluate(split, graph, self.recipe, self._reporter("Model for evaluation"))
+        self._record(result, split)
+        return result.choices
+
+    def audition(self, split: Split, choices: Choices) -> pd.DataFrame:
+        """Fit as for serving, but on what was known at the cut. Returns the scored test rides."""
+        with self._stage("Candidate: reading edges"):
+            graph = self.read_graph(split.test_from)
+        with self._stage("Candidate: training"):
+            model, curves = fit_model(split.history, graph, self.recipe, choices, self._reporter("Candidate"))
+            scored = predict_held_out(model, split.test, split.history)
+        self._record(Evaluation(choices, curves, scored), split)
+        return scored
+
+    def _record(self, result: Evaluation, split: Split) -> None:
+        assert split.validation_from and split.test_from
         stars = self.recipe.config.unhappy_stars
         self.curves["evaluation"] = asdict(result.curves)
         self.tables |= {"evaluation": result.scored, "reliability": reliability(result.scored, stars)}
@@ -60,7 +77,6 @@ class Training:
             "validation_from": split.validation_from.tz_localize(None).isoformat(),
             "test_from": split.test_from.tz_localize(None).isoformat(),
         }
-        return result.choices
 
     def fit_for_serving(self, choices: Choices | None) -> RatingModel:
         """With no `choices`, there are no ratings, and the model only embeds."""
@@ -75,14 +91,16 @@ class Training:
         with self._stage("Embedding"):
             ids = {entity: people(self.record, entity) for entity in PEOPLE}
             ids["spot"] = pd.Index(self.recipe.places.spots["id"])
-            self.tables |= {f"embeddings-{name}": embedder.embeddings(name, ids[name], self.data) for name in ids}
+            vectors = {name: embedder.embeddings(name, ids[name], self.data) for name in ids}
+            if self.earlier:
+                vectors = aligned(vectors, {name: self.earlier.embeddings(name) for name in ids})
+            self.tables |= {f"embeddings-{name}": table for name, table in vectors.items()}
         if choices:
             self._explain(model)
         with self._stage("Laying out embeddings"):
             for name in ids:
-                layout = lay_out(
-                    self.tables[f"embeddings-{name}"], self.recipe.config.layout_landmarks, self.recipe.seed
-                )
+                before = self.earlier.layout(name) if self.earlier else None
+                layout = lay_out(vectors[name], self.recipe.config.layout_landmarks, self.recipe.seed, before)
                 known = traits(name, ids[name], self.data, embedder.featuriser, self.tables.get("predictions"))
                 self.tables[f"layout-{name}"] = layout.join(known.add_prefix(FACTOR))
         return model if choices else embedder
@@ -95,15 +113,23 @@ class Training:
             views = ofat(model, factors, self.recipe.seed, partial(self.progress, "Ranking factors"))
             self.tables |= {FACTOR_VIEWS[view]: table for view, table in views.items()}
 
-    def summary(self, choice: dict[str, Any]) -> dict[str, Any]:
-        fingerprint = hashlib.sha256()
-        for frame in (self.data.rides, self.data.cancellations, self.data.waypoints, *self.data.profiles.values()):
-            fingerprint.update(pd.util.hash_pandas_object(frame, index=False).to_numpy().tobytes())
+    def stage(self, change: Change, model: RatingModel, description: dict[str, Any]) -> Run:
+        """Write the run's folder, and list it."""
+        run = Run(change.new_path("runs"))
+        run.path.mkdir()
+        model.save(run.path)
+        assert self.record.grid
+        self.record.grid.save(run.grid_file)
+        run.save(self._summary(description), self.tables)
+        change.update(runs=[*change.manifest.runs, run.path.name])
+        return run
+
+    def _summary(self, choice: dict[str, Any]) -> dict[str, Any]:
         return choice | {
             "device": str(self.recipe.device),
             "config": self.recipe.config.model_dump(),
             "data": {
-                "fingerprint": fingerprint.hexdigest(),
+                "fingerprint": fingerprint(self.data),
                 "rows": len(self.data.rides),
                 "rated": int(self.data.rides["rating"].count()),
                 "last_start_at": self.data.rides["start_at"].max().isoformat(),
@@ -124,3 +150,10 @@ class Training:
         started = time.perf_counter()
         yield
         self.timings[name] = round(time.perf_counter() - started, 3)
+
+
+def fingerprint(data: RideData) -> str:
+    digest = hashlib.sha256()
+    for frame in (data.rides, data.cancellations, data.waypoints, *data.profiles.values()):
+        digest.update(pd.util.hash_pandas_object(frame, index=False).to_numpy().tobytes())
+    return digest.hexdigest()

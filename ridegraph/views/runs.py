@@ -1,46 +1,32 @@
 """The history of training, and the latest comparisons."""
 
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from ridegraph.results import Comparison
+from ridegraph.jobs import registry
+from ridegraph.results import Comparison, RetrainReport
 from ridegraph.views.snapshot import Snapshot, kept
 from ridegraph.workspace import comparisons as stored
-from ridegraph.workspace.intent_runs import IntentRun
-from ridegraph.workspace.runs import Run
+from ridegraph.workspace.reports import read_reports
 
-
-def started(run: str) -> datetime:
-    return datetime.strptime(run[:15], "%Y%m%d-%H%M%S").replace(tzinfo=UTC)
+started = registry.started
 
 
 @kept
 def summaries(snapshot: Snapshot) -> dict[str, dict[str, Any]]:
-    """Each run's run.json, latest first."""
-    folder, manifest = snapshot.folder, snapshot.manifest
-    found = {name: {"kind": "rating"} | Run.find(folder, manifest, name).summary for name in manifest.runs}
-    found |= {name: IntentRun.find(folder, manifest, name).summary for name in manifest.intent_runs}
-    return dict(sorted(found.items(), reverse=True))
+    return registry.summaries(snapshot.folder, snapshot.manifest)
 
 
+@kept
 def history(snapshot: Snapshot) -> pd.DataFrame:
-    serving = (snapshot.manifest.rating_run, snapshot.manifest.intent_run)
-    return pd.DataFrame(
-        {
-            "serving": name in serving,
-            "run": name,
-            "started_utc": started(name).replace(tzinfo=None),
-            "predicts": summary["kind"],
-            "model": summary["model"],
-            **{key: summary["metrics"].get(key) for key in ("mse", "mse_ratio", "unhappy_lift", "auc")},
-            "seconds": round(sum(summary["timings"].values())),
-            "device": summary["device"],
-        }
-        for name, summary in summaries(snapshot).items()
-    )
+    return registry.history(snapshot.folder, snapshot.manifest)
+
+
+@kept
+def last_night(snapshot: Snapshot) -> RetrainReport | None:
+    return next(iter(read_reports(snapshot.record, 1)), None)
 
 
 def losses(summary: dict[str, Any]) -> pd.DataFrame:

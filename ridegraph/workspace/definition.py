@@ -43,6 +43,7 @@ class Definition(BaseModel):
     holdout: float = Field(default=0.1, ge=0, lt=1)
     seed: int = Field(ge=0, lt=2**32)
     horizon: float | None = Field(default=None, ge=0.1, le=24 * 365)  # None: the intent run's, else 36 hours
+    every: int | None = Field(default=None, ge=1, le=_DAYS)  # days, after which `retrain` draws the next wave
 
     @classmethod
     def from_options(cls, name: str, options: Mapping[str, Any]) -> Self:

@@ -15,6 +15,7 @@ from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.manifest import Manifest
 
 FACTOR_VIEWS = {"ranking": "factors"} | {view: f"factor-{view}" for view in ("curves", "entities", "pairs")}
+SCORES = ("predictions", "ride-factors")
 _ROW_GROUP = 50_000  # so that a few rows can be read without holding them all
 
 
@@ -42,7 +43,10 @@ class RunFolder:
         (self.path / "run.json").write_text(json.dumps(summary, indent=2), encoding="utf-8")
 
 
+@dataclass(frozen=True)
 class Run(RunFolder):
+    scores: RunFolder | None = None  # of every ride, if it has scored newer data than it was trained on
+
     @classmethod
     def find(cls, folder: Folder, manifest: Manifest, name: str | None = None) -> Self:
         """The named run, else the current one."""
@@ -50,7 +54,11 @@ class Run(RunFolder):
             raise InputError(f"The workspace {folder.path} has no trained model. Run `ridegraph train` first.")
         if name is not None and name not in manifest.runs:
             raise InputError(f"There is no run {name!r}. The latest runs are {', '.join(manifest.runs[-5:])}.")
-        return cls(folder.path / "runs" / (name or manifest.rating_run))
+        runs, name = folder.path / "runs", name or manifest.rating_run
+        return cls(runs / name, RunFolder(runs / manifest.scores[name]) if name in manifest.scores else None)
+
+    def file(self, name: str) -> Path:
+        return self.scores.file(name) if self.scores and name in SCORES else super().file(name)
 
     @property
     def grid_file(self) -> Path:
@@ -81,6 +89,17 @@ class Run(RunFolder):
         if entity not in ENTITIES:
             raise InputError(f"There is no entity {entity!r}. Choose --entity from {', '.join(ENTITIES)}.")
         return self.table(f"embeddings-{entity}")
+
+    def layout(self, entity: str) -> pd.DataFrame | None:
+        """Format 1 stored none."""
+        file = self.path / f"layout-{entity}.parquet"
+        return pd.read_parquet(file, columns=["id", "x", "y", "cluster"]) if file.exists() else None
+
+    def rides_seen(self) -> pd.Index:
+        """Every ride whose rating this run, or one that it started from, may have learned."""
+        files = (self.path / f"{name}.parquet" for name in ("predictions", "inherited"))
+        ids = [pd.read_parquet(file, columns=["ride_id"])["ride_id"] for file in files if file.exists()]
+        return pd.Index(pd.concat(ids) if ids else [], dtype="str").unique()
 
     def learned(self) -> Learned:
         scores = self.table("predictions") if self.predicts else None

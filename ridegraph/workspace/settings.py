@@ -4,10 +4,11 @@ import tomllib
 from pathlib import Path
 from typing import Any, TypeVar
 
+import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError, field_validator
 
 from ml.intent.config import IntentConfig
-from ml.rating.config import PRESETS, PhineConfig
+from ml.rating.config import MODELS, PRESETS, PhineConfig
 from ridegraph.errors import InputError
 
 _Model = TypeVar("_Model", bound=BaseModel)
@@ -43,18 +44,40 @@ class QuerySettings(_Section):
     memory_mib: int = Field(default=2048, ge=256)
 
 
+class RetrainSettings(_Section):
+    inbox: str | None = None  # relative to the workspace
+    settle_seconds: float = Field(default=10, ge=0, le=3600)
+    wait: float = Field(default=0, ge=0, le=1440)  # minutes
+    window: float | None = Field(default=None, gt=0, le=36_500)  # days
+    intent: bool = True
+    min_ratings: int = Field(default=200, ge=10)
+    min_requests: int = Field(default=200, ge=10)
+    tolerance: float = Field(default=0.03, ge=0)
+    keep_runs: PositiveInt = 10
+
+    @property
+    def span(self) -> pd.Timedelta | None:
+        return pd.Timedelta(days=self.window) if self.window else None
+
+
 class Settings(_Section):
     grid: GridSettings = GridSettings()
     train: TrainSettings = TrainSettings()
     phine: PhineConfig = PhineConfig()
     intent: IntentConfig = IntentConfig()
     query: QuerySettings = QuerySettings()
+    retrain: RetrainSettings = RetrainSettings()
 
     def phine_with(self, preset: str) -> PhineConfig:
         """The preset, under whatever the file sets."""
         if preset not in PRESETS:
             raise InputError(f"There is no preset {preset!r}. Choose --preset from {', '.join(PRESETS)}.")
         return PhineConfig(**PRESETS[preset] | self.phine.model_dump(exclude_unset=True))
+
+
+def check_model(name: str) -> None:
+    if name not in MODELS:
+        raise InputError(f"There is no model {name!r}. Choose --model from {', '.join(MODELS)}.")
 
 
 def read_settings(workspace: Path) -> Settings:

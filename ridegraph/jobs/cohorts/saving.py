@@ -17,9 +17,10 @@ from ridegraph.jobs.publish import publish, repair
 from ridegraph.results import Cohort, Progress
 from ridegraph.workspace.cohorts import SavedCohorts
 from ridegraph.workspace.definition import Definition
-from ridegraph.workspace.folder import Folder
+from ridegraph.workspace.folder import Change, Folder
 from ridegraph.workspace.intent_data import IntentSources
 from ridegraph.workspace.record import Record
+from ridegraph.workspace.settings import overridden
 from ridegraph.workspace.stores import open_store
 from ridegraph.workspace.traffic import people
 
@@ -70,6 +71,39 @@ def refresh(
         return _add_wave(drawing, last.number + 1, {"suppress": suppress})
 
     return _apply(folder, progress, "cohort refresh", edit, dry_run=dry_run)
+
+
+def repeat(folder: Folder, name: str, every: int | None) -> None:
+    with folder.change("cohort repeat") as change:
+        saved = SavedCohorts.read(Record(folder, change.manifest))
+        last = saved.waves_of(name)[-1]
+        again = last.model_copy(
+            update={"definition": overridden(last.definition.model_copy(update={"every": None}), every=every)}
+        )
+        replace(saved, waves=[again if wave is last else wave for wave in saved.waves]).stage(change)
+        change.commit()
+
+
+def stage_due_waves(change: Change, progress: Progress) -> tuple[list[Cohort], list[str]]:
+    """The next wave of each recurring cohort whose day has come in the data, and why any could not be drawn."""
+    record = Record(change.folder, change.manifest)
+    saved = SavedCohorts.read(record)
+    drawn, failures = [], []
+    for name, last in saved.latest.items():
+        if not last.definition.every:
+            continue
+        try:
+            start = _moment(record, None)
+            # By date, since one day's last ride may come a little earlier than another's.
+            if (start.date() - last.start.date()).days >= last.definition.every:
+                drawing = Drawing(change.folder, record, saved, name, last.definition, start, progress)
+                saved, wave = _add_wave(drawing, last.number + 1, {})
+                drawn.append(wave)
+        except InputError as error:
+            failures.append(f"Cohort {name!r} was not refreshed. {error}")
+    if drawn:
+        saved.stage(change)
+    return drawn, failures
 
 
 def delete(folder: Folder, progress: Progress, name: str) -> None:

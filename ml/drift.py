@@ -1,0 +1,73 @@
+"""Whether new rides, and their ratings, are like those that a model learned from."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from ml.rating.bins import Bins
+
+LINK = "agreement with the model"
+_BINS = 10
+_MAJOR = {"input": 0.25, "rating": 0.1}  # population stability index
+_CHANCE = 0.001
+_LINK_CHANCE = 0.01
+
+
+@dataclass(frozen=True)
+class Shift:
+    kind: str  # "input" or "rating"
+    name: str
+    before: float | None  # the mean, where there is one
+    now: float | None
+    size: float  # the population stability index; for LINK, the fall in correlation
+    p_value: float
+    drifted: bool
+
+
+def input_shifts(before: pd.DataFrame, now: pd.DataFrame) -> list[Shift]:
+    """For each column, largest first. A missing value is a value."""
+    return sorted((_shift("input", name, before[name], now[name]) for name in now), key=lambda shift: -shift.size)
+
+
+def rating_shifts(before: pd.Series, now: pd.Series) -> list[Shift]:
+    """From the ratings of all rides, missing where there is none."""
+    shifts = [_shift("rating", "share of rides rated", before.notna().astype(float), now.notna().astype(float))]
+    if before.count() and now.count():
+        shifts.append(_shift("rating", "stars", before.dropna(), now.dropna()))
+    return shifts
+
+
+def link_shift(before: pd.DataFrame, now: pd.DataFrame) -> Shift:
+    """How well `predicted_rating` follows `rating`. Ratings joined to the wrong rides change nothing else."""
+    old, new = (np.nan_to_num(_correlation(rides)) for rides in (before, now))
+    error = math.sqrt(sum(1 / max(len(rides) - 3, 1) for rides in (before, now)))
+    p_value = float(stats.norm.sf((np.arctanh(0.999 * old) - np.arctanh(0.999 * new)) / error))
+    lost = bool(p_value < _LINK_CHANCE and new < old / 2)
+    return Shift("rating", LINK, float(old), float(new), float(old - new), p_value, lost)
+
+
+def _correlation(rides: pd.DataFrame) -> float:
+    return float(rides[["rating", "predicted_rating"]].corr().iloc[0, 1])
+
+
+def _shift(kind: str, name: str, before: pd.Series, now: pd.Series) -> Shift:
+    both = pd.concat([before, now])
+    bins, is_number = Bins.fit(name, both, _BINS), pd.api.types.is_numeric_dtype(both)
+    means = [float(values.mean()) if is_number and values.count() else None for values in (before, now)]
+    if bins is None:
+        return Shift(kind, name, means[0], means[1], 0.0, 1.0, False)
+    counts = np.array([_counts(bins, values) for values in (before, now)])
+    counts = counts[:, counts.any(axis=0)]
+    old, new = (counts + 0.5) / (counts + 0.5).sum(axis=1, keepdims=True)
+    size, p_value = float((new - old) @ np.log(new / old)), float(stats.chi2_contingency(counts).pvalue)
+    return Shift(kind, name, means[0], means[1], size, p_value, size >= _MAJOR[kind] and p_value < _CHANCE)
+
+
+def _counts(bins: Bins, values: pd.Series) -> np.ndarray:
+    """The rarer labels share a bin, or their sheer number would look like drift. The last is for missing values."""
+    position = bins.position(values)
+    position = np.where((position < 0) | (position > _BINS), _BINS, position)
+    return np.bincount(np.where(values.isna(), _BINS + 1, position), minlength=_BINS + 2)

@@ -1,0 +1,56 @@
+"""Starting a network from what an earlier one learned of the graph, though bins, labels and nodes have changed."""
+
+from typing import cast
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from ml.history.data import ENTITIES
+from ml.rating.bins import Vocabulary
+from ml.rating.config import PhineConfig
+from ml.rating.features import Featuriser
+from ml.rating.model import RatingModel
+from ml.rating.phine import Encoder, Phine
+
+_SHAPING = ("embedding_size", "id_vectors", "ordered_bins")
+
+
+def can_inherit(parent: RatingModel, config: PhineConfig) -> bool:
+    learned_the_graph = bool(parent.networks and parent.networks.sketches)
+    return learned_the_graph and all(getattr(parent.config, name) == getattr(config, name) for name in _SHAPING)
+
+
+@torch.no_grad()
+def inherit(network: Phine, featuriser: Featuriser, parent: RatingModel) -> None:
+    """Copy the encoders and the node tables. What only ratings train starts afresh, lest each night overfit more."""
+    assert parent.networks
+    old, old_offset, offset = parent.networks.members[0], 0, 0
+    for entity in ENTITIES:
+        encoder, source = (cast(Encoder, model.encoders[entity]) for model in (network, old))
+        encoder.layers.load_state_dict(source.layers.state_dict())
+        positions = _positions(parent.featuriser.vocabularies[entity]).get_indexer(
+            _positions(featuriser.vocabularies[entity])
+        )
+        _copy_rows(encoder.one_hot.weight, source.one_hot.weight, positions)
+        nodes = parent.featuriser.nodes[entity].get_indexer(featuriser.nodes[entity])
+        if network.config.id_vectors:
+            _copy_rows(encoder.own.weight[1:], source.own.weight[1:], nodes)
+        _copy_rows(network.context.weight[offset:], old.context.weight[old_offset:], nodes)
+        offset, old_offset = offset + len(nodes), old_offset + len(parent.featuriser.nodes[entity])
+
+
+def _positions(vocabulary: Vocabulary) -> pd.Index:
+    """What each one-hot position stands for. A number's bins correspond only while there are as many."""
+    names = ["missing"]
+    for factor in vocabulary.factors:
+        parts = factor.labels or [f"bin {i} of {factor.size}" for i in range(factor.size)]
+        names += [repr((factor.name, part)) for part in parts]
+    return pd.Index(names)
+
+
+def _copy_rows(target: Tensor, source: Tensor, found: np.ndarray) -> None:
+    """`found` is the source's row for each of the target's, or -1."""
+    rows = np.flatnonzero(found >= 0)
+    target[torch.from_numpy(rows)] = source[torch.from_numpy(found[rows])].to(target)

@@ -1,0 +1,28 @@
+"""Fresh scores from a model that was trained on older data. Its run stays as it is, and the scores lie beside it."""
+
+from ridegraph.jobs.predict import Scorer
+from ridegraph.jobs.train_stages import fingerprint
+from ridegraph.results import Progress
+from ridegraph.workspace.failures import public_errors
+from ridegraph.workspace.folder import Change
+from ridegraph.workspace.record import Record
+from ridegraph.workspace.runs import Run, RunFolder
+
+
+@public_errors()
+def rescore(change: Change, progress: Progress, device: str | None = None) -> bool:
+    """Stage the serving run's scores of every stored ride, unless it has them already. Says whether it did."""
+    if not change.manifest.rating_run or not (run := Run.find(change.folder, change.manifest)).predicts:
+        return False
+    scorer = Scorer.of(change.folder, Record(change.folder, change.manifest), run, progress, device)
+    data = {"fingerprint": fingerprint(scorer.past)}
+    if scorer.past.rides.empty or data["fingerprint"] == (run.scores or run).summary["data"]["fingerprint"]:
+        return False
+    factors = scorer.factors(scorer.past)
+    change.next_token()
+    scores = RunFolder(change.new_path("runs", "{}-scores"))
+    scores.path.mkdir()
+    tables = {"predictions": scorer.model.predict(factors), "ride-factors": factors.to_table()}
+    scores.save({"kind": "scores", "run": run.path.name, "data": data}, tables)
+    change.update(scores={run.path.name: scores.path.name})
+    return True

@@ -1,0 +1,1 @@
+"""`retrain`: the recurring job."""

@@ -1,0 +1,104 @@
+"""The inbox: which of its files are new and finished, and moving a bad one aside."""
+
+import os
+import re
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+import psutil
+
+from ridegraph.errors import InputError
+from ridegraph.ingest.sources import find_files
+from ridegraph.workspace.folder import Change
+from ridegraph.workspace.record import Record, stage
+
+SET_ASIDE = "set-aside"
+_UNFINISHED = re.compile(r"[._-](part|partial|tmp|temp)\.[a-z.]+$", re.I)
+
+
+class Arrival(NamedTuple):
+    """A file as it stood at one moment."""
+
+    name: str  # within the inbox, which may be mounted elsewhere tomorrow
+    size: int
+    modified: int  # nanoseconds
+
+
+@dataclass(frozen=True)
+class Inbox:
+    path: Path
+    done: list[Arrival]  # dealt with on earlier nights
+    ready: list[Arrival]
+    waiting: list[str]
+
+    @classmethod
+    def survey(cls, path: Path, record: Record, settle: float) -> "Inbox":
+        """A new file is ready once it has not changed for `settle` seconds, and no program has it open to write."""
+        path = path.expanduser().resolve()
+        if not path.is_dir():
+            raise InputError(f"The inbox {path} is not a folder. Check --inbox, and that its disk is mounted.")
+        found, known = _arrivals(path), set(record.table("inbox").itertuples(index=False, name=None))
+        new = [arrival for arrival in found if arrival not in known]
+        if new:
+            youngest = time.time() - max(arrival.modified for arrival in new) / 1e9
+            time.sleep(min(max(settle - youngest, 0), settle))
+        held = _open_to_write() if new else set()
+        ready = [
+            arrival
+            for arrival in new
+            if arrival.size
+            and _look(path, arrival.name) == arrival
+            and (path / arrival.name).resolve() not in held
+            and not _UNFINISHED.search(arrival.name)
+        ]
+        waiting = [arrival.name for arrival in new if arrival not in ready]
+        return cls(path, [arrival for arrival in found if arrival in known], ready, waiting)
+
+    def has_changed(self, arrival: Arrival) -> bool:
+        return _look(self.path, arrival.name) != arrival
+
+    def remember(self, change: Change, arrivals: list[Arrival]) -> None:
+        """So that they need not be opened again. A file that is forgotten here is still known by its content."""
+        stage(change, "inbox", pd.DataFrame([*self.done, *arrivals], columns=list(Arrival._fields)))
+
+    def set_aside(self, name: str, reason: str) -> str:
+        """Move a file, never over another, and write the reason beside it. Returns where it is now."""
+        place = first = self.path / SET_ASIDE / name
+        place.parent.mkdir(parents=True, exist_ok=True)
+        copies = 1
+        while place.exists():
+            copies += 1
+            place = first.with_name(f"{copies}-{first.name}")
+        place.with_name(f"{place.name}.reason.txt").write_text(f"{reason}\n", encoding="utf-8", errors="replace")
+        (self.path / name).rename(place)
+        return str(place)
+
+
+def _arrivals(inbox: Path) -> list[Arrival]:
+    try:
+        names = [file.relative_to(inbox) for file in find_files([inbox], [])]
+    except InputError:  # it holds no table
+        return []
+    looks = (_look(inbox, name.as_posix()) for name in names if name.parts[0] != SET_ASIDE)
+    return [arrival for arrival in looks if arrival]
+
+
+def _look(inbox: Path, name: str) -> Arrival | None:
+    try:
+        status = (inbox / name).stat()
+    except FileNotFoundError:
+        return None
+    return Arrival(name, status.st_size, status.st_mtime_ns)
+
+
+def _open_to_write() -> set[Path]:
+    """As far as this user can see. Only Linux tells how a file was opened."""
+    held = set()
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            held |= {Path(f.path) for f in process.open_files() if getattr(f, "flags", 0) & (os.O_WRONLY | os.O_RDWR)}
+    return held

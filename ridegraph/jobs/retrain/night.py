@@ -1,0 +1,117 @@
+"""One night, in up to three commits: the files, the models, and the cohorts. The next night finishes a killed one."""
+
+import time
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from graph.stores.store import Store
+from ridegraph.ingest.tables import TABLES
+from ridegraph.jobs.cohorts.saving import stage_due_waves
+from ridegraph.jobs.publish import holds_current, publish, repair
+from ridegraph.jobs.registry import stage_pruning
+from ridegraph.jobs.retrain.inbox import Inbox
+from ridegraph.jobs.retrain.loading import Loading
+from ridegraph.jobs.retrain.request import RetrainRequest
+from ridegraph.results import Progress, RetrainReport
+from ridegraph.workspace.folder import Change, Folder
+from ridegraph.workspace.manifest import Manifest
+from ridegraph.workspace.record import Record
+from ridegraph.workspace.reports import read_reports, stage_report
+from ridegraph.workspace.settings import RetrainSettings, Settings, overridden, read_settings
+from ridegraph.workspace.stores import open_store
+
+
+def retrain(folder: Folder, request: RetrainRequest, progress: Progress) -> RetrainReport:
+    started, settings = time.perf_counter(), read_settings(folder.path)
+    rules = overridden(settings.retrain, window=request.window, wait=request.wait)
+    request.check(settings)
+    inbox = request.inbox or (folder.path / Path(rules.inbox).expanduser() if rules.inbox else None)
+    with folder.change("retrain", create=inbox is not None, wait=60 * rules.wait) as change:
+        record = Record(folder, change.manifest)
+        report = _carried_over(record)
+        is_owed = request.force or report.changed or _has_new_data(change.manifest)
+        found = Inbox.survey(inbox, record, rules.settle_seconds) if inbox else None
+        report.waiting.extend(found.waiting if found else ())
+        if is_owed or (found and found.ready):
+            with open_store(folder, change.manifest, progress) as store:
+                store.check_writable()
+                night = _Night(change, store, settings, rules, request, report, progress, started)
+                if found and found.ready:
+                    night.load(found)
+                if change.manifest.record and (is_owed or report.loaded or report.set_aside):
+                    night.finish()
+    report.finished, report.seconds = True, report.seconds or round(time.perf_counter() - started, 1)
+    return report
+
+
+@dataclass
+class _Night:
+    change: Change
+    store: Store
+    settings: Settings
+    rules: RetrainSettings
+    request: RetrainRequest
+    report: RetrainReport
+    progress: Progress
+    started: float
+
+    def load(self, inbox: Inbox) -> None:
+        loading = Loading(self.change, inbox, self.report, self.progress)
+        loading.stage_all()
+        refused = [{"file": name, "reason": reason, "moved_to": None} for name, reason in loading.refused.items()]
+        told = {entry["file"] for entry in self.report.set_aside}  # by a night that was killed before moving them
+        self.report.set_aside = [e for e in self.report.set_aside if e["file"] not in loading.refused] + refused
+        self.report.attention += [f"{e['file']} was set aside. {e['reason']}" for e in refused if e["file"] not in told]
+        self.report.changed |= bool(self.report.loaded or refused)
+        if self.change.manifest.record:  # a bad file alone starts no workspace
+            if loading.changes_graph or not holds_current(self.store, self.change.manifest):
+                publish(self.change, self.store, self.progress)
+            if self.report.changed:
+                stage_report(self.change, self.report)
+            self.change.commit()
+        for entry in refused:
+            with suppress(OSError):
+                entry["moved_to"] = inbox.set_aside(str(entry["file"]), str(entry["reason"]))
+            if not entry["moved_to"]:
+                self.report.warnings.append(f"{entry['file']} could not be moved, so it will be tried every time.")
+
+    def finish(self) -> None:
+        change, report = self.change, self.report
+        report.changed, report.simulated = True, change.manifest.simulated
+        repair(change, self.store, self.progress)
+        if self.request.force or _has_new_data(change.manifest):
+            from ridegraph.jobs.retrain.models import stage_models  # torch takes seconds to import
+
+            if stage_models(change, self.store, self.settings, self.rules, self.request, report, self.progress):
+                publish(change, self.store, self.progress)
+            report.pruned += stage_pruning(change, self.rules.keep_runs, only_retrained=True)
+            change.update(retrained=_input_files(change.manifest))
+            stage_report(change, report)
+            change.commit()  # cohorts are drawn from committed scores, and from the graph that holds them
+        waves, failures = stage_due_waves(change, self.progress)
+        report.cohorts = [{key: getattr(wave, key) for key in ("name", "wave", "at", "size")} for wave in waves]
+        report.warnings += [f"Cohort {wave.name!r}: {warning}" for wave in waves for warning in wave.warnings]
+        report.attention += failures
+        if waves:
+            publish(change, self.store, self.progress)
+        report.finished, report.seconds = True, round(time.perf_counter() - self.started, 1)
+        stage_report(change, report)
+        change.commit()
+
+
+def _carried_over(record: Record) -> RetrainReport:
+    """A new report, with whatever a night that did not end had done."""
+    now, last = datetime.now(UTC).isoformat(timespec="seconds"), read_reports(record, 1)
+    if last and not last[0].finished:
+        return replace(last[0], at=now, waiting=[])
+    return RetrainReport(now, simulated=record.manifest.simulated)
+
+
+def _has_new_data(manifest: Manifest) -> bool:
+    return _input_files(manifest) != manifest.retrained
+
+
+def _input_files(manifest: Manifest) -> dict[str, str]:
+    return {table: file for table, file in manifest.record.items() if table in TABLES}

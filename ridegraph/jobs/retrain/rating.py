@@ -1,0 +1,149 @@
+"""One night of the rating model: look for drift, try a candidate at the gate, and refit it if it passes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+from torch_geometric.data import HeteroData
+
+from graph.spots.grid import SpotGrid
+from ml.drift import LINK, Shift
+from ml.gate import Contest, judged_from
+from ml.history.data import RideData
+from ml.history.outcomes import is_unhappy
+from ml.rating.evaluation import predict_held_out
+from ml.rating.fitting import Recipe
+from ml.rating.model import Choices, RatingModel
+from ml.rating.monitor import latest, ride_shifts, unseen_rides
+from ml.rating.split import split_by_time, within
+from ml.rating.warm_start import can_inherit
+from ridegraph.jobs.recipe import RecipeRequest, giveaway_warnings, prepare
+from ridegraph.jobs.retrain.verdict import Verdict, choices_hold
+from ridegraph.jobs.train_stages import Training
+from ridegraph.results import Progress
+from ridegraph.workspace.folder import Change
+from ridegraph.workspace.record import Record
+from ridegraph.workspace.registry import serve
+from ridegraph.workspace.runs import Run
+from ridegraph.workspace.settings import RetrainSettings, Settings
+
+
+@dataclass
+class RatingNight:
+    change: Change
+    settings: Settings
+    rules: RetrainSettings
+    request: RecipeRequest
+    cold: bool
+    read_graph: Callable[[Record, pd.Timestamp | None], HeteroData]
+    progress: Progress
+
+    def __post_init__(self) -> None:
+        self.record = Record(self.change.folder, manifest := self.change.manifest)
+        self.run = Run.find(self.change.folder, manifest) if manifest.rating_run else None
+        self.data, recipe, self.choice = prepare(self.record, self.settings, self._like_the_serving_run())
+        self.recipe: Recipe = replace(recipe, window=self.rules.span)
+        self.shifts: list[Shift] = []
+
+    def decide(self) -> Verdict:
+        if not (self.run and self.run.predicts):
+            return self._first_model()
+        rides, name, least = self.data.rides, self.run.path.name, self.rules.min_ratings
+        unseen = unseen_rides(rides, self.run.rides_seen())
+        recent = latest(rides, unseen, self.run.table("predictions")["ride_id"], least)
+        self.progress("Looking for drift", 0, 0)
+        self.shifts = ride_shifts(self._serving, self.data, ~unseen, recent, self.run.table("evaluation"))
+        labelled_at = rides.loc[unseen & rides["rating"].notna(), "began"]
+        if len(labelled_at) < least:
+            reason = (
+                f"{len(labelled_at):,} ratings of newer rides have come since it was trained; {least:,} are needed."
+            )
+            return Verdict("wait", reason, name, len(labelled_at))
+
+        (split,) = split_by_time(self.data, judged_from(labelled_at, least))
+        split = replace(split, test=replace(split.test, rides=split.test.rides[unseen[split.test.rides.index]]))
+        same_model = self.run.summary["model"] == self.recipe.model and not self.cold
+        warm = same_model and can_inherit(self._serving, self.recipe.config)
+        training = self._training(replace(self.recipe, parent=self._serving if warm else None))
+        kept = same_model and self._may_keep_choices()
+        choices = self._serving.choices if kept else training.evaluate(split)
+        verdict = self._judge(
+            predict_held_out(self._serving, split.test, split.history),
+            training.audition(split, choices),
+            rides.loc[recent, "ride_id"],
+        )
+        verdict.warm_start, verdict.judged_from = warm, training.metrics["test_from"]
+        if verdict.outcome == "promote":
+            if warm:
+                earlier = self.run.rides_seen()
+                training.tables["inherited"] = earlier.difference(rides["ride_id"]).to_frame(False, "ride_id")
+            chosen_on = self.run.summary["chosen_on"] if kept else self._counts(split.history)
+            lineage = {"parent": name if warm else None, "chosen_on": chosen_on}
+            verdict.run = self._serve(training, choices, lineage)
+        return verdict
+
+    @cached_property
+    def _serving(self) -> RatingModel:
+        assert self.run
+        return RatingModel.load(self.run.path, SpotGrid.load(self.run.grid_file), self.recipe.device)
+
+    def _like_the_serving_run(self) -> RecipeRequest:
+        """Flags, over ridegraph.toml, over what it was trained with. What counts as unhappy must stay the same."""
+        if not (self.run and self.run.predicts):
+            return self.request
+        summary, written = self.run.summary, self.settings.train.model_fields_set
+        inherited = {
+            key: summary[key] for key in ("model", "preset") if key not in written and not getattr(self.request, key)
+        }
+        return replace(self.request, **inherited, unhappy_stars=summary["config"]["unhappy_stars"])
+
+    def _first_model(self) -> Verdict:
+        (split,), training = split_by_time(self.data), self._training(self.recipe)
+        name = self._serve(
+            training, training.evaluate(split), {"parent": None, "chosen_on": self._counts(split.history)}
+        )
+        return Verdict("promote", "No model was serving, so there was none to compare it with.", name)
+
+    def _may_keep_choices(self) -> bool:
+        assert self.run
+        is_steady = not any(shift.drifted for shift in self.shifts if shift.kind == "rating")
+        is_alike = self._serving.config == self.recipe.config
+        return is_steady and is_alike and choices_hold(self.run.summary, self._counts(self.data)["all"])
+
+    def _counts(self, data: RideData) -> dict[str, int]:
+        parts = {"all": data, "used": within(data, self.recipe.window)}
+        return {name: int(part.rides["rating"].count()) for name, part in parts.items()}
+
+    def _judge(self, old: pd.DataFrame, new: pd.DataFrame, recent_rides: pd.Series) -> Verdict:
+        assert self.run
+        rating, passengers = new["rating"], new["passenger_id"]
+        unhappy = is_unhappy(rating, self.recipe.config.unhappy_stars)
+        contests = {
+            "MSE": Contest.of(rating, old["predicted_rating"], new["predicted_rating"], passengers),
+            "Brier score": Contest.of(unhappy, old["unhappy_probability"], new["unhappy_probability"], passengers),
+        }
+        verdict = Verdict.of(contests, self.rules.tolerance, self.run.path.name, len(new), "ratings")
+        # On nonsense, the model that has learned most nonsense wins. So it must also beat their own mean.
+        recent = new[new["ride_id"].isin(recent_rides)]
+        explains_them = ((recent["predicted_rating"] - recent["rating"]) ** 2).mean() < recent["rating"].var(ddof=0)
+        if any(shift.drifted for shift in self.shifts if shift.name == LINK) and not explains_them:
+            verdict.outcome = "reject"
+            verdict.reason = (
+                f"Neither model predicts the latest {len(recent):,} ratings better than their mean does. If the export "
+                "joined them to the wrong rides, correct it, or take it back with `ridegraph undo`."
+            )
+        return verdict
+
+    def _training(self, recipe: Recipe) -> Training:
+        return Training(
+            self.record, self.data, recipe, self.progress, lambda cut: self.read_graph(self.record, cut), self.run
+        )
+
+    def _serve(self, training: Training, choices: Choices, lineage: dict[str, Any]) -> str:
+        model = training.fit_for_serving(choices)
+        about = {"warnings": giveaway_warnings(self.data, self.recipe), "retrained": True, "window": self.rules.window}
+        name = training.stage(self.change, model, self.choice.model_dump() | about | lineage).path.name
+        serve(self.change, name)
+        return name

@@ -1,0 +1,77 @@
+"""Which table a file of the inbox belongs to, by its name or else by its columns."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from ridegraph.errors import InputError
+from ridegraph.ingest.files import is_empty, read_sheets
+from ridegraph.ingest.headers import find_layout
+from ridegraph.ingest.rules import ReadingRules
+from ridegraph.ingest.sheet import Sheet
+from ridegraph.ingest.tables import TABLES
+
+_OTHER_NAMES = dict.fromkeys(["trips", "requests", "ratings", "orders", "bookings"], "rides")
+
+
+@dataclass(frozen=True)
+class Sorted:
+    table: str
+    only_updates: bool  # such as late ratings, which need their rides first
+    digests: set[str]  # of each table in it that has rows
+
+    @property
+    def turn(self) -> tuple[bool, int]:
+        return self.only_updates, list(TABLES).index(self.table)
+
+
+def sort_file(inbox: Path, name: str, rules: ReadingRules) -> Sorted:
+    named = _by_name(Path(name))
+    habits = rules.columns(named or "rides")
+    sheets = read_sheets(inbox / name, encoding=habits.encoding, likely_tabs=[habits.sheet or "", named or "rides"])
+    filled = [sheet for sheet in sheets if not is_empty(sheet)]
+    if not filled:
+        return Sorted(named or "rides", False, set())
+    table = named or _by_columns(filled[0], rules)
+    is_whole = _is_whole(table, _fields(filled[0], table, rules))
+    return Sorted(table, not is_whole, {str(sheet.sha256) for sheet in filled})
+
+
+def _by_name(path: Path) -> str | None:
+    """A folder named after a table decides, else the one table that the file's name mentions."""
+    for folder in reversed(path.parent.parts):
+        if folder.lower() in TABLES:
+            return folder.lower()
+    named = {_OTHER_NAMES.get(word, word) for word in re.findall("[a-z]+", path.name.lower())} & TABLES.keys()
+    return named.pop() if len(named) == 1 else None
+
+
+def _by_columns(sheet: Sheet, rules: ReadingRules) -> str:
+    """The table that recognises the most columns. Rides that lack some must not pass for profiles."""
+    found = {table: _fields(sheet, table, rules) for table in TABLES}
+    fits = {table: len(fields) for table, fields in found.items() if _is_whole(table, fields)}
+    if len(found["weather"]) < 2:  # a time alone
+        fits.pop("weather", None)
+    most = max(fits.values(), default=0)
+    if len(found["rides"]) > most or _is_whole("rides", found["rides"]):
+        return "rides"
+    likeliest = [table for table, count in fits.items() if count == most]
+    if len(likeliest) != 1:
+        raise InputError(
+            f"{sheet.path}: cannot tell whether it holds {' or '.join(likeliest or TABLES)}. Put the table's name in "
+            "the file's, as in queries-2024-05-31.csv, or put the file in a folder of that name."
+        )
+    return likeliest[0]
+
+
+def _fields(sheet: Sheet, table: str, rules: ReadingRules) -> set[str]:
+    """Where the reader is in doubt about a table's columns, all its fields: loading it will then say why."""
+    try:
+        return set(find_layout(sheet, TABLES[table], rules.columns(table), needs_rating=False).fields)
+    except InputError:
+        return set(TABLES[table].fields) if table == "rides" else set()
+
+
+def _is_whole(table: str, fields: set[str]) -> bool:
+    supplied = {*fields, "as_of", *(("start_lat", "start_lon") if "path" in fields else ())}
+    return not any(supplied.isdisjoint(group) for group in TABLES[table].required)
