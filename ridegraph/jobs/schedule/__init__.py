@@ -1,0 +1,1 @@
+"""`schedule`: run `retrain` at the times of a cron expression."""
