@@ -5,7 +5,7 @@ from pathlib import Path
 
 import typer
 
-from ridegraph.cli import campaign, cohorts, compare, data, demo, intent, loading, models, neo4j, schedule, serve
+from ridegraph.cli import campaign, cohorts, compare, data, demo, doctor, intent, loading, models, neo4j, schedule, serve
 
 app = typer.Typer(
     help="Predict and explain passenger ratings from your own ride exports.",
@@ -15,7 +15,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"max_content_width": 120, "help_option_names": ["-h", "--help"]},
 )
-for commands in (demo.app, serve.app, loading.app, data.app, models.app, compare.app, schedule.app):
+for commands in (demo.app, serve.app, loading.app, data.app, models.app, compare.app, schedule.app, doctor.app):
     app.add_typer(commands)
 for name, group in {"intent": intent.app, "cohort": cohorts.app, "campaign": campaign.app, "neo4j": neo4j.app}.items():
     app.add_typer(group, name=name)
