@@ -5,7 +5,20 @@ from pathlib import Path
 
 import typer
 
-from ridegraph.cli import campaign, cohorts, compare, data, demo, doctor, intent, loading, models, neo4j, schedule, serve
+from ridegraph.cli import (
+    campaign,
+    cohorts,
+    compare,
+    data,
+    demo,
+    doctor,
+    intent,
+    loading,
+    models,
+    neo4j,
+    schedule,
+    serve,
+)
 
 app = typer.Typer(
     help="Predict and explain passenger ratings from your own ride exports.",
