@@ -2,14 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import duckdb
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from graph.counting import Pairs, Rows, chained, counted, packed, rows_of, shares, text
 from graph.spots.grid import SpotGrid
+from graph.traffic import Traffic
+
+_SCORES = ["predicted_rating", "unhappy_probability"]
 
 
 class Link(NamedTuple):
@@ -23,22 +26,17 @@ class Network:
     """Node tables start with their key, relationship tables with `source` and `target`; the rest are properties."""
 
     nodes: dict[str, pa.Table]
-    relationships: dict[Link, pa.Table]
+    relationships: dict[Link, pa.Table]  # their ends are rows of the node tables
 
     def key(self, label: str) -> str:
         return str(self.nodes[label].column_names[0])
 
-
-@dataclass(frozen=True)
-class Traffic:
-    """What the network is built from. Times are local and carry no zone, and factor columns start with `f_`."""
-
-    rides: pd.DataFrame  # a row a passenger: ride_id, passenger_id, driver_id, both ends and their times, rating
-    waypoints: pd.DataFrame  # ride_id, at, lat, lon, in the order travelled
-    requests: pd.DataFrame  # passenger_id, at, status, start_at, start_lat, start_lon
-    drivers: pd.DataFrame  # id, factors
-    passengers: pd.DataFrame  # id, factors
-    members: pd.DataFrame  # cohort, passenger_id, arm
+    def keyed(self, link: Link) -> pa.Table:
+        """A relationship table with the keys of its ends in place of their rows."""
+        table = self.relationships[link]
+        for place, (end, label) in enumerate((("source", link.source), ("target", link.target))):
+            table = table.set_column(place, end, self.nodes[label].column(0).take(table[end]))
+        return table
 
 
 @dataclass(frozen=True)
@@ -51,129 +49,101 @@ class Learned:
 
 def visit_points(traffic: Traffic) -> pd.DataFrame:
     """The `lat`, `lon` and `minute` of every visit: what a grid is built from."""
-    return pd.concat([_stops(traffic), _pickups(traffic.requests)])[["lat", "lon", "minute"]]
+    return pd.concat([points[["lat", "lon", "minute"]] for points in (traffic.stops, traffic.pickups)])
 
 
 def build_network(traffic: Traffic, grid: SpotGrid | None, learned: Learned) -> Network:
     """The whole graph. `grid` is None only while there is no ride or request to place."""
-    spots = grid.spots.drop(columns="minute") if grid else _empty(id="str")
-    requests = traffic.requests[traffic.requests["passenger_id"].notna()]
-    scores = _empty(ride_id="str", passenger_id="str", predicted_rating="float", unhappy_probability="float")
-    inputs = {
-        "rides": traffic.rides,
-        "stops": _located(_stops(traffic), grid),
-        "requests": _located(_pickups(requests), grid),
-        "members": traffic.members,
-        "scores": scores if learned.scores is None else learned.scores,
-    }
-    with duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""}) as sql:
-        for name, frame in inputs.items():
-            sql.register(name, _arrow(frame))
-        sql.execute(_SHARED_TABLES)
-        ride_nodes = sql.sql(_RIDES.format(factors=_ride_factors(traffic.rides))).to_arrow_table()
-        relationships = {link: sql.sql(query).to_arrow_table() for link, query in _RELATIONSHIPS.items()}
-    if grid:
-        pairs = grid.neighbours()
-        ids = spots["id"].array
-        pairs = pairs.assign(source=ids.take(pairs["source"].to_numpy()), target=ids.take(pairs["target"].to_numpy()))
-        relationships[Link("Spot", "NEXT_TO", "Spot")] = _arrow(pairs)
+    spots = grid.spots.drop(columns="minute") if grid else pd.DataFrame({"id": pd.Series(dtype="str")})
     entities = {"Driver": traffic.drivers, "Passenger": traffic.passengers, "Spot": spots}
     nodes = {label: _with_embedding(frame, learned.embeddings.get(label.lower())) for label, frame in entities.items()}
-    cohorts = _arrow(pd.DataFrame({"name": traffic.members["cohort"].unique()}))
-    return Network(nodes | {"Ride": ride_nodes, "Cohort": cohorts}, relationships)
+    passenger = rows_of(traffic.rides["passenger_id"], traffic.passengers["id"])
+    seats = _seats(traffic, passenger, learned.scores)
+    nodes |= {"Ride": _rides(traffic, seats), "Cohort": pa.table({"name": text(traffic.members["cohort"]).unique()})}
+    relationships = _of_rides(traffic, grid, passenger, seats) | _of_passengers(traffic, grid, nodes["Cohort"]["name"])
+    if grid:
+        relationships[Link("Spot", "NEXT_TO", "Spot")] = _arrow(grid.neighbours())
+    return Network(nodes, relationships)
 
 
-_SHARED_TABLES = """
-CREATE TABLE seats AS
-    SELECT rides.*, predicted_rating::DOUBLE AS predicted_rating, unhappy_probability::DOUBLE AS unhappy_probability
-    FROM rides LEFT JOIN scores
-    ON rides.ride_id = scores.ride_id AND rides.passenger_id IS NOT DISTINCT FROM scores.passenger_id;
-CREATE TABLE drove AS SELECT DISTINCT driver_id AS id, ride_id FROM rides;
-CREATE TABLE took AS SELECT passenger_id AS id, ride_id FROM rides WHERE passenger_id IS NOT NULL;
-CREATE TABLE reached AS SELECT DISTINCT spot AS id, ride_id FROM stops;
-"""
-_RIDES = """
-SELECT ride_id AS id, min(start_at) AS start_at, max(end_at) AS end_at, avg(rating) AS rating,
-    avg(predicted_rating) AS predicted_rating, avg(unhappy_probability) AS unhappy_probability{factors}
-FROM seats GROUP BY ride_id ORDER BY id
-"""
-_TOGETHER = """
-SELECT source, target, rides, rides / sum(rides) OVER (PARTITION BY source)::DOUBLE AS weight
-FROM (SELECT a.id AS source, b.id AS target, count(*) AS rides FROM {} a JOIN {} b USING (ride_id) GROUP BY ALL)
-"""
-_RELATIONSHIPS = {
-    Link("Driver", "DROVE", "Ride"): "SELECT id AS source, ride_id AS target FROM drove",
-    Link("Passenger", "TOOK", "Ride"): """
-        SELECT passenger_id AS source, ride_id AS target, rating, predicted_rating, unhappy_probability
-        FROM seats WHERE passenger_id IS NOT NULL""",
-    Link("Ride", "STOPPED_AT", "Spot"): """
-        SELECT ride_id AS source, spot AS target,
-            row_number() OVER (PARTITION BY ride_id ORDER BY passed NULLS LAST, sequence) - 1 AS position
-        FROM stops""",
-    Link("Passenger", "RODE_WITH", "Driver"): _TOGETHER.format("took", "drove"),
-    Link("Driver", "VISITED", "Spot"): _TOGETHER.format("drove", "reached"),
-    Link("Passenger", "VISITED", "Spot"): _TOGETHER.format("took", "reached"),
-    Link("Passenger", "REQUESTED", "Spot"): 'SELECT passenger_id AS source, spot AS target, "at", status FROM requests',
-    Link("Passenger", "IN_COHORT", "Cohort"): "SELECT passenger_id AS source, cohort AS target, arm FROM members",
-}
+def _seats(traffic: Traffic, passenger: Rows, scores: pd.DataFrame | None) -> pa.Table:
+    """The rating and scores of each row of the rides."""
+    seats = _arrow(traffic.rides[["rating"]])
+    if scores is None:
+        return pa.table({"rating": seats["rating"]} | dict.fromkeys(_SCORES, pa.nulls(len(seats), pa.float64())))
+    ride, who = rows_of(scores["ride_id"], traffic.ride_ids), rows_of(scores["passenger_id"], traffic.passengers["id"])
+    scored = pd.Index(packed(Pairs(ride, who + 1)))
+    usable = (ride >= 0) & ((who >= 0) | scores["passenger_id"].isna().to_numpy()) & ~scored.duplicated()
+    row = scored[usable].get_indexer(packed(Pairs(traffic.ride_of_seat, passenger + 1)))
+    found = _arrow(scores.loc[usable, _SCORES].astype("float64")).take(pa.array(row, mask=row < 0))
+    return pa.table({"rating": seats["rating"]} | {name: found[name] for name in _SCORES})
 
 
-def _ride_factors(rides: pd.DataFrame) -> str:
+def _rides(traffic: Traffic, seats: pa.Table) -> pa.Table:
     """A shared ride takes the mean of its passengers' numbers, and the first of their labels."""
-    columns = []
-    for name in rides.columns[rides.columns.str.startswith("f_")]:
-        quoted = '"' + name.replace('"', '""') + '"'
-        columns.append(f", {'avg' if pd.api.types.is_numeric_dtype(rides[name]) else 'min'}({quoted}) AS {quoted}")
-    return "".join(columns)
-
-
-def _stops(traffic: Traffic) -> pd.DataFrame:
-    """Pickups, waypoints and drop-offs. `passed` orders them, then `sequence`; a drop-off with no time comes last."""
     rides = traffic.rides
-    parts = [
-        pd.DataFrame(
-            {
-                "ride_id": rides["ride_id"],
-                "passed": rides[f"{end}_at"],
-                "lat": rides[f"{end}_lat"],
-                "lon": rides[f"{end}_lon"],
-                "minute": _minute(rides[f"{end}_at"].fillna(rides["start_at"])),
-            }
-        )
-        .dropna(subset="lat")
-        .drop_duplicates()  # passengers who get in or out together make one stop
-        for end in ("start", "end")
-    ]
-    parts.insert(1, traffic.waypoints.assign(minute=_minute(traffic.waypoints["at"])).rename(columns={"at": "passed"}))
-    return pd.concat(parts, ignore_index=True).rename_axis("sequence").reset_index()
+    times, factors = _arrow(rides[["start_at", "end_at"]]), _arrow(rides.loc[:, rides.columns.str.startswith("f_")])
+    columns = {name: table[name] for table in (times, seats, factors) for name in table.column_names}
+    how = {name: "mean" if pa.types.is_floating(values.type) else "min" for name, values in columns.items()}
+    how["end_at"] = "max"
+    grouped = pa.table(columns | {"ride": traffic.ride_of_seat}).group_by("ride", use_threads=False)
+    merged = grouped.aggregate(list(how.items())).sort_by("ride")
+    return pa.table({"id": traffic.ride_ids} | {name: merged[f"{name}_{way}"] for name, way in how.items()})
 
 
-def _pickups(requests: pd.DataFrame) -> pd.DataFrame:
-    return requests.assign(lat=requests["start_lat"], lon=requests["start_lon"], minute=_minute(requests["start_at"]))
+def _of_rides(traffic: Traffic, grid: SpotGrid | None, passenger: Rows, seats: pa.Table) -> dict[Link, pa.Table]:
+    ride, named = traffic.ride_of_seat, passenger >= 0
+    took = Pairs(passenger[named], ride[named])
+    driven_by, _ = counted(Pairs(ride, rows_of(traffic.rides["driver_id"], traffic.drivers["id"])))
+    drove = Pairs(driven_by.target, driven_by.source)
+    stopped = Pairs(traffic.stops["ride"].to_numpy(), _located(traffic.stops, grid))
+    reached, _ = counted(stopped)
+    stops = np.bincount(stopped.source)
+    position = np.arange(len(stopped.source)) - (np.cumsum(stops) - stops)[stopped.source]
+    return {
+        Link("Driver", "DROVE", "Ride"): _table(drove),
+        Link("Passenger", "TOOK", "Ride"): _table(took, **{name: seats[name].filter(named) for name in seats.column_names}),
+        Link("Ride", "STOPPED_AT", "Spot"): _table(stopped, position=position),
+        Link("Passenger", "RODE_WITH", "Driver"): _together(took, driven_by),
+        Link("Driver", "VISITED", "Spot"): _together(drove, reached),
+        Link("Passenger", "VISITED", "Spot"): _together(took, reached),
+    }
 
 
-def _minute(times: pd.Series) -> pd.Series:
-    return times.dt.hour * 60 + times.dt.minute + times.dt.second / 60
+def _of_passengers(traffic: Traffic, grid: SpotGrid | None, cohorts: pa.ChunkedArray) -> dict[Link, pa.Table]:
+    requests, members = traffic.pickups[traffic.pickups["passenger_id"].notna()], traffic.members
+    asked = Pairs(rows_of(requests["passenger_id"], traffic.passengers["id"]), _located(requests, grid))
+    joined = Pairs(rows_of(members["passenger_id"], traffic.passengers["id"]), rows_of(members["cohort"], cohorts))
+    return {
+        Link("Passenger", "REQUESTED", "Spot"): _table(asked, at=pa.array(requests["at"]), status=text(requests["status"])),
+        Link("Passenger", "IN_COHORT", "Cohort"): _table(joined, arm=text(members["arm"])),
+    }
 
 
-def _located(points: pd.DataFrame, grid: SpotGrid | None) -> pd.DataFrame:
+def _together(people_and_rides: Pairs, rides_and_others: Pairs) -> pa.Table:
+    pairs, rides = counted(chained(people_and_rides, rides_and_others))
+    return _table(pairs, rides=rides, weight=shares(pairs.source, rides))
+
+
+def _located(points: pd.DataFrame, grid: SpotGrid | None) -> Rows:
     if grid is None:
-        return points.assign(spot=pd.Series(dtype="str"))
-    return points.assign(spot=grid.spots["id"].array.take(grid.locate(points["lat"], points["lon"], points["minute"])))
+        return np.zeros(0, np.int32)
+    return grid.locate(points["lat"], points["lon"], points["minute"]).astype(np.int32)
 
 
 def _with_embedding(nodes: pd.DataFrame, embedding: pd.DataFrame | None) -> pa.Table:
     if embedding is None:
         return _arrow(nodes)
-    vectors = embedding.drop(columns="id").to_numpy(np.float32)
-    lists = pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1]).cast(pa.list_(pa.float32()))
-    row = pd.Index(embedding["id"]).get_indexer(nodes["id"])
-    return _arrow(nodes).append_column("embedding", lists.take(pa.array(row, mask=row < 0)))
+    row = rows_of(nodes["id"], embedding["id"])
+    vectors = embedding.drop(columns="id").to_numpy(np.float32)[row[row >= 0]]
+    offsets = np.append(0, np.cumsum(row >= 0)) * vectors.shape[1]
+    lists = pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), vectors.ravel(), mask=pa.array(row < 0))
+    return _arrow(nodes).append_column("embedding", lists)
+
+
+def _table(pairs: Pairs, **properties: Any) -> pa.Table:
+    return pa.table(pairs._asdict() | properties)
 
 
 def _arrow(frame: pd.DataFrame) -> pa.Table:
-    return pa.Table.from_pandas(frame, preserve_index=False)
-
-
-def _empty(**dtypes: str) -> pd.DataFrame:
-    return pd.DataFrame({name: pd.Series(dtype=dtype) for name, dtype in dtypes.items()})
+    return pa.Table.from_pandas(frame, preserve_index=False, nthreads=1)

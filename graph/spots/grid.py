@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import ArrayLike, NDArray
 
+from graph.counting import Pairs, counted
 from graph.spots.tree import LEAF, BoxTree, Ints, grow_tree
 
 DAY = 1440
@@ -45,7 +46,7 @@ class SpotGrid:
         points = points[_in_city(points)]
         min_visits = min_visits or max(5, round(len(points) ** 0.3))
         cells = _cells(points, degrees, minutes)
-        low, high = cells.min(axis=0), cells.max(axis=0) + 1
+        low, high = np.array([axis.min() for axis in cells.T]), np.array([axis.max() + 1 for axis in cells.T])
         low[2], high[2] = 0, DAY // minutes
         tree = grow_tree(cells, low, high, min_visits)
         centres = pd.DataFrame(points).groupby(tree.descend(cells)).mean().to_numpy()
@@ -86,14 +87,15 @@ class SpotGrid:
             "space": (low - ring, high + ring),
             "time": (np.column_stack([low[:, :2], next_slot]), np.column_stack([high[:, :2], next_slot + 1])),
         }
-        frames = []
-        for kind, box in searches.items():
+        found = []
+        for box in searches.values():
             spot, leaf = self.tree.overlapping(*box)
             other = self._spot_of_node[leaf]
-            pairs = np.unique(np.concatenate([spot * len(self) + other, other * len(self) + spot]))
-            source, target = np.divmod(pairs, len(self))
-            frames.append(pd.DataFrame({"source": source, "target": target, "kind": kind})[source != target])
-        return pd.concat(frames, ignore_index=True)
+            spot, other = spot[spot != other], other[spot != other]
+            found.append(counted(Pairs(np.concatenate([spot, other]), np.concatenate([other, spot])))[0])
+        source, target = (np.concatenate(end) for end in zip(*found, strict=True))
+        kind = np.repeat(np.arange(len(found)), [len(pairs.source) for pairs in found])
+        return pd.DataFrame({"source": source, "target": target, "kind": pd.array(list(searches), "str").take(kind)})
 
     def save(self, path: Path) -> None:
         centres = np.full((len(self.tree.axis), 3), np.nan)
@@ -132,5 +134,5 @@ def _cells(points: NDArray[np.float64], degrees: float, minutes: int) -> Ints:
 
 def _in_city(points: NDArray[np.float64]) -> NDArray[np.bool_]:
     """Leave out strays: points beyond half a degree, and beyond ten times the distance that holds three quarters."""
-    distance = np.abs(points[:, :2] - np.median(points[:, :2], axis=0)).max(axis=1)
+    distance = np.maximum(*(np.abs(degrees - np.median(degrees)) for degrees in points.T[:2]))
     return distance <= max(0.5, 10 * np.quantile(distance, 0.75))

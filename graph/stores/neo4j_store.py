@@ -139,7 +139,8 @@ class Neo4jStore:
             names = {"label": quote(label), "key": quote(key)}
             steps.append((cypher_files.read("load/neo4j_delete_nodes", **names), change.gone))
             steps.append((cypher_files.read("load/neo4j_merge_nodes", **names), change.fresh))
-        for link, table in network.relationships.items():
+        for link in network.relationships:
+            table = network.keyed(link)
             file = f"{'-'.join(link)}.parquet"
             change = record_difference(table, ["source", "target"], sent=sent and sent / file, ledger=ledger / file)
             names = {part: quote(name) for part, name in link._asdict().items()}

@@ -1,8 +1,10 @@
 """The record's rows in the shapes that the graph and the models take."""
 
+import numpy as np
 import pandas as pd
 
-from graph.network import Traffic
+from graph.counting import rows_of
+from graph.traffic import Traffic
 from ml.history.data import PEOPLE, RideData, ride_start
 from ridegraph.ingest.headers import extra_name
 from ridegraph.ingest.numbers import numbers_as_text
@@ -18,8 +20,9 @@ _PATH_WAYPOINTS = 4
 
 
 def is_cancelled(requests: pd.DataFrame) -> pd.Series:
-    status = requests["status"].str
-    return status.contains(_CANCELLED, case=False) & ~status.match(_COMPLETED, case=False)
+    which, statuses = requests["status"].factorize()
+    says_so = statuses.str.contains(_CANCELLED, case=False) & ~statuses.str.match(_COMPLETED, case=False)
+    return pd.Series(np.append(says_so, False)[which], index=requests.index, name="status")
 
 
 def is_ride(requests: pd.DataFrame) -> pd.Series:
@@ -29,7 +32,7 @@ def is_ride(requests: pd.DataFrame) -> pd.Series:
 def people(record: Record, entity: str) -> pd.Index:
     """The sorted ids of every driver or passenger that any table names."""
     key = f"{entity}_id"
-    ids = pd.concat([record.table(name)[key] for name, table in TABLES.items() if key in table.fields])
+    ids = pd.concat([record.columns(name, [key])[key] for name, table in TABLES.items() if key in table.fields])
     return pd.Index(ids.dropna().unique(), dtype="str").sort_values()
 
 
@@ -91,20 +94,39 @@ def usable_columns(record: Record, table: str, rows: pd.DataFrame) -> pd.DataFra
 def _person_nodes(record: Record, data: RideData, entity: str) -> pd.DataFrame:
     """Each person with the latest value of each factor supplied for them, on their rides or else in their profile."""
     key, ids = f"{entity}_id", people(record, entity)
-    nodes = data.profiles[entity].drop(columns="as_of").groupby(key).last().reindex(ids)
-    on_rides = data.rides.filter(regex=f"^{FACTOR}{entity}_").groupby(data.rides[key]).last().reindex(ids)
-    for name, values in on_rides.items():
+    nodes = _latest(data.profiles[entity].drop(columns=[key, "as_of"]), data.profiles[entity][key], ids)
+    for name, values in _latest(data.rides.filter(regex=f"^{FACTOR}{entity}_"), data.rides[key], ids).items():
         if name in nodes:
             both = [values, nodes[name]]
             if values.dtype != nodes[name].dtype:
                 both = [numbers_as_text(column) for column in both]
             values = both[0].fillna(both[1])
         nodes[name] = values
-    return nodes.rename_axis("id").reset_index()
+    return pd.DataFrame({"id": ids, **nodes}, copy=False)
+
+
+def _latest(factors: pd.DataFrame, owners: pd.Series, ids: pd.Index) -> dict[str, pd.Series]:
+    """For each id, the last value of each column that is not missing."""
+    if factors.columns.empty:
+        return {}
+    owner = rows_of(owners, ids)
+
+    def last_of(rows: np.ndarray) -> np.ndarray:
+        last = np.full(len(ids) + 1, -1)  # the spare place takes the rows of nobody
+        np.maximum.at(last, owner[rows], rows)
+        return last[:-1]
+
+    latest, last_row = {}, last_of(np.arange(len(owner)))
+    for name, values in factors.items():
+        rows = last_of(np.flatnonzero(values.notna())) if values.hasnans else last_row
+        latest[name] = pd.Series(values.array.take(rows, allow_fill=True), copy=False)
+    return latest
 
 
 def _waypoints(rides: pd.DataFrame, stops: pd.DataFrame) -> pd.DataFrame:
     """Each ride's rows of the stops table, or else a few evenly spaced points of its path, timed in proportion."""
+    routed = pd.concat([stops["ride_id"], rides.loc[rides["path"].notna(), "ride_id"]])
+    rides = rides.loc[among(rides["ride_id"], routed), ["ride_id", "start_at", "end_at", "path"]]
     spans = rides.groupby("ride_id").agg(start_at=("start_at", "min"), end_at=("end_at", "max"), path=("path", "first"))
     stops = stops[["ride_id", "at", "lat", "lon"]].join(spans, on="ride_id", how="inner")
     at = stops["at"].mask(stops["at"] > stops["end_at"], stops["end_at"])

@@ -1,0 +1,55 @@
+"""Joining and counting by row numbers, which is many times quicker than by ids."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+Rows = NDArray[np.integer]
+Text = pd.Series | pd.Index | pa.Array | pa.ChunkedArray
+_LOW = 2**32 - 1
+
+
+class Pairs(NamedTuple):
+    source: Rows
+    target: Rows
+
+
+def text(values: Text) -> pa.Array:
+    cells = values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values, pa.large_string())
+    return (cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells).cast(pa.large_string())
+
+
+def rows_of(values: Text, ids: Text) -> Rows:
+    """The place of each value among the ids, or -1."""
+    return pc.index_in(text(values), text(ids)).fill_null(-1).to_numpy()
+
+
+def packed(pairs: Pairs) -> NDArray[np.int64]:
+    """One number for each pair, which sorts as the pair does."""
+    return pairs.source.astype(np.int64) << 32 | pairs.target
+
+
+def counted(pairs: Pairs) -> tuple[Pairs, NDArray[np.int64]]:
+    """Each distinct pair, in order, and how often it occurs."""
+    keys = np.sort(packed(pairs))
+    first = np.flatnonzero(np.diff(keys, prepend=-1))
+    distinct = keys[first]
+    found = Pairs((distinct >> 32).astype(np.int32), (distinct & _LOW).astype(np.int32))
+    return found, np.diff(first, append=len(keys))
+
+
+def chained(first: Pairs, second: Pairs) -> Pairs:
+    """(a, c) for every (a, b) of `first` and (b, c) of `second`, which must be in order."""
+    onward = np.bincount(second.source, minlength=first.target.max(initial=0) + 1)
+    starts, counts = (np.cumsum(onward) - onward)[first.target], onward[first.target]
+    places = np.repeat(starts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
+    return Pairs(np.repeat(first.source, counts), second.target[places])
+
+
+def shares(source: Rows, weight: NDArray[np.number]) -> NDArray[np.float64]:
+    """Each weight, divided by the total of its source."""
+    return weight / np.bincount(source, weight)[source]
