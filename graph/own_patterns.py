@@ -36,6 +36,10 @@ class OwnPattern(Pattern):
             raise BadRequestError(f"{path}: {error}") from error
         return pattern
 
+    @property
+    def parts(self) -> list[Self]:
+        return [self]
+
     def edges(self, store: Store, version: str, before: datetime, spot_ids: pd.Series) -> pd.DataFrame:
         try:
             answer = run_query(store.address(version), check_query(self.query), {"before": before}, self.limits)

@@ -1,15 +1,22 @@
 """Semantic patterns (PHINE section III-C1): Cypher queries whose edges become PyG `HeteroData`."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 import torch
+from numpy.typing import NDArray
 from torch_geometric.data import HeteroData
 
 from graph import cypher_files
+from graph.counting import Pairs, Rows, packed, shares, text
 from graph.stores.store import Store
 
 ENTITIES = ("driver", "passenger", "spot")
@@ -25,8 +32,25 @@ class Pattern:
         """The node types that an instance may start from."""
         return cypher_files.annotations(self.query, "start") or list(ENTITIES)
 
+    @property
+    def parts(self) -> list[Self]:
+        """Its edges are those of all its parts. A part that two patterns share is read once."""
+        statements = re.sub(r"(?m)^//.*\n", "", self.query).split("\nUNION ALL\n")
+        return [replace(self, query=statement.strip()) for statement in statements]
+
     def edges(self, store: Store, version: str, before: datetime, spot_ids: pd.Series) -> pd.DataFrame:
         return store.edges(version, self.query, before)
+
+
+class _Edges(NamedTuple):
+    """Between two node types, in one direction."""
+
+    types: tuple[str, str]
+    pairs: Pairs
+    weight: NDArray[np.float64]
+
+    def flipped(self) -> "_Edges":
+        return _Edges(self.types[::-1], Pairs(self.pairs.target, self.pairs.source), self.weight)
 
 
 def shipped_patterns() -> list[Pattern]:
@@ -42,31 +66,62 @@ def read_patterns(
     `edge_weight` that sums to 1 over each source node. `pattern_starts` gives each pattern's start types.
     """
     patterns = [*shipped_patterns(), *own]
-    edges = {pattern.name: _both_ways(pattern.edges(store, version, before, spot_ids)) for pattern in patterns}
-    nodes = pd.concat([frame[["source_type", "source"]].drop_duplicates() for frame in edges.values()])
-    ids = {entity: pd.Index(nodes.loc[nodes["source_type"] == entity, "source"]) for entity in ENTITIES}
-    ids["spot"] = pd.Index(spot_ids)  # a spot exists whether or not anyone has been there yet
-    ids = {entity: index.unique().sort_values() for entity, index in ids.items()}
+    parts = {part.query: part for pattern in patterns for part in pattern.parts}
+    frames = {query: list(_by_types(part.edges(store, version, before, spot_ids))) for query, part in parts.items()}
+    ids, edges = _numbered(frames, spot_ids)
 
     data = HeteroData()
     data.pattern_starts = {pattern.name: pattern.starts for pattern in patterns}
-    for entity, index in ids.items():
-        data[entity].id = index.to_numpy(dtype=object)
-        data[entity].num_nodes = len(index)
-    for name, frame in edges.items():
-        for (source_type, target_type), rows in frame.groupby(["source_type", "target_type"]):
-            source, target = ids[source_type].get_indexer(rows["source"]), ids[target_type].get_indexer(rows["target"])
-            weight = rows["weight"].to_numpy(np.float64)
-            order = np.lexsort((weight, target, source))
-            source, target, weight = source[order], target[order], weight[order]
-            edge_type = data[source_type, name, target_type]
-            edge_type.edge_index = torch.from_numpy(np.stack([source, target]))
-            edge_type.edge_weight = torch.from_numpy(weight / np.bincount(source, weight)[source]).float()
+    for entity in ENTITIES:
+        data[entity].id = ids[entity].to_numpy(zero_copy_only=False)
+        data[entity].num_nodes = len(ids[entity])
+    for pattern in patterns:
+        found = [way for part in pattern.parts for each in edges[part.query] for way in (each, each.flipped())]
+        for source_type, target_type in sorted({each.types for each in found}):
+            pairs, weight = _in_order([each for each in found if each.types == (source_type, target_type)])
+            edge_type = data[source_type, pattern.name, target_type]
+            edge_type.edge_index = torch.from_numpy(np.stack(pairs, dtype=np.int64))
+            edge_type.edge_weight = torch.from_numpy(shares(pairs.source, weight)).float()
     return data
 
 
-def _both_ways(edges: pd.DataFrame) -> pd.DataFrame:
-    flipped = edges.rename(
-        columns={"source_type": "target_type", "source": "target", "target_type": "source_type", "target": "source"}
-    )
-    return pd.concat([edges, flipped], ignore_index=True)
+def _by_types(edges: pd.DataFrame) -> Iterator[tuple[tuple[str, str], pd.DataFrame]]:
+    for source_type in edges["source_type"].unique():
+        starts = edges["source_type"] == source_type
+        for target_type in edges["target_type"][starts].unique():
+            yield (source_type, target_type), edges[["source", "target", "weight"]][starts & (edges["target_type"] == target_type)]
+
+
+def _numbered(
+    frames: dict[str, list[tuple[tuple[str, str], pd.DataFrame]]], spot_ids: pd.Series
+) -> tuple[dict[str, pa.Array], dict[str, list[_Edges]]]:
+    """Each node type's sorted ids, and the edges between their places. Every id that was read is hashed just once."""
+    columns: defaultdict[str, list[pa.Array]] = defaultdict(list)
+    for types, frame in (found for each in frames.values() for found in each):
+        for entity, end in zip(types, ("source", "target"), strict=True):
+            columns[entity].append(text(frame[end]))
+    columns["spot"].append(text(spot_ids))  # a spot exists whether or not anyone has been there yet
+    ids: dict[str, pa.Array] = {}
+    places: dict[str, Iterator[Rows]] = {}
+    for entity in ENTITIES:
+        coded = pa.chunked_array(columns[entity], pa.large_string()).dictionary_encode().combine_chunks()
+        order = pc.sort_indices(coded.dictionary).to_numpy()
+        rank = np.argsort(order).astype(np.int32)
+        ids[entity] = coded.dictionary.take(order)
+        places[entity] = iter(np.split(rank[coded.indices], np.cumsum([len(column) for column in columns[entity]], dtype=int)))
+    return ids, {
+        query: [
+            _Edges(types, Pairs(next(places[types[0]]), next(places[types[1]])), frame["weight"].to_numpy(np.float64))
+            for types, frame in each
+        ]
+        for query, each in frames.items()
+    }
+
+
+def _in_order(edges: list[_Edges]) -> tuple[Pairs, NDArray[np.float64]]:
+    pairs = Pairs(*(np.concatenate(end) for end in zip(*(each.pairs for each in edges), strict=True)))
+    keys, weight = packed(pairs), np.concatenate([each.weight for each in edges])
+    order = np.argsort(keys)
+    if not np.diff(keys[order]).all():  # a user's pattern may give a pair in both directions
+        order = np.lexsort((weight, keys))
+    return Pairs(pairs.source[order], pairs.target[order]), weight[order]

@@ -11,7 +11,8 @@ from pathlib import Path
 from benchmarks.speed.timing import measure_command
 from ridegraph import Workspace
 
-TABLES = ("rides", "stops", "drivers", "passengers")  # what the rating model reads
+# What the rating model reads. Each load writes the graph anew, so the rides come last.
+TABLES = ("drivers", "passengers", "stops", "rides")
 _MIN_VISITS = {"day": 7, "week": 18}  # for about the paper's number of spots
 
 

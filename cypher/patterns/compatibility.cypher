@@ -3,4 +3,5 @@
 // start: passenger
 MATCH (p:Passenger)-[:TOOK]->(r:Ride)<-[:DROVE]-(d:Driver)
 WHERE r.start_at < $before
-RETURN 'passenger' AS source_type, p.id AS source, 'driver' AS target_type, d.id AS target, count(*) AS weight
+WITH p.id AS source, d.id AS target, count(*) AS weight
+RETURN 'passenger' AS source_type, source, 'driver' AS target_type, target, weight

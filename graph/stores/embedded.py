@@ -4,10 +4,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import ladybug
 import pandas as pd
+import psutil
 import pyarrow as pa
 
 from graph import cypher_files
@@ -16,6 +17,10 @@ from graph.errors import GraphError
 from graph.network import Network
 from graph.stores.ladybug_file import connect
 from graph.stores.store import EDGE_COLUMNS
+
+_CHUNK = 2**16
+_LEAST_BUFFER = 2**28
+_BUFFER_PER_BYTE = 128  # of the graph. Opening takes time in proportion to the buffer, whether or not it is used
 
 
 class EmbeddedStore:
@@ -32,23 +37,29 @@ class EmbeddedStore:
     def write(self, network: Network, version: str, *, afresh: bool = False) -> None:
         self._file(version).parent.mkdir(parents=True)
         stamp = pa.table({"id": ["stamp"], "workspace": [self._workspace_id], "version": [version]})
-        with self._connection(version, read_only=False) as connection:
+        size = sum(table.nbytes for table in (*network.nodes.values(), *network.relationships.values()))
+        with self._connection(version, size, read_only=False) as connection:
+            connection.execute("BEGIN TRANSACTION")
             for statement in cypher_files.statements("schema/ladybug"):
                 connection.execute(statement)
-            for label, table in (network.nodes | {"RideGraph": stamp}).items():
+            for label, table in network.nodes.items():
                 for column in table.schema:
                     if column.name.startswith("f_"):
                         kind = "DOUBLE" if pa.types.is_floating(column.type) else "STRING"
                         fragments = {"label": quote(label), "name": quote(column.name), "kind": kind}
                         connection.execute(cypher_files.read("schema/ladybug_factor", **fragments))
+            connection.execute("COMMIT")
+            for label, table in (network.nodes | {"RideGraph": stamp}).items():
                 _copy(connection, "load/ladybug_nodes", table, label=quote(label), columns=_list(table.column_names))
-            for link, table in network.relationships.items():
+            for link in network.relationships:
+                table = network.keyed(link)
                 columns = _list(table.column_names[2:])
                 _copy(connection, "load/ladybug_relationships", table, columns=columns, **link._asdict())
 
     def edges(self, version: str, query: str, before: datetime) -> pd.DataFrame:
-        with self._connection(version, read_only=True) as connection:
-            result = cast(ladybug.QueryResult, connection.execute(query, {"before": before}))
+        query = query.replace("$before", f"timestamp('{before.isoformat(' ')}')")  # the way to Arrow takes no parameters
+        with self._connection(version, self._file(version).stat().st_size, read_only=True) as connection:
+            result = connection.query_as_arrow(query, _CHUNK)
             return result.get_as_arrow().to_pandas().astype(EDGE_COLUMNS)
 
     def address(self, version: str) -> Mapping[str, Any]:
@@ -61,9 +72,10 @@ class EmbeddedStore:
         return self._folder / version / "graph.lbug"
 
     @contextmanager
-    def _connection(self, version: str, *, read_only: bool) -> Iterator[ladybug.Connection]:
+    def _connection(self, version: str, size: int, *, read_only: bool) -> Iterator[ladybug.Connection]:
+        buffer = min(_LEAST_BUFFER + _BUFFER_PER_BYTE * size, psutil.virtual_memory().total * 4 // 5)
         try:
-            with connect(self._file(version), read_only=read_only) as connection:
+            with connect(self._file(version), read_only=read_only, buffer_bytes=buffer) as connection:
                 yield connection
         except RuntimeError as error:
             raise GraphError(

@@ -12,6 +12,11 @@ _MAX_SIZE = 2**38
 
 @contextmanager
 def connect(path: Path | str, *, read_only: bool, buffer_bytes: int = 0) -> Iterator[ladybug.Connection]:
-    database = ladybug.Database(path, read_only=read_only, max_db_size=_MAX_SIZE, buffer_pool_size=buffer_bytes)
+    """A writer ends with one checkpoint, rather than one after each statement."""
+    database = ladybug.Database(
+        path, read_only=read_only, max_db_size=_MAX_SIZE, buffer_pool_size=buffer_bytes, auto_checkpoint=False
+    )
     with closing(database), closing(ladybug.Connection(database)) as connection:
         yield connection
+        if not read_only:
+            connection.execute("CHECKPOINT")  # closing would do it too, but would not report a full disk

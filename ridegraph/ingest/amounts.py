@@ -8,6 +8,7 @@ import pandas as pd
 from ridegraph.errors import InputError
 from ridegraph.ingest.numbers import Readings, currencies, without_float_tail
 from ridegraph.ingest.rules import Decimal
+from ridegraph.ingest.sheet import by_value
 from ridegraph.ingest.tables import FACTOR, Table
 from ridegraph.ingest.typed import Typed
 
@@ -43,13 +44,13 @@ def settle_extras(files: Sequence[Typed], stored: pd.DataFrame) -> None:
         if name in stored:
             is_label, earlier = stored[name].dtype == "str", stored[name].count()
         else:
-            is_label, earlier = _is_code(name) or any(t.text(name).str.fullmatch(r"0[0-9]+").any() for t in having), 0
+            is_label, earlier = _is_code(name) or any(_has_padded(typed.text(name)) for typed in having), 0
         numbers = earlier + sum(typed.numbers[name].count() for typed in having)
         turns = numbers < _MOSTLY * (earlier + sum(typed.text(name).count() for typed in having))
         for typed in having:
             values = typed.numbers.pop(name)
             if is_label or turns:
-                typed.rows[name] = _labels(typed.text(name))
+                typed.rows[name] = by_value(typed.text(name), _labels)
             else:
                 typed.put(name, values, "is not a number, unlike the rest of its column")
         if turns and earlier and not is_label:
@@ -84,6 +85,10 @@ def _settled_mark(
 
 def _is_code(name: str) -> bool:
     return bool(_CODE.search(name.removeprefix(FACTOR)))
+
+
+def _has_padded(text: pd.Series) -> bool:
+    return bool(text[text.str.startswith("0")].str.fullmatch(r"0[0-9]+").any())
 
 
 def _labels(text: pd.Series) -> pd.Series:

@@ -14,7 +14,7 @@ from ridegraph.ingest.numbers import without_float_tail
 from ridegraph.ingest.places import Point, check_strays, read_places
 from ridegraph.ingest.ratings import read_ratings
 from ridegraph.ingest.rules import ColumnRules, DateOrder, ReadingRules, plain_name
-from ridegraph.ingest.sheet import Sheet, arrow
+from ridegraph.ingest.sheet import Sheet, arrow, by_value
 from ridegraph.ingest.tables import Table
 from ridegraph.ingest.time_fields import read_times, split_fields
 from ridegraph.ingest.typed import Typed
@@ -65,5 +65,9 @@ def _read_words(typed: Typed, table: Table, columns: ColumnRules) -> None:
         elif table.fields[name].kind == "text":
             typed.rows[name] = without_float_tail(typed.text(name))
     if "status" in typed.layout.fields:
-        status = pd.Series(pc.utf8_normalize(arrow(typed.rows["status"]), "NFKC"), typed.rows.index, "str")
-        typed.rows["status"] = status.mask(status.str.lower().isin(columns.cancelled), "cancelled: " + status)
+        typed.rows["status"] = by_value(typed.rows["status"], lambda status: _marked(status, columns.cancelled))
+
+
+def _marked(status: pd.Series, cancelled: Sequence[str]) -> pd.Series:
+    status = pd.Series(pc.utf8_normalize(arrow(status), "NFKC"), status.index, "str")
+    return status.mask(status.str.lower().isin(cancelled), "cancelled: " + status)

@@ -1,5 +1,6 @@
 """Numbers as people write them: with either decimal mark, thousands separators and currency signs."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
@@ -99,6 +100,8 @@ def parse_numbers(text: pd.Series, *, decimal_comma: bool) -> pd.Series:
 
 def parse_decimals(text: pd.Series) -> pd.Series:
     """Numbers too small to have thousands, such as coordinates, so that either mark is the decimal one."""
+    with suppress(pa.ArrowInvalid):  # Arrow reads just what _PLAIN admits, and words such as inf, which give no value
+        return pd.Series(_floats(arrow(text)), index=text.index)
     cells = pc.replace_substring(arrow(text), ",", ".")
     plain = _only(cells, _PLAIN)
     if plain.null_count > cells.null_count:
@@ -117,6 +120,8 @@ def numbers_as_text(numbers: pd.Series) -> pd.Series:
 
 def without_float_tail(text: pd.Series) -> pd.Series:
     """A spreadsheet turns the id 123 into 123.0, or 123,00."""
+    if not text[text.str.endswith("0")].str.contains(r"[.,]").any():
+        return text
     return text.str.replace(r"^(-?[0-9]+)[.,]00?$", r"\1", regex=True)
 
 

@@ -1,6 +1,6 @@
 """A table as text cells: the one shape that every kind of file is read into."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -78,6 +78,18 @@ def text_cells(
 def arrow(text: pd.Series) -> pa.Array:
     cells = pa.array(text, pa.large_string())
     return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+
+
+def distinct(text: pd.Series) -> tuple[pd.Series, np.ndarray]:
+    """Each value once, a missing one included, and for each cell its place among them."""
+    coded = pc.dictionary_encode(arrow(text), null_encoding="encode")
+    return pd.Series(coded.dictionary, dtype="str"), coded.indices.to_numpy()
+
+
+def by_value(text: pd.Series, change: Callable[[pd.Series], pd.Series]) -> pd.Series:
+    """`change(text)`, worked out once for each value of a column that has few."""
+    values, row = distinct(text)
+    return change(values).take(row).set_axis(text.index)
 
 
 def among(text: pd.Series, others: pd.Series | pd.Index) -> pd.Series:

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ridegraph.ingest.sheet import arrow
+from ridegraph.ingest.sheet import arrow, distinct
 
 _WRITTEN = (
     r"(?i)^(?:(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)"
@@ -19,6 +19,7 @@ _WRITTEN = (
 )
 DASH = 3  # as a `mark`
 _WORDS = ("mark", "half", "utc", "sign")
+_SMALL = ("year", "month", "day", "first", "second", "late_year", "short_year", "mark")  # whole, and exact in 32 bits
 _FRACTION = re.compile(r"0(?:[.,][0-9]+)?")
 _CLOCK = re.compile(
     r"(?i)(?:[上下]午 ?)?\d\d?(?:[:h]\d\d(?::\d\d(?:[.,]\d+)?)?\s*(?:[ap]\.? ?m\.?)?|\s*[ap]\.?m\.?|\.\d\d\.\d\d)"
@@ -81,6 +82,12 @@ def split_times(text: pd.Series) -> pd.DataFrame:
     `short_year` with their `mark`. `clock` and `offset` are seconds after midnight and ahead of UTC; `half` says that
     AM or PM was given. `epoch` is in seconds, `text` is the cell, and `respelled` marks the unusual spellings.
     """
+    spellings, row = distinct(text)  # a day has only so many seconds
+    parts = {name: values[row] for name, values in _split(spellings).items()}
+    return pd.DataFrame({"text": text.array, **parts}, index=text.index, copy=False)
+
+
+def _split(text: pd.Series) -> dict[str, np.ndarray]:
     parts = _parts(arrow(text))
     parts["epoch"] = np.full(len(text), np.nan)
     parts["respelled"] = np.zeros(len(text), bool)
@@ -98,7 +105,7 @@ def split_times(text: pd.Series) -> pd.DataFrame:
             if chosen.any():
                 for name, values in _parts(arrow(spell(cells[chosen]))).items():
                     parts[name][unread[chosen]] = values
-    return pd.DataFrame({"text": text.array, **parts}, index=text.index)
+    return parts | {name: parts[name].astype(np.float32) for name in _SMALL}
 
 
 def holds_clocks(text: pd.Series) -> bool:
