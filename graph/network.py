@@ -102,7 +102,9 @@ def _of_rides(traffic: Traffic, grid: SpotGrid | None, passenger: Rows, seats: p
     position = np.arange(len(stopped.source)) - (np.cumsum(stops) - stops)[stopped.source]
     return {
         Link("Driver", "DROVE", "Ride"): _table(drove),
-        Link("Passenger", "TOOK", "Ride"): _table(took, **{name: seats[name].filter(named) for name in seats.column_names}),
+        Link("Passenger", "TOOK", "Ride"): _table(
+            took, **{name: seats[name].filter(named) for name in seats.column_names}
+        ),
         Link("Ride", "STOPPED_AT", "Spot"): _table(stopped, position=position),
         Link("Passenger", "RODE_WITH", "Driver"): _together(took, driven_by),
         Link("Driver", "VISITED", "Spot"): _together(drove, reached),
@@ -115,7 +117,9 @@ def _of_passengers(traffic: Traffic, grid: SpotGrid | None, cohorts: pa.ChunkedA
     asked = Pairs(rows_of(requests["passenger_id"], traffic.passengers["id"]), _located(requests, grid))
     joined = Pairs(rows_of(members["passenger_id"], traffic.passengers["id"]), rows_of(members["cohort"], cohorts))
     return {
-        Link("Passenger", "REQUESTED", "Spot"): _table(asked, at=pa.array(requests["at"]), status=text(requests["status"])),
+        Link("Passenger", "REQUESTED", "Spot"): _table(
+            asked, at=pa.array(requests["at"]), status=text(requests["status"])
+        ),
         Link("Passenger", "IN_COHORT", "Cohort"): _table(joined, arm=text(members["arm"])),
     }
 

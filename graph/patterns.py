@@ -89,7 +89,10 @@ def _by_types(edges: pd.DataFrame) -> Iterator[tuple[tuple[str, str], pd.DataFra
     for source_type in edges["source_type"].unique():
         starts = edges["source_type"] == source_type
         for target_type in edges["target_type"][starts].unique():
-            yield (source_type, target_type), edges[["source", "target", "weight"]][starts & (edges["target_type"] == target_type)]
+            yield (
+                (source_type, target_type),
+                edges[["source", "target", "weight"]][starts & (edges["target_type"] == target_type)],
+            )
 
 
 def _numbered(
@@ -108,7 +111,9 @@ def _numbered(
         order = pc.sort_indices(coded.dictionary).to_numpy()
         rank = np.argsort(order).astype(np.int32)
         ids[entity] = coded.dictionary.take(order)
-        places[entity] = iter(np.split(rank[coded.indices], np.cumsum([len(column) for column in columns[entity]], dtype=int)))
+        places[entity] = iter(
+            np.split(rank[coded.indices], np.cumsum([len(column) for column in columns[entity]], dtype=int))
+        )
     return ids, {
         query: [
             _Edges(types, Pairs(next(places[types[0]]), next(places[types[1]])), frame["weight"].to_numpy(np.float64))

@@ -45,7 +45,9 @@ class Traffic:
     def pickups(self) -> pd.DataFrame:
         """`requests`, with the `lat`, `lon` and `minute` at which each was to begin."""
         requests = self.requests
-        return requests.assign(lat=requests["start_lat"], lon=requests["start_lon"], minute=_minute(requests["start_at"]))
+        return requests.assign(
+            lat=requests["start_lat"], lon=requests["start_lon"], minute=_minute(requests["start_at"])
+        )
 
     @cached_property
     def _coded_rides(self) -> pa.DictionaryArray:

@@ -57,7 +57,9 @@ class EmbeddedStore:
                 _copy(connection, "load/ladybug_relationships", table, columns=columns, **link._asdict())
 
     def edges(self, version: str, query: str, before: datetime) -> pd.DataFrame:
-        query = query.replace("$before", f"timestamp('{before.isoformat(' ')}')")  # the way to Arrow takes no parameters
+        query = query.replace(
+            "$before", f"timestamp('{before.isoformat(' ')}')"
+        )  # the way to Arrow takes no parameters
         with self._connection(version, self._file(version).stat().st_size, read_only=True) as connection:
             result = connection.query_as_arrow(query, _CHUNK)
             return result.get_as_arrow().to_pandas().astype(EDGE_COLUMNS)
