@@ -8,7 +8,7 @@ demo: install
 	$(BIN)/ridegraph demo --workspace ridegraph-demo
 
 test: .venv/dev-installed
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 
 bench: .venv/dev-installed
 	$(BIN)/python -m benchmarks.speed $(ARGS)

@@ -1,8 +1,10 @@
+import gc
 import os
 import shutil
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 from graph.server.local import LocalServer
@@ -15,8 +17,51 @@ settings.load_profile("seeded")
 for name in [name for name in os.environ if name.startswith("RIDEGRAPH_")]:
     del os.environ[name]  # no test may reach the developer's own workspace or server
 
-# A test's Neo4j is gone before Java's optimising compiler has paid for itself.
-os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")
+# A test's Neo4j is gone before Java's optimising compiler or concurrent collector has paid for itself.
+os.environ.setdefault(
+    "JAVA_TOOL_OPTIONS",
+    "-XX:+IgnoreUnrecognizedVMOptions -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC "
+    "-XX:InitialRAMPercentage=5 -XX:MetaspaceSize=256m -XX:+UseTransparentHugePages "
+    "-XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote",
+)
+gc.set_threshold(50_000)  # each full collection walks the million objects that torch and pandas import
+
+LAST = ("ml", "intent", "graph", "cohorts", "ingest")  # the shortest files end the run, so the workers end together
+
+
+def uses_the_server(item):
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    stores = [value for name, value in parameters.items() if name.endswith("_store")]
+    return "_server" in item.fixturenames or "neo4j" in stores
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """One worker takes every test of the shared Neo4j, so that it starts once. The others are dealt out by file."""
+    if not hasattr(config, "workerinput"):
+        return
+    for item in items:
+        if not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group("neo4j" if uses_the_server(item) else item.nodeid.split("::")[0]))
+    places = {folder: place for place, folder in enumerate(LAST, 1)}
+    items.sort(key=lambda item: -1 if uses_the_server(item) else places.get(item.path.parent.name, 0))
+
+
+@pytest.fixture(scope="session")
+def built_once(tmp_path_factory, worker_id):
+    """`built_once(build)` is this worker's copy of the folder that `build(folder)` fills once for all workers."""
+    common = tmp_path_factory.getbasetemp()
+    common = common if worker_id == "master" else common.parent
+
+    def copy_of(build):
+        built = common / build.__name__
+        with FileLock(built.with_suffix(".lock")):
+            if not built.exists():
+                build(folder := tmp_path_factory.mktemp("building"))
+                folder.rename(built)
+        return shutil.copytree(built, tmp_path_factory.mktemp("copy"), dirs_exist_ok=True)
+
+    return copy_of
 
 
 @pytest.fixture(scope="session")
@@ -39,7 +84,8 @@ def _server(java_and_maven, tmp_path_factory):
     try:
         yield server.start()
     finally:
-        server.stop()
+        if process := server.process():
+            process.kill()  # its data is not wanted, and a clean stop takes seconds
 
 
 class Database:
@@ -89,12 +135,14 @@ def city(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def _trained(city, tmp_path_factory):
-    workspace = quick_workspace(tmp_path_factory.mktemp("trained") / "workspace")
-    for table in ("rides", "stops", "drivers"):
-        workspace.load(city[table], table=table)
-    workspace.train()
-    return workspace
+def _trained(city, built_once):
+    def trained_city(folder):
+        workspace = quick_workspace(folder / "workspace")
+        for table in ("rides", "stops", "drivers"):
+            workspace.load(city[table], table=table)
+        workspace.train()
+
+    return Workspace(built_once(trained_city) / "workspace")
 
 
 @pytest.fixture

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import torch
 from typer.testing import CliRunner
 
 from ridegraph import Workspace
@@ -104,8 +103,8 @@ def assert_same_graph(left, right):
     for node_type in left.node_types:
         assert list(left[node_type].id) == list(right[node_type].id)
     for edge_type in left.edge_types:
-        assert torch.equal(left[edge_type].edge_index, right[edge_type].edge_index)
-        assert torch.equal(left[edge_type].edge_weight, right[edge_type].edge_weight)
+        assert left[edge_type].edge_index.equal(right[edge_type].edge_index)
+        assert left[edge_type].edge_weight.equal(right[edge_type].edge_weight)
 
 
 def command(*arguments, cwd=None):

@@ -1,10 +1,10 @@
 from datetime import datetime
 
 from ridegraph.jobs.query import named_queries
-from tests.samples import quick_workspace, random_rides, save
+from tests.samples import assert_same_graph, quick_workspace, random_rides, save
 
 
-def test_every_named_query_finds_something_and_the_same_on_both_stores(neo4j, tmp_path):
+def test_every_named_query_finds_something_and_changing_store_loses_nothing(neo4j, tmp_path):
     rides = random_rides(300)
     workspace = quick_workspace(tmp_path / "workspace")
     workspace.load(save(tmp_path, rides.assign(driver_id=rides["driver_id"].mask(rides.index % 9 == 0))))
@@ -18,8 +18,13 @@ def test_every_named_query_finds_something_and_the_same_on_both_stores(neo4j, tm
             for name, query in named_queries().items()
         }
 
-    embedded = answers()
+    embedded, graph = answers(), workspace.hetero_data()
     assert len(embedded) >= 10
     assert [name for name, result in embedded.items() if not result.rows] == []
     workspace.rebuild(neo4j=neo4j.uri)
+    assert workspace.status().store == "neo4j"
     assert answers() == embedded
+    assert_same_graph(workspace.hetero_data(), graph)
+    workspace.rebuild(embedded=True)
+    assert workspace.status().store == "embedded"
+    assert_same_graph(workspace.hetero_data(), graph)

@@ -8,7 +8,7 @@ import pytest
 from graph.stores.neo4j_store import Neo4jStore
 from ridegraph import InputError, RideGraphError, Workspace
 from ridegraph.workspace.folder import Folder
-from tests.samples import RIDES, assert_same_graph, command, snapshot, write
+from tests.samples import RIDES, command, snapshot, write
 
 COUNT = "MATCH (n) OPTIONAL MATCH (n)-[r]->() RETURN count(DISTINCT n), count(r)"
 LATE_RATING = "ride_id,rating\nr3,1\n"
@@ -29,22 +29,22 @@ def test_a_database_with_other_data_is_left_alone(neo4j, workspace, tmp_path, fo
     assert not workspace.path.exists()
 
 
-@pytest.mark.parametrize(
-    "foreign",
-    [
-        "CREATE (:Invoice)",
-        "CREATE ()",
-        "CREATE (:Driver {id: 'theirs'})",
-        "MATCH (a {id: 'ann'}), (b {id: 'bob'}) CREATE (a)-[:KNOWS]->(b)",
-    ],
-)
-def test_data_added_beside_our_graph_stops_writes_and_rebuilds(neo4j, on_neo4j, tmp_path, foreign):
-    neo4j.run(foreign)
-    held, files = neo4j.run(COUNT), snapshot(on_neo4j.path)
-    for change in (lambda: on_neo4j.load(write(tmp_path, LATE_RATING)), on_neo4j.rebuild):
-        with pytest.raises(InputError, match="did not write"):
-            change()
-    assert (neo4j.run(COUNT), snapshot(on_neo4j.path)) == (held, files)
+def test_data_added_beside_our_graph_stops_writes_and_rebuilds(neo4j, on_neo4j, tmp_path):
+    ours = neo4j.run(COUNT)
+    for foreign in (
+        "CREATE (x:Invoice)",
+        "CREATE (x)",
+        "CREATE (x:Driver {id: 'theirs'})",
+        "MATCH (a {id: 'ann'}), (b {id: 'bob'}) CREATE (a)-[x:KNOWS]->(b)",
+    ):
+        [[added]] = neo4j.run(f"{foreign} RETURN elementId(x)")
+        held, files = neo4j.run(COUNT), snapshot(on_neo4j.path)
+        for change in (lambda: on_neo4j.load(write(tmp_path, LATE_RATING)), on_neo4j.rebuild):
+            with pytest.raises(InputError, match="did not write"):
+                change()
+        assert (neo4j.run(COUNT), snapshot(on_neo4j.path)) == (held, files), foreign
+        neo4j.run(f"MATCH {'()-[x]->()' if 'KNOWS' in foreign else '(x)'} WHERE elementId(x) = '{added}' DELETE x")
+        assert neo4j.run(COUNT) == ours
 
 
 def test_another_workspace_or_a_copy_is_refused_but_a_moved_one_is_not(neo4j, on_neo4j, tmp_path):
@@ -109,18 +109,6 @@ def test_a_load_sends_only_the_difference(neo4j, on_neo4j, tmp_path):
     sent = []
     Workspace(on_neo4j.path, progress=lambda *step: sent.append(step)).load(write(tmp_path, LATE_RATING))
     assert sent[-1] == ("Writing to Neo4j", 3, 3)  # the ride, and its TOOK deleted and created
-
-
-def test_changing_store_loses_nothing(neo4j, trained):
-    embedded = trained.hetero_data()
-    scores = trained.query(name="likely_unhappy_rides").rows
-    trained.rebuild(neo4j=neo4j.uri)
-    assert trained.status().store == "neo4j"
-    assert_same_graph(trained.hetero_data(), embedded)
-    assert trained.query(name="likely_unhappy_rides").rows == scores
-    trained.rebuild(embedded=True)
-    assert trained.status().store == "embedded"
-    assert_same_graph(trained.hetero_data(), embedded)
 
 
 def test_without_java_the_local_server_says_what_to_install(workspace, monkeypatch):

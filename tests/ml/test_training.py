@@ -10,7 +10,7 @@ from ml.rating.config import PhineConfig
 from ml.rating.phine import Phine, skip_gram_loss
 from ml.rating.training import Trainer
 from ridegraph import InputError, InputWarning
-from tests.samples import quick_workspace, random_rides, save, snapshot, write
+from tests.samples import QUICK, quick_workspace, random_rides, save, snapshot, write
 
 
 def summary(workspace, run):
@@ -34,16 +34,23 @@ def test_padding_does_not_reach_the_combined_members(combine):
     assert torch.allclose(padded, expected, atol=1e-6)
 
 
-def test_training_alternates_at_lambda_and_stops_early(tmp_path, monkeypatch):
-    steps = []
-    for name in ("_rating_step", "_pattern_step"):
-        step = getattr(Trainer, name)
-        monkeypatch.setattr(Trainer, name, lambda *args, step=step, name=name: (steps.append(name[1]), step(*args))[1])
-    workspace = quick_workspace(
-        tmp_path / "workspace", "[phine]\nwarm_up_steps = 2\npatience = 3\nmembers = 1\nofat_rides = 30"
-    )
-    workspace.load(save(tmp_path, random_rides(600)))
-    result = workspace.train(model="phine")
+@pytest.fixture(scope="module")
+def watched(tmp_path_factory):
+    """A training on rides whose ratings stop early, and the kind of each of its steps."""
+    folder, rides, steps = tmp_path_factory.mktemp("watched"), random_rides(600), []
+    rides.loc[400:, "rating"] = None
+    settings = QUICK.replace("warm_up_steps = 10", "warm_up_steps = 2").replace("max_epochs = 3", "patience = 3")
+    workspace = quick_workspace(folder / "workspace", settings.replace("members = 2", "members = 1"))
+    workspace.load(save(folder, rides))
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("_rating_step", "_pattern_step"):
+            step = getattr(Trainer, name)
+            patch.setattr(Trainer, name, lambda *args, step=step, name=name: (steps.append(name[1]), step(*args))[1])
+        return workspace, workspace.train(model="phine"), steps
+
+
+def test_training_alternates_at_lambda_and_stops_early(watched):
+    workspace, result, steps = watched
     assert "".join(steps).startswith("pp" + ("r" * 10 + "p") * 3)
     losses = summary(workspace, result.run)["losses"]
     best = np.argmin(losses["evaluation"]["validation"]) + 1
@@ -51,13 +58,18 @@ def test_training_alternates_at_lambda_and_stops_early(tmp_path, monkeypatch):
     assert result.metrics["epochs"] == len(losses["serving"]["rating"]) == best
 
 
-def test_the_seed_decides_the_model_and_old_runs_stay_usable(trained):
-    first, state = trained.status().run, torch.random.get_rng_state()
-    trained.train(seed=0)
-    pd.testing.assert_frame_equal(trained.predict(), trained.predict(run=first), check_exact=True)
-    assert torch.equal(torch.random.get_rng_state(), state)
+def test_ratings_that_stop_early_move_the_cuts_and_say_so(watched):
+    workspace, result, _ = watched
+    assert "unevenly" in result.warnings[0]
+    assert result.metrics["test_rides"] == pytest.approx(workspace.status().rated / 5, abs=1)
+
+
+def test_another_seed_gives_another_model_and_old_runs_stay_usable(trained):
+    first, before, state = trained.status().run, trained.predict(), torch.random.get_rng_state()
     trained.train(seed=1)
-    assert not trained.predict()["predicted_rating"].equals(trained.predict(run=first)["predicted_rating"])
+    assert not trained.predict()["predicted_rating"].equals(before["predicted_rating"])
+    pd.testing.assert_frame_equal(trained.predict(run=first), before, check_exact=True)
+    assert torch.equal(torch.random.get_rng_state(), state)
 
 
 def test_the_paper_preset_trains(trained):
@@ -116,14 +128,13 @@ def test_divergence_is_reported(trained):
         trained.train()
 
 
-def test_local_times_give_the_same_model_in_any_zone(city, tmp_path):
-    predictions, rides = [], save(tmp_path, pd.read_csv(city["rides"]).head(700))
-    for name, zone in (("plain", None), ("zoned", "America/Lima")):
-        workspace = quick_workspace(tmp_path / name)
-        workspace.load(rides, timezone=zone)
-        workspace.load(city["drivers"], table="drivers")
-        predictions.append((workspace.train(model="phine").metrics, workspace.predict()["predicted_rating"].tolist()))
-    assert predictions[0] == predictions[1]
+def test_the_same_seed_and_local_times_give_the_same_model_in_any_zone(_trained, city, tmp_path):
+    zoned = quick_workspace(tmp_path / "zoned")
+    zoned.load(city["rides"], timezone="America/Lima")
+    for table in ("stops", "drivers"):
+        zoned.load(city[table], table=table)
+    assert zoned.train(seed=0).metrics == summary(_trained, _trained.status().run)["metrics"]
+    pd.testing.assert_frame_equal(zoned.predict(), _trained.predict(), check_exact=True)
 
 
 def test_a_run_keeps_its_own_grid(trained):
@@ -131,16 +142,6 @@ def test_a_run_keeps_its_own_grid(trained):
     write(trained.path, "[grid]\nmin_visits = 200\n", "ridegraph.toml")
     trained.rebuild(new_grid=True)
     pd.testing.assert_frame_equal(trained.predict(), before)
-
-
-def test_ratings_that_stop_early_move_the_cuts_and_say_so(tmp_path):
-    rides = random_rides(600)
-    rides.loc[400:, "rating"] = None
-    workspace = quick_workspace(tmp_path / "workspace")
-    workspace.load(save(tmp_path, rides))
-    result = workspace.train(model="bias")
-    assert "unevenly" in result.warnings[0]
-    assert result.metrics["test_rides"] == pytest.approx(rides["rating"].count() / 5, abs=1)
 
 
 def test_a_run_without_ratings_explains_why_it_cannot_predict(trained):

@@ -8,12 +8,13 @@ from tests.samples import QUICK, write
 
 
 @pytest.fixture(scope="session")
-def _trained_further(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("trained further")
-    shutil.unpack_archive(Path(__file__).parent / "stored" / "format-1.zip", folder)
-    write(folder, QUICK, "ridegraph.toml")
-    Workspace(folder).train()
-    return folder
+def _trained_further(built_once):
+    def trained_further(folder):
+        shutil.unpack_archive(Path(__file__).parent / "stored" / "format-1.zip", folder)
+        write(folder, QUICK, "ridegraph.toml")
+        Workspace(folder).train()
+
+    return built_once(trained_further)
 
 
 @pytest.fixture
