@@ -1,5 +1,6 @@
 """The process that runs one checked query in the engine's read mode: a JSON request in, a JSON reply out."""
 
+import gc
 import json
 import math
 import os
@@ -17,6 +18,7 @@ Reply = dict[str, Any]
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # importing an engine makes many objects and no garbage
     request = json.load(sys.stdin)
     # The parent enforces the limits. This ends a worker whose parent was killed.
     watchdog = threading.Timer(request["seconds"] + 10, os._exit, [1])
@@ -27,7 +29,9 @@ def main() -> None:
         reply = _ask_neo4j(request) if "bolt" in request else _ask_ladybug(request)
     except GraphError as error:
         reply = {"fault": "store", "message": str(error)}
-    json.dump(reply, sys.stdout)
+    sys.stdout.write(json.dumps(reply))
+    sys.stdout.flush()
+    os._exit(0)  # the engine is closed, and the caller should not wait for Python to tidy up
 
 
 def _ask_ladybug(request: Mapping[str, Any]) -> Reply:

@@ -1,5 +1,7 @@
 """What every command does around its work: results on stdout; progress, warnings and errors on stderr."""
 
+import atexit
+import gc
 import json
 import re
 import sys
@@ -105,6 +107,7 @@ def preview(frame: "pd.DataFrame") -> str:
 @contextmanager
 def terminal(workspace: Path | None, as_json: bool, debug: bool, out: Path | None = None) -> Iterator[Terminal]:
     """Turns any failure into one line and an exit code: 2 for bad input, else 1."""
+    _spare_full_collections()
     screen = Terminal(workspace, as_json, out)
     try:
         with warnings.catch_warnings():
@@ -126,6 +129,12 @@ def terminal(workspace: Path | None, as_json: bool, debug: bool, out: Path | Non
         raise typer.Exit(2 if isinstance(error, InputError) else 1) from None
     finally:
         screen.end_progress()
+
+
+def _spare_full_collections() -> None:
+    """Each walks the million objects of pandas and torch, and Python makes several as they load and at exit."""
+    gc.set_threshold(*gc.get_threshold()[:2], 100)
+    atexit.register(gc.freeze)
 
 
 def _explain(error: BaseException) -> str:
