@@ -87,16 +87,18 @@ def test_the_services_commands_are_accepted_with_and_without_the_examples_settin
     )
     customised = json.loads(config(PASSWORDS, env_file=tmp_path / "env").stdout)["services"]
     started = []
-    monkeypatch.setattr(scheduler, "run_until_signalled", lambda cron, night, *_, now: started.append((cron, night)))
+    monkeypatch.setattr(
+        scheduler, "run_until_signalled", lambda cron, attempt, *_, now: started.append((cron, attempt))
+    )
     monkeypatch.setattr("ridegraph.cli.serve.become_the_app", lambda _, *place, **__: started.append(place))
     for service in (services["app"], services["scheduler"], customised["scheduler"]):
         words = [word.replace("/data/inbox", str(tmp_path)) for word in service["command"]]
         result = CliRunner().invoke(app, words, env={"RIDEGRAPH_WORKSPACE": str(tmp_path / "workspace")})
         assert result.exit_code == 0, result.output
-    place, (_, plain), (cron, night) = started
+    place, (_, plain), (cron, attempt) = started
     assert place == ("0.0.0.0", services["app"]["ports"][0]["target"])
     assert not plain.on_failure
-    assert (cron.expression, str(cron.zone), night.on_failure[:4]) == ("30 2 * * *", "America/Lima", "curl")
+    assert (cron.expression, str(cron.zone), attempt.on_failure[:4]) == ("30 2 * * *", "America/Lima", "curl")
 
 
 def test_the_image_gets_all_of_the_package_and_nothing_else():

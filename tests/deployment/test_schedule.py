@@ -3,6 +3,8 @@
 import json
 import os
 import signal
+import subprocess
+import sys
 import threading
 import time
 from datetime import UTC, datetime, timedelta
@@ -14,9 +16,9 @@ from typer.testing import CliRunner
 
 from ridegraph.cli.main import app
 from ridegraph.jobs.schedule import child, scheduler
+from ridegraph.jobs.schedule.attempt import Attempt
 from ridegraph.jobs.schedule.cron import Cron
 from ridegraph.jobs.schedule.log import Log
-from ridegraph.jobs.schedule.night import Night
 from tests.samples import RIDES, write
 
 DEAF = 'trap "" INT; sleep 60 & echo "$$ $!" >&2; wait'
@@ -45,8 +47,8 @@ class Watcher(Log):
             os.kill(os.getpid(), self.number)
 
 
-def night(script, hours=1.0, on_failure=None):
-    return Night(["sh", "-c", script], Path("/city"), hours, on_failure)
+def attempt(script, hours=1.0, on_failure=None):
+    return Attempt(["sh", "-c", script], Path("/city"), hours, on_failure)
 
 
 def reporting(report, code=0):
@@ -85,7 +87,7 @@ def _is_zombie(pid):
     ],
 )
 def test_each_outcome_is_logged_and_only_a_failure_raises_the_alarm(script, level, message, capsys, tmp_path):
-    night(script, on_failure=f"touch '{tmp_path}/alarm'").run(Log(), threading.Event())
+    attempt(script, on_failure=f"touch '{tmp_path}/alarm'").run(Log(), threading.Event())
     (last,) = [line for line in logged(capsys) if "report" in line]
     assert (last["level"], last["message"]) == (level, message)
     assert (tmp_path / "alarm").exists() == (level == "error")
@@ -96,7 +98,7 @@ def test_the_failure_command_gets_the_details_as_data_and_no_credentials(capsys,
     monkeypatch.setenv("RIDEGRAPH_NEO4J_PASSWORD", 'open "sesame"')
     error = 'Bad file $(touch ran) `touch ran`\'.csv\0 at bolt://me:hunter2@db, open "sesame"'
     alarm = 'cat > stdin; printf %s "$RIDEGRAPH_EXIT_CODE $RIDEGRAPH_WORKSPACE $RIDEGRAPH_ERROR" > variables; exit 3'
-    night(reporting({"error": error}, 2), on_failure=alarm).run(Log(), threading.Event())
+    attempt(reporting({"error": error}, 2), on_failure=alarm).run(Log(), threading.Event())
 
     hidden = "Bad file $(touch ran) `touch ran`'.csv\0 at bolt://***@db, ***"
     details = json.loads(Path("stdin").read_text())
@@ -110,14 +112,14 @@ def test_the_failure_command_gets_the_details_as_data_and_no_credentials(capsys,
 
 def test_a_retrain_that_hangs_is_ended_with_all_that_it_started(capsys, monkeypatch):
     monkeypatch.setattr(child, "GRACE_SECONDS", 0.1)
-    assert night(DEAF, hours=1 / 3600).run(Log(), threading.Event()) == "failed"
+    assert attempt(DEAF, hours=1 / 3600).run(Log(), threading.Event()) == "failed"
     _, pids, failure = logged(capsys)
     assert "--time-limit" in failure["message"]
     assert_ended([int(pid) for pid in pids["message"].split()])
 
 
 def test_failing_nights_do_not_end_the_scheduler(capsys):
-    missing = Night(["/no/such/program"], Path("/city"), 1, "false")
+    missing = Attempt(["/no/such/program"], Path("/city"), 1, "false")
     counts = scheduler.run_until_signalled(Often(), missing, Watcher("retrain_failed", 3), now=False)
     assert counts["failed"] >= 3
     assert logged(capsys)[-1]["event"] == "stopped"
@@ -125,7 +127,7 @@ def test_failing_nights_do_not_end_the_scheduler(capsys):
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_retrains_never_overlap_and_a_signal_interrupts_the_running_one(number, capsys, tmp_path):
-    slow = night("exec sleep 60", on_failure=f"touch '{tmp_path}/alarm'")
+    slow = attempt("exec sleep 60", on_failure=f"touch '{tmp_path}/alarm'")
     counts = scheduler.run_until_signalled(Often(), slow, Watcher("retrain_skipped", 3, number), now=True)
     assert (counts["finished"], counts["failed"], counts["interrupted"]) == (0, 0, 1)
     lines = logged(capsys)
@@ -139,7 +141,7 @@ def test_missed_times_make_one_retrain(capsys):
         def get_next_fire_time(self, previous, now):
             return self.after(previous) if previous else datetime.now(UTC) - 5.5 * self.gap
 
-    quick = night(reporting({"changed": False}))
+    quick = attempt(reporting({"changed": False}))
     counts = scheduler.run_until_signalled(Overslept(3600), quick, Watcher("waiting", 2), now=False)
     assert (counts["finished"], counts["skipped"]) == (1, 0)
 
@@ -172,3 +174,23 @@ def test_the_zone_is_the_flags_else_the_workspaces_else_the_machines(graphless, 
     assert zone(None) == "the machine's"
     workspace.load(write(tmp_path, RIDES), timezone="America/Lima")
     assert [zone(None), zone(""), zone("Asia/Tokyo")] == ["America/Lima", "America/Lima", "Asia/Tokyo"]
+
+
+def test_the_command_runs_the_real_retrain_until_it_is_told_to_stop(tmp_path):
+    for folder in ("inbox", "city"):
+        (tmp_path / folder).mkdir()
+    write(tmp_path / "city", "[retrain]\nsettle_seconds = 0\n", "ridegraph.toml")
+    write(tmp_path / "inbox", "colour,shape\nred,round\n")
+    write(tmp_path, "raise SystemExit('a file of the user')", "ridegraph.py")
+    flags = ["--cron", "@yearly", "--inbox", "inbox", "--now", "--strict", "--on-failure", "cat > alarm"]
+    command = [Path(sys.executable).with_name("ridegraph"), "schedule", *flags, "--workspace", "city", "--json"]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as running:
+        try:
+            next(line for line in map(json.loads, running.stderr) if line["event"] == "waiting")
+        finally:
+            running.terminate()
+        output, _ = running.communicate(timeout=60)
+    assert (running.returncode, json.loads(output)) == (0, {"finished": 0, "failed": 1, "interrupted": 0, "skipped": 0})
+    alarm = json.loads((tmp_path / "alarm").read_text())
+    assert alarm["error"].startswith("rides.csv was set aside.")
+    assert Path(alarm["report"]["set_aside"][0]["moved_to"]).is_file()

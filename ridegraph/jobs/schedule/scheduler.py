@@ -15,9 +15,9 @@ from apscheduler.events import EVENT_JOB_MAX_INSTANCES
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from ridegraph.errors import InputError
+from ridegraph.jobs.schedule.attempt import Attempt
 from ridegraph.jobs.schedule.cron import Cron, choose_zone
 from ridegraph.jobs.schedule.log import Log
-from ridegraph.jobs.schedule.night import Night
 from ridegraph.workspace.folder import Folder
 
 _WAIT_MINUTES = 60  # for another writer
@@ -49,10 +49,10 @@ def schedule(
     command += ["--wait", str(_WAIT_MINUTES), "--json", *["--strict"] * strict]
     if not folder.manifest_file.exists():
         log(WARNING, "no_workspace", f"There is no workspace at {folder.path} yet. The first files loaded start one.")
-    return run_until_signalled(cron, Night(command, folder.path, hours, on_failure), log, now=now)
+    return run_until_signalled(cron, Attempt(command, folder.path, hours, on_failure), log, now=now)
 
 
-def run_until_signalled(cron: Cron, night: Night, log: Log, *, now: bool) -> dict[str, int]:
+def run_until_signalled(cron: Cron, attempt: Attempt, log: Log, *, now: bool) -> dict[str, int]:
     counts, stop = Counter(finished=0, failed=0, interrupted=0, skipped=0), threading.Event()
 
     def announce_next() -> None:
@@ -62,7 +62,7 @@ def run_until_signalled(cron: Cron, night: Night, log: Log, *, now: bool) -> dic
 
     def retrain() -> None:
         if not stop.is_set():
-            counts[night.run(log, stop)] += 1
+            counts[attempt.run(log, stop)] += 1
             announce_next()
 
     def skip(_: object) -> None:
@@ -74,7 +74,7 @@ def run_until_signalled(cron: Cron, night: Night, log: Log, *, now: bool) -> dic
     first = {"next_run_time": datetime.now(UTC)} if now else {}
     scheduler.add_job(retrain, cron, max_instances=1, coalesce=True, misfire_grace_time=None, **first)
     with _signals() as received:
-        settings = {"cron": cron.expression, "timezone": str(cron.zone), "workspace": str(night.workspace)}
+        settings = {"cron": cron.expression, "timezone": str(cron.zone), "workspace": str(attempt.workspace)}
         log(INFO, "started", "The scheduler has started.", **settings)
         if not now:
             announce_next()

@@ -22,7 +22,7 @@ _LONGEST_VARIABLE = 2000
 
 
 @dataclass(frozen=True)
-class Night:
+class Attempt:
     command: Sequence[str]
     workspace: Path
     hours: float
