@@ -46,6 +46,8 @@ COMMANDS = {
     "cohort list": "cohorts",
     "campaign report --cohort weekly --out OUT": "arms",
     "neo4j status": "",
+    "runs list": "runs",
+    "doctor": "checks",
 }
 
 

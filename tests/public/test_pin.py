@@ -14,6 +14,11 @@ def test_nothing_public_is_removed_or_changed(found):
     assert not problems, "\n".join(["Users' programs rely on these. Keep them working:", *problems])
 
 
+def test_everything_public_is_pinned(found):
+    new = pin.unpinned(pin.read(), found)
+    assert not new, "\n".join(["If these are meant to be public, run `.venv/bin/python -m tests.public.pin`:", *new])
+
+
 @pytest.mark.parametrize(
     ("later", "problem"),
     [
