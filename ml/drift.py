@@ -9,11 +9,12 @@ from scipy import stats
 
 from ml.rating.bins import Bins
 
-LINK = "agreement with the model"
+LINKS = {"predicted_rating": "agreement with the model", "bias_rating": "agreement with people's past ratings"}
 _BINS = 10
 _MAJOR = {"input": 0.25, "rating": 0.1}  # population stability index
 _CHANCE = 0.001
 _LINK_CHANCE = 0.01
+_DRAWS = 5000
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Shift:
     name: str
     before: float | None  # the mean, where there is one
     now: float | None
-    size: float  # the population stability index; for LINK, the fall in correlation
+    size: float  # the population stability index; for LINKS, the fall in correlation
     p_value: float
     drifted: bool
 
@@ -40,17 +41,13 @@ def rating_shifts(before: pd.Series, now: pd.Series) -> list[Shift]:
     return shifts
 
 
-def link_shift(before: pd.DataFrame, now: pd.DataFrame) -> Shift:
-    """How well `predicted_rating` follows `rating`. Ratings joined to the wrong rides change nothing else."""
-    old, new = (np.nan_to_num(_correlation(rides)) for rides in (before, now))
+def link_shift(column: str, before: pd.DataFrame, now: pd.DataFrame) -> Shift:
+    """How well one of LINKS follows `rating`. Ratings joined to the wrong rides change nothing else."""
+    old, new = (np.nan_to_num(rides[["rating", column]].corr().iloc[0, 1]) for rides in (before, now))
     error = math.sqrt(sum(1 / max(len(rides) - 3, 1) for rides in (before, now)))
     p_value = float(stats.norm.sf((np.arctanh(0.999 * old) - np.arctanh(0.999 * new)) / error))
     lost = bool(p_value < _LINK_CHANCE and new < old / 2)
-    return Shift("rating", LINK, float(old), float(new), float(old - new), p_value, lost)
-
-
-def _correlation(rides: pd.DataFrame) -> float:
-    return float(rides[["rating", "predicted_rating"]].corr().iloc[0, 1])
+    return Shift("rating", LINKS[column], float(old), float(new), float(old - new), p_value, lost)
 
 
 def _shift(kind: str, name: str, before: pd.Series, now: pd.Series) -> Shift:
@@ -62,7 +59,7 @@ def _shift(kind: str, name: str, before: pd.Series, now: pd.Series) -> Shift:
     counts = np.array([_counts(bins, values) for values in (before, now)])
     counts = counts[:, counts.any(axis=0)]
     old, new = (counts + 0.5) / (counts + 0.5).sum(axis=1, keepdims=True)
-    size, p_value = float((new - old) @ np.log(new / old)), float(stats.chi2_contingency(counts).pvalue)
+    size, p_value = float((new - old) @ np.log(new / old)), _p_value(counts)
     return Shift(kind, name, means[0], means[1], size, p_value, size >= _MAJOR[kind] and p_value < _CHANCE)
 
 
@@ -71,3 +68,13 @@ def _counts(bins: Bins, values: pd.Series) -> np.ndarray:
     position = bins.position(values)
     position = np.where((position < 0) | (position > _BINS), _BINS, position)
     return np.bincount(np.where(values.isna(), _BINS + 1, position), minlength=_BINS + 2)
+
+
+def _p_value(counts: np.ndarray) -> float:
+    """Pearson's test that two rows of counts are alike. Where some are small, by drawing tables instead."""
+    test = stats.chi2_contingency(counts, correction=False)
+    if (expected := test.expected_freq[1]).min() >= 5:
+        return float(test.pvalue)
+    drawn = np.random.default_rng(0).multivariate_hypergeometric(counts.sum(axis=0), counts[1].sum(), _DRAWS)
+    distances = ((np.vstack([counts[1], drawn]) - expected) ** 2 / expected).sum(axis=1)
+    return float(np.mean(distances >= distances[0] - 1e-9))

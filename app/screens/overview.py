@@ -7,7 +7,7 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from app import charts, job_panel
-from app.screens import add_data
+from app.screens import add_data, nightly
 from app.tables import table
 from app.text import aside, counted, lead, note
 from ridegraph.views import overview, runs
@@ -111,6 +111,7 @@ def _data(snapshot: Snapshot) -> None:
     if snapshot.run:
         words += f" The model was trained on {runs.started(snapshot.run.path.name):%d %B %Y at %H:%M} UTC."
     aside(words)
+    nightly.alert(snapshot)
     if snapshot.run and snapshot.run.predicts and fresh.unscored:
         note(f"{counted(fresh.unscored, 'ride')} came after the model, and have no scores on these pages yet.")
         job_panel.button(snapshot, "Train again", "Training", [("train", {})])

@@ -7,7 +7,7 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from app import charts, job_panel
-from app.screens import comparisons
+from app.screens import comparisons, nightly
 from app.tables import table
 from app.text import aside, explained, lead, note
 from ridegraph.views import runs
@@ -24,7 +24,9 @@ def show(snapshot: Snapshot) -> None:
     with st.container(horizontal=True):
         job_panel.button(snapshot, "Train the rating model", "Training", [("train", {})], main=not manifest.rating_run)
         job_panel.button(snapshot, "Train the intent model", "Training intent", [("train_intent", {})])
+    nightly.show(snapshot)
     if summaries:
+        st.subheader("Stored runs")
         table(runs.history(snapshot).dropna(axis=1, how="all"), "runs")
         names = list(summaries)
         name = st.selectbox(
@@ -34,6 +36,8 @@ def show(snapshot: Snapshot) -> None:
             lambda name: f"{name} ({summaries[name]['kind']}, {summaries[name]['model']})",
             width=420,
         )
+        if name not in (manifest.rating_run, manifest.intent_run):
+            job_panel.button(snapshot, "Serve this run", "Changing the serving run", [("promote", {"run": name})])
         _details(snapshot, name, summaries[name])
     comparisons.show(snapshot)
 

@@ -43,10 +43,16 @@ def ride_shifts(
     before = before[before["began"] >= before["began"].quantile(0.99) - _BEFORE]
     before, now = (_some(rides) for rides in (before, now))
     old, new = (model.factors(replace(data, rides=rides), data) for rides in (before, now))
-    scored = model.predict(new).assign(rating=now["rating"].to_numpy()).dropna(subset="rating")
-    link = [link_shift(test, scored)] if len(scored) >= _LEAST_RIDES else []
+    usual, scored = (
+        pd.DataFrame({"rating": rides["rating"].to_numpy(), "bias_rating": model.featuriser.usual(factors)[:, 0]})
+        for rides, factors in ((before, old), (now, new))
+    )
+    scored = scored.assign(predicted_rating=model.predict(new)["predicted_rating"]).dropna()
+    # The model has learned the earlier ratings, so only its test is a fair yardstick. The shrunk means have not.
+    yardsticks = {"predicted_rating": test, "bias_rating": usual.dropna()} if len(scored) >= _LEAST_RIDES else {}
+    link = [link_shift(column, earlier_scored, scored) for column, earlier_scored in yardsticks.items()]
     # A few days cannot hold every weekday.
-    weekday = ["weekday"] if any(r["began"].dt.weekday.nunique() < 7 for r in (before, now)) else []
+    weekday = ["weekday"] if any(r["began"].dt.day_of_week.nunique() < 7 for r in (before, now)) else []
     inputs = (_inputs(factors).drop(columns=weekday) for factors in (old, new))
     return [*link, *rating_shifts(before["rating"], now["rating"]), *input_shifts(*inputs)]
 

@@ -38,7 +38,7 @@ def main() -> None:
         for method, options in request["steps"]:
             result = getattr(Workspace(path, progress=progress), method)(*request["files"], **options)
             job.message = f"{job.message} {_outcome(result)}".strip()
-            job.warnings += map(shown, result.warnings)
+            job.warnings += map(shown, getattr(result, "warnings", ()))
             job.cohort = result.name if isinstance(result, Cohort) else None
         job.state = "done"
     except KeyboardInterrupt:
@@ -62,6 +62,8 @@ def _outcome(result: Any) -> str:
             )
         case TrainResult():
             return f"Trained run {result.run} ({result.model}) in {result.seconds:.0f} s."
+        case str():
+            return f"Run {result} is serving."
         case Comparison():
             return f"{result.best} did best. The figures are on the Runs page."
         case _:

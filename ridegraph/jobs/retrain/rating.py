@@ -9,7 +9,7 @@ import pandas as pd
 from torch_geometric.data import HeteroData
 
 from graph.spots.grid import SpotGrid
-from ml.drift import LINK, Shift
+from ml.drift import LINKS, Shift
 from ml.gate import Contest, judged_from
 from ml.history.data import RideData
 from ml.history.outcomes import is_unhappy
@@ -128,7 +128,7 @@ class RatingNight:
         # On nonsense, the model that has learned most nonsense wins. So it must also beat their own mean.
         recent = new[new["ride_id"].isin(recent_rides)]
         explains_them = ((recent["predicted_rating"] - recent["rating"]) ** 2).mean() < recent["rating"].var(ddof=0)
-        if any(shift.drifted for shift in self.shifts if shift.name == LINK) and not explains_them:
+        if any(shift.drifted for shift in self.shifts if shift.name in LINKS.values()) and not explains_them:
             verdict.outcome = "reject"
             verdict.reason = (
                 f"Neither model predicts the latest {len(recent):,} ratings better than their mean does. If the export "
