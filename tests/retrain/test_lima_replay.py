@@ -6,7 +6,7 @@ import pandas as pd
 from tests.samples import QUICK, quick_workspace, save
 
 SETTINGS = f"{QUICK}[train]\nmodel = 'phine'\n[retrain]\nsettle_seconds = 0\nintent = false\nkeep_runs = 1\n"
-CORRUPT, SCRAMBLED, WORSE = 4, 9, 7
+CORRUPT, SCRAMBLED, WORSE = 4, 9, 10
 
 
 def test_bad_nights_replace_no_model(real_data, tmp_path):
@@ -20,7 +20,7 @@ def test_bad_nights_replace_no_model(real_data, tmp_path):
         file = save(inbox, rows, f"{month}.csv")
         if month == 1:
             workspace.load(file, mapping={"rating": "driver_score"})
-            by_hand = workspace.train(model="bias").run
+            by_hand = workspace.train().run
         if month == CORRUPT:
             (inbox / "extra.parquet").write_bytes(rows.to_parquet()[:5000])
         nights[month] = workspace.retrain(inbox, model="mean" if month == WORSE else None)

@@ -34,13 +34,13 @@ def retrain(folder: Folder, request: RetrainRequest, progress: Progress) -> Retr
         is_owed = request.force or report.changed or _has_new_data(change.manifest)
         found = Inbox.survey(inbox, record, rules.settle_seconds) if inbox else None
         report.waiting.extend(found.waiting if found else ())
-        if is_owed or (found and found.ready):
-            with open_store(folder, change.manifest, progress) as store:
-                store.check_writable()
-                night = _Night(change, store, settings, rules, request, report, progress, started)
-                if found and found.ready:
-                    night.load(found)
-                if change.manifest.record and (is_owed or report.loaded or report.set_aside):
+        with open_store(folder, change.manifest, progress) as store:
+            night = _Night(change, store, settings, rules, request, report, progress, started)
+            if found and found.ready:
+                night.load(found)
+            if change.manifest.record:
+                repair(change, store, progress)
+                if is_owed or report.changed:
                     night.finish()
     report.finished, report.seconds = True, report.seconds or round(time.perf_counter() - started, 1)
     return report
@@ -58,6 +58,7 @@ class _Night:
     started: float
 
     def load(self, inbox: Inbox) -> None:
+        self.store.check_writable()
         loading = Loading(self.change, inbox, self.report, self.progress)
         loading.stage_all()
         refused = [{"file": name, "reason": reason, "moved_to": None} for name, reason in loading.refused.items()]
@@ -66,11 +67,7 @@ class _Night:
         self.report.attention += [f"{e['file']} was set aside. {e['reason']}" for e in refused if e["file"] not in told]
         self.report.changed |= bool(self.report.loaded or refused)
         if self.change.manifest.record:  # a bad file alone starts no workspace
-            if loading.changes_graph or not holds_current(self.store, self.change.manifest):
-                publish(self.change, self.store, self.progress)
-            if self.report.changed:
-                stage_report(self.change, self.report)
-            self.change.commit()
+            self._commit(graph_changed=loading.changes_graph or not holds_current(self.store, self.change.manifest))
         for entry in refused:
             with suppress(OSError):
                 entry["moved_to"] = inbox.set_aside(str(entry["file"]), str(entry["reason"]))
@@ -80,25 +77,28 @@ class _Night:
     def finish(self) -> None:
         change, report = self.change, self.report
         report.changed, report.simulated = True, change.manifest.simulated
-        repair(change, self.store, self.progress)
+        self.store.check_writable()
         if self.request.force or _has_new_data(change.manifest):
             from ridegraph.jobs.retrain.models import stage_models  # torch takes seconds to import
 
-            if stage_models(change, self.store, self.settings, self.rules, self.request, report, self.progress):
-                publish(change, self.store, self.progress)
+            scored = stage_models(change, self.store, self.settings, self.rules, self.request, report, self.progress)
             report.pruned += stage_pruning(change, self.rules.keep_runs, only_retrained=True)
             change.update(retrained=_input_files(change.manifest))
-            stage_report(change, report)
-            change.commit()  # cohorts are drawn from committed scores, and from the graph that holds them
+            self._commit(graph_changed=scored)  # cohorts are drawn from committed scores and their graph
         waves, failures = stage_due_waves(change, self.progress)
         report.cohorts = [{key: getattr(wave, key) for key in ("name", "wave", "at", "size")} for wave in waves]
         report.warnings += [f"Cohort {wave.name!r}: {warning}" for wave in waves for warning in wave.warnings]
         report.attention += failures
-        if waves:
-            publish(change, self.store, self.progress)
         report.finished, report.seconds = True, round(time.perf_counter() - self.started, 1)
-        stage_report(change, report)
-        change.commit()
+        self._commit(graph_changed=bool(waves))
+
+    def _commit(self, *, graph_changed: bool) -> None:
+        """The graph goes last, since Neo4j answers no query from its first write until the commit."""
+        if self.report.changed:
+            stage_report(self.change, self.report)
+        if graph_changed:
+            publish(self.change, self.store, self.progress)
+        self.change.commit()
 
 
 def _carried_over(record: Record) -> RetrainReport:

@@ -124,7 +124,9 @@ class RatingNight:
             "MSE": Contest.of(rating, old["predicted_rating"], new["predicted_rating"], passengers),
             "Brier score": Contest.of(unhappy, old["unhappy_probability"], new["unhappy_probability"], passengers),
         }
-        verdict = Verdict.of(contests, self.rules.tolerance, self.run.path.name, len(new), "ratings")
+        # Another kind of model must be better: in a fortnight that nothing predicts, even the mean is hardly worse.
+        tolerance = self.rules.tolerance if self.run.summary["model"] == self.recipe.model else 0
+        verdict = Verdict.of(contests, tolerance, self.run.path.name, len(new), "ratings")
         # On nonsense, the model that has learned most nonsense wins. So it must also beat their own mean.
         recent = new[new["ride_id"].isin(recent_rides)]
         explains_them = ((recent["predicted_rating"] - recent["rating"]) ** 2).mean() < recent["rating"].var(ddof=0)

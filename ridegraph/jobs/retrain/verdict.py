@@ -25,9 +25,11 @@ class Verdict:
         contest = contests[name]
         outcome = contest.outcome(tolerance)
         conclusion = {
-            "promote": f"so it is at most {tolerance:.0%} worse",
+            "promote": "so it is better"
+            if contest.difference_high < 0
+            else f"so it is at most {100 * tolerance:g}% worse",
             "reject": "so it is worse",
-            "wait": f"so it may yet be over {tolerance:.0%} worse",
+            "wait": f"so it may yet be over {100 * tolerance:g}% worse" if tolerance else "so it may yet be worse",
         }[outcome]
         reason = (
             f"On {labels:,} {noun} that neither had seen, the candidate's {name} was {contest.candidate:.4f} against "

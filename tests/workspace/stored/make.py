@@ -33,6 +33,9 @@ embedding_size = 4
 hidden_size = 8
 trees = 15
 tree_learning_rate = 0.1
+
+[retrain]
+settle_seconds = 0
 """
 PATTERN = """\
 // start: driver
@@ -61,6 +64,8 @@ def answers(workspace, rating_runs, intent_runs):
     yield "loads", workspace.loads()
     yield "cohorts", pd.concat(wave.members.assign(name=wave.name, wave=wave.wave) for wave in workspace.cohorts())
     yield "next-wave", workspace.refresh_cohort("weekly", dry_run=True).members
+    yield "runs", workspace.runs()
+    yield "nights", pd.DataFrame({"at": [night.at for night in workspace.retrain_reports()]}, dtype="str")
     yield "campaign", workspace.campaign_report(cohort="weekly").to_frame()
     # This file needs the remembered mapping, and holds the rides of someone who was forgotten.
     yield "export-again", _row(workspace.load(export, dry_run=True), "rows_read", "added", "updated", "unchanged")
@@ -104,7 +109,11 @@ def fill(workspace):
     )
     workspace.create_cohort("chosen", ids=list(people[:20]), holdout=0.3)
     workspace.refresh_cohort("weekly", at=late["requested_at"].iloc[0])
-    workspace.load("late.csv")
+    workspace.repeat_cohort("chosen", 30)
+    workspace.promote(rating[0])
+    Path("inbox").mkdir()
+    Path("late.csv").rename("inbox/late.csv")
+    workspace.retrain("inbox")  # too little for the gate, so the serving run gets scores of its own
     workspace.forget(leaver, entity="passenger")  # last, because it leaves no previous state to store
     return rating, intent
 
