@@ -19,7 +19,8 @@ class Contexts:
 
     def __init__(self, kind: str, graph: HeteroData, config: PhineConfig, device: torch.device) -> None:
         self.first_order = kind == "neighbor"  # as in LINE, the two ends of an edge are also drawn together
-        size, self._pairs_each = (2, 1) if self.first_order else (config.pattern_size, config.pairs_per_pattern)
+        size, self.pairs_each = (2, 1) if self.first_order else (config.pattern_size, config.pairs_per_pattern)
+        self.kind, self.graph = kind, graph
         if kind == "phine":
             self.sampler = PatternSampler(graph, size, device, config.pattern_mix)
         else:
@@ -31,10 +32,10 @@ class Contexts:
 
     def pairs(self, count: int) -> tuple[Tensor, Tensor]:
         """About `count` centres and their contexts, each pair from two places in one instance."""
-        nodes, size = self._instances(math.ceil(count / self._pairs_each)), self.sampler.size
-        shape = (len(nodes), self._pairs_each)
-        first = torch.randint(size, shape, device=nodes.device)
-        second = (first + torch.randint(1, size, shape, device=nodes.device)) % size
+        nodes, size = self._instances(math.ceil(count / self.pairs_each)), self.sampler.size
+        shape = (len(nodes), self.pairs_each)
+        first = torch.randint(size * (size - 1), shape, device=nodes.device, dtype=torch.int32)
+        first, second = (first % size).long(), ((first + 1 + first // size) % size).long()
         return nodes.gather(1, first).flatten(), nodes.gather(1, second).flatten()
 
 

@@ -8,9 +8,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ml.history.data import ENTITIES
+from ml.rating.batches import RideBatch
 from ml.rating.bins import Vocabulary
 from ml.rating.config import PhineConfig
 from ml.rating.features import RideTensors
+from ml.rating.lookups import large_zeros, row_products, summed_rows
+from ml.rating.sequences import Packing
 
 
 class OneHotLayer(nn.Module):
@@ -26,7 +29,7 @@ class OneHotLayer(nn.Module):
 
     def forward(self, codes: Tensor) -> Tensor:
         ordered, plain = self.weight.tensor_split([len(self.basis)])
-        return functional.embedding_bag(codes, torch.cat([self.basis @ ordered, 0.5 * plain]), mode="sum")
+        return summed_rows(torch.cat([self.basis @ ordered, 0.5 * plain]), codes)
 
 
 def _steps(bins: int) -> Tensor:
@@ -48,22 +51,41 @@ class Encoder(nn.Module):
         super().__init__()
         size = config.embedding_size
         self.one_hot = OneHotLayer(vocabulary, config)
-        self.layers = nn.Sequential(nn.ReLU(), nn.Linear(size, size))
+        self.layers = nn.Sequential(nn.ReLU(inplace=True), nn.Linear(size, size))
         # Row 0 stays zero and serves newcomers, so a node is known by its factors alone until it has edges.
-        self.own = nn.Embedding(1 + (nodes if config.id_vectors else 0), size, padding_idx=0, sparse=True)
-        nn.init.zeros_(self.own.weight)
+        self.own = _table(1 + (nodes if config.id_vectors else 0), size)
+
+    def from_factors(self, codes: Tensor) -> Tensor:
+        return self.layers(self.one_hot(codes))
 
     def forward(self, codes: Tensor, node: Tensor) -> Tensor:
-        """codes [..., factors] and node [...] give [..., size]."""
-        from_factors = self.layers(self.one_hot(codes.flatten(end_dim=-2))).unflatten(0, node.shape)
-        return from_factors + self.own((node + 1).clamp(max=self.own.num_embeddings - 1))
+        """codes [rows, factors] and node [rows] give [rows, size]."""
+        return (
+            self.own(node + 1).add_(self.from_factors(codes)) if len(self.own.weight) > 1 else self.from_factors(codes)
+        )
+
+
+def _table(rows: int, size: int) -> nn.Embedding:
+    """A row for each node. Only pattern steps move them, and without autograd, whose gradient would fill the table."""
+    return nn.Embedding.from_pretrained(large_zeros((rows, size), "float32"), freeze=True)
+
+
+class _Dropout(nn.Dropout):
+    """Four choices from each random number, since drawing them is most of dropout's cost."""
+
+    def forward(self, values: Tensor) -> Tensor:
+        if not (self.training and self.p):
+            return values
+        bits = torch.empty(values.numel() // 4, dtype=torch.int64, device=values.device).random_(-(2**63), None)
+        kept = bits.view(torch.int16).view_as(values).float().ge_(self.p * 2**16 - 2**15)
+        return values * kept.div_(1 - self.p)
 
 
 class Phine(nn.Module):
     def __init__(self, vocabularies: Mapping[str, Vocabulary], nodes: Mapping[str, int], config: PhineConfig) -> None:
         super().__init__()
         size = config.embedding_size
-        self.config = config
+        self.config, self.vocabularies, self.nodes = config, dict(vocabularies), dict(nodes)
         self.encoders = nn.ModuleDict(
             {name: Encoder(vocabularies[name], nodes.get(name, 0), config) for name in vocabularies}
         )
@@ -71,24 +93,28 @@ class Phine(nn.Module):
             nn.LSTM(size, size, batch_first=True) if config.combine == "lstm" else None for _ in range(2)
         )
         widths = [4 * size, *config.layers]
-        hidden = [layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), nn.ReLU())]  # equation 6
-        self.head = nn.Sequential(nn.Dropout(config.dropout), *hidden)
+        hidden = [layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), nn.ReLU(True))]  # equation 6
+        self.head = nn.Sequential(_Dropout(config.dropout), *hidden)
         self.output = nn.Linear(widths[-1], 2)
         nn.init.zeros_(self.output.weight)  # training starts from `RideTensors.start`
         nn.init.zeros_(self.output.bias)
-        self.context = nn.Embedding(sum(nodes[entity] for entity in ENTITIES), size, sparse=True)  # W in equation 2
+        self.context = _table(sum(nodes[entity] for entity in ENTITIES), size)  # W in equation 2
         nn.init.normal_(self.context.weight, std=0.05)
 
-    def forward(self, rides: RideTensors, rows: Tensor) -> tuple[Tensor, Tensor]:
-        """The rating, and the log-odds that it is an unhappy one, for each of `rows`."""
-        party, route = rides.party[rows], rides.route[rows]
-        seats, spots = party.clamp(min=0), route.clamp(min=0)
-        driver = self._embed("driver", rides.driver_codes[rows], rides.driver_node[rows])
-        passengers = self._embed("passenger", rides.passenger_codes[seats], rides.passenger_node[seats])
-        stops = self._embed("spot", rides.route_codes[rows], spots)
-        ride = self.encoders["ride"](rides.ride_codes[rows], torch.full_like(rows, -1))
-        joined = [driver, self._combine(self.party, passengers, party), self._combine(self.route, stops, route), ride]
-        rating, unhappy = self.output(self.head(torch.cat(joined, dim=1))).unbind(dim=1)
+    def forward(self, rides: RideTensors, batch: RideBatch) -> tuple[Tensor, Tensor]:
+        """The rating, and the log-odds that it is an unhappy one, for each of the batch's rows."""
+        rows, how = batch.rows, self.config.combine
+        seats, spots = rides.party.index_select(0, rows), rides.route.index_select(0, rows)
+        party, route = Packing.of(seats, batch.party_counts), Packing.of(spots, batch.route_counts)
+        seats, spot_codes = party.pack(seats), route.pack(rides.route_codes.index_select(0, rows))
+        passengers = self._embed("passenger", rides.passenger_codes.index_select(0, seats), rides.passenger_node[seats])
+        joined = [
+            self._embed("driver", rides.driver_codes.index_select(0, rows), rides.driver_node[rows]),
+            party.combine(passengers, self.party or how),
+            route.combine(self._embed("spot", spot_codes, route.pack(spots)), self.route or how),
+            self.encoders["ride"](rides.ride_codes.index_select(0, rows), torch.full_like(rows, -1)),
+        ]
+        rating, unhappy = self.output(self.head(torch.cat(joined, dim=1))).float().unbind(dim=1)
         start_rating, start_unhappy = rides.start[rows].unbind(dim=1)
         rating = start_rating + rating if self.config.output == "residual" else 5 * rating.sigmoid()
         return rating, start_unhappy + unhappy
@@ -99,32 +125,14 @@ class Phine(nn.Module):
             if isinstance(module, nn.LSTM | nn.Linear):
                 module.reset_parameters()
 
-    def tables(self) -> list[Tensor]:
-        """The parameters with a row for each node, whose gradients are sparse."""
-        return [module.weight for module in self.modules() if isinstance(module, nn.Embedding)]
-
     def _embed(self, entity: str, codes: Tensor, node: Tensor) -> Tensor:
         if self.training:  # pose as a newcomer now and then, so that real ones are scored well
             node = node.masked_fill(torch.rand(node.shape, device=node.device) < self.config.id_dropout, -1)
         return self.encoders[entity](codes, node)
 
-    def _combine(self, lstm: nn.LSTM | None, sequence: Tensor, members: Tensor) -> Tensor:
-        if lstm is not None:
-            return _last_state(lstm, sequence, members)
-        padding = (members < 0)[:, :, None]
-        if self.config.combine == "max":
-            return sequence.masked_fill(padding, -torch.inf).amax(dim=1)
-        return sequence.masked_fill(padding, 0).sum(dim=1)
 
-
-def skip_gram_loss(centre: Tensor, contexts: Tensor, weight: Tensor) -> Tensor:
-    """Equation 3. centre [pairs, size]; contexts [pairs, 1 + negatives, size], the true one first; weight [pairs]."""
-    scores = (contexts * centre[:, None]).sum(dim=2)
-    losses = -functional.logsigmoid(scores[:, 0]) - functional.logsigmoid(-scores[:, 1:]).sum(dim=1)
+def skip_gram_loss(centres: Tensor, contexts: Tensor, candidates: Tensor, weight: Tensor) -> Tensor:
+    """Equation 3. centres [pairs, size]; candidates [pairs, 1 + negatives]: rows of `contexts`, the true one first."""
+    scores = row_products(centres, contexts, candidates)
+    losses = functional.softplus(scores).sum(dim=1) - scores[:, 0]  # -log sigmoid(x) is softplus(x) - x
     return (losses * weight).sum() / weight.sum().clamp(min=1)
-
-
-def _last_state(lstm: nn.LSTM, sequence: Tensor, members: Tensor) -> Tensor:
-    """[rows, steps, size] to [rows, size]: the state after each row's last real member."""
-    last = (members >= 0).sum(dim=1) - 1
-    return lstm(sequence)[0].gather(1, last[:, None, None].expand(-1, 1, lstm.hidden_size)).squeeze(1)

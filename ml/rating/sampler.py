@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import torch
@@ -10,6 +11,8 @@ from torch_geometric.data import HeteroData
 from torch_geometric.sampler import BaseSampler, HeteroSamplerOutput, NodeSamplerInput
 
 from ml.errors import CannotTrainError
+from ml.rating.alias import alias_table, draw
+from ml.rating.lookups import large_zeros
 
 
 @dataclass(frozen=True)
@@ -65,8 +68,8 @@ class PatternSampler(BaseSampler):
     def starts(self, count: int) -> tuple[Tensor, Tensor]:
         """Choose patterns by the mix, and for each a start node uniformly among those that it can grow from."""
         pattern = torch.multinomial(self._mix, count, replacement=True)
-        first, end = self._start_bounds[pattern], self._start_bounds[pattern + 1]
-        return pattern, self._starts[first + self._below(end - first)]
+        first, choices = self._start_bounds.gather(0, pattern), self._start_bounds.diff().gather(0, pattern)
+        return pattern, self._starts.gather(0, first + self._uniform(first).mul_(choices).long())
 
     def sample_from_nodes(self, index: NodeSamplerInput, **kwargs: Any) -> HeteroSamplerOutput:
         """One instance from each given node that can start one. `batch` holds that node's position in `index`."""
@@ -101,50 +104,46 @@ class PatternSampler(BaseSampler):
     def type_of(self, nodes: Tensor) -> Tensor:
         return torch.bucketize(nodes.contiguous(), self.type_bounds[1:], right=True)
 
-    def random_peers(self, nodes: Tensor, count: int) -> Tensor:
-        """[nodes, count]: uniform draws of each node's own type."""
-        kind = self.type_of(nodes)[:, None].expand(-1, count)
-        return self.type_bounds[kind] + self._below(self.type_bounds[kind + 1] - self.type_bounds[kind])
-
     def _grow(self, pattern: Tensor, start: Tensor) -> PatternInstances:
-        nodes = start[:, None].repeat(1, self.size)
-        members = torch.arange(1, self.size, device=self.device).expand(len(start), -1)
-        parent = members - 1 if self._walks else self._below(members)
+        nodes, parent = start.new_empty(self.size, len(start)), start.new_zeros(self.size - 1, len(start))
+        nodes[0], first_row = start, pattern * self.num_nodes
         for step in range(1, self.size):
-            row = pattern * self.num_nodes + nodes.gather(1, parent[:, step - 1 : step]).flatten()
-            edge = torch.searchsorted(self._thresholds, row + self._uniform(row), right=True)
-            # Rounding may land a draw just outside its row.
-            nodes[:, step] = self._targets[edge.clamp(self._row_bounds[row], self._row_bounds[row + 1] - 1)]
-        return PatternInstances(pattern, nodes, parent)
+            uniform = self._uniform(start)
+            if self._walks or step == 1:
+                parent[step - 1], member = step - 1, nodes[step - 1]
+            else:  # the leading bits of one random number choose the member, and the rest its neighbour
+                parent[step - 1] = uniform.mul_(step)
+                member, uniform = nodes.gather(0, parent[step - 1 : step])[0], uniform.frac_()
+            row = first_row + member
+            first = self._row_bounds.gather(0, row)
+            nodes[step] = draw(self._slots, first, self._row_bounds[1:].gather(0, row) - first, uniform)
+        return PatternInstances(pattern, nodes.T, parent.T)
 
     def _index_edges(self, data: HeteroData) -> None:
-        """One adjacency list for each (pattern, node) row. Row r's cumulative weights run from r to r + 1."""
-        rows, targets, weights = [], [], []
-        for (source, name, target), edges in data.edge_items():
-            if name in self.patterns:
-                rows.append(self.patterns.index(name) * self.num_nodes + self.offsets[source] + edges.edge_index[0])
-                targets.append(self.offsets[target] + edges.edge_index[1])
-                weights.append(edges.edge_weight.double())
-        row, order = torch.cat(rows).sort(stable=True)
-        weight = torch.cat(weights)[order]
-        row_count = len(self.patterns) * self.num_nodes
-        bounds = torch.searchsorted(row, torch.arange(row_count + 1))
-        running = torch.cat([weight.new_zeros(1), weight.cumsum(0)])
-        before, after = running[bounds[row]], running[bounds[row + 1]]
-        self._thresholds = (row + (running[1:] - before) / (after - before)).to(self.device)
-        self._targets = torch.cat(targets)[order].to(self.device)
-        self._row_bounds = bounds.to(self.device)
+        """One list of neighbours for each (pattern, node) row, built a pattern and a source type at a time."""
+        count = sum(edges.num_edges for (_, name, _), edges in data.edge_items() if name in self.patterns)
+        self._slots, lengths, filled = large_zeros((count, 3), "int32", self.device), [], 0
+        for name, source in product(self.patterns, self.node_types):
+            parts = {key[2]: edges for key, edges in data.edge_items() if key[:2] == (source, name)}
+            if not parts:
+                lengths.append(torch.zeros(data[source].num_nodes, dtype=torch.int64))
+                continue
+            row, order = torch.cat([edges.edge_index[0].int() for edges in parts.values()]).sort(stable=True)
+            targets = torch.cat([edges.edge_index[1].int() + self.offsets[kind] for kind, edges in parts.items()])
+            weights = torch.cat([edges.edge_weight for edges in parts.values()])
+            lengths.append(row.bincount(minlength=data[source].num_nodes))
+            self._slots[filled : filled + len(row)] = alias_table(lengths[-1], targets[order], weights[order])
+            filled += len(row)
+        self._row_bounds = large_zeros((len(self.patterns) * self.num_nodes + 1,), "int64", self.device)
+        self._row_bounds[1:] = torch.cat(lengths).cumsum(0)
 
     def _index_starts(self, data: HeteroData) -> None:
         allowed = [[kind in data.pattern_starts[name] for kind in self.node_types] for name in self.patterns]
         kinds = self.type_of(torch.arange(self.num_nodes, device=self.device))
         has_edges = (self._row_bounds.diff() > 0).view(len(self.patterns), self.num_nodes)
         self._can_start = has_edges & torch.tensor(allowed, device=self.device)[:, kinds]
-        self._starts = self._can_start.nonzero()[:, 1]
+        self._starts = self._can_start.nonzero()[:, 1].contiguous()
         self._start_bounds = torch.nn.functional.pad(self._can_start.sum(dim=1).cumsum(0), (1, 0))
 
     def _uniform(self, like: Tensor) -> Tensor:
         return torch.rand(like.shape, dtype=torch.float64, device=self.device)
-
-    def _below(self, limit: Tensor) -> Tensor:
-        return (self._uniform(limit) * limit).long()

@@ -1,6 +1,5 @@
 """Joint training (PHINE's Algorithm 2): rating steps and pattern steps in turn, with early stopping."""
 
-import copy
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -8,21 +7,22 @@ from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from ml.errors import CannotTrainError
+from ml.rating.batches import RideBatch, pattern_batches, ride_batches
 from ml.rating.features import RideTensors
-from ml.rating.phine import Phine, skip_gram_loss
+from ml.rating.phine import Phine
+from ml.rating.steps import Steps
+from ml.rating.team import ALONE, Team
 
 if TYPE_CHECKING:  # PyG takes seconds to import, and predicting does not need it
     from ml.rating.contexts import Contexts
-    from ml.rating.sampler import PatternSampler
 
 Progress = Callable[[int, int], None]
 _MAX_BATCH = 10_000
+_SCORED_AT_ONCE = 4096
 _MIN_EPOCH_STEPS = 10
 _RESTRAINT = 8000  # as if there were this many more ratings, all in agreement with the linear model
-_ODDS_SCALE = 0.03  # half the variance of a rare label, which puts log-odds on the scale of its loss
 
 
 @dataclass(frozen=True)
@@ -43,24 +43,18 @@ class LossCurves:
 
 
 class Trainer:
-    def __init__(self, network: Phine, contexts: "Contexts | None", node_codes: Mapping[str, Tensor]) -> None:
-        """Without `contexts`, the graph plays no part."""
-        self._network = network
+    def __init__(
+        self, network: Phine, contexts: "Contexts | None", node_codes: Mapping[str, Tensor], team: Team = ALONE
+    ) -> None:
+        """Without `contexts`, the graph plays no part. Each member of a team draws its share of a step's pairs."""
+        self._network, self._contexts, self._node_codes, self._team = network, contexts, node_codes, team
         self._config = config = network.config
-        self._contexts = contexts
-        self._node_codes = node_codes
+        self._steps = Steps(network, node_codes, team)
         self._nodes = network.context.num_embeddings
         self._pairs = config.batch_size or min(max(self._nodes, 1024), _MAX_BATCH)
         self._pattern_weight = config.pattern_weight if contexts else 0
-        tables = network.tables()
-        dense = [parameter for parameter in network.parameters() if all(parameter is not table for table in tables)]
-        self._rating_optimisers: list[torch.optim.Optimizer] = [
-            torch.optim.Adam(dense, config.learning_rate, fused=True)
-        ]
-        self._pattern_optimisers = [
-            torch.optim.Adam(dense, config.learning_rate, fused=True),
-            torch.optim.SparseAdam(tables, config.table_learning_rate),
-        ]
+        if contexts:
+            self._pattern_batches = pattern_batches(contexts, math.ceil(self._pairs / team.size), config.negatives)
 
     def warm_up(self, progress: Progress, *, alone: bool = False, share: float = 1.0) -> None:
         """Pattern steps alone. Joint training stops too early for the patterns to have shaped the embeddings."""
@@ -77,36 +71,40 @@ class Trainer:
             progress(step + 1, steps)
 
     def fit(self, train: Labelled, stop: Labelled | int, progress: Progress) -> LossCurves:
-        """Train for `stop` epochs, or until the error on `stop` no longer falls, keeping the best weights."""
-        config, curves = self._config, LossCurves()
-        batch = config.batch_size or min(max(len(train.rows) // 32, 64), _MAX_BATCH)
-        restraint = _RESTRAINT / len(train.rows) if config.restraint is None else config.restraint
+        """Train for `stop` epochs, or until the error on `stop` no longer falls, keeping the best weights.
+
+        Each member of a team is given its own shard of both.
+        """
+        config, curves, size = self._config, LossCurves(), self._team.size
+        rated = int(self._team.total(train.rows.new_full((), len(train.rows))))
+        batch = config.batch_size or min(max(rated // 32, 64), _MAX_BATCH)
+        steps = min(math.ceil(rated / batch), rated // size)
+        restraint = _RESTRAINT / rated if config.restraint is None else config.restraint
         most = stop if isinstance(stop, int) else config.max_epochs
-        best, owed = None, 0.0
+        best: dict[str, Tensor] = {}
+        owed = 0.0
         for epoch in range(1, most + 1):
             self._network.train()
-            rating_losses, pattern_losses = [], []
-            for chosen in _batches(len(train.rows), batch, train.rows.device):
-                rating_losses.append(
-                    self._rating_step(train.rides, train.rows[chosen], train.rating[chosen], restraint)
-                )
+            rating_losses, pattern_losses, parts = [], [], _epoch(len(train.rows), steps, train.rows.device)
+            for part, rides in zip(parts, ride_batches(train.rides, [train.rows[part] for part in parts]), strict=True):
+                rating_losses.append(self._rating_step(train.rides, rides, train.rating[part], restraint))
                 owed += self._pattern_weight
                 while owed > 0.999:
                     pattern_losses.append(self._pattern_step())
                     owed -= 1
-            curves.rating.append(torch.stack(rating_losses).mean().item())
+            curves.rating.append(self._mean(torch.stack(rating_losses)))
             if not math.isfinite(curves.rating[-1]):
                 raise CannotTrainError("Training diverged. Lower learning_rate under [phine] in ridegraph.toml.")
-            curves.pattern.append(torch.stack(pattern_losses).mean().item() if pattern_losses else None)
+            curves.pattern.append(self._mean(torch.stack(pattern_losses)) if pattern_losses else None)
             if isinstance(stop, int):
                 curves.epochs = epoch
                 progress(epoch, most)
                 continue
-            error = functional.mse_loss(
-                predict(self._network, stop.rides, stop.rows)[:, 0].clamp(1, 5), stop.rating
-            ).item()
+            error = self._mean((predict(self._network, stop.rides, stop.rows)[:, 0].clamp(1, 5) - stop.rating) ** 2)
             if error < min(curves.validation, default=math.inf):
-                curves.epochs, best = epoch, copy.deepcopy(self._network.state_dict())
+                curves.epochs = epoch
+                for name, value in self._network.state_dict().items():
+                    best[name] = best[name].copy_(value) if name in best else value.clone()
             curves.validation.append(error)
             progress(epoch, min(curves.epochs + config.patience, most))
             if epoch - curves.epochs >= config.patience:
@@ -115,62 +113,27 @@ class Trainer:
             self._network.load_state_dict(best)
         return curves
 
-    def _rating_step(self, rides: RideTensors, rows: Tensor, rating: Tensor, restraint: float) -> Tensor:
-        predicted, unhappy = self._network(rides, rows)
-        error = functional.mse_loss(predicted, rating)  # equation 7
-        label = (rating <= self._config.unhappy_stars).float()
-        loss = error + functional.binary_cross_entropy_with_logits(unhappy, label)
-        if self._config.output == "residual":  # without this, the id vectors are used to memorise single ratings
-            start_rating, start_unhappy = rides.start[rows].unbind(dim=1)
-            moved = functional.mse_loss(predicted, start_rating) + _ODDS_SCALE * functional.mse_loss(
-                unhappy, start_unhappy
-            )
-            loss = loss + restraint * moved
-        self._descend(loss, self._rating_optimisers)
-        return error.detach()
+    def _rating_step(self, rides: RideTensors, batch: RideBatch, rating: Tensor, restraint: float) -> Tensor:
+        return self._steps.rating(rides, batch, rating, restraint)
 
     def _pattern_step(self) -> Tensor:
-        assert self._contexts
-        sampler, negatives = self._contexts.sampler, self._config.negatives
-        centre, context = self._contexts.pairs(self._pairs)
-        embedded, weight = self._embed(centre, sampler), (centre != context).float()
-        candidates = torch.cat([context[:, None], sampler.random_peers(context, negatives)], dim=1)
-        distinct, position = candidates.unique(return_inverse=True)  # far fewer rows for the sparse optimiser to merge
-        rows = self._network.context(distinct).index_select(0, position.flatten()).unflatten(0, position.shape)
-        loss = skip_gram_loss(embedded, rows, weight)
-        if self._contexts.first_order:  # the other pairs' contexts serve as negatives, being embedded already
-            others = self._embed(context, sampler)
-            loss = loss + skip_gram_loss(
-                embedded, torch.stack([others.roll(i, 0) for i in range(1 + negatives)], 1), weight
-            )
-        self._descend(loss, self._pattern_optimisers)
-        return loss.detach()
+        return self._steps.pattern(next(self._pattern_batches))
 
-    def _embed(self, numbers: Tensor, sampler: "PatternSampler") -> Tensor:
-        distinct, position = numbers.unique(return_inverse=True)  # sorted, so each type is one slice
-        slices = distinct.tensor_split(torch.searchsorted(distinct, sampler.type_bounds[1:-1]).tolist())
-        embedded = []
-        for entity, own in zip(sampler.node_types, slices, strict=True):
-            node = own - sampler.offsets[entity]
-            embedded.append(self._network.encoders[entity](self._node_codes[entity][node], node))
-        return torch.cat(embedded).index_select(0, position)
-
-    def _descend(self, loss: Tensor, optimisers: list[torch.optim.Optimizer]) -> None:
-        self._network.zero_grad()
-        loss.backward()
-        for optimiser in optimisers:
-            optimiser.step()
+    def _mean(self, own: Tensor) -> float:
+        """Over the whole team, so that all its members stop together."""
+        total, count = self._team.total(torch.stack([own.sum(), own.new_full((), len(own))])).tolist()
+        return total / count
 
 
 @torch.no_grad()
 def predict(network: Phine, rides: RideTensors, rows: Tensor) -> Tensor:
     """[rows, 2]: the rating, and the log-odds that it is an unhappy one."""
     network.eval()
-    return torch.cat([torch.stack(network(rides, part), dim=1) for part in rows.split(_MAX_BATCH)])
+    batches = ride_batches(rides, rows.split(_SCORED_AT_ONCE))
+    return torch.cat([torch.stack(network(rides, batch), dim=1) for batch in batches])
 
 
-def _batches(rows: int, batch: int, device: torch.device) -> list[Tensor]:
-    """One epoch: a shuffled pass in even batches, or several passes where one is too short to be worth validating."""
-    steps = math.ceil(rows / batch)
+def _epoch(rows: int, steps: int, device: torch.device) -> list[Tensor]:
+    """A shuffled pass in even batches, or several passes where one is too short to be worth validating."""
     passes = math.ceil(_MIN_EPOCH_STEPS / steps)
     return [part for _ in range(passes) for part in torch.randperm(rows, device=device).tensor_split(steps)]

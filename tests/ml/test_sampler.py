@@ -1,9 +1,12 @@
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from torch_geometric.data import HeteroData
 from torch_geometric.sampler import NodeSamplerInput
 
 from ml.errors import CannotTrainError
+from ml.rating.alias import UNIT, alias_table
 from ml.rating.config import PhineConfig
 from ml.rating.contexts import Contexts
 from ml.rating.sampler import PatternSampler
@@ -79,9 +82,13 @@ def test_the_mix_sets_how_often_each_pattern_is_drawn(graph):
         PatternSampler(graph, 4, torch.device("cpu"), {"spacial": 1})
 
 
-def test_negatives_share_the_type_of_the_true_context(graph):
-    peers = PatternSampler(graph, 4, torch.device("cpu")).random_peers(torch.tensor([1, 2, 8]), 200)
-    assert [set(row) for row in peers.tolist()] == [{0, 1}, {2, 3, 4}, {5, 6, 7, 8}]
+@given(st.lists(st.lists(st.sampled_from([1e-6, 0.5, 1, 1, 2, 3, 1000]), max_size=7), min_size=1, max_size=6))
+def test_alias_tables_give_each_value_exactly_its_weight(lists):
+    lengths, weights = torch.tensor([len(own) for own in lists]), torch.tensor([w for own in lists for w in own])
+    share, own, other = alias_table(lengths, torch.arange(len(weights)), weights).T
+    assert ((share >= 0) & (share <= UNIT)).all()
+    held = torch.zeros_like(share).index_add(0, own, share).index_add(0, other, UNIT - share)
+    assert (held / UNIT).tolist() == pytest.approx([w / sum(own) * len(own) for own in lists for w in own], abs=1e-5)
 
 
 def test_the_pyg_interface_returns_real_edges(graph):

@@ -5,9 +5,6 @@ import pandas as pd
 import pytest
 import torch
 
-from ml.rating.bins import Vocabulary
-from ml.rating.config import PhineConfig
-from ml.rating.phine import Phine, skip_gram_loss
 from ml.rating.training import Trainer
 from ridegraph import InputError, InputWarning
 from tests.samples import QUICK, quick_workspace, random_rides, save, snapshot, write
@@ -15,23 +12,6 @@ from tests.samples import QUICK, quick_workspace, random_rides, save, snapshot, 
 
 def summary(workspace, run):
     return json.loads((workspace.path / "runs" / run / "run.json").read_text())
-
-
-def test_the_pattern_loss_is_equation_3_without_self_pairs():
-    centre, contexts = torch.randn(2, 4), torch.randn(2, 3, 4)
-    expected = -sum(torch.sigmoid(sign * w @ centre[0]).log() for w, sign in zip(contexts[0], (1, -1, -1), strict=True))
-    assert torch.isclose(skip_gram_loss(centre, contexts, torch.tensor([1.0, 0.0])), expected)
-
-
-@pytest.mark.parametrize("combine", ["lstm", "max", "sum"])
-def test_padding_does_not_reach_the_combined_members(combine):
-    empty = dict.fromkeys(["driver", "passenger", "spot", "ride"], Vocabulary(factors=[]))
-    network = Phine(empty, dict.fromkeys(empty, 2), PhineConfig(embedding_size=4, combine=combine))
-    sequence = torch.randn(1, 5, 4)
-    real = sequence[:, :2]
-    expected = network.route(real)[1][0][0] if combine == "lstm" else real.amax(1) if combine == "max" else real.sum(1)
-    padded = network._combine(network.route, sequence, torch.tensor([[7, 3, -1, -1, -1]]))
-    assert torch.allclose(padded, expected, atol=1e-6)
 
 
 @pytest.fixture(scope="module")

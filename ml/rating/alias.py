@@ -1,0 +1,35 @@
+"""Walker's alias method for many weighted lists at once: a draw costs one look-up, however long its list."""
+
+import torch
+from torch import Tensor
+
+UNIT = 2**24  # what a slot holds. In whole numbers, every list's slots come out exactly full
+
+
+def alias_table(lengths: Tensor, values: Tensor, weights: Tensor) -> Tensor:
+    """[slots, 3] for lists laid end to end: each slot's share of UNIT for its own value, that value, and another.
+
+    Slots with more than UNIT fill those with less, both in order, so that running sums say who fills whom.
+    """
+    ends = lengths.cumsum(0).repeat_interleave(lengths)
+    length = lengths.repeat_interleave(lengths)
+    running = torch.nn.functional.pad(weights.double().cumsum(0), (1, 0))
+    before = running[ends - length]
+    reached = ((running[1:] - before) / (running[ends] - before) * (length * UNIT)).round().long()
+    spare = (reached + (ends - length) * UNIT).diff(prepend=reached.new_zeros(1)) - UNIT
+    short, full = (spare < 0).nonzero().flatten(), (spare > 0).nonzero().flatten()
+    needed, given = torch.nn.functional.pad(-spare[short].cumsum(0), (1, 0)), spare[full].cumsum(0)
+
+    table = torch.stack([(UNIT + spare.clamp(max=0)).int(), values.int(), values.int()], dim=1)
+    table[short, 2] = table[full[torch.searchsorted(given, needed[:-1], right=True)], 1]
+    # A giver fills its last slot whole, and the next giver makes up what that took too much.
+    table[full, 0] = (UNIT + given - needed[torch.searchsorted(needed, given)]).int()
+    table[full[:-1], 2] = table[full[1:], 1]
+    return table
+
+
+def draw(table: Tensor, first: Tensor, length: Tensor, uniform: Tensor) -> Tensor:
+    """A value from each list. The leading bits of a float64 `uniform` choose a slot, and the rest a side of it."""
+    place = uniform * length
+    share, own, other = table.index_select(0, first + place.long()).unbind(dim=1)
+    return torch.where(place.frac_().mul_(UNIT) < share, own, other)
