@@ -65,14 +65,15 @@ class Earlier:
 
 
 def profile_at(profile: pd.DataFrame, asked: pd.DataFrame, key: str) -> pd.DataFrame:
-    """Each person's attributes as last stated at or before `at`."""
-    attributes = list(profile.columns.drop([key, "as_of"]))
+    """Each person's attributes as last stated at or before `at`. A profile is dated by `as_of`, or else by `at`."""
+    dated = "as_of" if "as_of" in profile else "at"
+    attributes = list(profile.columns.drop([key, dated]))
     if not attributes:
         return pd.DataFrame(index=asked.index, columns=profile.columns[:0])
     asked_person, people = pd.factorize(asked[key])
     person = positions(profile[key], people)
     rows = np.flatnonzero(person >= 0)
-    person, at, states = person[rows], times(profile["as_of"])[rows], profile[attributes].reset_index(drop=True)
+    person, at, states = person[rows], times(profile[dated])[rows], profile[attributes].reset_index(drop=True)
     timeline = Timeline(person, at)
     if np.bincount(person).max(initial=0) > 1:  # an empty cell erases nothing
         states = states.iloc[rows[timeline.order]].groupby(person[timeline.order]).ffill()
