@@ -1,5 +1,6 @@
 """The frame around every page: the login, the menu, the running job, and noticing a changed workspace."""
 
+import gc
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -33,6 +34,7 @@ def show() -> None:
         for title, (screen, icon) in _PAGES.items()
     ]
     st.navigation(pages).run()
+    gc.collect()  # an outdated snapshot is large, and its views refer back to it
 
 
 def _page(title: str, screen: Callable[[Snapshot], None]) -> None:

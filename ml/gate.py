@@ -27,7 +27,8 @@ class Contest:
 
     def outcome(self, tolerance: float) -> Outcome:
         """A candidate need not be better: its refit learns from newer data, so it is enough that it is hardly worse."""
-        if self.difference_low > 0:
+        # With enough labels, even the difference that a seed makes is certain.
+        if self.difference_low > 0 and self.candidate > self.serving * (1 + tolerance / 3):
             return "reject"
         return "promote" if self.difference_high <= tolerance * self.serving else "wait"
 

@@ -37,6 +37,7 @@ _SETTINGS = {
     "client.toolbarMode": "viewer",
     "client.showErrorLinks": False,
     "runner.magicEnabled": False,
+    "runner.postScriptGC": False,  # it would follow each poll too, and cost an idle tab a fifth of a core
     "theme.light.primaryColor": "#1f6fd0",
     "theme.dark.primaryColor": "#3b8ef0",
 }

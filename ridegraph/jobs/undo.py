@@ -103,7 +103,7 @@ def _plan(record: Record, name: str | None, *, dry_run: bool) -> _Plan:
     if trained := [
         run for run in (record.manifest.rating_run, record.manifest.intent_run) if run and run[:15] >= load[:15]
     ]:
-        warnings.append(f"Run {' and '.join(trained)} was trained after this load, and still shows it. Train again.")
+        warnings += [f"Run {run} was trained after this load, and still shows it. Train again." for run in trained]
     if table.name == "rides" and len(rows) and load in record.manifest.record.get("grid", ""):
         warnings.append("The spots were drawn from this load, and stay. `ridegraph rebuild --new-grid` draws new ones.")
     return _Plan(UndoReport(load, table.name, entries["file"].tolist(), gone, restored, warnings, dry_run), rows, rules)

@@ -27,6 +27,7 @@ def test_evidence_builds_up_to_each_outcome():
     assert outcome(2000, 0.05, 0.05) == "promote"
     assert outcome(2000, 0.3, 0.05) == "promote"
     assert outcome(2000, 0.05, 0.3) == "reject"
+    assert outcome(200_000, 0.02, 0.04) == "promote"  # certainly worse, but by 0.3%
 
 
 def test_a_model_just_over_the_tolerance_seldom_passes():

@@ -29,6 +29,8 @@ from ridegraph.workspace.registry import serve
 from ridegraph.workspace.runs import Run
 from ridegraph.workspace.settings import RetrainSettings, Settings
 
+_LEAST_UNHAPPY = 10  # with fewer, the lower chances always look better, and the interval means nothing
+
 
 @dataclass
 class RatingNight:
@@ -120,10 +122,10 @@ class RatingNight:
         assert self.run
         rating, passengers = new["rating"], new["passenger_id"]
         unhappy = is_unhappy(rating, self.recipe.config.unhappy_stars)
-        contests = {
-            "MSE": Contest.of(rating, old["predicted_rating"], new["predicted_rating"], passengers),
-            "Brier score": Contest.of(unhappy, old["unhappy_probability"], new["unhappy_probability"], passengers),
-        }
+        contests = {"MSE": Contest.of(rating, old["predicted_rating"], new["predicted_rating"], passengers)}
+        if unhappy.sum() >= _LEAST_UNHAPPY:
+            chances = old["unhappy_probability"], new["unhappy_probability"]
+            contests["Brier score"] = Contest.of(unhappy, *chances, passengers)
         # Another kind of model must be better: in a fortnight that nothing predicts, even the mean is hardly worse.
         tolerance = self.rules.tolerance if self.run.summary["model"] == self.recipe.model else 0
         verdict = Verdict.of(contests, tolerance, self.run.path.name, len(new), "ratings")
