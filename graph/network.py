@@ -31,9 +31,12 @@ class Network:
     def key(self, label: str) -> str:
         return str(self.nodes[label].column_names[0])
 
-    def keyed(self, link: Link) -> pa.Table:
-        """A relationship table with the keys of its ends in place of their rows."""
-        table = self.relationships[link]
+    @property
+    def rows(self) -> int:
+        return sum(table.num_rows for table in (*self.nodes.values(), *self.relationships.values()))
+
+    def keyed(self, link: Link, table: pa.Table) -> pa.Table:
+        """Relationships of one link, with the keys of their ends in place of the rows."""
         for place, (end, label) in enumerate((("source", link.source), ("target", link.target))):
             table = table.set_column(place, end, self.nodes[label].column(0).take(table[end]))
         return table

@@ -4,12 +4,13 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from benchmarks.speed.timing import measure_command
 from ridegraph import Workspace
+from ridegraph.simulate.shapes import PRESETS
 
 # What the rating model reads. Each load writes the graph anew, so the rides come last.
 TABLES = ("drivers", "passengers", "stops", "rides")
@@ -20,19 +21,24 @@ _MIN_VISITS = {"day": 7, "week": 18}  # for about the paper's number of spots
 class City:
     size: str  # a preset, or a number of rides in the day's proportions
     cache: Path
+    scale: float = 1
+
+    def scaled(self, scale: float) -> "City":
+        """A city of the same proportions."""
+        return replace(self, scale=scale)
 
     @cached_property
     def files(self) -> dict[str, Path]:
-        folder = self.cache / self.size / "files"
+        folder = self._folder / "files"
         if not all((folder / f"{table}.csv").exists() for table in TABLES):
-            shape = ["--preset", "day", "--rides", self.size] if self.size.isdigit() else ["--preset", self.size]
-            measure_command("simulate", folder, *shape)
+            rides = PRESETS[self.size].rides if self.size in PRESETS else int(self.size)
+            measure_command("simulate", folder, "--preset", self._preset, "--rides", round(rides * self.scale))
         return {table: folder / f"{table}.csv" for table in TABLES}
 
     @cached_property
     def workspace(self) -> Workspace:
         """All of `files` on the embedded store. It is shared: change only a `copy`."""
-        path = self.cache / self.size / "workspace"
+        path = self._folder / "workspace"
         if not path.exists():
             with self.empty() as fresh:
                 for table, file in self.files.items():
@@ -46,7 +52,7 @@ class City:
         with self.scratch() as scratch:
             path = scratch / "workspace"
             path.mkdir()
-            settings = f"[grid]\nmin_visits = {_MIN_VISITS.get(self.size, _MIN_VISITS['day'])}\n"
+            settings = f"[grid]\nmin_visits = {_MIN_VISITS[self._preset]}\n"
             (path / "ridegraph.toml").write_text(settings, encoding="utf-8")
             yield Workspace(path)
 
@@ -61,3 +67,11 @@ class City:
         self.cache.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self.cache, prefix="scratch-") as folder:
             yield Path(folder)
+
+    @property
+    def _preset(self) -> str:
+        return self.size if self.size in PRESETS else "day"
+
+    @property
+    def _folder(self) -> Path:
+        return self.cache / (self.size if self.scale == 1 else f"{self.size}-by-{self.scale:g}")

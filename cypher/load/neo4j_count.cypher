@@ -1,1 +1,1 @@
-MATCH <pattern> RETURN count(*)
+MATCH <pattern> WITH count(*) AS found RETURN '<name>' AS name, found

@@ -15,7 +15,13 @@ from graph.errors import GraphError
 
 NEO4J_VERSION = "5.26.30"
 _OLDEST_JAVA = 17
+_OPENS = [f"--add-opens=java.base/{package}=ALL-UNNAMED" for package in ("java.nio", "java.io", "sun.nio.ch")]
 _INSTEAD = "or give `load` a server of your own with --neo4j, or stay on the embedded store, which needs neither"
+
+
+def java_command() -> list[str]:
+    """Java with Neo4j's jars, ready for its options and a main class."""
+    return [find_java(), *_OPENS, "-Dfile.encoding=UTF-8", "-cp", str(fetch_jars() / "*")]
 
 
 def find_java() -> str:

@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 import secrets
+import shutil
 import socket
 import subprocess
 import time
@@ -10,12 +12,14 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
+from filelock import FileLock, Timeout
 
 from graph.errors import GraphError
-from graph.server.jars import fetch_jars, find_java
+from graph.server.jars import java_command
 from graph.stores.bolt import Bolt
 
-_OPENS = [f"--add-opens=java.base/{package}=ALL-UNNAMED" for package in ("java.nio", "java.io", "sun.nio.ch")]
+_ENTRY = "org.neo4j.server.CommunityEntryPoint"
+_DATABASE = ("databases/neo4j", "transactions/neo4j")  # under data/
 _START_SECONDS = 180
 _STOP_SECONDS = 120
 _SETTINGS = """\
@@ -29,6 +33,7 @@ client.allow_telemetry=false
 server.bolt.telemetry.enabled=false
 dbms.security.allow_csv_import_from_file_urls=false
 internal.dbms.cypher_ip_blocklist=0.0.0.0/0,::/0
+internal.dbms.bolt.netty_server_shutdown_quiet_period=0
 server.memory.pagecache.size={page_cache_mib}m
 db.tx_log.preallocate=false
 db.tx_log.rotation.retention_policy=keep_none
@@ -41,43 +46,87 @@ class LocalServer:
         self.password_file = self.home / "password"
         self._state_file = self.home / "server.json"
         self._log = self.home / "console.log"
+        self._settings = self.home / "conf" / "neo4j.conf"
+        self._incoming = self.home / "incoming"  # a whole database, which the next start puts in place
+        self._restarting = self.home / "restarting"  # the server is down only for that
 
     def process(self) -> psutil.Process | None:
         """The running server. A reused process id, or the server of the folder that this was copied from, is not it."""
-        with suppress(FileNotFoundError, psutil.Error):
-            state = json.loads(self._state_file.read_text(encoding="utf-8"))
-            process = psutil.Process(state["pid"])
-            if f"--home-dir={self.home}" in process.cmdline():
-                return process
+        try:
+            candidates = [json.loads(self._state_file.read_text(encoding="utf-8"))["pid"]]
+        except FileNotFoundError:
+            return None
+        except ValueError:  # whoever was launching it was killed before noting its id
+            candidates = psutil.pids()
+        for pid in candidates:
+            with suppress(psutil.Error):
+                if {_ENTRY, f"--home-dir={self.home}"} <= set((process := psutil.Process(pid)).cmdline()):
+                    return process
         return None
 
     def bolt(self) -> Bolt | None:
         """How to reach the server, or None if it is not running."""
         if self.process() is None:
             return None
-        port = json.loads(self._state_file.read_text(encoding="utf-8"))["port"]
-        return Bolt(f"bolt://127.0.0.1:{port}", "neo4j", self.password_file.read_text(encoding="utf-8").strip())
+        address = re.findall(r"listen_address=(.+)", self._settings.read_text(encoding="utf-8"))[0]
+        return Bolt(f"bolt://{address}", "neo4j", self.password_file.read_text(encoding="utf-8").strip())
 
     def start(self) -> Bolt:
         """Start the server unless it is running, and return once it answers queries."""
         if self.process() is None:
-            java = [find_java(), *_OPENS, "-Dfile.encoding=UTF-8", "-cp", str(fetch_jars() / "*")]
+            java = java_command()
             self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
-            port = self._configure()
+            self._configure()
             if not self.password_file.exists():
                 self._set_password(java)
-            self._launch(java, port)
+            self._launch(java)
+        return self._answering()
+
+    def stop(self) -> None:
+        self._restarting.unlink(missing_ok=True)
+        self._halt()
+
+    def replace_database(self, data: Path) -> None:
+        """Restart on the same port with the database in `data`. After a kill, it holds the old one or the new."""
+        java, arriving = java_command(), self._incoming.with_suffix(".partial")
+        with self._restart_lock(wait=True):
+            self._restarting.touch()
+            self._halt()
+            shutil.move(data, arriving)
+            arriving.rename(self._incoming)
+            self._launch(java)
+            self._answering()
+
+    def is_restarting(self) -> bool:
+        return self._restarting.exists()
+
+    def resume(self) -> None:
+        """Bring back a server whose restart was cut short. Raises while the restart is still going on."""
+        if not self.is_restarting():
+            return
+        try:
+            with self._restart_lock(wait=False):
+                self._halt()  # it may be on its way down or up
+                self.start()
+        except Timeout:
+            raise GraphError("The graph is being updated by another command. Try again when it ends.") from None
+
+    def _restart_lock(self, *, wait: bool) -> FileLock:
+        return FileLock(self.home / "restart.lock", timeout=-1 if wait else 0)
+
+    def _answering(self) -> Bolt:
         deadline = time.monotonic() + _START_SECONDS
         while (bolt := self.bolt()) and time.monotonic() < deadline:
             with suppress(GraphError), bolt.explained(), bolt.driver() as driver:
                 driver.verify_connectivity()
                 driver.execute_query("RETURN 1", database_=bolt.database)
+                self._restarting.unlink(missing_ok=True)
                 return bolt
             time.sleep(0.25)
         self.stop()
         raise GraphError(f"The local Neo4j did not start. Its output is in {self._log}.")
 
-    def stop(self) -> None:
+    def _halt(self) -> None:
         if process := self.process():
             process.terminate()
             deadline = time.monotonic() + _STOP_SECONDS
@@ -87,14 +136,24 @@ class LocalServer:
                 time.sleep(0.1)
         self._state_file.unlink(missing_ok=True)
 
-    def _configure(self) -> int:
+    def _configure(self) -> None:
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
             port: int = probe.getsockname()[1]
         settings = _SETTINGS.format(port=port, page_cache_mib=psutil.virtual_memory().total // 8 // 2**20)
-        (self.home / "conf").mkdir(exist_ok=True)
-        (self.home / "conf" / "neo4j.conf").write_text(settings, encoding="utf-8")
-        return port
+        self._settings.parent.mkdir(exist_ok=True)
+        self._settings.write_text(settings, encoding="utf-8")
+
+    def _take_in(self) -> None:
+        """Put an incoming database in place. Each step can be done again."""
+        for part in _DATABASE:
+            new, old = self._incoming / part, self.home / "data" / part
+            if new.exists():
+                if old.exists():
+                    shutil.rmtree(old)
+                new.rename(old)
+        for leftover in (self._incoming, self._incoming.with_suffix(".partial")):
+            shutil.rmtree(leftover, ignore_errors=True)
 
     def _set_password(self, java: list[str]) -> None:
         # Java reads the arguments from a file, which keeps the password out of the process list.
@@ -108,22 +167,20 @@ class LocalServer:
             raise GraphError(f"The local Neo4j could not be given a password. Its output is in {self._log}.")
         _write_private(self.password_file, password + "\n")
 
-    def _launch(self, java: list[str], port: int) -> None:
-        entry = [
-            "org.neo4j.server.CommunityEntryPoint",
-            f"--home-dir={self.home}",
-            f"--config-dir={self.home / 'conf'}",
-        ]
+    def _launch(self, java: list[str]) -> None:
+        self._take_in()
+        self._state_file.write_bytes(b"")
+        folders = [f"--home-dir={self.home}", f"--config-dir={self._settings.parent}"]
         with self._log.open("wb") as log:
             server = subprocess.Popen(
-                [*java, *entry, "--console-mode"],
+                [*java, _ENTRY, *folders, "--console-mode"],
                 cwd=self.home,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
                 start_new_session=True,
             )
-        self._state_file.write_text(json.dumps({"pid": server.pid, "port": port}), encoding="utf-8")
+        self._state_file.write_text(json.dumps({"pid": server.pid}), encoding="utf-8")
 
 
 def _write_private(path: Path, text: str) -> None:

@@ -51,8 +51,8 @@ class EmbeddedStore:
             connection.execute("COMMIT")
             for label, table in (network.nodes | {"RideGraph": stamp}).items():
                 _copy(connection, "load/ladybug_nodes", table, label=quote(label), columns=_list(table.column_names))
-            for link in network.relationships:
-                table = network.keyed(link)
+            for link, numbered in network.relationships.items():
+                table = network.keyed(link, numbered)
                 columns = _list(table.column_names[2:])
                 _copy(connection, "load/ladybug_relationships", table, columns=columns, **link._asdict())
 

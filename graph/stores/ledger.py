@@ -2,35 +2,132 @@
 
 import zlib
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import duckdb
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from graph.counting import Pairs, Rows, packed, rows_of
+from graph.network import Link, Network
+
+Digests = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
-class Difference:
+class NodeChanges:
     gone: pa.Table  # keys that no longer exist
-    stale: pa.Table  # keys that exist with other properties
-    fresh: pa.Table  # the whole rows of every new or stale key
+    fresh: pa.Table  # the whole rows of every new or changed node
 
 
-def record_difference(table: pa.Table, keys: list[str], *, sent: Path | None, ledger: Path) -> Difference:
-    """Compare `table` with the ledger `sent` earlier, and write its own ledger. Rows that share a key count as one."""
-    key = ", ".join(keys)
-    with duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""}) as sql:
+@dataclass(frozen=True)
+class LinkChanges:
+    """Relationships between the same two nodes count as one. Ends are rows of the network's node tables."""
+
+    outdated: pa.Table  # the ends of those that are gone or changed, where both nodes remain
+    fresh: pa.Table  # the whole rows of those that are new or changed
+    reweighed: Rows  # sources whose other relationships are unchanged but for their `weight`
+
+
+class Ledger:
+    """For each label, the nodes' keys and digests. For each link, the ends as rows of those files, and digests."""
+
+    def __init__(self, network: Network, folder: Path, *, sent: Path | None) -> None:
+        """Writes the network's ledger to `folder`. Changes are counted from the ledger `sent`, or from nothing."""
+        self._network, self._folder, self._sent = network, folder, sent
+        self._moves: dict[str, Rows] = {}
+        for label, table in network.nodes.items():
+            self._write(label, pa.table({network.key(label): table.column(0), "digest": _hashes(table)}))
+        for link, table in network.relationships.items():
+            # A weight changes with every ride of its source, and the server can work it out from `rides`.
+            properties = table.select([name for name in table.column_names[2:] if name != "weight"])
+            pairs, digests = _by_pair(table, _hashes(properties))
+            self._write("-".join(link), pa.table(pairs._asdict() | {"digest": digests}))
+
+    def nodes(self, label: str) -> NodeChanges:
+        table, old = self._network.nodes[label], _read(self._sent, label)
+        if old is None:
+            return NodeChanges(table.select([0]).slice(0, 0), table)
+        moved, digests = self._moved(label), pq.read_table(self._folder / f"{label}.parquet")["digest"].to_numpy()
+        stays = moved >= 0
+        is_fresh = np.ones(table.num_rows, bool)
+        is_fresh[moved[stays]] = digests[moved[stays]] != old["digest"].to_numpy()[stays]
+        return NodeChanges(old.select([0]).filter(pa.array(~stays)), table.filter(pa.array(is_fresh)))
+
+    def links(self, link: Link) -> LinkChanges:
+        name, table = "-".join(link), self._network.relationships[link]
+        if (old := _read(self._sent, name)) is None:
+            return LinkChanges(table.select([0, 1]).slice(0, 0), table, np.zeros(0, np.int32))
+        if pa.types.is_integer(old["source"].type):
+            new = pq.read_table(self._folder / f"{name}.parquet")
+            pairs, digests = _ends(new), new["digest"].to_numpy()
+            was = Pairs(self._moved(link.source)[old["source"]], self._moved(link.target)[old["target"]])
+        else:  # a ledger from before format 3 has the ends' keys, and its digests cover the whole row
+            pairs, digests = _by_pair(table, _hashes(self._network.keyed(link, table)))
+            ids = {label: nodes.column(0) for label, nodes in self._network.nodes.items()}
+            was = Pairs(rows_of(old["source"], ids[link.source]), rows_of(old["target"], ids[link.target]))
+
+        keys, old_keys = packed(pairs), packed(was)  # negative where a node is gone
+        place = np.searchsorted(keys, old_keys)
+        same = place < len(keys)
+        same[same] = (keys[place[same]] == old_keys[same]) & (digests[place[same]] == old["digest"].to_numpy()[same])
+        kept = np.zeros(len(keys), bool)
+        kept[place[same]] = True
+        outdated = ~same & (old_keys >= 0)
+        fresh = table.filter(pa.array(~kept[np.searchsorted(keys, packed(_ends(table)))]))
+
+        sources = self._network.nodes[link.source].num_rows
+        changed, keeping = np.zeros((2, sources), bool)
+        if "weight" in table.column_names:
+            changed[pairs.source[~kept]] = changed[was.source[~same & (was.source >= 0)]] = True
+            keeping[pairs.source[kept]] = True
+        ends = pa.table({"source": was.source[outdated], "target": was.target[outdated]})
+        return LinkChanges(ends, fresh, np.flatnonzero(changed & keeping))
+
+    def _moved(self, label: str) -> Rows:
+        """For each node that was sent, its row now, or -1."""
+        if label not in self._moves:
+            old = _read(self._sent, label)
+            assert old is not None
+            self._moves[label] = rows_of(old.column(0), self._network.nodes[label].column(0))
+        return self._moves[label]
+
+    def _write(self, name: str, table: pa.Table) -> None:
+        pq.write_table(table, self._folder / f"{name}.parquet", use_dictionary=False, write_statistics=False)
+
+
+def _read(folder: Path | None, name: str) -> pa.Table | None:
+    return pq.read_table(file) if folder and (file := folder / f"{name}.parquet").exists() else None
+
+
+def _ends(table: pa.Table) -> Pairs:
+    return Pairs(table["source"].to_numpy(), table["target"].to_numpy())
+
+
+def _by_pair(table: pa.Table, hashes: Digests) -> tuple[Pairs, Digests]:
+    """Each distinct pair of ends, in order, and the sum of its rows' hashes."""
+    ends = _ends(table)
+    keys = packed(ends)
+    order = np.argsort(keys, kind="stable")  # most tables are in order already
+    first = np.flatnonzero(np.diff(keys[order], prepend=-1))
+    sums = np.add.reduceat(hashes[order], first) & (2**63 - 1) if len(hashes) else np.diff(first, append=len(keys))
+    return Pairs(ends.source[order[first]], ends.target[order[first]]), sums
+
+
+def _hashes(table: pa.Table) -> Digests:
+    """One for each row. It is empty if the table has no rows or no columns."""
+    if not table.num_columns or not table.num_rows:
+        return np.zeros(0, np.int64)
+    names = zlib.crc32(repr(table.column_names).encode())  # a row's hash covers its values alone
+    with _duckdb().cursor() as sql:
         sql.register("wanted", table)
-        # A row's hash covers its values alone, so the property names are hashed in as well.
-        names = zlib.crc32(repr(table.column_names).encode())
-        digest = f"(sum(hash(wanted, {names})) % (1::HUGEINT << 63))::BIGINT AS digest"
-        digests = sql.sql(f"SELECT {key}, {digest} FROM wanted GROUP BY {key}").to_arrow_table()
-        pq.write_table(digests, ledger)
-        sql.register("new", digests)
-        sql.register("old", pq.read_table(sent) if sent and sent.exists() else digests.slice(0, 0))
-        queries = (
-            f"SELECT {key} FROM old ANTI JOIN new USING ({key})",
-            f"SELECT {key} FROM old JOIN new USING ({key}) WHERE old.digest <> new.digest",
-            f"FROM wanted SEMI JOIN (FROM new ANTI JOIN old USING ({key}, digest)) USING ({key}) ORDER BY {key}",
-        )
-        return Difference(*(sql.sql(query).to_arrow_table() for query in queries))
+        hashes = sql.sql(f"SELECT hash(wanted, {names}) AS hash FROM wanted").fetchnumpy()["hash"]
+    return np.asarray(hashes).view(np.int64) & (2**63 - 1)
+
+
+@cache
+def _duckdb() -> duckdb.DuckDBPyConnection:
+    return duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""})

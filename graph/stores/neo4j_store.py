@@ -1,8 +1,10 @@
 """The Neo4j store. One `RideGraph` node stamps the database with its workspace and the version that it holds."""
 
 import json
+import re
+import shutil
 from collections.abc import Callable, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -15,12 +17,15 @@ from graph import cypher_files
 from graph.cypher_files import quote
 from graph.errors import BadRequestError, GraphError
 from graph.network import Network
+from graph.server.importer import importing
+from graph.server.local import LocalServer
 from graph.stores.bolt import Bolt
-from graph.stores.ledger import record_difference
+from graph.stores.ledger import Ledger
 from graph.stores.store import EDGE_COLUMNS
+from graph.stores.updates import updates
 from graph.stores.vector_index import vector_indexes
 
-_BATCH = 10_000
+WORTH_IMPORTING = 1_000_000  # nodes and relationships. Fewer are sent sooner than the server restarts
 _LABELS = ("Driver", "Passenger", "Ride", "Spot", "Cohort", "RideGraph")
 _TYPES = ("DROVE", "TOOK", "STOPPED_AT", "RODE_WITH", "VISITED", "NEXT_TO", "REQUESTED", "IN_COHORT")
 
@@ -32,11 +37,16 @@ class Neo4jStore:
         folder: Path,
         workspace_id: str,
         *,
+        server: LocalServer | None = None,
         is_twin: Callable[[Path], bool] = lambda folder: False,
         progress: Callable[[str, int, int], None] = lambda stage, done, total: None,
     ) -> None:
-        """`is_twin` says whether the folder that last wrote here still holds another copy of this workspace."""
+        """`is_twin` says whether the folder that last wrote here still holds another copy of this workspace.
+
+        `server` is the one at `bolt`, if it is the workspace's own and so may be restarted.
+        """
         self._bolt = bolt
+        self._server = server
         self._folder = folder
         self._workspace_id = workspace_id
         self._is_twin = is_twin
@@ -50,7 +60,7 @@ class Neo4jStore:
             raise
 
     def holds(self, version: str) -> bool:
-        stamp = self._stamp()
+        stamp = {} if self._server and self._server.is_restarting() else self._stamp()
         return stamp.get("workspace") == self._workspace_id and stamp.get("version") == version
 
     def check_writable(self) -> None:
@@ -60,18 +70,18 @@ class Neo4jStore:
         """Send the difference from what the database holds. Until that is done, it holds no version at all."""
         held = self._intact_version()
         sent = self._folder / held if held and not afresh and (self._folder / held / "complete").exists() else None
+        files = self._folder / version
+        files.mkdir(parents=True)
+        imported = self._import(network, files, replaces_all=sent is None)
+        indexes = self._indexes()
         for statement in cypher_files.statements("schema/neo4j"):
-            self._run(statement)
-        owner: dict[str, Any] = {"workspace": self._workspace_id, "folder": str(self._folder)}
-        if not self._run(cypher_files.read("load/neo4j_claim"), **owner):
-            raise self._refusal("the graph of another workspace")
-        if sent is None:
-            self._clear()
-        ledger = self._folder / version
-        ledger.mkdir(parents=True)
-        with vector_indexes(self._run, network):
-            self._send(network, sent, ledger)
-        (ledger / "complete").touch()
+            if re.findall(r"ridegraph_\w+", statement)[0] not in indexes:
+                self._run(statement)
+        self._claim()
+        with vector_indexes(self._run, network, indexes):
+            if not imported:
+                self._send(network, sent, files)
+        (files / "complete").touch()
         self._run(cypher_files.read("load/neo4j_seal"), version=version, counts=json.dumps(self._counts()))
 
     def edges(self, version: str, query: str, before: datetime) -> pd.DataFrame:
@@ -121,40 +131,54 @@ class Neo4jStore:
     def _counts(self) -> dict[str, int]:
         patterns = {"nodes": "()"} | {name: f"(:{quote(name)})" for name in _LABELS}
         patterns |= {name: f"()-[:{quote(name)}]->()" for name in _TYPES}
-        return {
-            name: self._run(cypher_files.read("load/neo4j_count", pattern=pattern), read=True)[0][0]
-            for name, pattern in patterns.items()
-        }
+        parts = [cypher_files.read("load/neo4j_count", pattern=match, name=name) for name, match in patterns.items()]
+        return {name: count for name, count in self._run("UNION ALL\n".join(parts), read=True)}
+
+    def _indexes(self) -> dict[str, int | None]:
+        """By name, with the size of its vectors if it has any. Neo4j's own two are left out."""
+        return {name: size for name, size in self._run(cypher_files.read("schema/neo4j_indexes"))}
+
+    def _claim(self) -> None:
+        owner: dict[str, Any] = {"workspace": self._workspace_id, "folder": str(self._folder)}
+        if not self._run(cypher_files.read("load/neo4j_claim"), **owner):
+            raise self._refusal("the graph of another workspace")
+
+    def _import(self, network: Network, files: Path, *, replaces_all: bool) -> bool:
+        """Put a new database in the place of the server's, where that is quicker and loses nothing. Says if it did.
+
+        The old graph can be read until the new one is built, and the new one holds no version until it is sealed.
+        """
+        if not self._server or network.rows < WORTH_IMPORTING or (not replaces_all and self._counts()["Ride"]):
+            return False
+        if not all(name.startswith("ridegraph_") for name in self._indexes()):
+            return False
+        self._progress("Importing into Neo4j", 0, 0)
+        stamp = pa.table({"id": ["stamp"], "workspace": [self._workspace_id], "folder": [str(self._folder)]})
+        with importing(replace(network, nodes=network.nodes | {"RideGraph": stamp}), files / "import"):
+            Ledger(network, files, sent=None)
+        self.check_writable()  # again, as someone may have written meanwhile
+        self._progress("Restarting Neo4j", 0, 0)
+        self._driver.close()
+        try:
+            self._server.replace_database(files / "import" / "data")
+        finally:
+            self._driver = self._bolt.driver()
+        shutil.rmtree(files / "import")
+        return True
 
     def _clear(self) -> None:
         with self._bolt.explained(), self._driver.session(database=self._bolt.database) as session:
             for statement in cypher_files.statements("load/neo4j_clear"):
                 session.run(statement).consume()  # IN TRANSACTIONS cannot run in a managed transaction
 
-    def _send(self, network: Network, sent: Path | None, ledger: Path) -> None:
-        steps: list[tuple[str, pa.Table]] = []
-        for label, table in network.nodes.items():
-            file, key = f"{label}.parquet", network.key(label)
-            change = record_difference(table, [key], sent=sent and sent / file, ledger=ledger / file)
-            names = {"label": quote(label), "key": quote(key)}
-            steps.append((cypher_files.read("load/neo4j_delete_nodes", **names), change.gone))
-            steps.append((cypher_files.read("load/neo4j_merge_nodes", **names), change.fresh))
-        for link in network.relationships:
-            table = network.keyed(link)
-            file = f"{'-'.join(link)}.parquet"
-            change = record_difference(table, ["source", "target"], sent=sent and sent / file, ledger=ledger / file)
-            names = {part: quote(name) for part, name in link._asdict().items()}
-            names |= {"source_key": quote(network.key(link.source)), "target_key": quote(network.key(link.target))}
-            properties = ", ".join(f"{quote(name)}: row.{quote(name)}" for name in table.column_names[2:])
-            outdated = pa.concat_tables([change.gone, change.stale])
-            steps.append((cypher_files.read("load/neo4j_delete_relationships", **names), outdated))
-            create = cypher_files.read("load/neo4j_create_relationships", properties=properties, **names)
-            steps.append((create, change.fresh))
-
-        done, total = 0, sum(rows.num_rows for _, rows in steps)
-        for statement, rows in steps:
-            for batch in rows.to_batches(_BATCH):
-                self._run(statement, rows=batch.to_pylist())
+    def _send(self, network: Network, sent: Path | None, files: Path) -> None:
+        if sent is None:
+            self._clear()
+        steps = list(updates(network, Ledger(network, files, sent=sent)))
+        done, total = 0, sum(step.rows.num_rows for step in steps)
+        for step in steps:
+            for batch in step.batches(network):
+                self._run(step.statement, rows=batch.to_pylist())
                 done += batch.num_rows
                 self._progress("Writing to Neo4j", done, total)
 

@@ -1,6 +1,6 @@
 """Neo4j's vector indexes on the embeddings of drivers, passengers and spots."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 import neo4j
@@ -16,10 +16,11 @@ _LARGEST = 4096  # dimensions that Neo4j can index
 
 
 @contextmanager
-def vector_indexes(run: Callable[..., list[neo4j.Record]], network: Network) -> Iterator[None]:
-    """Around the writing of `network`. An index is for one size of vector, and skips others without a word."""
+def vector_indexes(
+    run: Callable[..., list[neo4j.Record]], network: Network, held: Mapping[str, int | None]
+) -> Iterator[None]:
+    """Around the writing of `network`. `held` gives each index's size, as it skips other vectors without a word."""
     wanted = {f"ridegraph_{label.lower()}_embedding": (label, _size(network.nodes[label])) for label in _LABELS}
-    held = {index["name"]: index["size"] for index in run(cypher_files.read("schema/neo4j_vector_indexes"))}
     changed = {name: (label, size) for name, (label, size) in wanted.items() if held.get(name) != size}
     for name in changed.keys() & held.keys():
         run(cypher_files.read("schema/neo4j_drop_index", name=quote(name)))

@@ -50,6 +50,12 @@ def simulate_city(
     return paths
 
 
+def make_requests(random: np.random.Generator, shape: Shape) -> pd.DataFrame:
+    """Just the rows of rides.csv, for a city of any shape."""
+    world = make_world(random, shape)
+    return _rounded(_requests(world, rate(random, world, make_trips(random, world))))
+
+
 def _tables(random: np.random.Generator, shape: Shape) -> dict[str, pd.DataFrame]:
     world = make_world(random, shape)
     trips = rate(random, world, make_trips(random, world))
@@ -71,10 +77,11 @@ def _tables(random: np.random.Generator, shape: Shape) -> dict[str, pd.DataFrame
             profiles = people.loc[people[key].isin(requests[key])].assign(as_of=START)[[key, "as_of", *shown]]
         tables[f"{entity}s"] = profiles
     tables |= {"rides": requests, "pois": pois, "weather": world.weather}
-    return {
-        name: table.round({column: 6 for column in table if column.endswith(("lat", "lon"))})
-        for name, table in tables.items()
-    }
+    return {name: _rounded(table) for name, table in tables.items()}
+
+
+def _rounded(table: pd.DataFrame) -> pd.DataFrame:
+    return table.round({column: 6 for column in table if column.endswith(("lat", "lon"))})
 
 
 def _requests(world: World, trips: pd.DataFrame) -> pd.DataFrame:

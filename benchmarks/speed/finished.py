@@ -1,0 +1,33 @@
+"""The graph's finished tables, and a Neo4j server to put them in."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from benchmarks.speed.city import City
+from graph.network import Learned, Network, build_network
+from graph.server.local import LocalServer
+from graph.stores.bolt import Bolt
+from graph.stores.neo4j_store import Neo4jStore
+from ridegraph import Workspace
+from ridegraph.workspace.folder import Folder
+from ridegraph.workspace.record import Record
+from ridegraph.workspace.traffic import traffic
+
+
+def network_of(workspace: Workspace) -> Network:
+    folder = Folder(workspace.path)
+    record = Record(folder, folder.manifest())
+    return build_network(traffic(record), record.grid, Learned())
+
+
+@contextmanager
+def empty_neo4j(city: City) -> Iterator[tuple[Neo4jStore, Bolt]]:
+    """A local server that has just started, as `neo4j start` leaves it."""
+    with city.scratch() as scratch:
+        server = LocalServer(scratch / "neo4j")
+        try:
+            bolt = server.start()
+            with closing(Neo4jStore(bolt, scratch / "graph", "benchmark", server=server)) as store:
+                yield store, bolt
+        finally:
+            server.stop()

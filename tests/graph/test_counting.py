@@ -1,0 +1,77 @@
+"""The network and its patterns are counted by row numbers. These hold them to plain joins by id."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from graph.network import Learned, build_network
+from ridegraph import Workspace
+from ridegraph.workspace.folder import Folder
+from ridegraph.workspace.record import Record
+from ridegraph.workspace.traffic import traffic
+
+
+@pytest.fixture(scope="module")
+def loaded(city, tmp_path_factory):
+    workspace = Workspace(tmp_path_factory.mktemp("counted"))
+    for table in ("stops", "rides"):
+        workspace.load(city[table], table=table)
+    folder = Folder(workspace.path)
+    record = Record(folder, folder.manifest())
+    return workspace, traffic(record), record.grid
+
+
+def literal_stops(flows, grid):
+    ends = [
+        flows.rides[["ride_id", f"{end}_at", f"{end}_lat", f"{end}_lon"]].set_axis(flows.waypoints.columns, axis=1)
+        for end in ("start", "end")
+    ]
+    stops = pd.concat([ends[0], flows.waypoints, ends[1]]).sort_values(["ride_id", "at"], kind="stable")
+    minute = (stops["at"] - stops["at"].dt.normalize()).dt.total_seconds() / 60
+    spot = grid.spots["id"].to_numpy()[grid.locate(stops["lat"], stops["lon"], minute)]
+    return stops.assign(spot=spot, position=stops.groupby("ride_id").cumcount())
+
+
+def literal_together(seats, source, target):
+    rides = seats.groupby([source, target])["ride_id"].nunique()
+    return rides.rename("rides").to_frame().assign(weight=rides / rides.groupby(source).transform("sum")).reset_index()
+
+
+def rows(frame):
+    return sorted(frame.astype(object).where(frame.notna(), None).itertuples(index=False, name=None), key=str)
+
+
+def test_the_network_is_what_joins_by_id_give(loaded):
+    _, flows, grid = loaded
+    scores = flows.rides[["ride_id", "passenger_id"]].sample(frac=0.9, random_state=0)
+    scores = scores.assign(predicted_rating=np.arange(len(scores)), unhappy_probability=0.5)
+    network = build_network(flows, grid, Learned(scores))
+    found = {link[:2]: rows(network.keyed(link, table).to_pandas()) for link, table in network.relationships.items()}
+
+    stops, seats = literal_stops(flows, grid), flows.rides.merge(scores, how="left")
+    said = ["rating", "predicted_rating", "unhappy_probability"]
+    assert found["Driver", "DROVE"] == rows(seats[["driver_id", "ride_id"]].drop_duplicates())
+    assert found["Passenger", "TOOK"] == rows(seats[["passenger_id", "ride_id", *said]])
+    assert found["Ride", "STOPPED_AT"] == rows(stops[["ride_id", "spot", "position"]])
+    assert found["Passenger", "RODE_WITH"] == rows(literal_together(seats, "passenger_id", "driver_id"))
+    for label in ("Driver", "Passenger"):
+        assert found[label, "VISITED"] == rows(literal_together(seats.merge(stops), f"{label.lower()}_id", "spot"))
+    how = {"start_at": "min", "end_at": "max", "f_payment": "min"} | dict.fromkeys([*said, "f_fare"], "mean")
+    rides = network.nodes["Ride"].to_pandas()[["id", *how]]
+    assert rows(rides) == rows(seats.groupby("ride_id").agg(how).reset_index())
+
+
+def test_pattern_edges_are_what_joins_by_id_give(loaded):
+    workspace, flows, grid = loaded
+    cut = flows.rides["start_at"].median()
+    data = workspace.hetero_data(before=cut)
+    early = flows.rides[flows.rides.groupby("ride_id")["start_at"].transform("min") < cut]
+    seats = early.merge(literal_stops(flows, grid)).rename(columns={"driver_id": "driver", "passenger_id": "passenger"})
+    counted = [edge_type for edge_type in data.edge_types if edge_type[0] != edge_type[2]]
+    assert len(counted) == 8
+    for edge_type in counted:
+        source, _, target = edge_type
+        wanted, ends = literal_together(seats, source, target), data[edge_type].edge_index.numpy()
+        assert list(data[source].id[ends[0]]) == list(wanted[source])
+        assert list(data[target].id[ends[1]]) == list(wanted[target])
+        assert np.allclose(data[edge_type].edge_weight, wanted["weight"])

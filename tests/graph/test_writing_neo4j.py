@@ -1,0 +1,179 @@
+"""The two ways into Neo4j, the difference and the importer, must leave the same graph as writing it all."""
+
+import shutil
+import sys
+import zlib
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+from graph.errors import BadRequestError, GraphError
+from graph.network import Learned, build_network, visit_points
+from graph.server.local import LocalServer
+from graph.spots.grid import SpotGrid
+from graph.stores.neo4j_store import Neo4jStore
+from graph.traffic import Traffic
+from tests.samples import random_rides
+
+ODD = 'o\'hara", \\"; é\nand a second line'
+RIDES = random_rides(60, passengers=12, drivers=4).assign(f_note=ODD, f_fare=np.linspace(1e-7, 1e21, 60))
+RIDES["start_at"] += pd.Timedelta(microseconds=1500)
+
+
+def flows(rides):
+    people = (pd.DataFrame({"id": sorted(set(rides[key]))}) for key in ("driver_id", "passenger_id"))
+    nowhere = rides[["ride_id", "start_at", "start_lat", "start_lon"]].head(0)
+    return Traffic(
+        rides,
+        nowhere.set_axis(["ride_id", "at", "lat", "lon"], axis=1),
+        rides.head(3).assign(at=rides["start_at"], status=None).astype({"status": "str"}),
+        *people,
+        pd.DataFrame({"cohort": ODD, "passenger_id": rides["passenger_id"].head(1), "arm": "control"}),
+    )
+
+
+def network(rides):
+    grid = SpotGrid.build(*visit_points(flows(RIDES)).to_numpy().T, min_visits=10)
+    vectors = pd.DataFrame({"id": ["d0", "d2"], "e0": [0.1, 1e-9], "e1": [-3, 1 / 3]})
+    return build_network(flows(rides), grid, Learned(embeddings={"driver": vectors}))
+
+
+def everything(neo4j):
+    nodes = neo4j.run("MATCH (n:!RideGraph) RETURN labels(n), properties(n)")
+    links = neo4j.run("MATCH (a)-[r]->(b) RETURN [a.id, type(r), b.id, b.name], properties(r)")
+    return sorted(repr((names, sorted(properties.items()))) for names, properties in nodes + links)
+
+
+@pytest.fixture
+def server(neo4j):
+    ((home,),) = neo4j.run("SHOW SETTINGS 'server.directories.neo4j_home' YIELD value")
+    return LocalServer(Path(home))
+
+
+@pytest.fixture
+def sent():
+    return []
+
+
+@pytest.fixture
+def store(server, tmp_path, sent):
+    opened = Neo4jStore(server.bolt(), tmp_path, "ours", server=server, progress=lambda *step: sent.append(step))
+    with closing(opened):
+        yield opened
+
+
+@pytest.fixture
+def all_are_large(monkeypatch):
+    monkeypatch.setattr("graph.stores.neo4j_store.WORTH_IMPORTING", 0)
+
+
+def test_differences_add_up_to_the_whole(neo4j, store):
+    moved = RIDES.assign(end_lat=RIDES["end_lat"].mask(RIDES.index % 9 == 0, 45.0), rating=RIDES["rating"].shift())
+    store.write(network(RIDES[10:40]), "first")
+    for step, rides in enumerate((RIDES, moved[moved["driver_id"] != "d1"])):
+        store.write(network(rides), f"changed-{step}")
+        updated = everything(neo4j)
+        store.write(network(rides), f"whole-{step}", afresh=True)
+        assert updated == everything(neo4j)
+
+
+def test_a_ledger_of_the_first_releases_still_gives_the_difference(neo4j, store, tmp_path, sent):
+    old = network(RIDES[:59])
+    store.write(old, "old")
+    tables = {label: (table, old.key(label)) for label, table in old.nodes.items()}
+    tables |= {"-".join(link): (old.keyed(link, table), "source, target") for link, table in old.relationships.items()}
+    for name, (table, key) in tables.items():
+        digest = f"(sum(hash(wanted, {zlib.crc32(repr(table.column_names).encode())})) % (1::HUGEINT << 63))::BIGINT"
+        duckdb.register("wanted", table)
+        ledger = duckdb.sql(f"SELECT {key}, {digest} AS digest FROM wanted GROUP BY {key} ORDER BY digest")
+        ledger.write_parquet(str(tmp_path / "old" / f"{name}.parquet"))
+    new = network(RIDES)
+    store.write(new, "new")
+    assert sent[-1][2] < new.rows / 5
+    updated = everything(neo4j)
+    store.write(new, "whole", afresh=True)
+    assert updated == everything(neo4j)
+
+
+def test_a_failed_import_leaves_the_graph_as_it_was(neo4j, store, monkeypatch):
+    store.write(network(RIDES[:5]), "old")
+    before = everything(neo4j)
+    monkeypatch.setattr("graph.stores.neo4j_store.WORTH_IMPORTING", 0)
+    failing = [sys.executable, "-c", "exit('IOException: No space left on device')"]
+    monkeypatch.setattr("graph.server.importer.java_command", lambda: failing)
+    with pytest.raises(GraphError, match="No space left"):
+        store.write(network(RIDES), "new", afresh=True)
+    assert store.holds("old")
+    assert everything(neo4j) == before
+
+
+def test_what_someone_adds_during_an_import_is_not_replaced(neo4j, store, monkeypatch, all_are_large):
+    @contextmanager
+    def importing(*_):
+        yield neo4j.run("CREATE (:Invoice)")
+
+    monkeypatch.setattr("graph.stores.neo4j_store.importing", importing)
+    with pytest.raises(BadRequestError, match="did not write"):
+        store.write(network(RIDES), "new")
+    assert neo4j.run("MATCH (n) RETURN labels(n)") == [[["Invoice"]]]
+
+
+def test_a_database_with_a_users_index_is_not_replaced(neo4j, store, sent, all_are_large):
+    neo4j.run("CREATE INDEX theirs FOR (r:Ride) ON r.rating")
+    try:
+        store.write(network(RIDES[:5]), "new")
+    finally:
+        neo4j.run("DROP INDEX theirs")
+    assert {stage for stage, *_ in sent} == {"Writing to Neo4j"}
+
+
+@pytest.mark.parametrize("steps", range(4))
+def test_a_restart_cut_short_ends_with_one_whole_database(tmp_path, monkeypatch, steps):
+    files = [Path(area, "neo4j", "file") for area in ("databases", "transactions")]
+    for data, content in ((tmp_path / "home" / "data", "old"), (tmp_path / "data", "new")):
+        for file in files:
+            (data / file).parent.mkdir(parents=True)
+            (data / file).write_text(content)
+    server = LocalServer(tmp_path / "home")
+    server.password_file.touch()
+    monkeypatch.setattr("graph.server.local.java_command", lambda: [shutil.which("true")])
+    monkeypatch.setattr(LocalServer, "_answering", lambda self: self.stop())
+    left, rename = iter(range(steps)), Path.rename
+
+    def rename_until_killed(*paths):
+        with pytest.raises(GraphError, match="being updated"):
+            LocalServer(server.home).resume()
+        rename(*paths) if next(left, None) is not None else sys.exit()
+
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(Path, "rename", rename_until_killed)
+        patch.setattr(LocalServer, "_answering", lambda self: sys.exit())
+        server.replace_database(tmp_path / "data")
+    assert server.is_restarting()
+    server.resume()
+    assert {(server.home / "data" / file).read_text() for file in files} == {"new" if steps else "old"}
+    assert not list(server.home.glob("incoming*"))
+
+
+def test_an_import_gives_the_graph_that_statements_give(neo4j, store, server, sent, monkeypatch, tmp_path):
+    whole = network(RIDES)
+    store.write(whole, "stated")
+    stated, indexes = everything(neo4j), neo4j.run("SHOW INDEXES YIELD type, labelsOrTypes, state")
+    first = server.process().pid
+    monkeypatch.setattr("graph.stores.neo4j_store.WORTH_IMPORTING", 0)
+    store.write(whole, "imported", afresh=True)
+    assert server.process().pid != first
+    assert store.holds("imported")
+    assert everything(neo4j) == stated
+    assert sorted(neo4j.run("SHOW INDEXES YIELD type, labelsOrTypes, state"), key=str) == sorted(indexes, key=str)
+    assert not (tmp_path / "imported" / "import").exists()
+
+    one_more = replace(whole, nodes=whole.nodes | {"Cohort": pa.table({"name": [ODD, "new"]})})
+    store.write(one_more, "updated")
+    assert sent[-1] == ("Writing to Neo4j", 1, 1)
