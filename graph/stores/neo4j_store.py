@@ -132,11 +132,11 @@ class Neo4jStore:
         patterns = {"nodes": "()"} | {name: f"(:{quote(name)})" for name in _LABELS}
         patterns |= {name: f"()-[:{quote(name)}]->()" for name in _TYPES}
         parts = [cypher_files.read("load/neo4j_count", pattern=match, name=name) for name, match in patterns.items()]
-        return {name: count for name, count in self._run("UNION ALL\n".join(parts), read=True)}
+        return {row["name"]: row["found"] for row in self._run("UNION ALL\n".join(parts), read=True)}
 
     def _indexes(self) -> dict[str, int | None]:
         """By name, with the size of its vectors if it has any. Neo4j's own two are left out."""
-        return {name: size for name, size in self._run(cypher_files.read("schema/neo4j_indexes"))}
+        return {row["name"]: row["size"] for row in self._run(cypher_files.read("schema/neo4j_indexes"))}
 
     def _claim(self) -> None:
         owner: dict[str, Any] = {"workspace": self._workspace_id, "folder": str(self._folder)}
@@ -184,5 +184,9 @@ class Neo4jStore:
 
     def _run(self, statement: str, *, read: bool = False, **parameters: Any) -> list[neo4j.Record]:
         routing = neo4j.RoutingControl.READ if read else neo4j.RoutingControl.WRITE
+        # A bookmark is for a cluster, and one from before an import would be waited for in vain.
+        bookmarks = None if self._server else self._driver.execute_query_bookmark_manager
         with self._bolt.explained():
-            return self._driver.execute_query(statement, parameters, routing, self._bolt.database).records
+            return self._driver.execute_query(
+                statement, parameters, routing, self._bolt.database, bookmark_manager_=bookmarks
+            ).records

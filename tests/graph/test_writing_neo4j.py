@@ -22,6 +22,7 @@ from graph.traffic import Traffic
 from tests.samples import random_rides
 
 ODD = 'o\'hara", \\"; é\nand a second line'
+INDEXES = "SHOW INDEXES YIELD type, labelsOrTypes, state ORDER BY type, labelsOrTypes"
 RIDES = random_rides(60, passengers=12, drivers=4).assign(f_note=ODD, f_fare=np.linspace(1e-7, 1e21, 60))
 RIDES["start_at"] += pd.Timedelta(microseconds=1500)
 
@@ -164,14 +165,15 @@ def test_a_restart_cut_short_ends_with_one_whole_database(tmp_path, monkeypatch,
 def test_an_import_gives_the_graph_that_statements_give(neo4j, store, server, sent, monkeypatch, tmp_path):
     whole = network(RIDES)
     store.write(whole, "stated")
-    stated, indexes = everything(neo4j), neo4j.run("SHOW INDEXES YIELD type, labelsOrTypes, state")
+    stated, indexes = everything(neo4j), neo4j.run(INDEXES)
     first = server.process().pid
     monkeypatch.setattr("graph.stores.neo4j_store.WORTH_IMPORTING", 0)
     store.write(whole, "imported", afresh=True)
     assert server.process().pid != first
     assert store.holds("imported")
-    assert everything(neo4j) == stated
-    assert sorted(neo4j.run("SHOW INDEXES YIELD type, labelsOrTypes, state"), key=str) == sorted(indexes, key=str)
+    with server.bolt().driver() as driver:  # the first one's bookmarks count the old database's transactions
+        imported = type(neo4j)(server.bolt(), driver)
+        assert (everything(imported), imported.run(INDEXES)) == (stated, indexes)
     assert not (tmp_path / "imported" / "import").exists()
 
     one_more = replace(whole, nodes=whole.nodes | {"Cohort": pa.table({"name": [ODD, "new"]})})

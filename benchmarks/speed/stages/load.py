@@ -1,6 +1,6 @@
 """`load` from CSV on the embedded store, against Ladybug's bare COPY of the finished tables from Parquet.
 
-The COPY runs as RideGraph's does, with one checkpoint at the end. The same loads of a tenth of the city give the growth.
+The COPY runs as RideGraph's does, with one checkpoint at the end. Loading a tenth of the city gives the growth.
 """
 
 from collections.abc import Sequence
