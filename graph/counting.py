@@ -1,6 +1,6 @@
 """Joining and counting by row numbers, which is many times quicker than by ids."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 Rows = NDArray[np.integer]
-Text = pd.Series | pd.Index | pa.Array | pa.ChunkedArray
+Text: TypeAlias = pd.Series | pd.Index | pa.Array | pa.ChunkedArray
 _LOW = 2**32 - 1
 
 
@@ -52,4 +52,4 @@ def chained(first: Pairs, second: Pairs) -> Pairs:
 
 def shares(source: Rows, weight: NDArray[np.number]) -> NDArray[np.float64]:
     """Each weight, divided by the total of its source."""
-    return weight / np.bincount(source, weight)[source]
+    return np.divide(weight, np.bincount(source, weight)[source], dtype=np.float64)

@@ -1,6 +1,6 @@
 """What a stage is handed: the city, and ways to report a time or a ratio as the median of several trials."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import median
 
@@ -17,7 +17,7 @@ class Bench:
     device: str
     missed: list[str] = field(default_factory=list)
 
-    def trials(self, named: dict[str, Trial], *, repeats: int | None = None) -> list[list[Timing]]:
+    def trials(self, named: Mapping[str, Trial], *, repeats: int | None = None) -> list[list[Timing]]:
         """Each one's timings, which are printed. They take turns, so that a change in the machine's load hits all."""
         rounds = [[trial() for trial in named.values()] for _ in range(repeats or self.repeats)]
         timings = [list(each) for each in zip(*rounds, strict=True)]

@@ -54,7 +54,8 @@ def _together(timings: Sequence[Timing]) -> Timing:
 
 def _statements(network: Network, folder: Path) -> list[str]:
     """Also writes the Parquet files that they name."""
-    schema, copies = cypher_files.statements("schema/ladybug"), []
+    schema = cypher_files.statements("schema/ladybug")
+    copies: list[str] = []
 
     def copy(name: str, table: pa.Table, columns: list[str], options: str = "") -> None:
         if table.num_rows:
