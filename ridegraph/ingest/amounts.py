@@ -4,11 +4,12 @@ import re
 from collections.abc import Sequence
 
 import pandas as pd
+import pyarrow.compute as pc
 
 from ridegraph.errors import InputError
 from ridegraph.ingest.numbers import Readings, currencies, without_float_tail
 from ridegraph.ingest.rules import Decimal
-from ridegraph.ingest.sheet import by_value
+from ridegraph.ingest.sheet import arrow, by_value
 from ridegraph.ingest.tables import FACTOR, Table
 from ridegraph.ingest.typed import Typed
 
@@ -88,7 +89,9 @@ def _is_code(name: str) -> bool:
 
 
 def _has_padded(text: pd.Series) -> bool:
-    return bool(text[text.str.startswith("0")].str.fullmatch(r"0[0-9]+").any())
+    cells = arrow(text)
+    longer = cells.filter(pc.and_(pc.starts_with(cells, "0"), pc.greater(pc.binary_length(cells), 1)))
+    return bool(pc.any(pc.ascii_is_decimal(longer)).as_py())
 
 
 def _labels(text: pd.Series) -> pd.Series:

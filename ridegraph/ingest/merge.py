@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from ridegraph.ingest.keys import match_passengers
 from ridegraph.ingest.numbers import numbers_as_text
@@ -35,8 +37,10 @@ def merge_rows(stored: pd.DataFrame, rows: pd.DataFrame, table: Table) -> Merged
     """Apply `rows` in order. A key whose rows, taken together, lack something required is left out."""
     stored, rows = _same_types(stored, rows)
     states = pd.concat([stored, rows], ignore_index=True)
-    key = states.groupby(list(table.key), dropna=False, sort=False).ngroup()
-    is_first, is_last = ~key.duplicated(), ~key.duplicated(keep="last")
+    key = _numbered(states[list(table.key)])
+    place, last = np.arange(len(key)), np.zeros(len(key), np.int64)
+    np.maximum.at(last, key, place)
+    is_first, is_last = key > key.cummax().shift(fill_value=-1), pd.Series(last[key] == place)
 
     recurs = ~(is_first & is_last)
     changed = pd.Series(False, index=states.index)
@@ -54,11 +58,27 @@ def merge_rows(stored: pd.DataFrame, rows: pd.DataFrame, table: Table) -> Merged
     outcome = np.select([row_lacking >= 0, is_first[new], changed[new]], ["rejected", "added", "updated"], "unchanged")
     columns = [*table.fields, *sorted(set(final.columns) - set(table.fields))]
     return Merged(
-        final.loc[lacking < 0, columns].sort_values(list(table.order), ignore_index=True),
+        _sorted(final.loc[lacking < 0, columns], table),
         pd.Series(outcome, index=rows.index, dtype="str"),
         rows[list(table.key)],
         row_lacking[row_lacking >= 0],
     )
+
+
+def _numbered(keys: pd.DataFrame) -> pd.Series:
+    """The same number for the same key, counting up from 0 as keys first appear. A missing value is one like any."""
+    number = np.zeros(len(keys), np.int64)
+    for _, column in keys.items():
+        codes, values = column.factorize()
+        number = pd.factorize(number * (len(values) + 1) + codes + 1)[0]
+    return pd.Series(number)
+
+
+def _sorted(rows: pd.DataFrame, table: Table) -> pd.DataFrame:
+    """Arrow compares ids only where the times tie, while pandas first ranks them all."""
+    columns = pa.Table.from_pandas(rows[list(table.order)], preserve_index=False)
+    order = pc.sort_indices(columns, [(name, "ascending") for name in table.order]).to_numpy().astype(np.int64)
+    return rows.take(order).reset_index(drop=True)
 
 
 def _same_types(stored: pd.DataFrame, rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:

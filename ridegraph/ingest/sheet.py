@@ -53,7 +53,7 @@ class Sheet:
 
 
 def text_cells(
-    path: Path, headers: Sequence[str], columns: Sequence[pa.ChunkedArray], rows: np.ndarray
+    path: Path, headers: Sequence[str], columns: Sequence[pa.Array | pa.ChunkedArray], rows: np.ndarray
 ) -> pd.DataFrame:
     """`Sheet.cells`, without the rows that are empty."""
     cells, filled = [], np.zeros(len(rows), bool)
@@ -63,16 +63,33 @@ def text_cells(
             long = pc.index(pc.greater(pc.utf8_length(text), MAX_CELL), True).as_py()
             if long >= 0:
                 raise long_cell(path, f"row {rows[long]}, column {header[:40]!r}")
-        if pc.any(pc.invert(pc.string_is_ascii(text))).as_py():
-            text = pc.utf8_normalize(text, "NFC")  # macOS writes an accent as a character of its own
-        if pc.any(pc.starts_with(text, '="')).as_py():
-            text = pc.replace_substring_regex(text, r'^="([^"]*)"$', r"\1")  # how exports keep zeros from Excel
-        text = pc.utf8_trim(text, PADDING)
-        text = pc.if_else(pc.is_in(text, pa.array(BLANKS, pa.large_string())), None, text)
+        chunks = text.chunks if isinstance(text, pa.ChunkedArray) else [text]
+        text = pa.chunked_array([_cleaned(chunk) for chunk in chunks], pa.large_string())
         filled |= pc.is_valid(text).to_numpy(zero_copy_only=False)
         cells.append(pd.array(text, dtype="str"))
     frame = pd.DataFrame(dict(enumerate(cells)), index=rows)
     return frame if filled.all() else frame[filled]
+
+
+def _cleaned(text: pa.Array) -> pa.Array:
+    """Each step is taken only if the cells hold a byte that could call for it, which most columns do not."""
+    if not len(text):
+        return text
+    _, offsets, data = text.buffers()
+    first, last = np.frombuffer(offsets, np.int64)[[text.offset, text.offset + len(text)]]
+    content = np.frombuffer(data or b"", np.uint8)[first:last]
+    is_ascii = content.max(initial=0) < 0x80
+    if not is_ascii:
+        text = pc.utf8_normalize(text, "NFC")  # macOS writes an accent as a character of its own
+    if (content == ord("=")).any():
+        text = pc.replace_substring_regex(text, r'^="([^"]*)"$', r"\1")  # how exports keep zeros from Excel
+    if not is_ascii or content.min(initial=0xFF) <= ord(" "):
+        text = pc.utf8_trim(text, PADDING)
+    if is_ascii and not ((content | 0x20) == ord("n")).any():  # every word for a blank has an N
+        blank = pc.equal(pc.binary_length(text), 0)
+    else:
+        blank = pc.is_in(text, pa.array(BLANKS, pa.large_string()))
+    return pc.if_else(blank, None, text) if pc.any(blank).as_py() else text
 
 
 def arrow(text: pd.Series) -> pa.Array:

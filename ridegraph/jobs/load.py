@@ -200,8 +200,16 @@ def _is_repeat(before: Record, report: LoadReport, intake: Intake) -> bool:
 
 
 def _changes_graph(before: Record, report: LoadReport, intake: Intake) -> bool:
-    """Of the tables that only the intent model reads, the graph has just the passengers whom they name."""
+    """Of the tables that only the intent model reads, the graph has just the passengers whom they name.
+
+    Stops that come before their rides are not in it at all.
+    """
     if report.table in ("pois", "weather"):
+        return False
+    if (
+        report.table == "stops"
+        and not among(intake.table["ride_id"], before.columns("rides", ["ride_id"])["ride_id"]).any()
+    ):
         return False
     if report.table in ("queries", "visits"):
         return not among(intake.rows["passenger_id"], people(before, "passenger")).all()
