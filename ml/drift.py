@@ -10,6 +10,7 @@ from scipy import stats
 from ml.rating.bins import Bins
 
 LINKS = {"predicted_rating": "agreement with the model", "bias_rating": "agreement with people's past ratings"}
+RATED = "share of rides rated"
 _BINS = 10
 _MAJOR = {"input": 0.25, "rating": 0.1}  # population stability index
 _CHANCE = 0.001
@@ -35,7 +36,7 @@ def input_shifts(before: pd.DataFrame, now: pd.DataFrame) -> list[Shift]:
 
 def rating_shifts(before: pd.Series, now: pd.Series) -> list[Shift]:
     """From the ratings of all rides, missing where there is none."""
-    shifts = [_shift("rating", "share of rides rated", before.notna().astype(float), now.notna().astype(float))]
+    shifts = [_shift("rating", RATED, before.notna().astype(float), now.notna().astype(float))]
     if before.count() and now.count():
         shifts.append(_shift("rating", "stars", before.dropna(), now.dropna()))
     return shifts

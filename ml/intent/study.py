@@ -84,7 +84,8 @@ def periods_of(data: IntentData, recipe: Recipe) -> Periods:
         )
     requests = seconds(data.requests["at"])
     if recipe.window:
-        requests = requests[requests >= without_strays(requests)[-1] - recipe.window.total_seconds()]
+        requests = without_strays(requests)  # among fewer, they might no longer be few
+        requests = requests[requests >= requests[-1] - recipe.window.total_seconds()]
     return Periods.of(requests, recipe.config.horizon_seconds)
 
 

@@ -1,7 +1,9 @@
 """The rides that came after a model was trained, and how they differ from those before."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from ml.drift import Shift, input_shifts, link_shift, rating_shifts
@@ -12,6 +14,8 @@ from ml.rating.model import RatingModel
 _BEFORE = pd.Timedelta(days=90)
 _MOST_RIDES = 50_000  # of either side
 _LEAST_RIDES = 20
+_STRETCHES = 20  # at most
+_EVERY_WEEKDAY = pd.Timedelta(days=20)
 _HISTORY = (  # these move with time alone
     r"(driver|passenger|pair)_(prior_(rides|cancels|ratings)|(mean|recent)_rating|(unhappy|five_star|rated)_share)"
 )
@@ -33,28 +37,65 @@ def latest(rides: pd.DataFrame, unseen: pd.Series, scored: pd.Series, ratings: i
     return unseen & (is_new | (rides["began"] >= rated_at.nlargest(ratings).min()))
 
 
-def ride_shifts(
-    model: RatingModel, data: RideData, earlier: pd.Series, recent: pd.Series, test: pd.DataFrame
-) -> list[Shift]:
-    """The `recent` rows against the last 90 days of the `earlier` ones. `test` is the model's own scored test."""
-    before, now = data.rides[earlier], data.rides[recent]
-    if min(len(before), len(now)) < _LEAST_RIDES:
-        return []
-    before = before[before["began"] >= before["began"].quantile(0.99) - _BEFORE]
-    before, now = (_some(rides) for rides in (before, now))
-    old, new = (model.factors(replace(data, rides=rides), data) for rides in (before, now))
-    usual, scored = (
-        pd.DataFrame({"rating": rides["rating"].to_numpy(), "bias_rating": model.featuriser.usual(factors)[:, 0]})
-        for rides, factors in ((before, old), (now, new))
-    )
-    scored = scored.assign(predicted_rating=model.predict(new)["predicted_rating"]).dropna()
-    # The model has learned the earlier ratings, so only its test is a fair yardstick. The shrunk means have not.
-    yardsticks = {"predicted_rating": test, "bias_rating": usual.dropna()} if len(scored) >= _LEAST_RIDES else {}
-    link = [link_shift(column, earlier_scored, scored) for column, earlier_scored in yardsticks.items()]
-    # A few days cannot hold every weekday.
-    weekday = ["weekday"] if any(r["began"].dt.day_of_week.nunique() < 7 for r in (before, now)) else []
-    inputs = (_inputs(factors).drop(columns=weekday) for factors in (old, new))
-    return [*link, *rating_shifts(before["rating"], now["rating"]), *input_shifts(*inputs)]
+@dataclass(frozen=True)
+class Monitor:
+    """Holds rides against the last 90 days of the `earlier` rows. `test` is the model's own scored test."""
+
+    model: RatingModel
+    data: RideData
+    earlier: pd.Series
+    test: pd.DataFrame
+
+    def shifts(self, recent: pd.Series) -> list[Shift]:
+        if min(self.earlier.sum(), recent.sum()) < _LEAST_RIDES:
+            return []
+        (before, old), now = self._before, _some(self.data.rides[recent])
+        new = self._factors(now)
+        spans = (rides["began"].max() - rides["began"].min() for rides in (before, now))
+        uneven = ["weekday"] if min(spans) < _EVERY_WEEKDAY else []
+        inputs = (_inputs(factors).drop(columns=uneven) for factors in (old, new))
+        # The ratings of the last rides may still be on their way.
+        settled = now[~(now["began"] > now.loc[now["rating"].notna(), "began"].max())]
+        links = self._links(self._scored(now, new))
+        return [*links, *rating_shifts(before["rating"], settled["rating"]), *input_shifts(*inputs)]
+
+    def suspect(self, rated: pd.Series, least: int) -> pd.Series:
+        """Which of some rated rows, in time order, lie in a stretch whose ratings follow nothing that they used to."""
+        rides = self.data.rides[rated].sort_values("began", kind="stable")
+        if self.earlier.sum() < _LEAST_RIDES:
+            return pd.Series(False, rides.index)
+        size = max(least, len(rides) // _STRETCHES)
+        stretch = np.minimum(np.arange(len(rides))[::-1] // size, len(rides) // size - 1)
+        scored = self._scored(rides, self._factors(rides)).groupby(stretch)
+        lost = [number for number, rows in scored if any(link.drifted for link in self._links(rows))]
+        return pd.Series(np.isin(stretch, lost), rides.index)
+
+    @cached_property
+    def _before(self) -> tuple[pd.DataFrame, Factors]:
+        rides = self.data.rides[self.earlier]
+        rides = _some(rides[rides["began"] >= rides["began"].quantile(0.99) - _BEFORE])
+        return rides, self._factors(rides)
+
+    @cached_property
+    def _yardsticks(self) -> dict[str, pd.DataFrame]:
+        """The model has learned the earlier ratings, so only its test is a fair one. The shrunk means have not."""
+        return {"predicted_rating": self.test, "bias_rating": self._usual(*self._before).dropna()}
+
+    def _factors(self, rides: pd.DataFrame) -> Factors:
+        return self.model.factors(replace(self.data, rides=rides), self.data)
+
+    def _usual(self, rides: pd.DataFrame, factors: Factors) -> pd.DataFrame:
+        usual = self.model.featuriser.usual(factors)[:, 0]
+        return pd.DataFrame({"rating": rides["rating"].to_numpy(), "bias_rating": usual})
+
+    def _scored(self, rides: pd.DataFrame, factors: Factors) -> pd.DataFrame:
+        predicted = self.model.predict(factors)["predicted_rating"].to_numpy()
+        return self._usual(rides, factors).assign(predicted_rating=predicted).dropna(subset="rating")
+
+    def _links(self, scored: pd.DataFrame) -> list[Shift]:
+        if len(scored) < _LEAST_RIDES:
+            return []
+        return [link_shift(column, before, scored) for column, before in self._yardsticks.items()]
 
 
 def _some(rides: pd.DataFrame) -> pd.DataFrame:

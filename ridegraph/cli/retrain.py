@@ -117,7 +117,7 @@ def describe_night(night: RetrainReport) -> str:
         for entry in night.loaded
     ]
     lines += [f"Set {entry['file']} aside." for entry in night.set_aside]
-    lines += [f"Left {name}, which is still being written." for name in night.waiting]
+    lines += [f"Left {name}, which is unfinished or needs a file that is." for name in night.waiting]
     for title, verdict in (("Ratings", night.rating), ("Intent", night.intent)):
         if verdict:
             outcome = _OUTCOMES[verdict["outcome"]].format(verdict["run"]) if verdict["run"] else "no model yet"

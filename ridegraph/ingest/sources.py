@@ -16,7 +16,7 @@ from ridegraph.ingest.limits import check_size, most_unpacked
 
 _TABLE = re.compile(r"\.(csv|tsv|tab|psv|txt|xlsx|xlsm|xlsb|xls|ods|parquet|pq|jsonl?|ndjson|zip|gz|bz2|xz)$", re.I)
 _PROSE = re.compile(r"(readme|licen[cs]e)\b", re.I)
-_HIDDEN = (".", "~$", "__MACOSX", "_SUCCESS", "_temporary")  # also Excel's lock files, and what Spark leaves
+_HIDDEN = (".", "~$", "__MACOSX", "_SUCCESS", "_temporary", "lost+found")  # Excel's, Spark's and disks' own
 _PACKERS: dict[bytes, Callable[[io.BytesIO], Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh[1-9]1AY&SY": bz2.open,
@@ -34,9 +34,9 @@ def find_files(named: Sequence[Path], warnings: list[str]) -> list[Path]:
     for path in (path.expanduser() for path in named):
         if path.exists() or not re.search(r"[*?[]", str(path)):
             matches = [path]
-        elif not (matches := _in_order(map(Path, glob.glob(str(path), recursive=True)))):  # noqa: PTH207
+        elif not (matches := in_order(map(Path, glob.glob(str(path), recursive=True)))):  # noqa: PTH207
             raise InputError(f"{path} does not exist, and matches no file. Check the path.")
-        found = (_tables(match, _walk(match), warnings) if match.is_dir() else [match] for match in matches)
+        found = (_tables(match, walk(match), warnings) if match.is_dir() else [match] for match in matches)
         files += list(dict.fromkeys(file for group in found for file in group))
     return files
 
@@ -86,16 +86,27 @@ def _members(path: Path, archive: zipfile.ZipFile) -> dict[Path, zipfile.ZipInfo
     return members
 
 
-def _walk(folder: Path) -> Iterator[Path]:
-    if (folder / "manifest.json").exists() and (folder / "record").is_dir():
-        return  # a workspace, whose own tables are no input
-    for entry in folder.iterdir():
+def walk(folder: Path, unreadable: Callable[[Path], None] | None = None) -> Iterator[Path]:
+    """The files in and below a folder that are not hidden. One that cannot be listed raises, or is `unreadable`."""
+    try:
+        is_workspace = (folder / "manifest.json").exists() and (folder / "record").is_dir()
+        entries = [] if is_workspace else list(folder.iterdir())  # a workspace's own tables are no input
+    except OSError:
+        if not unreadable:
+            raise
+        unreadable(folder)
+        return
+    for entry in entries:
         if not entry.name.startswith(_HIDDEN):
-            yield from _walk(entry) if entry.is_dir() and not entry.is_symlink() else [entry]
+            yield from walk(entry, unreadable) if not entry.is_symlink() and entry.is_dir() else [entry]
+
+
+def is_named_like_a_table(file: Path) -> bool:
+    return bool(_TABLE.search(file.name) and not _PROSE.match(file.name))
 
 
 def _tables(holder: Path, files: Iterable[Path], warnings: list[str]) -> list[Path]:
-    is_table = {file: _TABLE.search(file.name) and not _PROSE.match(file.name) for file in _in_order(files)}
+    is_table = {file: is_named_like_a_table(file) for file in in_order(files)}
     if not any(is_table.values()):
         raise InputError(f"{holder} holds no CSV, workbook, Parquet or JSON lines file. Name the files themselves.")
     if others := [file.name for file in is_table if not is_table[file]]:
@@ -104,6 +115,6 @@ def _tables(holder: Path, files: Iterable[Path], warnings: list[str]) -> list[Pa
     return [file for file in is_table if is_table[file]]
 
 
-def _in_order(paths: Iterable[Path]) -> list[Path]:
+def in_order(paths: Iterable[Path]) -> list[Path]:
     """day-2 comes before day-10, since a later file's values win."""
     return sorted(paths, key=lambda path: re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), str(path)))

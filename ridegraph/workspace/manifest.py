@@ -2,6 +2,9 @@
 
 import json
 import uuid
+from functools import partial
+from itertools import takewhile
+from operator import ne
 from pathlib import Path
 from typing import Literal, Self
 
@@ -36,7 +39,7 @@ class Manifest(BaseModel):
     intent_run: str | None = None
     served: list[str] = []  # the runs that others replaced, oldest first, for `rollback`
     scores: dict[str, str] = {}  # for the serving rating run: a folder in runs/ with its scores of newer data
-    retrained: dict[str, str] = {}  # the input tables' files, as the last `retrain` found them
+    retrained: dict[str, str] = {}  # the input tables' files and rules, as the last `retrain` found them
 
     @property
     def run_folders(self) -> list[str]:
@@ -52,6 +55,13 @@ class Manifest(BaseModel):
                     f"up to {FORMAT}). Upgrade RideGraph."
                 )
             # Each format only adds to the one before, so an older workspace is read as it is.
+            if content["format"] < 3:  # no history was kept, so a rollback goes to the run trained before
+                lists = {"runs": content.get("rating_run"), "intent_runs": content.get("intent_run")}
+                content["served"] = [
+                    run
+                    for name, current in lists.items()
+                    for run in takewhile(partial(ne, current), content.get(name, []))
+                ]
             return cls(id=content.pop("id"), **content | {"format": FORMAT})
         except (ValueError, KeyError, TypeError) as error:
             raise InputError(

@@ -17,11 +17,9 @@ def serving(manifest: Manifest, kind: str) -> str | None:
 
 
 def served_before(manifest: Manifest, kind: str) -> str | None:
-    """Where a rollback goes. Earlier formats kept no history, so there it is the run trained before."""
+    """Where a rollback goes."""
     names, current = listed(manifest, kind), serving(manifest, kind)
     earlier = [name for name in manifest.served if name in names and name != current]
-    if not earlier and current:
-        earlier = names[: names.index(current)]
     return earlier[-1] if earlier else None
 
 

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 from pathlib import Path
+from unittest.mock import patch
 
 import pandas as pd
 import pytest
@@ -14,10 +15,12 @@ from typer.testing import CliRunner
 
 from ridegraph import InputError, RideGraphError
 from ridegraph.cli.main import app
+from ridegraph.ingest.files import read_sheets
 from ridegraph.ingest.rules import ReadingRules
+from ridegraph.jobs.retrain import sorting
 from ridegraph.jobs.retrain.sorting import sort_file
 from ridegraph.workspace.folder import Folder
-from tests.samples import RIDES, printed, quick_workspace, snapshot, stored, write
+from tests.samples import RIDES, printed, quick_workspace, random_rides, save, snapshot, stored, write
 
 HEADER = RIDES.partition("\n")[0]
 LATER = f"{HEADER}\nr9,zoe,dan,2024-05-09 08:00,2024-05-09 08:20,45.0005,10.0005,45.0105,10.0105,done,,10,van\n"
@@ -112,6 +115,35 @@ def test_a_file_that_is_still_being_written_is_left(workspace, inbox):
     assert [entry["file"] for entry in workspace.retrain(inbox).loaded] == ["growing.csv", "stalled.csv"]
 
 
+def test_odd_files_hold_up_nothing_and_are_not_passed_over_in_silence(workspace, inbox, monkeypatch):
+    for name in (os.fsdecode(b"a\xf1o.csv"), "rides.dat"):
+        write(inbox, LATER, name)
+    write(inbox, LATER, "trips.csv")
+    write(inbox, "at,temp\n2024-05-01,20\n", "weather_temp.csv")
+    os.utime(write(inbox, "", "failed.csv"), (0, 0))
+    (inbox / "loop.csv").symlink_to("loop.csv")
+    monkeypatch.setattr(sorting, "read_sheets", lambda p, **how: 1 / 0 if p.stem == "trips" else read_sheets(p, **how))
+    night = workspace.retrain(inbox)
+    assert [entry["file"] for entry in night.loaded] == ["weather_temp.csv"]
+    for words in ("not UTF-8", "failed.csv has been empty", "loop.csv cannot be opened", "ZeroDivisionError"):
+        assert any(words in line for line in night.attention), words
+    assert "Skipped rides.dat" in night.warnings[0]
+
+
+def test_late_ratings_wait_for_their_rides_and_a_mistyped_year_dates_no_cohort(workspace, inbox):
+    rides = random_rides(300).assign(rating=None)
+    workspace.load(save(inbox, rides[:100]))
+    workspace.create_cohort("daily", random=True, size=5, every=1)
+    rides.loc[299, ["start_at", "end_at"]] = pd.Timestamp("2042-01-01")
+    late = save(inbox, rides[100:], "next.csv.part")
+    write(inbox, "ride_id,rating\nr00001,4\nr00200,2\n", "ratings.csv")
+    assert workspace.retrain(inbox).waiting == ["next.csv.part", "ratings.csv"]
+    late.rename(inbox / "next.csv")
+    night = workspace.retrain(inbox)
+    assert (workspace.status().rated, night.attention) == (2, [])
+    assert night.cohorts[0]["at"].startswith("2024-01-03")
+
+
 def test_the_command(workspace, inbox):
     write(inbox, RIDES)
     write(inbox, "ride_id,rating\nr77,4\n", "ratings.csv")
@@ -148,3 +180,12 @@ def test_a_night_that_failed_is_finished_by_the_next(workspace, inbox):
     night = workspace.retrain(inbox)
     assert [entry["file"] for entry in night.loaded] == ["rides.csv"] and night.rating
     assert workspace.retrain_reports() == [night] and len(workspace.loads()) == 1
+
+
+def test_a_failure_of_intent_comes_after_the_rest_is_done_and_is_tried_again(workspace, inbox):
+    write(inbox, RIDES)
+    with patch("ridegraph.jobs.retrain.models.IntentNight", side_effect=MemoryError), pytest.raises(MemoryError):
+        workspace.retrain(inbox)
+    (night,) = workspace.retrain_reports()
+    assert night.finished and night.rating and "intent model failed" in night.attention[0]
+    assert workspace.retrain(inbox).intent

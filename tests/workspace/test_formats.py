@@ -9,7 +9,9 @@ from typer.testing import CliRunner
 
 from ridegraph import InputError, Workspace
 from ridegraph.cli.main import app
+from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.manifest import FORMAT
+from ridegraph.workspace.registry import served_before
 from tests.samples import save, snapshot, stored, write
 from tests.workspace.stored.make import STORED, answers
 
@@ -51,6 +53,7 @@ def test_a_later_format_gives_the_answers_of_its_own_release(number, tmp_path):
     )
     assert len(rating) >= 2
     assert intent
+    assert manifest_of(old).get("served") or served_before(Folder(old.path).manifest(), "rating") == min(rating)
     given = dict(answers(old, rating, intent))
     for name, answer in expected.items():
         pd.testing.assert_frame_equal(given[name][list(answer)].reset_index(drop=True), answer, atol=1e-5, obj=name)

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
+from ml.rating.split import last_usual
 from ridegraph.errors import InputError
 from ridegraph.ingest.times import moment
 from ridegraph.jobs.cohorts.draw import draw
@@ -27,6 +28,7 @@ from ridegraph.workspace.traffic import people
 _Result = TypeVar("_Result")
 _Edit = Callable[[Record, SavedCohorts], tuple[SavedCohorts, _Result]]
 _LONGEST_NAME = 100
+_FAR = pd.Timedelta(days=14)
 
 
 def create(
@@ -93,7 +95,9 @@ def stage_due_waves(change: Change, progress: Progress) -> tuple[list[Cohort], l
         if not last.definition.every:
             continue
         try:
-            start = _moment(record, None)
+            start = _tonight(record)
+            if last.at > start + _FAR:
+                raise InputError(f"Its last wave is dated {last.local_time}, long after the data. Create it anew.")
             # By date, since one day's last ride may come a little earlier than another's.
             if (start.date() - last.start.date()).days >= last.definition.every:
                 drawing = Drawing(change.folder, record, saved, name, last.definition, start, progress)
@@ -104,6 +108,13 @@ def stage_due_waves(change: Change, progress: Progress) -> tuple[list[Cohort], l
     if drawn:
         saved.stage(change)
     return drawn, failures
+
+
+def _tonight(record: Record) -> pd.Timestamp:
+    """As for `refresh`, but nobody is there to notice a mistyped year, which would hold up every later wave."""
+    latest, requested = _moment(record, None), IntentSources(record).request_times()
+    usual = last_usual(requested) + pd.Timedelta(seconds=1) if len(requested) else latest
+    return usual if latest > usual + _FAR else latest
 
 
 def delete(folder: Folder, progress: Progress, name: str) -> None:

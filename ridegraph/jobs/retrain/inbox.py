@@ -12,12 +12,13 @@ import pandas as pd
 import psutil
 
 from ridegraph.errors import InputError
-from ridegraph.ingest.sources import find_files
+from ridegraph.ingest.sources import in_order, is_named_like_a_table, walk
 from ridegraph.workspace.folder import Change
 from ridegraph.workspace.record import Record, stage
 
 SET_ASIDE = "set-aside"
-_UNFINISHED = re.compile(r"[._-](part|partial|tmp|temp)\.[a-z.]+$", re.I)
+_UNFINISHED = re.compile(r"\.(part|partial|filepart|crdownload|tmp|temp)(\.|$)", re.I)
+_STALLED = 86_400  # seconds
 
 
 class Arrival(NamedTuple):
@@ -27,6 +28,10 @@ class Arrival(NamedTuple):
     size: int
     modified: int  # nanoseconds
 
+    @property
+    def age(self) -> float:
+        return time.time() - self.modified / 1e9
+
 
 @dataclass(frozen=True)
 class Inbox:
@@ -34,6 +39,8 @@ class Inbox:
     done: list[Arrival]  # dealt with on earlier nights
     ready: list[Arrival]
     waiting: list[str]
+    skipped: list[str]  # warnings
+    troubles: list[str]
 
     @classmethod
     def survey(cls, path: Path, record: Record, settle: float) -> "Inbox":
@@ -41,11 +48,11 @@ class Inbox:
         path = path.expanduser().resolve()
         if not path.is_dir():
             raise InputError(f"The inbox {path} is not a folder. Check --inbox, and that its disk is mounted.")
-        found, known = _arrivals(path), set(record.table("inbox").itertuples(index=False, name=None))
+        found, skipped, troubles = _arrivals(path)
+        known = set(record.table("inbox").itertuples(index=False, name=None))
         new = [arrival for arrival in found if arrival not in known]
         if new:
-            youngest = time.time() - max(arrival.modified for arrival in new) / 1e9
-            time.sleep(min(max(settle - youngest, 0), settle))
+            time.sleep(min(max(settle - min(arrival.age for arrival in new), 0), settle))
         held = _open_to_write() if new else set()
         ready = [
             arrival
@@ -55,8 +62,14 @@ class Inbox:
             and (path / arrival.name).resolve() not in held
             and not _UNFINISHED.search(arrival.name)
         ]
-        waiting = [arrival.name for arrival in new if arrival not in ready]
-        return cls(path, [arrival for arrival in found if arrival in known], ready, waiting)
+        waiting = [arrival for arrival in new if arrival not in ready]
+        troubles += [
+            f"{arrival.name} has been empty or unfinished for over a day. Export it again, or remove it."
+            for arrival in waiting
+            if arrival.age > _STALLED
+        ]
+        done = [arrival for arrival in found if arrival in known]
+        return cls(path, done, ready, [arrival.name for arrival in waiting], skipped, troubles)
 
     def has_changed(self, arrival: Arrival) -> bool:
         return _look(self.path, arrival.name) != arrival
@@ -78,19 +91,35 @@ class Inbox:
         return str(place)
 
 
-def _arrivals(inbox: Path) -> list[Arrival]:
-    try:
-        names = [file.relative_to(inbox) for file in find_files([inbox], [])]
-    except InputError:  # it holds no table
-        return []
-    looks = (_look(inbox, name.as_posix()) for name in names if name.parts[0] != SET_ASIDE)
-    return [arrival for arrival in looks if arrival]
+def _arrivals(inbox: Path) -> tuple[list[Arrival], list[str], list[str]]:
+    """The files, with warnings about those that are no tables, and about those that someone must see to."""
+    arrivals, others, troubles = [], [], []
+    closed: list[Path] = []
+    for file in in_order(walk(inbox, closed.append)):
+        name = file.relative_to(inbox).as_posix()
+        if name.startswith(f"{SET_ASIDE}/"):
+            continue
+        if not (is_named_like_a_table(file) or _UNFINISHED.search(file.name)):
+            others.append(_shown(name))
+        elif name != _shown(name):
+            troubles.append(f"{_shown(name)} was not loaded, as its name is not UTF-8. Rename it.")
+        elif os.access(file, os.R_OK) and (arrival := _look(inbox, name)):
+            arrivals.append(arrival)
+        elif os.path.lexists(file):
+            closed.append(file)
+    troubles += [f"{_shown(str(path))} cannot be opened. Check its permissions." for path in closed]
+    listed = ", ".join(others[:5]) + (f" and {len(others) - 5:,} more" if len(others) > 5 else "")
+    return arrivals, [f"Skipped {listed}, not named like a table."] if others else [], troubles
+
+
+def _shown(name: str) -> str:
+    return os.fsencode(name).decode(errors="backslashreplace")
 
 
 def _look(inbox: Path, name: str) -> Arrival | None:
     try:
         status = (inbox / name).stat()
-    except FileNotFoundError:
+    except OSError:
         return None
     return Arrival(name, status.st_size, status.st_mtime_ns)
 

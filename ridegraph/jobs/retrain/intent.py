@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ml.errors import CannotTrainError
 from ml.gate import Contest, judged_from
 from ml.intent.config import IntentConfig
 from ml.intent.data import IntentData
@@ -49,7 +50,7 @@ class IntentNight:
         started, serving, name = time.perf_counter(), IntentModel.load(run.path), run.path.name
         recipe = replace(recipe, config=self._config(serving))
         periods, timeline = periods_of(data, recipe), Timeline.of(data, serving.vocabulary)
-        seen_until = int(pd.Timestamp(run.summary["data"]["last_request_at"]).timestamp())
+        seen_until = self._seen_until(run, periods)
         random = np.random.default_rng(recipe.seed)
         unseen = draw(timeline, replace(periods, start=seen_until), recipe.config, random)
         if (riders := int(unseen.label.sum())) < self.rules.min_requests:
@@ -86,6 +87,18 @@ class IntentNight:
             }
             verdict.run = stage_run(self.change, model, data, periods, recipe, about, evaluation).path.name
         return verdict
+
+    def _seen_until(self, run: IntentRun, periods: Periods) -> int:
+        """After a rollback, the samples that promoted the abandoned run must not promote its like again."""
+        newest = IntentRun.find(self.change.folder, self.change.manifest, self.change.manifest.intent_runs[-1])
+        own, latest = (pd.Timestamp(each.summary["data"]["last_request_at"]) for each in (run, newest))
+        if own.timestamp() > periods.end:
+            raise CannotTrainError(
+                f"The serving one learned from requests up to {own:%Y-%m-%d}, which is after the stored ones end, so "
+                "nothing can test it. Check the dates, then run `ridegraph intent train`."
+            )
+        is_abandoned = newest.summary.get("retrained") and own < latest and latest.timestamp() <= periods.end
+        return int((latest if is_abandoned else own).timestamp())
 
     def _config(self, serving: IntentModel) -> IntentConfig:
         """ridegraph.toml over what it was trained with. Under another horizon the two could not be compared."""

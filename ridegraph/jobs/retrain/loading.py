@@ -1,11 +1,10 @@
 """Loading the inbox's new files into one change, each as a load of its own."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from ridegraph.errors import InputError
+from ridegraph.errors import InputError, RideGraphError
 from ridegraph.jobs.load import LoadRequest, check_files, stage_load
 from ridegraph.jobs.retrain.inbox import Arrival, Inbox
 from ridegraph.jobs.retrain.sorting import Sorted, sort_file
@@ -13,6 +12,8 @@ from ridegraph.results import Progress, RetrainReport
 from ridegraph.workspace.folder import Change
 from ridegraph.workspace.loads import OUTCOMES, read_log
 from ridegraph.workspace.record import Record
+
+_PATIENCE = 2 * 86_400  # seconds for which late ratings wait for a file that was held up
 
 
 @dataclass
@@ -29,42 +30,67 @@ class Loading:
         kinds: dict[Arrival, Sorted] = {}
         for done, arrival in enumerate(self.inbox.ready):
             self.progress("Looking at new files", done, len(self.inbox.ready))
-            if not os.access(self.inbox.path / arrival.name, os.R_OK):
-                self.report.attention.append(f"{arrival.name} cannot be opened. Check its permissions.")
-                continue
             with self._refusal(arrival):
                 kinds[arrival] = sort_file(self.inbox.path, arrival.name, self.change.manifest.rules)
         for arrival in sorted(kinds, key=lambda arrival: kinds[arrival].turn):
-            with self._refusal(arrival):
+            is_early = kinds[arrival].only_updates and bool(self.report.waiting or self.refused)
+            if is_early and arrival.age < _PATIENCE and self._lacks_rides(arrival, kinds[arrival]):
+                self.report.waiting.append(arrival.name)
+            else:
                 self._stage(arrival, kinds[arrival])
         if self.finished:
             self.inbox.remember(self.change, self.finished)
 
     def _stage(self, arrival: Arrival, kind: Sorted) -> None:
-        before = Record(self.change.folder, self.change.manifest)
-        if not kind.digests:
-            self.report.warnings.append(f"{arrival.name}: skipped, as it has a header and no rows.")
-        elif not kind.digests <= set(read_log(before)["sha256"]):  # even if undone: it must not come back by itself
-            request = LoadRequest([self.inbox.path / arrival.name], kind.table)
+        before, request, intake = self._record(), self._request(arrival, kind), None
+        if kind.digests <= set(read_log(before)["sha256"]):  # even if undone: it must not come back by itself
+            why = "the same content was loaded before" if kind.digests else "it has a header and no rows"
+            self.report.warnings.append(f"{arrival.name}: skipped, as {why}.")
+            self.finished.append(arrival)
+            return
+        with self._refusal(arrival):
             intake = check_files(before, request, self.progress)
             if self.inbox.has_changed(arrival):
-                self.report.waiting.append(arrival.name)
-                return
-            loaded, changes_graph = stage_load(self.change, before, request, intake)
-            self.change.next_token()
-            self.changes_graph |= changes_graph
-            facts = {name: getattr(loaded, name) for name in ("table", "load", "rows_read", *OUTCOMES, "rejects_file")}
-            self.report.loaded.append({"file": arrival.name} | facts)
-            self.report.warnings.extend(loaded.warnings)
+                raise InputError("It is still being written.")
+        if intake is None or arrival.name in self.report.waiting:
+            return
+        loaded, changes_graph = stage_load(self.change, before, request, intake)
+        self.change.next_token()
+        self.changes_graph |= changes_graph
+        facts = {name: getattr(loaded, name) for name in ("table", "load", "rows_read", *OUTCOMES, "rejects_file")}
+        self.report.loaded.append({"file": arrival.name} | facts)
+        self.report.warnings.extend(loaded.warnings)
+        if kind.only_updates and loaded.rejected:
+            self.report.attention.append(
+                f"{loaded.rejected:,} rows of {arrival.name} were rejected. If their rides come later, `load` it again."
+            )
         self.finished.append(arrival)
+
+    def _lacks_rides(self, arrival: Arrival, kind: Sorted) -> bool:
+        """Whether late ratings name rides that are not here yet, or cannot be loaded for another reason."""
+        try:
+            intake = check_files(self._record(), self._request(arrival, kind), self.progress)
+        except InputError:
+            return True
+        return any(len(account.rejects) for account in intake.accounts)
+
+    def _record(self) -> Record:
+        return Record(self.change.folder, self.change.manifest)
+
+    def _request(self, arrival: Arrival, kind: Sorted) -> LoadRequest:
+        return LoadRequest([self.inbox.path / arrival.name], kind.table)
 
     @contextmanager
     def _refusal(self, arrival: Arrival) -> Iterator[None]:
-        """Only bad input is the file's fault. A full disk, say, ends the night and leaves the file where it is."""
+        """No file may hold up the rest, even one that the reader trips over. A fault of the machine ends the night."""
         try:
             yield
-        except InputError as error:
+        except Exception as error:
+            if isinstance(error, OSError | MemoryError | RideGraphError) and not isinstance(error, InputError):
+                raise
             if self.inbox.has_changed(arrival):
                 self.report.waiting.append(arrival.name)
-            else:
+            elif isinstance(error, InputError):
                 self.refused[arrival.name] = str(error)
+            else:
+                self.refused[arrival.name] = f"Reading it failed with {error!r}. `ridegraph load --debug` shows where."

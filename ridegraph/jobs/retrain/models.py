@@ -36,8 +36,8 @@ def stage_models(
     request: RetrainRequest,
     report: RetrainReport,
     progress: Progress,
-) -> bool:
-    """Says whether there are new scores or embeddings for the graph."""
+) -> tuple[bool, Exception | None]:
+    """Whether there are new scores or embeddings for the graph, and any failure of intent, to be raised at the end."""
     choose_device(overridden(settings.train, device=request.device).device)  # a missing GPU is a failure, not a wait
     before = change.manifest
 
@@ -53,16 +53,22 @@ def stage_models(
             return night.decide()
         finally:
             report.drift = [asdict(shift) for shift in night.shifts]
-            report.attention += _in_words(night.shifts)
+            report.attention += _in_words(night.shifts) + night.attention
 
     def intent() -> Verdict:
         asked = IntentRequest(seed=request.seed, device=request.device)
         return IntentNight(change, rules, asked, request.cold, progress).decide()
 
     report.rating = _decide("rating", rating, change, report).to_json()
-    if rules.intent:
-        report.intent = _decide("intent", intent, change, report).to_json()
-    return change.manifest.rating_run != before.rating_run or rescore(change, progress, request.device)
+    scored = change.manifest.rating_run != before.rating_run or rescore(change, progress, request.device)
+    rated = change.manifest
+    try:
+        report.intent = _decide("intent", intent, change, report).to_json() if rules.intent else None
+    except Exception as error:
+        change.manifest = rated
+        report.attention.append(f"Retraining the intent model failed: {error}")
+        return scored, error
+    return scored, None
 
 
 def _decide(kind: str, night: Callable[[], Verdict], change: Change, report: RetrainReport) -> Verdict:

@@ -1,6 +1,7 @@
 """One night, in up to three commits: the files, the models, and the cohorts. The next night finishes a killed one."""
 
 import time
+import zlib
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -33,7 +34,9 @@ def retrain(folder: Folder, request: RetrainRequest, progress: Progress) -> Retr
         report = _carried_over(record)
         is_owed = request.force or report.changed or _has_new_data(change.manifest)
         found = Inbox.survey(inbox, record, rules.settle_seconds) if inbox else None
-        report.waiting.extend(found.waiting if found else ())
+        if found:
+            report.waiting, report.warnings = found.waiting, list(dict.fromkeys(report.warnings + found.skipped))
+            report.attention = list(dict.fromkeys(report.attention + found.troubles))
         with open_store(folder, change.manifest, progress) as store:
             night = _Night(change, store, settings, rules, request, report, progress, started)
             if found and found.ready:
@@ -78,12 +81,15 @@ class _Night:
         change, report = self.change, self.report
         report.changed, report.simulated = True, change.manifest.simulated
         self.store.check_writable()
+        failure = None
         if self.request.force or _has_new_data(change.manifest):
             from ridegraph.jobs.retrain.models import stage_models  # torch takes seconds to import
 
-            scored = stage_models(change, self.store, self.settings, self.rules, self.request, report, self.progress)
+            scored, failure = stage_models(
+                change, self.store, self.settings, self.rules, self.request, report, self.progress
+            )
             report.pruned += stage_pruning(change, self.rules.keep_runs, only_retrained=True)
-            change.update(retrained=_input_files(change.manifest))
+            change.update(retrained={} if failure else _inputs(change.manifest))
             self._commit(graph_changed=scored)  # cohorts are drawn from committed scores and their graph
         waves, failures = stage_due_waves(change, self.progress)
         report.cohorts = [{key: getattr(wave, key) for key in ("name", "wave", "at", "size")} for wave in waves]
@@ -91,6 +97,8 @@ class _Night:
         report.attention += failures
         report.finished, report.seconds = True, round(time.perf_counter() - self.started, 1)
         self._commit(graph_changed=bool(waves))
+        if failure:
+            raise failure
 
     def _commit(self, *, graph_changed: bool) -> None:
         """The graph goes last, since Neo4j answers no query from its first write until the commit."""
@@ -110,8 +118,10 @@ def _carried_over(record: Record) -> RetrainReport:
 
 
 def _has_new_data(manifest: Manifest) -> bool:
-    return _input_files(manifest) != manifest.retrained
+    return _inputs(manifest) != manifest.retrained
 
 
-def _input_files(manifest: Manifest) -> dict[str, str]:
-    return {table: file for table, file in manifest.record.items() if table in TABLES}
+def _inputs(manifest: Manifest) -> dict[str, str]:
+    """The input tables' files, and the rules that say which of their columns the models may use."""
+    files = {table: file for table, file in manifest.record.items() if table in TABLES}
+    return files and files | {"rules": str(zlib.crc32(manifest.rules.model_dump_json().encode()))}

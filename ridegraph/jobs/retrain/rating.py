@@ -5,18 +5,19 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from torch_geometric.data import HeteroData
 
 from graph.spots.grid import SpotGrid
-from ml.drift import LINKS, Shift
+from ml.drift import RATED, Shift
 from ml.gate import Contest, judged_from
 from ml.history.data import RideData
 from ml.history.outcomes import is_unhappy
 from ml.rating.evaluation import predict_held_out
 from ml.rating.fitting import Recipe
 from ml.rating.model import Choices, RatingModel
-from ml.rating.monitor import latest, ride_shifts, unseen_rides
+from ml.rating.monitor import Monitor, latest, unseen_rides
 from ml.rating.split import split_by_time, within
 from ml.rating.warm_start import can_inherit
 from ridegraph.jobs.recipe import RecipeRequest, giveaway_warnings, prepare
@@ -48,23 +49,29 @@ class RatingNight:
         self.data, recipe, self.choice = prepare(self.record, self.settings, self._like_the_serving_run())
         self.recipe: Recipe = replace(recipe, window=self.rules.span)
         self.shifts: list[Shift] = []
+        self.attention: list[str] = []
 
     def decide(self) -> Verdict:
         if not (self.run and self.run.predicts):
             return self._first_model()
         rides, name, least = self.data.rides, self.run.path.name, self.rules.min_ratings
-        unseen = unseen_rides(rides, self.run.rides_seen())
-        recent = latest(rides, unseen, self.run.table("predictions")["ride_id"], least)
-        self.progress("Looking for drift", 0, 0)
-        self.shifts = ride_shifts(self._serving, self.data, ~unseen, recent, self.run.table("evaluation"))
-        labelled_at = rides.loc[unseen & rides["rating"].notna(), "began"]
-        if len(labelled_at) < least:
-            reason = (
-                f"{len(labelled_at):,} ratings of newer rides have come since it was trained; {least:,} are needed."
+        unseen = unseen_rides(rides, self._rides_seen())
+        scored = self.run.table("predictions")["ride_id"]
+        if not unseen.any() and (new := int((pd.Index(scored.unique()).get_indexer(rides["ride_id"]) < 0).sum())):
+            self.attention.append(
+                f"The {new:,} new rides are no later than those that the rating model learned from, so they cannot "
+                "test it. Check their dates and those before, then run `ridegraph train`."
             )
-            return Verdict("wait", reason, name, len(labelled_at))
+        self.progress("Looking for drift", 0, 0)
+        monitor = Monitor(self._serving, self.data, ~unseen, self.run.table("evaluation"))
+        self.shifts = monitor.shifts(latest(rides, unseen, scored, least))
+        rated = unseen & rides["rating"].notna()
+        if (count := int(rated.sum())) < least:
+            reason = f"{count:,} ratings of newer rides have come since it was trained; {least:,} are needed."
+            return Verdict("wait", reason, name, count)
 
-        (split,) = split_by_time(self.data, judged_from(labelled_at, least))
+        suspect = monitor.suspect(rated, least)
+        (split,) = split_by_time(self.data, self._cut(suspect))
         split = replace(split, test=replace(split.test, rides=split.test.rides[unseen[split.test.rides.index]]))
         same_model = self.run.summary["model"] == self.recipe.model and not self.cold
         warm = same_model and can_inherit(self._serving, self.recipe.config)
@@ -74,7 +81,7 @@ class RatingNight:
         verdict = self._judge(
             predict_held_out(self._serving, split.test, split.history),
             training.audition(split, choices),
-            rides.loc[recent, "ride_id"],
+            rides.loc[suspect.index[suspect], "ride_id"],
         )
         verdict.warm_start, verdict.judged_from = warm, training.metrics["test_from"]
         if verdict.outcome == "promote":
@@ -90,6 +97,27 @@ class RatingNight:
     def _serving(self) -> RatingModel:
         assert self.run
         return RatingModel.load(self.run.path, SpotGrid.load(self.run.grid_file), self.recipe.device)
+
+    def _rides_seen(self) -> pd.Index:
+        """After a rollback, the ratings that promoted the abandoned run must not promote its like again."""
+        assert self.run
+        newest = Run.find(self.change.folder, self.change.manifest, self.change.manifest.runs[-1])
+        is_abandoned = newest.path != self.run.path and newest.summary.get("retrained")
+        return self.run.rides_seen().union(newest.rides_seen(), sort=False) if is_abandoned else self.run.rides_seen()
+
+    def _cut(self, suspect: pd.Series) -> pd.Timestamp:
+        """After any suspect ratings, if enough follow. The candidate then learns those, and is judged on sound ones."""
+        began, least = self.data.rides.loc[suspect.index, "began"], self.rules.min_ratings
+        cut = judged_from(began, least)
+        if not suspect.any():
+            return cut
+        first, last = began[suspect].agg(["min", "max"])
+        self.attention.append(
+            f"{suspect.sum():,} ratings of rides from {first:%Y-%m-%d} to {last:%Y-%m-%d} hardly follow the model or "
+            "people's past ratings. If an export joined them to the wrong rides, correct it or `ridegraph undo` it."
+        )
+        sound = began.iloc[np.flatnonzero(suspect)[-1] + 1 :]
+        return max(cut, sound.iloc[0]) if len(sound) >= least else cut
 
     def _like_the_serving_run(self) -> RecipeRequest:
         """Flags, over ridegraph.toml, over what it was trained with. What counts as unhappy must stay the same."""
@@ -110,7 +138,7 @@ class RatingNight:
 
     def _may_keep_choices(self) -> bool:
         assert self.run
-        is_steady = not any(shift.drifted for shift in self.shifts if shift.kind == "rating")
+        is_steady = not any(shift.drifted for shift in self.shifts if shift.kind == "rating" and shift.name != RATED)
         is_alike = self._serving.config == self.recipe.config
         return is_steady and is_alike and choices_hold(self.run.summary, self._counts(self.data)["all"])
 
@@ -118,7 +146,7 @@ class RatingNight:
         parts = {"all": data, "used": within(data, self.recipe.window)}
         return {name: int(part.rides["rating"].count()) for name, part in parts.items()}
 
-    def _judge(self, old: pd.DataFrame, new: pd.DataFrame, recent_rides: pd.Series) -> Verdict:
+    def _judge(self, old: pd.DataFrame, new: pd.DataFrame, suspect_rides: pd.Series) -> Verdict:
         assert self.run
         rating, passengers = new["rating"], new["passenger_id"]
         unhappy = is_unhappy(rating, self.recipe.config.unhappy_stars)
@@ -130,14 +158,11 @@ class RatingNight:
         tolerance = self.rules.tolerance if self.run.summary["model"] == self.recipe.model else 0
         verdict = Verdict.of(contests, tolerance, self.run.path.name, len(new), "ratings")
         # On nonsense, the model that has learned most nonsense wins. So it must also beat their own mean.
-        recent = new[new["ride_id"].isin(recent_rides)]
-        explains_them = ((recent["predicted_rating"] - recent["rating"]) ** 2).mean() < recent["rating"].var(ddof=0)
-        if any(shift.drifted for shift in self.shifts if shift.name in LINKS.values()) and not explains_them:
+        doubted = new[new["ride_id"].isin(suspect_rides)]
+        error = ((doubted["predicted_rating"] - doubted["rating"]) ** 2).mean()
+        if len(doubted) >= self.rules.min_ratings / 2 and error >= doubted["rating"].var(ddof=0):
             verdict.outcome = "reject"
-            verdict.reason = (
-                f"Neither model predicts the latest {len(recent):,} ratings better than their mean does. If the export "
-                "joined them to the wrong rides, correct it, or take it back with `ridegraph undo`."
-            )
+            verdict.reason = f"It predicts {len(doubted):,} of the latest ratings no better than their own mean does."
         return verdict
 
     def _training(self, recipe: Recipe) -> Training:

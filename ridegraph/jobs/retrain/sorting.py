@@ -33,8 +33,9 @@ def sort_file(inbox: Path, name: str, rules: ReadingRules) -> Sorted:
     if not filled:
         return Sorted(named or "rides", False, set())
     table = named or _by_columns(filled[0], rules)
-    is_whole = _is_whole(table, _fields(filled[0], table, rules))
-    return Sorted(table, not is_whole, {str(sheet.sha256) for sheet in filled})
+    fields = _fields(filled[0], table, rules)
+    only_updates = table == "rides" and "ride_id" in fields and not _is_whole(table, fields)
+    return Sorted(table, only_updates, {str(sheet.sha256) for sheet in filled})
 
 
 def _by_name(path: Path) -> str | None:
