@@ -6,6 +6,7 @@ python -m benchmarks.nights lima/rides.csv --rating driver_score [--cold]
 import argparse
 import tempfile
 import time
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ import numpy as np
 import pandas as pd
 from sklearn.preprocessing import normalize
 
-from ridegraph import Workspace
+from ridegraph import InputWarning, Workspace
 
 
 def steadiness(workspace: Workspace, old: str, new: str) -> dict[str, float]:
@@ -41,6 +42,7 @@ def main() -> None:
     parser.add_argument("--rating", default="rating")
     parser.add_argument("--cold", action="store_true")
     arguments = parser.parse_args()
+    warnings.simplefilter("ignore", InputWarning)
     rides = pd.read_csv(arguments.file, dtype="str")
     with tempfile.TemporaryDirectory() as scratch:
         workspace, inbox = Workspace(Path(scratch, "workspace")), Path(scratch, "inbox")

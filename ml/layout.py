@@ -62,6 +62,7 @@ def _arranged(points: _Vectors, seed: int, start: NDArray[np.floating] | None) -
     tsne.set_params(init=start.astype(np.float32), early_exaggeration=1, learning_rate=len(points) / 48)
     places = tsne.fit_transform(points)
     places, centre = places - places.mean(axis=0), start.mean(axis=0)
+    places *= (start - centre).std() / places.std()  # t-SNE keeps spreading for as long as it runs
     return places @ rotation(places.T @ (start - centre)) + centre
 
 
