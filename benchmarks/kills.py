@@ -3,6 +3,7 @@
 The soak and the tests share this. Each process is forked from one server that has done the imports and nothing else.
 """
 
+import gc
 import json
 import multiprocessing
 import os
@@ -14,13 +15,14 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import wraps
 from multiprocessing.connection import Connection
 from pathlib import Path
+from types import ModuleType
 from typing import Any, NamedTuple, cast
 
 import ladybug
 import neo4j
+import psutil
 import pyarrow.parquet as pq
 
 import ridegraph.jobs
@@ -35,10 +37,16 @@ from ridegraph.workspace.stores import open_store
 
 _FORKS = multiprocessing.get_context("forkserver")
 _JOBS = [module.name for module in pkgutil.walk_packages(ridegraph.jobs.__path__, "ridegraph.jobs.")]
-_FORKS.set_forkserver_preload([__name__, *_JOBS, "torch._dynamo"])
+_FORKS.set_forkserver_preload([__name__, *_JOBS, "torch._dynamo", "ladybug._lbug"])
 _PATIENCE_SECONDS = 300
-_TOKEN = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}")
-_WRITING = re.compile(r"\b(?:CREATE|MERGE|SET|REMOVE|DELETE|DROP|COPY|CHECKPOINT)\b")
+_VERBS = {"open": "write", "os.rename": "rename", "os.remove": "remove", "shutil.rmtree": "remove"}
+_NEO4J_STEPS = {  # by the first pattern that a statement matches
+    "claim Neo4j": "RideGraph.*REMOVE",
+    "seal Neo4j": "RideGraph.*SET",
+    "delete in Neo4j": "DELETE",
+    "link in Neo4j": r"(CREATE|MERGE) [^\n]*->",
+    "write in Neo4j": r"MERGE|SET|CREATE \(",
+}
 
 
 @dataclass(frozen=True)
@@ -54,7 +62,12 @@ class Running:
     def __init__(self, workspace: Path, command: Command, *, stepping: bool) -> None:
         self._pipe, theirs = _FORKS.Pipe()
         self._process = _FORKS.Process(target=_work, args=(workspace, command, dict(os.environ), theirs, stepping))
-        self._process.start()
+        # A child would first run the main module again, and after one of Streamlit's tests that is a page.
+        main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+        try:
+            self._process.start()
+        finally:
+            sys.modules["__main__"] = main
         self.pid = self._process.pid
         self.error: BaseException | None = None
         theirs.close()
@@ -113,6 +126,7 @@ def _work(workspace: Path, command: Command, environment: dict[str, str], pipe: 
     os.environ.clear()
     os.environ.update(environment)
     warnings.simplefilter("ignore")
+    gc.disable()  # a collection would copy every page that it shares with the server
     if stepping:
         _watch_writes(workspace.resolve(), pipe)
     try:
@@ -124,9 +138,10 @@ def _work(workspace: Path, command: Command, environment: dict[str, str], pipe: 
 
 
 def _watch_writes(workspace: Path, pipe: Connection) -> None:
-    """A step is a change to the folder, as Python's audit events show it, or a statement that writes to a store.
+    """A step is a file written, renamed or removed, as Python's audit events show, or a statement that writes rows.
 
-    Of those alike within one commit, such as the files of a run or the batches for one statement, the first counts.
+    Of those alike within one commit, such as the files of a run or the batches of a statement, the first counts.
+    Each is named after the number of commits before it.
     """
     seen: set[str] = set()
     commits = 0
@@ -137,38 +152,41 @@ def _watch_writes(workspace: Path, pipe: Connection) -> None:
             pipe.send(step)
             pipe.recv()
 
-    def audit(event: str, arguments: tuple[Any, ...]) -> None:
+    def touch(verb: str, path: Path) -> None:
         nonlocal commits
-        is_write = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
-        if is_write or event in ("os.mkdir", "os.rename", "os.remove", "shutil.rmtree"):
-            path = Path(str(arguments[event == "os.rename"]))
-            is_idle = path.exists() if event == "os.mkdir" else event == "os.remove" and not path.exists()
-            if workspace in path.parents and not is_idle:
-                area, *inside = path.relative_to(workspace).parts
-                reach(f"{'write' if is_write else event.partition('.')[2]} {_TOKEN.sub('*', area)}{'/*' * len(inside)}")
-                commits += event == "os.rename" and area == "manifest.json"
+        if workspace in path.parents and path.name not in (".lock", ".writer") and (verb != "remove" or path.exists()):
+            area = path.relative_to(workspace).parts[0]
+            if verb == "remove" and area in ("record", "graph", "runs"):
+                reach("remove what is outdated")
+            elif (verb, area) != ("write", ".pending"):  # which only says what is about to be written
+                reach(f"{verb} {area}")
+            commits += (verb, area) == ("rename", "manifest.json")
 
-    def watched(store: str, execute: Callable[..., Any]) -> Callable[..., Any]:
-        @wraps(execute)
+    def audit(event: str, arguments: tuple[Any, ...]) -> None:
+        if event in _VERBS and (event != "open" or arguments[2] & (os.O_WRONLY | os.O_RDWR)):
+            touch(_VERBS[event], Path(str(arguments[event == "os.rename"])))
+
+    def opening(writer: pq.ParquetWriter, *arguments: Any, **options: Any) -> None:
+        """Arrow opens its files unseen. Here one is begun, and has no footer."""
+        open_parquet(writer, *arguments, **options)
+        for file in psutil.Process().open_files():
+            if file.path.endswith(".parquet") and getattr(file, "mode", "w") != "r":
+                touch("write", Path(file.path))
+
+    def watched(execute: Callable[..., Any], kinds: Mapping[str, str]) -> Callable[..., Any]:
         def executing(self: Any, statement: Any, *arguments: Any, **options: Any) -> Any:
-            if verbs := _WRITING.findall(text := re.sub(r"//.*", "", str(statement))):
-                subject = (
-                    re.search(r"RideGraph|CONSTRAINT|INDEX|TRANSACTIONS|\]->|$", text) if store == "neo4j" else None
-                )
-                reach(" ".join([store, *verbs, subject[0] if subject else ""]).strip().replace("]->", "relationships"))
+            text = re.sub(r"//.*", "", str(statement))
+            if kind := next((kind for kind, pattern in kinds.items() if re.search(pattern, text, re.DOTALL)), None):
+                reach(kind)
             return execute(self, statement, *arguments, **options)
 
         return executing
 
-    def opening(writer: pq.ParquetWriter, where: Any, *arguments: Any, **options: Any) -> None:
-        open_parquet(writer, where, *arguments, **options)
-        audit("open", (where, "w", os.O_WRONLY))  # Arrow opens its files unseen. This one now has no footer
-
     sys.addaudithook(audit)
     open_parquet, pq.ParquetWriter.__init__ = pq.ParquetWriter.__init__, opening
     for kind in (neo4j.Session, neo4j.Transaction, neo4j.ManagedTransaction):
-        cast(Any, kind).run = watched("neo4j", kind.run)
-    cast(Any, ladybug.Connection).execute = watched("ladybug", ladybug.Connection.execute)
+        cast(Any, kind).run = watched(kind.run, _NEO4J_STEPS)
+    cast(Any, ladybug.Connection).execute = watched(ladybug.Connection.execute, {"fill the embedded graph": "COPY|SET"})
 
 
 class State(NamedTuple):
@@ -197,9 +215,11 @@ def leftovers(workspace: Path) -> list[str]:
     folder = Folder(workspace)
     manifest = folder.manifest()
     loads = set(Record(folder, manifest).table("loads").get("load", ()))
-    strays = [path for path in workspace.rglob(".*") if path.name != ".lock" and "neo4j" not in path.parts[-4:]]
+    hidden = (path for area in (".", "record", "rejects") for path in (workspace / area).glob(".*"))
+    strays = [path for path in hidden if path.name != ".lock"]
     strays += [path for path in workspace.glob("rejects/*") if path.stem not in loads]
-    strays += [path for path in outdated(workspace, manifest) if path.parent.name == "runs"]
+    committed = folder.manifest_file.stat().st_mtime
+    strays += [path for path in outdated(workspace, manifest) if path.stat().st_mtime > committed]
     return [str(path.relative_to(workspace)) for path in strays]
 
 

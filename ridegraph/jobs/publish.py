@@ -9,6 +9,7 @@ from graph.spots.grid import SpotGrid
 from graph.stores.store import Store
 from ridegraph.errors import InputError, RideGraphError
 from ridegraph.results import Progress
+from ridegraph.workspace.failures import require_room
 from ridegraph.workspace.folder import BusyError, Change, Folder
 from ridegraph.workspace.manifest import Manifest, StoreChoice
 from ridegraph.workspace.record import Record, stage
@@ -16,6 +17,8 @@ from ridegraph.workspace.runs import Run
 from ridegraph.workspace.settings import read_settings
 from ridegraph.workspace.stores import open_store, store_in_use
 from ridegraph.workspace.traffic import traffic
+
+_EMPTY_GRAPH_BYTES = 2**21
 
 
 class UpdatingError(RideGraphError):
@@ -35,6 +38,7 @@ def publish(change: Change, store: Store, progress: Progress, *, new_grid: bool 
     learned = Run.find(change.folder, change.manifest).learned() if change.manifest.rating_run else Learned()
     network = build_network(flows, grid, learned)
     progress("Storing the graph", 0, 0)
+    require_room(change.folder.path, _EMPTY_GRAPH_BYTES)  # Ladybug ends the process if it cannot write its first page
     if store_in_use(change.manifest).kind != "embedded":
         change.keep_id()
     store.write(network, change.token, afresh=afresh)

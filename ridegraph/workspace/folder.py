@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ridegraph.errors import InputError, RideGraphError
+from ridegraph.workspace.failures import blaming_a_full_disk
 from ridegraph.workspace.leftovers import STAGED_MANIFEST, Pending, outdated, remove
 from ridegraph.workspace.lock import LOCK, BusyError, writing
 from ridegraph.workspace.manifest import Manifest
@@ -48,8 +49,9 @@ class Folder:
                 try:
                     change = Change(self, self.manifest(or_new=create))
                     self.pending.discard()  # of a writer that was killed, first, as it may be what fills the disk
-                    change.finish_erasing()
-                    yield change
+                    with blaming_a_full_disk(self.path):
+                        change.finish_erasing()
+                        yield change
                 finally:
                     self.pending.discard()
                     remove(self.id_file if self.manifest_file.exists() else self.path / LOCK)
@@ -64,7 +66,8 @@ class Change:
 
     def __init__(self, folder: Folder, manifest: Manifest) -> None:
         self.folder = folder
-        self.manifest = self._first = self._committed = manifest
+        self.manifest = manifest
+        self._states = [manifest]
         self._token: str | None = None
 
     @property
@@ -104,11 +107,10 @@ class Change:
         return staged
 
     def commit(self) -> None:
-        """The state that this command found, and the one before this commit, stay for those who are reading them."""
-        previous = self._committed
+        """Every state since this command began stays until the next one commits, for those who are reading it."""
         self._replace_manifest()
         if self.manifest.erasing is None:
-            self._sweep(self._first, previous, self.manifest)
+            self._sweep(*self._states)
         self.finish_erasing()
 
     def finish_erasing(self) -> None:
@@ -136,7 +138,7 @@ class Change:
                 _flush(path)
         _flush(staged)
         staged.replace(self.folder.manifest_file)
-        self._committed, self._token = self.manifest, None
+        self._states, self._token = [*self._states, self.manifest], None
         _flush(self.folder.path)
         self.folder.pending.close()
 

@@ -38,8 +38,9 @@ class Pending:
     def discard(self) -> None:
         for entry in self.entries():
             remove(entry)
+        for area in _AREAS if self._file.exists() else ():
             with suppress(OSError):
-                entry.parent.rmdir()
+                (self._workspace / area).rmdir()  # only if it is empty
         remove(self._workspace / STAGED_MANIFEST)
         self.close()
 

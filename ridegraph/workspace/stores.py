@@ -31,11 +31,15 @@ def local_server(folder: Folder) -> LocalServer:
 
 @contextmanager
 def open_store(
-    folder: Folder, manifest: Manifest, progress: Progress, asked: StoreChoice | None = None
+    folder: Folder, manifest: Manifest, progress: Progress, asked: StoreChoice | None = None, *, resume: bool = True
 ) -> Iterator[Store]:
-    """The store that was `asked` for, else the one in use."""
-    with public_errors(), closing(_store(folder, manifest, asked or store_in_use(manifest), progress)) as store:
-        yield store
+    """The store that was `asked` for, else the one in use. `resume` finishes a restart of our own server."""
+    choice = asked or store_in_use(manifest)
+    with public_errors():
+        if resume and choice.kind == "local":
+            local_server(folder).resume()
+        with closing(_store(folder, manifest, choice, progress)) as store:
+            yield store
 
 
 def _store(folder: Folder, manifest: Manifest, choice: StoreChoice, progress: Progress) -> Store:
@@ -43,13 +47,14 @@ def _store(folder: Folder, manifest: Manifest, choice: StoreChoice, progress: Pr
     if choice.kind == "embedded":
         return EmbeddedStore(files, manifest.id)
     if choice.kind == "local":
-        bolt = local_server(folder).bolt()
+        server = local_server(folder)
+        bolt = server.bolt()
         if bolt is None:
             raise RideGraphError(
                 "This workspace's Neo4j server is not running. Start it with `ridegraph neo4j start`, or go back to "
                 "the embedded store with `ridegraph rebuild --embedded`."
             )
-        return Neo4jStore(bolt, files, manifest.id, progress=progress)
+        return Neo4jStore(bolt, files, manifest.id, server=server, progress=progress)
 
     def is_twin(other_files: Path) -> bool:
         with suppress(InputError, OSError):

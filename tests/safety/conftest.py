@@ -8,13 +8,15 @@ from tests.samples import quick_workspace, save
 
 
 @pytest.fixture(scope="session")
-def _small(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("small")
+def _small(built_once):
+    return built_once(small_workspace) / "workspace"
+
+
+def small_workspace(folder):
     workspace = quick_workspace(folder / "workspace", SETTINGS)
     workspace.load(save(folder, RIDES[:179]))
     workspace.load(save(folder, RIDES[179:180]))
     workspace.train()
-    return workspace.path
 
 
 @pytest.fixture

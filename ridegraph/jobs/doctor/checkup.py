@@ -10,13 +10,12 @@ from ridegraph.errors import RideGraphError
 from ridegraph.jobs.doctor import files
 from ridegraph.jobs.doctor.findings import Finding
 from ridegraph.jobs.doctor.store import REBUILD, check_store
-from ridegraph.jobs.recipe import check_model
 from ridegraph.results import Progress
 from ridegraph.workspace import lock
 from ridegraph.workspace.failures import public_errors
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.record import Record
-from ridegraph.workspace.settings import Settings, read_settings
+from ridegraph.workspace.settings import Settings, check_model, read_settings
 
 _LOOKS = 3
 

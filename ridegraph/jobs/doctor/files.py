@@ -52,7 +52,7 @@ def check_runs(folder: Folder, manifest: Manifest) -> list[Finding]:
     for name in manifest.run_folders:
         path = folder.path / "runs" / name
         try:
-            _open_run(path, manifest)
+            _open_run(folder, path, manifest)
         except Exception as error:
             if name in remedies:
                 findings.append(
@@ -100,14 +100,14 @@ def check_disk(folder: Folder, record: Record) -> Finding:
     return Finding("disk", "warning" if free > needed else "broken", said, remedy)
 
 
-def _open_run(path: Path, manifest: Manifest) -> None:
+def _open_run(folder: Folder, path: Path, manifest: Manifest) -> None:
     for file in sorted(path.iterdir()):
         if file.suffix == ".parquet":
             _read_through(file)
         elif file.suffix == ".json":
             json.loads(file.read_bytes())
     if path.name in manifest.runs:
-        run = Run(path)
+        run = Run.find(folder, manifest, path.name)
         RatingModel.load(path, SpotGrid.load(run.grid_file), torch.device("cpu"))
         run.learned()
     elif path.name in manifest.intent_runs:

@@ -11,7 +11,7 @@ from ridegraph.jobs.publish import holds_current
 from ridegraph.results import Progress
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.record import Record
-from ridegraph.workspace.stores import open_store, store_in_use
+from ridegraph.workspace.stores import local_server, open_store, store_in_use
 from ridegraph.workspace.traffic import traffic
 
 REBUILD = "Run `ridegraph rebuild`, which recreates the graph from the stored rows."
@@ -24,7 +24,9 @@ def check_store(folder: Folder, record: Record, progress: Progress, *, is_busy: 
     name = {"embedded": "The embedded store", "local": "The workspace's own Neo4j"}.get(
         choice.kind, f"Neo4j at {choice.uri}"
     )
-    with open_store(folder, manifest, progress) as store:
+    if is_busy and choice.kind == "local" and local_server(folder).is_restarting():
+        return Finding("store", "ok", f"{name} is restarting with a new graph.")
+    with open_store(folder, manifest, progress, resume=False) as store:
         if is_busy and choice.kind != "embedded":
             return Finding("store", "ok", f"{name} answers. Its graph is not checked while a command may update it.")
         store.check_writable()

@@ -1,0 +1,105 @@
+"""SIGKILL before each step that a command is seen to take, on the embedded store."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from benchmarks.kills import Command, kill_at, leftovers, run, running, state
+from ridegraph import RideGraphError, Workspace
+from ridegraph.workspace.folder import Folder
+from tests.safety.samples import RETRAIN, TRAIN, fill_inbox, later_rides
+from tests.samples import snapshot
+
+pytestmark = pytest.mark.xdist_group("neo4j")  # beside test_neo4j_failures.py, so that one server does the imports
+
+
+def inbox_of(path):
+    return sorted(str(file.relative_to(path)) for file in path.glob("inbox/**/*"))
+
+
+def kill_at_every_step(start, command, scratch):
+    """Returns the steps, and the folders that the undisturbed command and the runs after the kills ended with.
+
+    Any writer begins by clearing up after a killed one. Kills that this brings to one state share their next run,
+    which is made on the last of them, as that has the most to clear up.
+    """
+    twin = shutil.copytree(start, scratch / "twin")
+    with running(twin, command) as process:
+        states, steps = [state(start)], []
+        for step in process.steps():
+            steps.append(step)
+            if int(step.partition(":")[0]) == len(states):
+                states.append(state(twin))
+    assert process.error is None
+    assert states[0] != states[-1] == state(twin)
+    assert all(found.graph for found in states)
+
+    finished = {}
+    for number, step in reversed(list(enumerate(steps))):
+        wreck, commits = shutil.copytree(start, scratch / f"wreck {number}"), int(step.partition(":")[0])
+        kill_at(wreck, command, step)
+        assert state(wreck) == states[commits], step
+        cleared = shutil.copytree(wreck, scratch / f"cleared {number}")
+        with Folder(cleared).change("next"):
+            pass
+        assert leftovers(cleared) == [], step
+        assert commits or snapshot(cleared) == snapshot(start), step
+        if (outcome := (commits, *inbox_of(wreck))) not in finished:
+            run(finished.setdefault(outcome, wreck), command)
+            assert (state(wreck), inbox_of(wreck), leftovers(wreck)) == (states[-1], inbox_of(twin), []), step
+    return set(steps), [twin, *finished.values()]
+
+
+def test_load(small, tmp_path):
+    steps, _ = kill_at_every_step(small.path, Command("load", (later_rides(tmp_path),)), tmp_path)
+    assert {"0: write record", "0: fill the embedded graph", "1: remove what is outdated"} <= steps
+
+
+def test_train(small, tmp_path):
+    steps, _ = kill_at_every_step(small.path, TRAIN, tmp_path)
+    assert {"0: write runs", "0: rename manifest.json", "1: remove what is outdated"} <= steps
+
+
+def test_retrain(small, tmp_path):
+    fill_inbox(small.path)
+    steps, ends = kill_at_every_step(small.path, RETRAIN, tmp_path)
+    assert {"1: rename inbox", "1: write runs", "2: rename manifest.json"} <= steps
+    for workspace in map(Workspace, ends):
+        (report,) = workspace.retrain_reports()
+        assert (report.finished, report.rating["outcome"], len(report.loaded)) == (True, "wait", 1)
+        assert [entry["file"] for entry in report.set_aside] == ["bad.csv"]
+        assert len(workspace.loads()) == 3
+
+
+def test_the_lock_names_another_process_and_ends_with_it(small, tmp_path):
+    with running(small.path, Command("load", (later_rides(tmp_path),))) as process:
+        assert "0: write record" in process.steps()
+        with pytest.raises(RideGraphError, match=rf"`load` \(process {process.pid}\) on "):
+            small.undo()
+    assert small.prune_runs() == []
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    (disk := tmp_path / "disk").mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=24m", "tmpfs", disk], capture_output=True).returncode:
+        pytest.skip("this user cannot mount a small file system")
+    yield disk
+    subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+@pytest.mark.parametrize("free_kib", [0, 32, 2300])  # too little for anything, for the record, and for the graph
+def test_a_full_disk_leaves_the_old_state_and_says_so(small, small_disk, tmp_path, free_kib):
+    path, load = shutil.copytree(small.path, small_disk / "workspace"), Command("load", (later_rides(tmp_path),))
+    with (filler := small_disk / "filler").open("wb") as file:
+        os.posix_fallocate(file.fileno(), 0, shutil.disk_usage(small_disk).free - 1024 * free_kib)
+    with pytest.raises(RideGraphError, match=r"The disk that holds .* is full"):
+        run(path, load)
+    assert snapshot(path) == snapshot(small.path)
+    if free_kib == 0:
+        found = Workspace(path).doctor()
+        assert found.loc[found["status"] != "ok", ["check", "status"]].to_numpy().tolist() == [["disk", "broken"]]
+        filler.unlink()
+        assert Workspace(path).load(*load.arguments).added == 79
