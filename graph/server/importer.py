@@ -30,7 +30,19 @@ def importing(network: Network, folder: Path) -> Iterator[None]:
     """Builds `folder`/data while the caller does something else. It is whole once the block ends with no error."""
     (folder / "conf").mkdir(parents=True)
     (folder / "conf" / "neo4j.conf").write_text("db.tx_log.preallocate=false\n", encoding="utf-8")
-    command = [*java_command(), "-Xmx1g", "org.neo4j.cli.AdminTool", "database", "import", "full", "neo4j", *_OPTIONS]
+    # Neo4j's own script chooses this collector too. Java refuses a second one.
+    collector = [] if "GC" in os.environ.get("JAVA_TOOL_OPTIONS", "") else ["-XX:+UseParallelGC"]
+    command = [
+        *java_command(),
+        "-Xmx1g",
+        *collector,
+        "org.neo4j.cli.AdminTool",
+        "database",
+        "import",
+        "full",
+        "neo4j",
+        *_OPTIONS,
+    ]
     command += [f"--multiline-fields={str(_has_line_breaks(network)).lower()}", *_write_files(network, folder)]
     environment = os.environ | {"NEO4J_HOME": str(folder), "NEO4J_CONF": str(folder / "conf")}
     log = folder / "console.log"

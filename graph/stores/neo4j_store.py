@@ -25,7 +25,7 @@ from graph.stores.store import EDGE_COLUMNS
 from graph.stores.updates import updates
 from graph.stores.vector_index import vector_indexes
 
-WORTH_IMPORTING = 1_000_000  # nodes and relationships. Fewer are sent sooner than the server restarts
+WORTH_IMPORTING = 2_500_000  # nodes and relationships. Fewer are sent sooner than the server restarts
 _LABELS = ("Driver", "Passenger", "Ride", "Spot", "Cohort", "RideGraph")
 _TYPES = ("DROVE", "TOOK", "STOPPED_AT", "RODE_WITH", "VISITED", "NEXT_TO", "REQUESTED", "IN_COHORT")
 
