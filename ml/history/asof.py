@@ -81,9 +81,12 @@ def profile_at(profile: pd.DataFrame, asked: pd.DataFrame, key: str) -> pd.DataF
     return states.reindex(np.append(rows, -1)[latest]).set_axis(asked.index)
 
 
-def positions(ids: pd.Series | pd.Index, among: pd.Series | pd.Index) -> Ints:
-    """Where each id first stands in `among`, or -1. Unlike `get_indexer`, it makes no Python string of any."""
-    sought, known = (pa.array(texts.astype("str"), pa.large_string()) for texts in (ids, among))
+def positions(ids: pd.Series | pd.Index, among: pd.Series | pd.Index | list[str]) -> Ints:
+    """Where each text first stands in `among`, or -1. Unlike `get_indexer`, it makes no Python string of any."""
+    sought, known = (
+        pa.array(texts if isinstance(texts, list) or texts.dtype == "str" else texts.astype("str"), pa.large_string())
+        for texts in (ids, among)
+    )
     return pc.index_in(sought, known, skip_nulls=True).fill_null(-1).to_numpy().astype(np.int64)
 
 

@@ -1,11 +1,15 @@
 """Factors as one-hot positions: quantile bins for numbers, a vocabulary for labels."""
 
+from functools import cached_property
+from itertools import accumulate
 from typing import Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BaseModel
+
+from ml.history.asof import positions
 
 MISSING = 0  # shared by every factor; also stands for a label that training never saw
 _MAX_LABELS = 200
@@ -21,17 +25,17 @@ class Bins(BaseModel):
     @classmethod
     def fit(cls, name: str, values: pd.Series, bins: int) -> Self | None:
         """None for a factor that cannot tell one ride from another."""
-        known = values.dropna()
         if pd.api.types.is_numeric_dtype(values):
-            if values.nunique(dropna=False) < 2:
+            known = np.sort(values.dropna())
+            distinct = known[np.append(True, known[1:] != known[:-1])[: len(known)]]
+            if len(distinct) + (len(known) < len(values)) < 2:
                 return None
-            distinct = np.unique(known)
             if len(distinct) > bins:
                 distinct = np.unique(np.quantile(known, np.linspace(0, 1, bins + 1)[1:], method="lower"))
             # Bins are closed above, and a lone upper value still needs an edge below it.
-            edges = distinct[:-1] if len(distinct) > 1 else known[known < distinct[0]].nlargest(1).to_numpy()
+            edges = distinct[:-1] if len(distinct) > 1 else known[known < distinct[0]][-1:]
             return cls(name=name, edges=edges.tolist())
-        counts = known.value_counts().sort_index().sort_values(ascending=False, kind="stable")
+        counts = values.value_counts().sort_index().sort_values(ascending=False, kind="stable")
         labels = counts[counts >= _MIN_LABEL_COUNT].index[:_MAX_LABELS]
         return cls(name=name, labels=list(labels)) if len(labels) and counts.iloc[0] < len(values) else None
 
@@ -42,9 +46,19 @@ class Bins(BaseModel):
     def position(self, values: pd.Series) -> NDArray[np.int64]:
         """The bin of each value, or -1."""
         if self.labels is not None:
-            return pd.Index(self.labels, dtype="str").get_indexer(values.astype("str"))
-        numbers = _as_numbers(values)
-        return np.where(np.isnan(numbers), -1, np.searchsorted(self.edges or [], numbers))
+            return positions(values, self.labels)
+        numbers = np.ascontiguousarray(_as_numbers(values))
+        passed = np.zeros(len(numbers), np.int8)
+        for edge in self.edges or ():  # for so few, counting beats searching
+            passed += numbers > edge
+        return passed.astype(np.int64) - np.isnan(numbers)
+
+    def numbers(self, values: pd.Series) -> NDArray[np.float64]:
+        """A number as it is, and a label's position; NaN where missing or unknown."""
+        if self.labels is None:
+            return _as_numbers(values).clip(-_HUGE, _HUGE)
+        position = self.position(values)
+        return np.where(position < 0, np.nan, position)
 
 
 class Vocabulary(BaseModel):
@@ -59,29 +73,23 @@ class Vocabulary(BaseModel):
 
     @property
     def size(self) -> int:
-        return 1 + sum(factor.size for factor in self.factors)
+        return self._offsets[-1]
 
     def codes(self, frame: pd.DataFrame) -> NDArray[np.int32]:
         """[rows, factors], with one column at least. A factor that `frame` lacks is missing."""
-        codes = np.full((len(frame), max(1, len(self.factors))), MISSING, dtype=np.int32)
-        offset = 1
+        codes = np.full((max(1, len(self.factors)), len(frame)), MISSING, dtype=np.int32)
         for i, factor in enumerate(self.factors):
             if factor.name in frame:
-                position = factor.position(frame[factor.name])
-                codes[:, i] = np.where(position < 0, MISSING, offset + position)
-            offset += factor.size
-        return codes
+                codes[i] = self.code(i, frame[factor.name])
+        return np.ascontiguousarray(codes.T)
 
-    def numbers(self, frame: pd.DataFrame) -> NDArray[np.float32]:
-        """[rows, factors]: each number as it is, and each label's position; NaN where missing or unknown."""
-        numbers = np.full((len(frame), len(self.factors)), np.nan, dtype=np.float32)
-        for i, factor in enumerate(self.factors):
-            if factor.name in frame and factor.labels is None:
-                numbers[:, i] = _as_numbers(frame[factor.name]).clip(-_HUGE, _HUGE)
-            elif factor.name in frame:
-                position = factor.position(frame[factor.name])
-                numbers[:, i] = np.where(position < 0, np.nan, position)
-        return numbers
+    def code(self, place: int, values: pd.Series) -> NDArray[np.int64]:
+        position = self.factors[place].position(values)
+        return np.where(position < 0, MISSING, self._offsets[place] + position)
+
+    @cached_property
+    def _offsets(self) -> list[int]:
+        return list(accumulate((factor.size for factor in self.factors), initial=1))
 
     def columns(self, names: list[str]) -> list[int]:
         return [i for i, factor in enumerate(self.factors) if factor.name in names]

@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Callable
+from typing import Any, Self
 
 import torch
 from torch import Tensor
@@ -20,7 +21,7 @@ class Contexts:
     def __init__(self, kind: str, graph: HeteroData, config: PhineConfig, device: torch.device) -> None:
         self.first_order = kind == "neighbor"  # as in LINE, the two ends of an edge are also drawn together
         size, self.pairs_each = (2, 1) if self.first_order else (config.pattern_size, config.pairs_per_pattern)
-        self.kind, self.graph = kind, graph
+        self.kind, self._graph = kind, graph
         if kind == "phine":
             self.sampler = PatternSampler(graph, size, device, config.pattern_mix)
         else:
@@ -29,6 +30,24 @@ class Contexts:
         self._instances: Callable[[int], Tensor] = lambda count: self.sampler.sample(count).nodes
         if kind == "path" and config.walks == "dgl":
             self._instances = _dgl_walks(graph, self.sampler)
+
+    def plain_graph(self) -> dict[str, Any]:
+        """All that sampling needs, as tensors and plain values that can be sent to another process."""
+        return {
+            "starts": dict(self._graph.pattern_starts),
+            "nodes": {kind: int(self._graph[kind].num_nodes) for kind in self._graph.node_types},
+            "edges": [(tuple(map(str, key)), own.edge_index, own.edge_weight) for key, own in self._graph.edge_items()],
+        }
+
+    @classmethod
+    def from_plain_graph(cls, kind: str, plain: dict[str, Any], config: PhineConfig, device: torch.device) -> Self:
+        graph = HeteroData()
+        graph.pattern_starts = plain["starts"]
+        for node_type, count in plain["nodes"].items():
+            graph[node_type].num_nodes = count
+        for edge_type, index, weight in plain["edges"]:
+            graph[edge_type].edge_index, graph[edge_type].edge_weight = index, weight
+        return cls(kind, graph, config, device)
 
     def pairs(self, count: int) -> tuple[Tensor, Tensor]:
         """About `count` centres and their contexts, each pair from two places in one instance."""

@@ -9,23 +9,24 @@ _STEPS = 8
 _NEGLIGIBLE = 0.005  # stars, from the lowest point of a curve to the highest
 
 
-def is_continuous(values: pd.Series) -> bool:
-    return bool(pd.api.types.is_numeric_dtype(values) and values.nunique() > _MAX_LISTED)
+def is_continuous(counts: pd.Series) -> bool:
+    """`counts` says how often each of a factor's values occurs."""
+    return bool(pd.api.types.is_numeric_dtype(counts.index) and len(counts) > _MAX_LISTED)
 
 
-def effect_curve(known: pd.Series, drawn: NDArray[np.generic], moved: NDArray[np.float32]) -> pd.DataFrame:
+def effect_curve(counts: pd.Series, drawn: NDArray[np.generic], moved: NDArray[np.float32]) -> pd.DataFrame:
     """The mean change in the predicted rating at each `value` of a number, or for each of the commonest `label`s."""
-    if is_continuous(known):
+    if is_continuous(counts):
         step = pd.factorize(pd.cut(drawn, _STEPS, labels=False))[0]
         drawn = (np.bincount(step, drawn.astype(float)) / np.bincount(step))[step]
-    elif len(counts := known.value_counts()) > _MAX_LISTED:
-        listed = pd.Index(drawn).isin(counts.index[:_MAX_LISTED])
+    elif len(counts) > _MAX_LISTED:
+        listed = pd.Index(drawn).isin(counts.nlargest(_MAX_LISTED).index)
         drawn, moved = drawn[listed], moved[listed]
     point, values = pd.factorize(drawn, sort=True)
     count = np.bincount(point)
     effect = np.bincount(point, moved) / count
     margin = 1.96 * np.sqrt(np.bincount(point, (moved - effect[point]) ** 2) / (count * np.maximum(count - 1, 1)))
-    is_number = pd.api.types.is_numeric_dtype(known)
+    is_number = pd.api.types.is_numeric_dtype(counts.index)
     columns = {
         "value": values.astype(float) if is_number else np.nan,
         "label": pd.array([None] * len(values) if is_number else values, dtype="str"),
@@ -38,19 +39,20 @@ def effect_curve(known: pd.Series, drawn: NDArray[np.generic], moved: NDArray[np
 
 def describe(name: str, curve: pd.DataFrame) -> dict[str, object]:
     """Which way the rating goes as the factor grows, and the curve in a few words."""
-    effect = curve["effect"]
-    span = effect.max() - effect.min()
-    if not span > _NEGLIGIBLE or curve["effect_low"].max() < curve["effect_high"].min():
+    value, effect, lows, highs = (
+        curve[column].to_numpy() for column in ("value", "effect", "effect_low", "effect_high")
+    )
+    if not len(effect) or (span := np.ptp(effect)) <= _NEGLIGIBLE or lows.max() < highs.min():
         return {"direction": "none", "shape": "flat"}
     if curve["label"].notna().any():
-        low, high = curve["label"][effect.idxmin()], curve["label"][effect.idxmax()]
+        low, high = curve["label"].iloc[[effect.argmin(), effect.argmax()]]
         return {"direction": "mixed", "shape": f"lowest for {low}, highest for {high}"}
-    value, first, last = curve["value"], effect.iloc[0], effect.iloc[-1]
+    first, last = effect[0], effect[-1]
     if abs(last - first) < 0.6 * span:
         peaks = effect.max() - max(first, last) > min(first, last) - effect.min()
-        word, at = ("peaks", effect.idxmax()) if peaks else ("dips", effect.idxmin())
+        word, at = ("peaks", effect.argmax()) if peaks else ("dips", effect.argmin())
         where = "{:02.0f}:{:02.0f}".format(*divmod(value[at] // 1, 60)) if name == "start_time" else f"{value[at]:.5g}"
         return {"direction": "mixed", "shape": f"{word} near {where}"}
-    halfway = (np.interp((value.iloc[0] + value.iloc[-1]) / 2, value, effect) - first) / (last - first)
+    halfway = (np.interp((value[0] + value[-1]) / 2, value, effect) - first) / (last - first)
     pace = ", then levels off" if halfway > 0.75 else " at high values" if halfway < 0.25 else " steadily"
     return {"direction": "up" if last > first else "down", "shape": ("rises" if last > first else "falls") + pace}

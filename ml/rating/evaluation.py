@@ -11,7 +11,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from torch_geometric.data import HeteroData
 
 from ml.history.data import RideData
-from ml.history.outcomes import is_unhappy
+from ml.history.outcomes import history, is_unhappy
 from ml.rating.fitting import Progress, Recipe, fit_model
 from ml.rating.model import Choices, RatingModel
 from ml.rating.split import Split
@@ -90,17 +90,21 @@ def reliability(scored: pd.DataFrame, unhappy_stars: float) -> pd.DataFrame:
 
 
 def predict_held_out(model: RatingModel, held_out: RideData, past: RideData) -> pd.DataFrame:
-    factors = model.factors(held_out, past)
+    rated = held_out.rated()
+    factors = model.factors(rated, past)
     scored = model.predict(factors).assign(
-        rating=held_out.rides["rating"].to_numpy(),
+        rating=rated.rides["rating"].to_numpy(),
         mean_rating=past.rides["rating"].mean(),
         mean_unhappy=is_unhappy(past.rides["rating"], model.config.unhappy_stars).mean(),
         bias_rating=model.featuriser.usual(factors)[:, 0],
         new_driver=factors.of("driver")["driver_prior_rides"] == 0,
     )
-    rated = scored["rating"].notna().groupby(np.digitize(scored["prior_ratings"], _PRIOR_RATINGS))
-    scored["unrated_weight"] = rated.transform("size") / rated.transform("sum") - 1
-    return scored.dropna(subset="rating").reset_index(drop=True)
+    scored = scored.dropna(subset="rating").reset_index(drop=True)
+    asked = held_out.rides[["passenger_id"]].assign(at=held_out.rides["began"])
+    earlier = history(past, model.featuriser.priors, asked)["passenger"]["passenger_prior_ratings"]
+    groups = held_out.rides["rating"].notna().groupby(np.digitize(earlier, _PRIOR_RATINGS))
+    weights = groups.transform("size") / groups.transform("sum") - 1
+    return scored.assign(unrated_weight=weights[held_out.rides["rating"].notna()].to_numpy())
 
 
 def _lift(unhappy: pd.Series, probability: pd.Series) -> float:

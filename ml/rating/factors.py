@@ -20,7 +20,11 @@ MAX_COMPANIONS = 3
 MAX_WAYPOINTS = 4
 _WAYPOINT = "waypoint_"
 _WEEKDAYS = pd.date_range("2024-01-01", periods=7).day_name()
-_DERIVED = ("distance_km", "speed_kmh", "duration_vs_usual")
+DERIVED = ("distance_km", "speed_kmh", "duration_vs_usual")
+_LINKED = [
+    ("ride", "duration_minutes"),
+    *((e, f"{e}_{name}") for e in PEOPLE for name in ("mean_rating", "unhappy_share")),
+]
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,8 @@ class Factors:
     def to_table(self) -> pd.DataFrame:
         """The ids, and a column `entity/name` for each factor."""
         values = self.values.set_axis(self.values.columns.map("/".join), axis=1)
-        points = pd.DataFrame(self.waypoints.reshape(len(values), -1), values.index).add_prefix(_WAYPOINT)
+        points = pd.DataFrame(self.waypoints.reshape(len(values), -1), values.index)
+        points = points.reindex(columns=range(3 * MAX_WAYPOINTS)).add_prefix(_WAYPOINT)
         return pd.concat([self.ids, values, points], axis=1)
 
     @classmethod
@@ -47,6 +52,11 @@ class Factors:
 
     def take(self, rows: NDArray[np.int64]) -> Self:
         return replace(self, values=self.values.iloc[rows], ids=self.ids.iloc[rows], waypoints=self.waypoints[rows])
+
+    def linked(self) -> Self:
+        """Only the factors that others follow from: the route, the duration, and the shrunk means."""
+        columns = self.values.columns
+        return replace(self, values=self.values.loc[:, columns.isin(_LINKED) | (columns.get_level_values(0) == "spot")])
 
     def varied(self, changes: Sequence[Change]) -> Self:
         """A copy of all the rows for each change, one after the other. A copy's rides are numbered apart."""
@@ -69,7 +79,7 @@ class Factors:
         ride, km = frames["ride"], trip_km(frames["spot"])
         taken = ride["duration_minutes"].where(ride["duration_minutes"] > 0)
         derived = (km, km / (taken / 60), taken / self.pace.usual(km))
-        return frames | {"ride": ride.assign(**dict(zip(_DERIVED, derived, strict=True)))}
+        return frames | {"ride": ride.assign(**dict(zip(DERIVED, derived, strict=True)))}
 
     def route(self) -> NDArray[np.float64]:
         """[rows, stops, 3]: the lat, lon and minute of the day of pickup, waypoints and drop-off; NaN where absent."""
@@ -154,7 +164,7 @@ def _supplied(frame: pd.DataFrame) -> pd.DataFrame:
 
 def joined(own: pd.DataFrame, supplied: pd.DataFrame) -> pd.DataFrame:
     """Add supplied columns under their own names, marking one whose name is taken."""
-    taken = {*own.columns, *_DERIVED}
+    taken = {*own.columns, *DERIVED}
     return own.join(supplied.rename(columns=lambda name: f"{name} (supplied)" if name in taken else name))
 
 

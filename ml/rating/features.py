@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -14,7 +15,7 @@ from ml.history.asof import positions
 from ml.history.data import PEOPLE, RideData
 from ml.history.outcomes import Priors, is_unhappy
 from ml.rating.bins import Vocabulary
-from ml.rating.factors import Factors, person_factors
+from ml.rating.factors import Factor, Factors, person_factors
 
 Targets = NDArray[np.float64]  # [rated rows, 2]: the rating, and whether it is an unhappy one
 _BINNED = (*PEOPLE, "ride")
@@ -67,28 +68,44 @@ class Featuriser:
         return cls(priors, vocabularies, nodes, places, bound)
 
     def rides(self, factors: Factors, start: NDArray[np.float32]) -> RideTensors:
+        party = factors.party()
+        arrays = self.route(factors) | {"party": _packed(party, party < 0), "start": start}
+        arrays |= {f"{entity}_codes": self.vocabularies[entity].codes(factors.of(entity)) for entity in _BINNED}
+        arrays |= {f"{entity}_node": positions(factors.ids[f"{entity}_id"], self.nodes[entity]) for entity in PEOPLE}
+        return RideTensors(**{name: torch.from_numpy(array) for name, array in arrays.items()})
+
+    def route(self, factors: Factors) -> dict[str, NDArray[Any]]:
+        """`route` and `route_codes` of `RideTensors`."""
         points = factors.route()
         absent = np.isnan(points.sum(axis=2))
         points, absent = _packed(points, absent), np.sort(absent, axis=1)
         route = np.full(absent.shape, -1)
         route[~absent] = self.places.locate(*points[~absent].T)
-        spot_codes = self.vocabularies["spot"].codes
-        route_codes = spot_codes(self.places.spots)[route] if self.bound else spot_codes(_points(points))
-        party = factors.party()
-        arrays: dict[str, NDArray[np.generic]] = {
-            "party": _packed(party, party < 0),
-            "route": route,
-            "route_codes": route_codes.reshape(*route.shape, -1),
-            "start": start,
-        }
-        arrays |= {f"{entity}_codes": self.vocabularies[entity].codes(factors.of(entity)) for entity in _BINNED}
-        arrays |= {f"{entity}_node": positions(factors.ids[f"{entity}_id"], self.nodes[entity]) for entity in PEOPLE}
-        return RideTensors(**{name: torch.from_numpy(array) for name, array in arrays.items()})
+        codes = self._spot_codes[route] if self.bound else self.vocabularies["spot"].codes(_points(points))
+        return {"route": route, "route_codes": codes.reshape(*route.shape, -1)}
 
     def table(self, factors: Factors) -> NDArray[np.float32]:
-        """[rows, columns] for the linear model and the trees: the networks' factors, unbinned, and the shrunk means."""
-        binned = [self.vocabularies[entity].numbers(factors.of(entity)) for entity in _BINNED]
-        return np.hstack([*binned, factors.of("spot").to_numpy(np.float32), self.usual(factors)[:, :1]])
+        """[rows, columns] for the linear model and the trees: the networks' factors as numbers, then `unbinned`."""
+        table = np.full((len(factors.ids), len(self.is_label)), np.nan, np.float32, order="F")
+        for (entity, name), (column, place) in self.columns.items():
+            if name in factors.of(entity):
+                table[:, column] = self.vocabularies[entity].factors[place].numbers(factors.of(entity)[name])
+        table[:, len(self.columns) :] = self.unbinned(factors)
+        return table
+
+    def unbinned(self, factors: Factors) -> NDArray[np.float32]:
+        """The places, the time of day, and the rating that the shrunk means expect."""
+        return np.hstack([factors.of("spot").to_numpy(np.float32), self.usual(factors)[:, :1]])
+
+    @cached_property
+    def columns(self) -> dict[Factor, tuple[int, int]]:
+        """For each binned factor, its column of `table`, and its place in its entity's vocabulary."""
+        places = [((e, bins.name), place) for e in _BINNED for place, bins in enumerate(self.vocabularies[e].factors)]
+        return {factor: (column, place) for column, (factor, place) in enumerate(places)}
+
+    @cached_property
+    def _spot_codes(self) -> NDArray[np.int32]:
+        return self.vocabularies["spot"].codes(self.places.spots)
 
     @property
     def is_label(self) -> list[bool]:
@@ -99,10 +116,12 @@ class Featuriser:
     def usual(self, factors: Factors) -> NDArray[np.float32]:
         """[rows, 2]: the rating, and the log-odds of an unhappy one, that the shrunk means expect."""
         passenger, driver = factors.of("passenger"), factors.of("driver")
-        rating = passenger["passenger_mean_rating"] + driver["driver_mean_rating"] - self.priors.rating.mean
-        share = passenger["passenger_unhappy_share"] + driver["driver_unhappy_share"] - self.priors.unhappy.mean
-        share = share.to_numpy().clip(max(self.priors.unhappy.mean / 10, 1e-4), 0.99)
-        return np.column_stack([rating.to_numpy().clip(1, 5), np.log(share / (1 - share))]).astype(np.float32)
+        rating, share = (
+            passenger[f"passenger_{name}"].to_numpy() + driver[f"driver_{name}"].to_numpy() - prior.mean
+            for name, prior in (("mean_rating", self.priors.rating), ("unhappy_share", self.priors.unhappy))
+        )
+        share = share.clip(max(self.priors.unhappy.mean / 10, 1e-4), 0.99)
+        return np.column_stack([rating.clip(1, 5), np.log(share / (1 - share))]).astype(np.float32)
 
     def targets(self, rating: pd.Series) -> Targets:
         return np.column_stack([rating, is_unhappy(rating, self.priors.unhappy_stars)])
@@ -110,10 +129,8 @@ class Featuriser:
     def entities(self, entity: str, ids: pd.Index, past: RideData) -> Tensor:
         """[ids, factors]: the codes of drivers, passengers or spots as they stand at the end of `past`."""
         if entity == "spot":
-            frame = self.places.spots.set_index("id").loc[ids]
-        else:
-            frame = person_factors(entity, ids, past, self.priors)
-        return torch.from_numpy(self.vocabularies[entity].codes(frame))
+            return torch.from_numpy(self._spot_codes[positions(ids, self.places.spots["id"])])
+        return torch.from_numpy(self.vocabularies[entity].codes(person_factors(entity, ids, past, self.priors)))
 
 
 def _points(route: NDArray[np.float64]) -> pd.DataFrame:

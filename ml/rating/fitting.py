@@ -18,14 +18,14 @@ from ml.rating.bins import MISSING
 from ml.rating.blend import Blend
 from ml.rating.config import MODELS, PhineConfig
 from ml.rating.contexts import Contexts
-from ml.rating.factors import Factors, ride_factors
+from ml.rating.factors import ride_factors
 from ml.rating.features import Featuriser, Places, Targets
 from ml.rating.forest import Forest, TreeRows, tune
 from ml.rating.model import Choices, Inputs, RatingModel
 from ml.rating.networks import Networks, new_network
 from ml.rating.split import within
 from ml.rating.training import Labelled, LossCurves
-from ml.rating.trend import Trend
+from ml.rating.trend import MAX_ROWS, Trend
 from ml.rating.warm_start import inherit
 
 Progress = Callable[[str, int, int], None]
@@ -48,20 +48,20 @@ class Recipe:
 
 
 @dataclass(frozen=True)
-class _Examples:
-    """The rated rides among `factors`, which also holds the passengers who shared them."""
+class Examples:
+    """The rated rides among `inputs`, which also holds the passengers who shared them."""
 
-    factors: Factors
+    inputs: Inputs
     rows: NDArray[np.int64]
     targets: Targets
 
-    def labelled(self, inputs: Inputs, device: torch.device) -> Labelled:
-        assert inputs.tensors
+    def labelled(self, device: torch.device) -> Labelled:
+        assert self.inputs.tensors
         rating = torch.tensor(self.targets[:, 0], dtype=torch.float32, device=device)
-        return Labelled(inputs.tensors.to(device), torch.tensor(self.rows, device=device), rating)
+        return Labelled(self.inputs.tensors.to(device), torch.tensor(self.rows, device=device), rating)
 
-    def tree_rows(self, inputs: Inputs) -> tuple[TreeRows, Targets]:
-        rows = inputs.rows
+    def tree_rows(self) -> tuple[TreeRows, Targets]:
+        rows = self.inputs.rows
         return replace(rows, table=rows.table[self.rows], start=rows.start[self.rows]), self.targets
 
 
@@ -69,35 +69,35 @@ def fit_model(
     past: RideData, graph: HeteroData, recipe: Recipe, given: RideData | Choices, progress: Progress
 ) -> tuple[RatingModel, LossCurves]:
     """Learn from `past` and its graph alone. `given` is the later rides to make choices on, or choices already made."""
-    kind, curves = MODELS[recipe.model], LossCurves()
-    model, factors = _unfitted(past, graph, recipe)
-    train = _examples(model, factors, within(past, recipe.window))
-    validation = None if isinstance(given, Choices) else _examples(model, model.factors(given, past), given)
+    kind, curves, learned = MODELS[recipe.model], LossCurves(), within(past, recipe.window)
+    model = unfitted(past, graph, recipe)
     choices = given if isinstance(given, Choices) else Choices()
-    members = recipe.config.members or (_ENSEMBLE if len(train.rows) < _ENSEMBLE_UP_TO else 1)
+    members = recipe.config.members or (_ENSEMBLE if learned.rides["rating"].count() < _ENSEMBLE_UP_TO else 1)
 
-    if kind.start == "mean":
-        model = replace(model, trend=Trend.constant(train.targets))
-    elif kind.start == "linear" and recipe.config.output == "residual":
-        table = model.featuriser.table(train.factors)[train.rows]
-        model = replace(model, trend=Trend.fit(table, model.featuriser.is_label, train.targets))
-
-    if kind.network:
-        with _seeded(recipe):
+    with _seeded(recipe):
+        if kind.network:
             contexts, codes, networks = _warm_up(model, past, graph, recipe, progress, alone=False)
             model = replace(model, networks=networks)
-            labelled = [
-                part.labelled(model.inputs(part.factors), recipe.device) for part in (train, validation) if part
-            ]
-            stop = labelled[1] if validation else choices.epochs
-            networks, curves = networks.fitted(members, contexts, codes, labelled[0], stop, progress)
-        model, choices = replace(model, networks=networks), choices.model_copy(update={"epochs": curves.epochs})
+        train = examples(model, past, learned)
+        if kind.start == "mean":
+            model = replace(model, trend=Trend.constant(train.targets))
+        elif kind.start == "linear" and recipe.config.output == "residual":
+            is_label, latest = model.featuriser.is_label, slice(-MAX_ROWS, None)
+            table = train.inputs.rows.table[train.rows[latest], : len(is_label)]
+            model = replace(model, trend=Trend.fit(table, is_label, train.targets[latest]))
+        if model.trend:
+            train = replace(train, inputs=train.inputs.starting_from(model.trend))
+        validation = None if isinstance(given, Choices) else examples(model, past, given)
+        if kind.network:
+            stop = validation.labelled(recipe.device) if validation else choices.epochs
+            networks, curves = networks.fitted(members, contexts, codes, train.labelled(recipe.device), stop, progress)
+            model, choices = replace(model, networks=networks), choices.model_copy(update={"epochs": curves.epochs})
+            del contexts, codes  # the sampler is the largest thing here
 
     if kind.trees:
-        rows = train.tree_rows(model.inputs(train.factors))
+        rows = train.tree_rows()
         if validation:
-            held_out = validation.tree_rows(model.inputs(validation.factors))
-            tuned = tune(rows, held_out, recipe.seed, partial(progress, "tuning trees"))
+            tuned = tune(rows, validation.tree_rows(), recipe.seed, partial(progress, "tuning trees"))
             choices = choices.model_copy(update={"trees": tuned})
         seeds = np.random.default_rng(recipe.seed).integers(2**31, size=members).tolist()
         model = replace(model, forest=Forest.fit(*rows, choices.trees, seeds))
@@ -111,24 +111,24 @@ def fit_model(
 def fit_embeddings(past: RideData, graph: HeteroData, recipe: Recipe, progress: Progress) -> RatingModel:
     """PHINE on the patterns alone, for a run without ratings or whose model does not use the graph."""
     recipe = replace(recipe, model="phine")
-    model, _ = _unfitted(past, graph, recipe)
+    model = unfitted(past, graph, recipe)
     with _seeded(recipe):
         return replace(model, networks=_warm_up(model, past, graph, recipe, progress, alone=True)[2])
 
 
-def _unfitted(past: RideData, graph: HeteroData, recipe: Recipe) -> tuple[RatingModel, Factors]:
+def unfitted(past: RideData, graph: HeteroData, recipe: Recipe) -> RatingModel:
+    """With priors and bins, and no more."""
     config, bound = recipe.config, MODELS[recipe.model].bound
     priors = Priors.fit(past.rides, config.unhappy_stars)
-    factors = ride_factors(past.rides, past.waypoints, past, priors)
+    factors = ride_factors(past.sample().rides, past.waypoints, past, priors)
     nodes = {entity: pd.Index(graph[entity].id, dtype="str") for entity in ENTITIES}
-    return RatingModel(config, Featuriser.fit(factors, priors, nodes, recipe.places, config.bins, bound=bound)), factors
+    return RatingModel(config, Featuriser.fit(factors, priors, nodes, recipe.places, config.bins, bound=bound))
 
 
-def _examples(model: RatingModel, factors: Factors, data: RideData) -> _Examples:
-    rides = data.rides
-    needed = np.flatnonzero(rides["rating"].notna().groupby(rides["ride_id"]).transform("any"))
-    rating = rides["rating"].iloc[needed]
-    return _Examples(factors.take(needed), np.flatnonzero(rating.notna()), model.featuriser.targets(rating.dropna()))
+def examples(model: RatingModel, past: RideData, data: RideData) -> Examples:
+    rated = data.rated()
+    rating, inputs = rated.rides["rating"], model.inputs(model.factors(rated, past))
+    return Examples(inputs, np.flatnonzero(rating.notna()), model.featuriser.targets(rating.dropna()))
 
 
 def _warm_up(
@@ -150,9 +150,9 @@ def _warm_up(
     return contexts, codes, Networks.warmed_up(network, contexts, codes, progress, alone=alone, share=share)
 
 
-def _blend(model: RatingModel, validation: _Examples, *, calibrate: bool) -> tuple[Blend, float]:
+def _blend(model: RatingModel, validation: Examples, *, calibrate: bool) -> tuple[Blend, float]:
     """The blend, and its error on the rides that chose it."""
-    smooth, trees = model.parts(model.inputs(validation.factors))
+    smooth, trees = model.parts(validation.inputs)
     smooth = smooth.mean(axis=0)[validation.rows]
     blend = Blend()
     if trees is not None:

@@ -1,7 +1,7 @@
 """LightGBM for the rating and for the unhappy label. `--model lightgbm` and the trees of `best` share all of it."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 from typing import Any, Self
@@ -17,6 +17,7 @@ from ml.rating.features import Targets
 _OBJECTIVES = ("l2", "binary")
 _MAX_ROUNDS = 500
 _PATIENCE = 30
+_TUNING_ROWS = 50_000  # the latest, on which a shape is chosen. Its rounds are then found on all
 _SHAPES: list[dict[str, Any]] = [
     {"num_leaves": 4, "min_data_in_leaf": 40},
     {"num_leaves": 8, "min_data_in_leaf": 40, "extra_trees": True},
@@ -51,21 +52,38 @@ def tune(
     progress: Callable[[int, int], None],
 ) -> list[TreeChoice]:
     """For each output, the candidate and the number of rounds with the least loss on the validation rides."""
+    rows, targets = train
+    few = replace(rows, table=rows.table[-_TUNING_ROWS:], start=rows.start[-_TUNING_ROWS:]), targets[-_TUNING_ROWS:]
     candidates = list(product(range(len(_OBJECTIVES)), _SHAPES, (False, True)))
     found: list[list[tuple[float, TreeChoice]]] = [[] for _ in _OBJECTIVES]
     for done, (output, shape, residual) in enumerate(candidates, 1):
-        fitted = train[0].dataset(train[1], output, residual=residual)
-        booster = lightgbm.train(
-            _settings(output, shape, len(train[1]), seed),
-            fitted,
-            _MAX_ROUNDS,
-            [validation[0].dataset(validation[1], output, residual=residual, reference=fitted)],
-            callbacks=[lightgbm.early_stopping(_PATIENCE, verbose=False)],
-        )
-        (loss,) = booster.best_score["valid_0"].values()
-        found[output].append((loss, TreeChoice(shape=shape, residual=residual, rounds=max(booster.best_iteration, 1))))
+        found[output].append(_trial(few, validation, output, shape, seed, residual=residual))
         progress(done, len(candidates))
-    return [min(tried, key=lambda trial: trial[0])[1] for tried in found]
+    chosen = [min(tried, key=lambda trial: trial[0])[1] for tried in found]
+    if len(targets) <= _TUNING_ROWS:
+        return chosen
+    return [_trial(train, validation, i, own.shape, seed, residual=own.residual)[1] for i, own in enumerate(chosen)]
+
+
+def _trial(
+    train: tuple[TreeRows, Targets],
+    validation: tuple[TreeRows, Targets],
+    output: int,
+    shape: dict[str, Any],
+    seed: int,
+    *,
+    residual: bool,
+) -> tuple[float, TreeChoice]:
+    fitted = train[0].dataset(train[1], output, residual=residual)
+    booster = lightgbm.train(
+        _settings(output, shape, len(train[1]), seed),
+        fitted,
+        _MAX_ROUNDS,
+        [validation[0].dataset(validation[1], output, residual=residual, reference=fitted)],
+        callbacks=[lightgbm.early_stopping(_PATIENCE, verbose=False)],
+    )
+    (loss,) = booster.best_score["valid_0"].values()
+    return loss, TreeChoice(shape=shape, residual=residual, rounds=max(booster.best_iteration, 1))
 
 
 @dataclass(frozen=True)
@@ -81,11 +99,13 @@ class Forest:
 
         return cls(choices, [[booster(*choice, seed) for choice in enumerate(choices)] for seed in seeds])
 
-    def outputs(self, rows: TreeRows) -> NDArray[np.float32]:
-        """[members, rows, 2]: the rating, and the log-odds that it is an unhappy one."""
+    def outputs(self, rows: TreeRows, only: Sequence[int] = (0, 1)) -> NDArray[np.float32]:
+        """[members, rows, outputs]: the rating, and the log-odds that it is an unhappy one."""
         options: dict[str, Any] = {"raw_score": True, "num_threads": torch.get_num_threads()}
-        raw = np.array([[booster.predict(rows.table, **options) for booster in member] for member in self.members])
-        return (raw.transpose(0, 2, 1) + rows.start * [choice.residual for choice in self.choices]).astype(np.float32)
+        table = np.ascontiguousarray(rows.table)
+        raw = np.array([[member[output].predict(table, **options) for output in only] for member in self.members])
+        start = rows.start * [choice.residual for choice in self.choices]
+        return (raw.transpose(0, 2, 1) + start[:, list(only)]).astype(np.float32)
 
     def save(self, folder: Path) -> None:
         for i, member in enumerate(self.members):

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy.sparse import csr_array
 from torch import Tensor
 from torch.nn import functional
 
-_CACHED = 80_000  # look-ups whose sorting stays within a core's own cache
+_CACHED = 100_000  # look-ups whose gradients stay within a core's own cache
 
 
 def large_zeros(shape: tuple[int, ...], dtype: str, device: torch.device | str = "cpu") -> Tensor:
@@ -56,8 +57,21 @@ class _RowProducts(torch.autograd.Function):
 
 def _spread(vectors: Tensor, index: Tensor, rows: int, weights: Tensor | None = None) -> Tensor:
     """[rows, size]: for each row, the sum of the vectors whose row of `index` names it."""
-    named, order = index.flatten().to(torch.int16 if rows < 2**15 else torch.int32).sort(stable=True)
+    named_by, firsts, weights = (_counted if index.is_cpu else _sorted)(index, rows, weights)
+    return functional.embedding_bag(named_by, vectors, firsts, mode="sum", per_sample_weights=weights)
+
+
+def _sorted(index: Tensor, rows: int, weights: Tensor | None) -> tuple[Tensor, Tensor, Tensor | None]:
+    """`index` turned round: who names each row, end to end; where each row's list begins; and their weights."""
+    named, order = index.flatten().sort(stable=True)
     firsts = torch.searchsorted(named, torch.arange(rows, dtype=named.dtype, device=named.device))
-    owner = torch.arange(len(index), device=index.device)[:, None].expand(index.shape).flatten()
-    weights = None if weights is None else weights.flatten().gather(0, order)
-    return functional.embedding_bag(owner.gather(0, order), vectors, firsts, mode="sum", per_sample_weights=weights)
+    return order // index.shape[1], firsts, None if weights is None else weights.flatten()[order]
+
+
+def _counted(index: Tensor, rows: int, weights: Tensor | None) -> tuple[Tensor, Tensor, Tensor | None]:
+    """The same by SciPy's counting sort, for which PyTorch has no match on a CPU."""
+    values = np.ones(index.numel(), np.int8) if weights is None else weights.flatten().numpy()
+    starts = np.arange(0, index.numel() + 1, index.shape[1], dtype=np.int32)
+    turned = csr_array((values, index.int().flatten().numpy(), starts), (len(index), rows)).tocsc()
+    named_by, firsts, ordered = map(torch.from_numpy, (turned.indices, turned.indptr[:-1], turned.data))
+    return named_by, firsts, None if weights is None else ordered

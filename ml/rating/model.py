@@ -1,7 +1,7 @@
 """A fitted rating model, with all that it needs to score rides, and its files."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
@@ -52,6 +52,11 @@ class Inputs:
     rows: TreeRows
     tensors: RideTensors | None
 
+    def starting_from(self, trend: Trend) -> Self:
+        start = trend.outputs(self.rows.table)
+        tensors = replace(self.tensors, start=torch.from_numpy(start)) if self.tensors else None
+        return replace(self, rows=replace(self.rows, start=start), tensors=tensors)
+
 
 @dataclass(frozen=True)
 class RatingModel:
@@ -72,7 +77,7 @@ class RatingModel:
         start = self.trend.outputs(table) if self.trend else self.featuriser.usual(factors)
         tensors = self.featuriser.rides(factors, start) if self.networks else None
         if self.networks and self.networks.sketches and tensors:
-            table = np.hstack([table, self.networks.sketch(tensors)])
+            table = np.vstack([table.T, self.networks.sketch(tensors).T.copy()]).T  # column by column, as it was
         return Inputs(TreeRows(table, start, self.featuriser.is_label), tensors)
 
     def parts(self, inputs: Inputs) -> tuple[Outputs, Outputs | None]:
@@ -99,7 +104,7 @@ class RatingModel:
         codes = self.featuriser.entities(entity, ids, past).to(self.networks.device)
         node = torch.from_numpy(positions(ids, self.featuriser.nodes[entity])).to(codes.device)
         vectors = self.networks.members[0].encoders[entity](codes, node).cpu().numpy()
-        return pd.DataFrame(vectors, index=ids.rename("id")).add_prefix("e").reset_index()
+        return pd.DataFrame(vectors, index=ids.rename("id"), copy=False).add_prefix("e").reset_index()
 
     def save(self, folder: Path) -> None:
         description = _Description(

@@ -1,7 +1,7 @@
 """A seed ensemble of PHINE networks, or of a baseline with the same architecture."""
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -14,10 +14,12 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ml.history.data import ENTITIES
+from ml.rating.batches import ride_batches
 from ml.rating.config import PhineConfig
+from ml.rating.distributed import run_trainer
 from ml.rating.features import Featuriser, RideTensors
 from ml.rating.phine import Phine
-from ml.rating.training import Labelled, LossCurves, Trainer, predict
+from ml.rating.training import Labelled, LossCurves, predict
 
 if TYPE_CHECKING:  # PyG takes seconds to import, and predicting does not need it
     from ml.rating.contexts import Contexts
@@ -42,7 +44,7 @@ class Networks:
         share: float = 1.0,
     ) -> Self:
         """One network that has seen the graph and no rating, so that trees may be fitted on its embeddings."""
-        Trainer(network, contexts, node_codes).warm_up(partial(progress, "patterns"), alone=alone, share=share)
+        run_trainer("warm_up", network, contexts, node_codes, partial(progress, "patterns"), alone=alone, share=share)
         return cls([network], {entity: _sketch(network, entity, codes) for entity, codes in node_codes.items()})
 
     def fitted(
@@ -56,10 +58,11 @@ class Networks:
     ) -> tuple[Self, LossCurves]:
         """Members that go on from this warm-up. The first stops early, and the others train for as long as it did."""
         members = [self.members[0], *(copy.deepcopy(self.members[0]) for _ in range(count - 1))]
-        curves = Trainer(members[0], contexts, node_codes).fit(train, stop, partial(progress, "ratings"))
+        fit = partial(run_trainer, "fit", contexts=contexts, node_codes=node_codes, train=train)
+        curves = fit(members[0], progress=partial(progress, "ratings"), stop=stop)
         for number, member in enumerate(members[1:], 2):
             member.redraw_head()
-            Trainer(member, contexts, node_codes).fit(train, curves.epochs, partial(progress, f"member {number}"))
+            fit(member, progress=partial(progress, f"member {number}"), stop=curves.epochs)
         return replace(self, members=members), curves
 
     def outputs(self, rides: RideTensors) -> NDArray[np.float32]:
@@ -67,6 +70,23 @@ class Networks:
         rides = rides.to(self.device)
         rows = torch.arange(len(rides.route), device=self.device)
         return torch.stack([predict(member, rides, rows) for member in self.members]).cpu().numpy()
+
+    @torch.no_grad()
+    def vectors(self, rides: RideTensors, entities: Collection[str]) -> list[dict[str, Tensor]]:
+        """The first half of `outputs`: what each member makes of some of a ride's entities."""
+        rides = rides.to(self.device)
+        (batch,) = ride_batches(rides, [torch.arange(len(rides.route), device=self.device)])
+        return [{entity: own.vector(entity, rides, batch) for entity in entities} for own in self._for_scoring]
+
+    @torch.no_grad()
+    def judged(self, vectors: list[dict[str, Tensor]], start: NDArray[np.float32]) -> NDArray[np.float32]:
+        """The second half."""
+        base, members = torch.from_numpy(start).to(self.device), zip(self._for_scoring, vectors, strict=True)
+        return torch.stack([torch.stack(member.judge(own, base), dim=1) for member, own in members]).cpu().numpy()
+
+    @property
+    def _for_scoring(self) -> list[Phine]:
+        return [member.eval() if member.training else member for member in self.members]
 
     def sketch(self, rides: RideTensors) -> NDArray[np.float32]:
         """[rows, columns]: the leading components of the embeddings of each row's driver, passenger and pickup."""
@@ -79,8 +99,8 @@ class Networks:
 
     def save(self, folder: Path) -> None:
         for i, member in enumerate(self.members):
-            # Cloned, because on CUDA an LSTM's weights are views of one buffer, which safetensors refuses.
-            weights = {name: value.cpu().clone() for name, value in member.state_dict().items()}
+            # On CUDA an LSTM's weights are views of one buffer, which safetensors refuses. Their copies are not.
+            weights = {name: value.cpu() for name, value in member.state_dict().items()}
             _weights_file(folder, i).write_bytes(safetensors.torch.save(weights))
         (folder / "sketches.safetensors").write_bytes(safetensors.torch.save(dict(self.sketches)))
 
@@ -104,7 +124,7 @@ def new_network(featuriser: Featuriser, config: PhineConfig) -> Phine:
 @torch.no_grad()
 def _sketch(network: Phine, entity: str, codes: Tensor) -> Tensor:
     vectors = network.encoders[entity](codes, torch.arange(len(codes), device=codes.device)).cpu()
-    centred = vectors - vectors.mean(dim=0)
+    centred = vectors.sub_(vectors.mean(dim=0))
     components = torch.linalg.eigh(centred.T @ centred).eigenvectors[:, -_SKETCH_SIZE:]
     return torch.nn.functional.pad(centred @ components, (0, 0, 0, 1))
 

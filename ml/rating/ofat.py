@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ml.rating.effects import describe, effect_curve, is_continuous
 from ml.rating.factors import Change, Factor, Factors
 from ml.rating.model import RatingModel
-from ml.rating.what_if import what_if
+from ml.rating.what_if import RATING, what_if
 
 _PAIRED = 6  # the strongest factors are tried in pairs
 
@@ -26,11 +26,11 @@ def ofat(
     random = np.random.default_rng(seed)
     ride = pd.factorize(factors.ids["ride_id"])[0]
     sample = factors.take(np.flatnonzero(random.permutation(ride.max() + 1)[ride] < model.config.ofat_rides))
-    known = {name: values.dropna() for name, values in factors.values.items() if values.notna().any()}
-    drawn = {name: _feasible(values, len(sample.ids), random) for name, values in known.items()}
+    known = {name: counts for name, values in factors.values.items() if len(counts := values.value_counts(sort=False))}
+    drawn = {name: _feasible(counts, len(sample.ids), random) for name, counts in known.items()}
 
     def moves(changes: list[Change]) -> NDArray[np.float32]:
-        return what_if(model, sample, changes, progress)[..., 0]
+        return what_if(model, sample, changes, RATING, progress)
 
     singles = dict(zip(drawn, moves([{name: values} for name, values in drawn.items()]), strict=True))
     curves = {name: effect_curve(known[name], drawn[name], singles[name].mean(axis=0)) for name in drawn}
@@ -53,17 +53,20 @@ def ofat(
     ]
     return {
         "ranking": ranking,
-        "curves": pd.concat([pd.DataFrame(_named(name), curve.index).join(curve) for name, curve in curves.items()]),
+        "curves": pd.concat(curves, names=["entity", "factor"]).reset_index([1, 0])[
+            ["factor", "entity", *next(iter(curves.values()))]
+        ],
         "entities": totals.sort_values("stars", ascending=False).reset_index(),
         "pairs": pd.DataFrame(interactions).sort_values("interaction", ascending=False, ignore_index=True),
     }
 
 
-def _feasible(values: pd.Series, count: int, random: np.random.Generator) -> NDArray[np.generic]:
-    if is_continuous(values):
-        low, high = values.quantile([0.01, 0.99])  # strays would otherwise define the range
-        return random.uniform(low, high, count)
-    return random.choice(values.drop_duplicates().sort_values().to_numpy(), count)
+def _feasible(counts: pd.Series, size: int, random: np.random.Generator) -> NDArray[np.generic]:
+    """`counts` says how often each value occurs."""
+    if is_continuous(counts):
+        low, high = np.quantile(counts.index.to_numpy().repeat(counts), [0.01, 0.99])  # strays must not set the range
+        return random.uniform(low, high, size)
+    return random.choice(counts.index.sort_values().to_numpy(), size)
 
 
 def _named(factor: Factor, prefix: str = "") -> dict[str, object]:

@@ -15,21 +15,30 @@ from ml.rating.features import RideTensors
 from ml.rating.lookups import large_zeros, row_products, summed_rows
 from ml.rating.sequences import Packing
 
+_JOINED = (*ENTITIES, "ride")
+
 
 class OneHotLayer(nn.Module):
     """A linear layer over one-hot factors, as a sum of looked-up rows. A missing value adds nothing."""
 
-    basis: Tensor
+    basis: Tensor  # [numbers, most bins, most bins]
+    padded: Tensor  # [numbers * most bins]: the row of `weight` at each place of `basis`
+    real: Tensor  # the places that are no padding
 
     def __init__(self, vocabulary: Vocabulary, config: PhineConfig) -> None:
         super().__init__()
         ordered = [factor.size for factor in vocabulary.factors if factor.labels is None and config.ordered_bins]
-        self.register_buffer("basis", torch.block_diag(torch.zeros(1, 1), *map(_steps, ordered)), persistent=False)
+        blocks, most = [torch.zeros(1, 1), *map(_steps, ordered)], max(ordered, default=1)
+        is_real = (torch.arange(most) < torch.tensor([1, *ordered])[:, None]).flatten()
+        basis = torch.stack([functional.pad(block, (0, most - len(block)) * 2) for block in blocks])
+        for name, value in (("basis", basis), ("padded", is_real.cumsum(0) - 1), ("real", is_real.nonzero().flatten())):
+            self.register_buffer(name, value, persistent=False)
         self.weight = nn.Parameter(0.05 * torch.randn(vocabulary.size, config.embedding_size))
 
     def forward(self, codes: Tensor) -> Tensor:
-        ordered, plain = self.weight.tensor_split([len(self.basis)])
-        return summed_rows(torch.cat([self.basis @ ordered, 0.5 * plain]), codes)
+        ordered = self.basis @ self.weight.index_select(0, self.padded).unflatten(0, self.basis.shape[:2])
+        rows = [ordered.flatten(end_dim=1).index_select(0, self.real), 0.5 * self.weight[len(self.real) :]]
+        return summed_rows(torch.cat(rows), codes)
 
 
 def _steps(bins: int) -> Tensor:
@@ -103,19 +112,28 @@ class Phine(nn.Module):
 
     def forward(self, rides: RideTensors, batch: RideBatch) -> tuple[Tensor, Tensor]:
         """The rating, and the log-odds that it is an unhappy one, for each of the batch's rows."""
-        rows, how = batch.rows, self.config.combine
-        seats, spots = rides.party.index_select(0, rows), rides.route.index_select(0, rows)
-        party, route = Packing.of(seats, batch.party_counts), Packing.of(spots, batch.route_counts)
-        seats, spot_codes = party.pack(seats), route.pack(rides.route_codes.index_select(0, rows))
-        passengers = self._embed("passenger", rides.passenger_codes.index_select(0, seats), rides.passenger_node[seats])
-        joined = [
-            self._embed("driver", rides.driver_codes.index_select(0, rows), rides.driver_node[rows]),
-            party.combine(passengers, self.party or how),
-            route.combine(self._embed("spot", spot_codes, route.pack(spots)), self.route or how),
-            self.encoders["ride"](rides.ride_codes.index_select(0, rows), torch.full_like(rows, -1)),
-        ]
-        rating, unhappy = self.output(self.head(torch.cat(joined, dim=1))).float().unbind(dim=1)
-        start_rating, start_unhappy = rides.start[rows].unbind(dim=1)
+        return self.judge({entity: self.vector(entity, rides, batch) for entity in _JOINED}, rides.start[batch.rows])
+
+    def vector(self, entity: str, rides: RideTensors, batch: RideBatch) -> Tensor:
+        """[rows, size] for the driver, all the passengers, all the spots, or the ride itself."""
+        rows = batch.rows
+        if entity == "driver":
+            return self._embed(entity, rides.driver_codes.index_select(0, rows), rides.driver_node[rows])
+        if entity == "passenger":
+            party = Packing.of(seats := rides.party.index_select(0, rows), batch.party_counts)
+            seats = party.pack(seats)
+            members = self._embed(entity, rides.passenger_codes.index_select(0, seats), rides.passenger_node[seats])
+            return party.combine(members, self.party or self.config.combine)
+        if entity == "spot":
+            route = Packing.of(spots := rides.route.index_select(0, rows), batch.route_counts)
+            members = self._embed(entity, route.pack(rides.route_codes.index_select(0, rows)), route.pack(spots))
+            return route.combine(members, self.route or self.config.combine)
+        return self.encoders[entity](rides.ride_codes.index_select(0, rows), torch.full_like(rows, -1))
+
+    def judge(self, vectors: Mapping[str, Tensor], start: Tensor) -> tuple[Tensor, Tensor]:
+        joined = torch.cat([vectors[entity] for entity in _JOINED], dim=1)
+        rating, unhappy = self.output(self.head(joined)).float().unbind(dim=1)
+        start_rating, start_unhappy = start.unbind(dim=1)
         rating = start_rating + rating if self.config.output == "residual" else 5 * rating.sigmoid()
         return rating, start_unhappy + unhappy
 

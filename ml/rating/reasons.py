@@ -7,7 +7,7 @@ import pandas as pd
 
 from ml.rating.factors import Change, Factor, Factors, owned_name
 from ml.rating.model import RatingModel
-from ml.rating.what_if import what_if
+from ml.rating.what_if import UNHAPPY, what_if
 
 TYPICAL_RIDES = 20_000  # the latest, which say what is usual
 _MOST = 3
@@ -20,7 +20,7 @@ def reasons(model: RatingModel, factors: Factors, typical: Factors, progress: Ca
     """For each row, the few facts whose replacement by what is usual among `typical` lowers the risk most."""
     usual = {name: _usual(values) for name, values in typical.values.items() if values.notna().any()}
     changes, words = zip(*_candidates(factors, usual), strict=True)
-    relief = -what_if(model, factors, changes, progress)[..., 1].mean(axis=1)
+    relief = -what_if(model, factors, changes, UNHAPPY, progress).mean(axis=1)
     strongest = np.argsort(-relief, axis=0, kind="stable")[:_MOST]
     said = np.take_along_axis(
         np.where(relief >= _LEAST_LOG_ODDS, np.array(words, dtype=object) + "; ", ""), strongest, 0

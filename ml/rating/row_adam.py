@@ -28,4 +28,4 @@ class RowAdam:
         square.mul_(_BETAS[1]).addcmul_(gradient, gradient, value=1 - _BETAS[1])
         self._moments.index_copy_(0, rows, moments)
         size = self._rate * math.sqrt(1 - _BETAS[1] ** self._steps) / (1 - _BETAS[0] ** self._steps)
-        self._table.index_copy_(0, rows, self.rows(rows).addcdiv_(mean, square.sqrt().add_(_EPSILON), value=-size))
+        self._table.index_add_(0, rows, mean.div(square.sqrt_().add_(_EPSILON)).mul_(-size))

@@ -1,22 +1,36 @@
 """The processes that train one network together, and the sums that keep their replicas equal."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, distributed
 
 
+class LostContactError(Exception):
+    """Another process of the team has ended, or cannot be reached."""
+
+
+@contextmanager
+def in_contact() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        raise LostContactError(str(error).partition("\n")[0]) from error
+
+
 @dataclass(frozen=True)
 class Team:
-    """Every member must make the same calls in the same order. For a team of one, they do nothing."""
+    """Every member must make the same calls in the same order. A team of one sums nothing."""
 
     rank: int = 0
     size: int = 1
 
     def total(self, values: Tensor) -> Tensor:
         if self.size > 1:
-            distributed.all_reduce(values := values.clone())
+            with in_contact():
+                distributed.all_reduce(values := values.clone())
         return values
 
     def average(self, gradients: Sequence[Tensor]) -> None:
@@ -28,7 +42,8 @@ class Team:
     def gathered(self, own: Tensor) -> list[Tensor]:
         """Every member's tensor of one shape."""
         parts = [torch.empty_like(own) for _ in range(self.size)]
-        distributed.all_gather(parts, own)
+        with in_contact():
+            distributed.all_gather(parts, own)
         return parts
 
     def average_rows(self, rows: Tensor, gradient: Tensor) -> tuple[Tensor, Tensor]:

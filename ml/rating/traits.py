@@ -1,7 +1,9 @@
 """What describes each driver, passenger or spot at the end of the data, to colour and tell apart their embeddings."""
 
+import numpy as np
 import pandas as pd
 
+from ml.history.asof import positions
 from ml.history.data import RideData
 from ml.rating.factors import joined, person_factors
 from ml.rating.features import Featuriser
@@ -14,15 +16,15 @@ def traits(
     rides, places = past.rides, featuriser.places
     minute = rides["start_at"].dt.hour * 60 + rides["start_at"].dt.minute
     if entity == "spot":
-        owner = ids[places.locate(rides["start_lat"], rides["start_lon"], minute)]
+        owner = places.locate(rides["start_lat"], rides["start_lon"], minute)
         spots = places.spots
         own = pd.DataFrame({"latitude": spots["lat"], "longitude": spots["lon"], "hour_of_day": spots["minute"] / 60})
-        usual = pd.DataFrame({"pickups": owner.value_counts().reindex(ids, fill_value=0)})
+        usual = pd.DataFrame({"pickups": np.bincount(owner, minlength=len(ids))})
     else:
-        owner = pd.Index(rides[f"{entity}_id"])
+        owner = positions(rides[f"{entity}_id"], ids)
         own = person_factors(entity, ids, past, featuriser.priors)
         habits = {"latitude": rides["start_lat"], "longitude": rides["start_lon"], "hour": minute / 60}
-        usual = pd.DataFrame(habits).groupby(owner).median().reindex(ids).add_prefix("usual_pickup_")
+        usual = pd.DataFrame(habits).groupby(owner).median().reindex(range(len(ids))).add_prefix("usual_pickup_")
     if predictions is not None:
         usual = usual.join(predictions[["predicted_rating", "unhappy_probability"]].groupby(owner).mean())
     return joined(usual.set_axis(own.index), own)

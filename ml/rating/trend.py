@@ -14,7 +14,7 @@ from ml.rating.features import Targets
 from ml.rating.logistic import tuned_logistic
 
 Floats = NDArray[np.float64]
-_MAX_ROWS = 50_000  # the latest; more would not move a few hundred coefficients
+MAX_ROWS = 50_000  # to fit on; more would not move a few hundred coefficients
 _MAX_LABELS = 30
 _KNOTS = np.linspace(0.01, 0.99, 21)
 _FOLDS = 4
@@ -42,7 +42,7 @@ class Trend(BaseModel):
 
     @classmethod
     def fit(cls, table: NDArray[np.float32], is_label: list[bool], targets: Targets) -> Self:
-        table, targets = np.asfortranarray(table[-_MAX_ROWS:]), targets[-_MAX_ROWS:]
+        table = np.asfortranarray(table)
         varied = [i for i, values in enumerate(table.T) if len(np.unique(values)) > 1]
         if not varied:
             return cls.constant(targets)
@@ -69,6 +69,14 @@ class Trend(BaseModel):
         for term in filter(lambda term: np.any(term.heights), self.terms):
             total += term.read(table[:, term.column])
         return total.astype(np.float32)
+
+    def moved(
+        self, outputs: NDArray[np.float32], old: NDArray[np.float32], new: NDArray[np.float32]
+    ) -> NDArray[np.float32]:
+        """The outputs for the table `new`, given those for `old`, which differs from it in few columns."""
+        differs = (old.view(np.int32) != new.view(np.int32)).any(axis=0)  # by their bits, so that NaN equals NaN
+        terms = (term for term in self.terms if differs[term.column])
+        return (outputs + sum(t.read(new[:, t.column]) - t.read(old[:, t.column]) for t in terms)).astype(np.float32)
 
 
 def _read(values: NDArray[np.float32], knots: Floats, heights: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """Commands that train the rating model and read its results."""
 
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -50,7 +51,10 @@ def train(
 ) -> None:
     """Train and evaluate the rating model."""
     with terminal(workspace, as_json, debug) as screen:
-        result = screen.workspace.train(
+        from ridegraph.jobs.together import together
+
+        alone = partial(
+            screen.workspace.train,
             model=model,
             seed=seed,
             device=device,
@@ -60,8 +64,9 @@ def train(
             unhappy_stars=unhappy_stars,
             serve=not no_serve,
         )
-        screen.warn(result.warnings)
-        screen.show(asdict(result), describe_run(result))
+        if result := together(alone):
+            screen.warn(result.warnings)
+            screen.show(asdict(result), describe_run(result))
 
 
 @app.command()

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Self
 
@@ -12,10 +12,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from graph.spots.grid import SpotGrid
+from ml.history.asof import positions
 from ml.history.data import RideData
+from ml.rating.config import PhineConfig
 from ml.rating.factors import Factors
 from ml.rating.model import RatingModel, choose_device
 from ml.rating.reasons import TYPICAL_RIDES, reasons
+from ml.rating.scoring import score
 from ridegraph.errors import InputError, InputWarning
 from ridegraph.ingest.files import read_sheet
 from ridegraph.ingest.headers import with_choices
@@ -23,6 +26,7 @@ from ridegraph.ingest.intake import Occasion, take_in
 from ridegraph.ingest.rules import DateOrder, one_of
 from ridegraph.ingest.tables import FACTOR, TABLES
 from ridegraph.jobs.load import city_centre
+from ridegraph.jobs.sizing import check_fit
 from ridegraph.results import Progress
 from ridegraph.workspace.failures import public_errors
 from ridegraph.workspace.folder import Folder
@@ -49,6 +53,7 @@ class Scorer:
     @classmethod
     def of(cls, folder: Folder, record: Record, run: Run, progress: Progress, device: str | None) -> Self:
         run.require_predictions()
+        check_fit("predict", record, PhineConfig(**run.summary["config"]))
         chosen_device = choose_device(overridden(read_settings(folder.path).train, device=device).device)
         model = RatingModel.load(run.path, SpotGrid.load(run.grid_file), chosen_device)
         return cls(record, ride_data(record), model, progress)
@@ -61,10 +66,21 @@ class Scorer:
         """For some rows of `factors`, indexed by them. What is usual comes from the latest stored rides."""
         if not len(rows):
             return pd.Series(dtype="str")
-        typical = self.model.factors(replace(self.past, rides=self.past.rides.tail(TYPICAL_RIDES)), self.past)
         ride_ids = factors.ids["ride_id"]
-        whole_rides = factors.take(np.flatnonzero(ride_ids.isin(ride_ids.iloc[rows])))
-        return reasons(self.model, whole_rides, typical, partial(self.progress, "Finding reasons")).loc[rows]
+        whole_rides = factors.take(np.flatnonzero(positions(ride_ids, ride_ids.iloc[rows]) >= 0))
+        return reasons(self.model, whole_rides, self._typical, partial(self.progress, "Finding reasons")).loc[rows]
+
+    def reasons_in_parts(self, scored: RideData, rows: NDArray[np.int64]) -> pd.Series:
+        """The same for rides whose factors would not fit in memory at once."""
+        said = []
+        for part in scored.parts(TYPICAL_RIDES):
+            own = np.flatnonzero(np.isin(part, rows))
+            said.append(self.reasons(self.model.factors(scored.take(part), self.past), own).set_axis(part[own]))
+        return pd.concat(said)
+
+    @cached_property
+    def _typical(self) -> Factors:
+        return self.model.factors(replace(self.past, rides=self.past.rides.tail(TYPICAL_RIDES)), self.past)
 
 
 @public_errors()
@@ -83,12 +99,12 @@ def predict(
     scorer = Scorer.open(folder, progress, run_name, device)
     record, past = scorer.record, scorer.past
     rides, rows = (None, None) if file is None else _file_rides(record, past, file, mapping, date_order)
-    factors = scorer.factors(past if rides is None else ride_data(record, rides))
-    predictions = scorer.model.predict(factors)
+    scored = past if rides is None else ride_data(record, rides)
+    predictions = score(scorer.model, scored, past, partial(progress, "Scoring rides"))
     if rows is None and not include_rated:
         predictions = predictions[past.rides["rating"].isna()]
     if with_reasons:
-        predictions = predictions.assign(reasons=scorer.reasons(factors, np.asarray(predictions.index)))
+        predictions = predictions.assign(reasons=scorer.reasons_in_parts(scored, np.asarray(predictions.index)))
     if rows is not None:
         return rows.merge(predictions, on=["ride_id", "passenger_id"])[[*predictions.columns, *rows.columns[2:]]]
     return predictions.reset_index(drop=True)

@@ -7,6 +7,7 @@ from ml.rating.fitting import Recipe
 from ml.rating.giveaways import giveaways
 from ml.rating.model import choose_device
 from ridegraph.errors import InputError
+from ridegraph.jobs.sizing import check_fit
 from ridegraph.workspace.record import Record
 from ridegraph.workspace.settings import Settings, TrainSettings, check_model, overridden
 from ridegraph.workspace.traffic import ride_data
@@ -31,6 +32,7 @@ def prepare(record: Record, settings: Settings, request: RecipeRequest) -> tuple
     choice = overridden(settings.train, **asked)
     check_model(choice.model)
     config = overridden(settings.phine_with(choice.preset), unhappy_stars=unhappy_stars)
+    check_fit("train", record, config)
     data, grid = ride_data(record), record.grid
     if data.rides.empty or grid is None:
         raise InputError("The workspace holds no ride that had a driver. Load some with `ridegraph load FILE`.")

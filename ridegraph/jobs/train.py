@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
 
+from graph.stores.store import Store
 from ml.history.data import RideData
 from ml.rating.split import Split, split_by_time
 from ridegraph.ingest.times import moment
@@ -14,10 +15,10 @@ from ridegraph.jobs.recipe import UNEVEN, RecipeRequest, giveaway_warnings, prep
 from ridegraph.jobs.train_stages import Training
 from ridegraph.results import Progress, TrainResult
 from ridegraph.workspace.failures import public_errors
-from ridegraph.workspace.folder import Folder
+from ridegraph.workspace.folder import Change, Folder
 from ridegraph.workspace.record import Record
 from ridegraph.workspace.registry import serve
-from ridegraph.workspace.settings import read_settings
+from ridegraph.workspace.settings import Settings, read_settings
 from ridegraph.workspace.stores import open_store
 
 
@@ -33,26 +34,35 @@ class TrainRequest:
 def train(folder: Folder, request: TrainRequest, progress: Progress) -> TrainResult:
     started, settings = time.perf_counter(), read_settings(folder.path)
     with folder.change("train") as change:
-        record = Record(folder, change.manifest)
-        data, recipe, choice = prepare(record, settings, request.recipe)
-        if request.embeddings_only:  # ratings would otherwise still reach the embeddings, through history
-            data = replace(data, rides=data.rides.assign(rating=float("nan")))
-        split, warnings = _plan(record, data, request)
-        warnings += giveaway_warnings(data, recipe)
-        model_name = recipe.model if split else "phine"
         with open_store(folder, change.manifest, progress) as store:
-            store.check_writable()
-            read_graph = partial(patterns_before, folder, store, repair(change, store, progress), record)
-            training = Training(record, data, recipe, progress, read_graph)
-            model = training.fit_for_serving(training.evaluate(split) if split else None)
-            run = training.stage(change, model, choice.model_dump() | {"model": model_name, "warnings": warnings})
+            result = _stage_run(change, store, settings, request, progress)
             if request.serve or not change.manifest.rating_run:
-                serve(change, run.path.name)
+                serve(change, result.run)
                 publish(change, store, progress)
         change.commit()
-    seconds = round(time.perf_counter() - started, 1)
-    simulated = record.manifest.simulated
-    return TrainResult(run.path.name, model_name, training.metrics, str(recipe.device), seconds, simulated, warnings)
+    return replace(result, seconds=round(time.perf_counter() - started, 1))
+
+
+def _stage_run(
+    change: Change, store: Store, settings: Settings, request: TrainRequest, progress: Progress
+) -> TrainResult:
+    """Nothing that it holds in memory outlives it, which leaves room to write the graph."""
+    record = Record(change.folder, change.manifest)
+    data, recipe, choice = prepare(record, settings, request.recipe)
+    if request.embeddings_only:  # ratings would otherwise still reach the embeddings, through history
+        data = replace(data, rides=data.rides.assign(rating=float("nan")))
+    split, warnings = _plan(record, data, request)
+    warnings += giveaway_warnings(data, recipe)
+    store.check_writable()
+    read_graph = partial(patterns_before, change.folder, store, repair(change, store, progress), record)
+    training = Training(record, data, recipe, progress, read_graph)
+    choices, name = (training.evaluate(split), recipe.model) if split else (None, "phine")
+    del split  # which holds the rides twice over
+    model = training.fit_for_serving(choices)
+    run = training.stage(change, model, choice.model_dump() | {"model": name, "warnings": warnings})
+    return TrainResult(
+        run.path.name, name, training.metrics, str(recipe.device), 0, record.manifest.simulated, warnings
+    )
 
 
 def _plan(record: Record, data: RideData, request: TrainRequest) -> tuple[Split | None, list[str]]:

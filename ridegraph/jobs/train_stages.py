@@ -11,16 +11,19 @@ from importlib.metadata import version
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 from torch_geometric.data import HeteroData
 
 from ml.alignment import aligned
 from ml.history.data import PEOPLE, RideData
 from ml.layout import lay_out
 from ml.rating.config import MODELS
+from ml.rating.distributed import leader
 from ml.rating.evaluation import Evaluation, evaluate, measure, predict_held_out, reliability
 from ml.rating.fitting import Recipe, fit_embeddings, fit_model
 from ml.rating.model import Choices, RatingModel
 from ml.rating.ofat import ofat
+from ml.rating.scoring import score
 from ml.rating.split import Split
 from ml.rating.traits import traits
 from ridegraph.ingest.tables import FACTOR
@@ -45,6 +48,7 @@ class Training:
     curves: dict[str, Any] = field(default_factory=dict)
     timings: dict[str, float] = field(default_factory=dict)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    _ride_factors: pa.BufferOutputStream | None = None  # as Parquet, a fraction of its size as a table
 
     def evaluate(self, split: Split) -> Choices:
         """Measure a model that saw nothing after the cut. Returns what validation chose."""
@@ -80,14 +84,7 @@ class Training:
 
     def fit_for_serving(self, choices: Choices | None) -> RatingModel:
         """With no `choices`, there are no ratings, and the model only embeds."""
-        with self._stage("Model for serving: reading edges"):
-            graph = self.read_graph(None)
-        with self._stage("Model for serving: training"):
-            fitting, progress = (self.data, graph, self.recipe), self._reporter("Model for serving")
-            if choices:
-                model, curves = fit_model(*fitting, choices, progress)
-                self.curves["serving"] = asdict(curves)
-            embedder = model if choices and MODELS[self.recipe.model].contexts else fit_embeddings(*fitting, progress)
+        model, embedder = self._refit(choices)
         with self._stage("Embedding"):
             ids = {entity: people(self.record, entity) for entity in PEOPLE}
             ids["spot"] = pd.Index(self.recipe.places.spots["id"])
@@ -103,13 +100,26 @@ class Training:
                 layout = lay_out(vectors[name], self.recipe.config.layout_landmarks, self.recipe.seed, before)
                 known = traits(name, ids[name], self.data, embedder.featuriser, self.tables.get("predictions"))
                 self.tables[f"layout-{name}"] = layout.join(known.add_prefix(FACTOR))
-        return model if choices else embedder
+        return model
+
+    def _refit(self, choices: Choices | None) -> tuple[RatingModel, RatingModel]:
+        """The model, and the one whose embeddings are kept, which is the same if it uses the graph."""
+        with self._stage("Model for serving: reading edges"):
+            graph = self.read_graph(None)
+        with self._stage("Model for serving: training"):
+            fitting, progress = (self.data, graph, self.recipe), self._reporter("Model for serving")
+            if choices:
+                model, curves = fit_model(*fitting, choices, progress)
+                self.curves["serving"] = asdict(curves)
+            embedder = model if choices and MODELS[self.recipe.model].contexts else fit_embeddings(*fitting, progress)
+        return model if choices else embedder, embedder
 
     def _explain(self, model: RatingModel) -> None:
         with self._stage("Scoring rides"):
-            factors = model.factors(self.data, self.data)
-            self.tables |= {"predictions": model.predict(factors), "ride-factors": factors.to_table()}
+            self._ride_factors, progress = pa.BufferOutputStream(), partial(self.progress, "Scoring rides")
+            self.tables["predictions"] = score(model, self.data, self.data, progress, self._ride_factors)
         with self._stage("Ranking factors"):
+            factors = model.factors(self.data.sample(), self.data)
             views = ofat(model, factors, self.recipe.seed, partial(self.progress, "Ranking factors"))
             self.tables |= {FACTOR_VIEWS[view]: table for view, table in views.items()}
 
@@ -120,13 +130,17 @@ class Training:
         model.save(run.path)
         assert self.record.grid
         self.record.grid.save(run.grid_file)
+        if self._ride_factors is not None:
+            (run.path / "ride-factors.parquet").write_bytes(self._ride_factors.getvalue())
         run.save(self._summary(description), self.tables)
+        self.tables, self._ride_factors = {}, None  # writing the graph needs the room
         change.update(runs=[*change.manifest.runs, run.path.name])
         return run
 
     def _summary(self, choice: dict[str, Any]) -> dict[str, Any]:
         return choice | {
             "device": str(self.recipe.device),
+            "replicas": lead.replicas if (lead := leader.get()) else [],
             "config": self.recipe.config.model_dump(),
             "data": {
                 "fingerprint": fingerprint(self.data),

@@ -13,10 +13,12 @@ from ml.rating.batches import pattern_batches, ride_batches
 from ml.rating.bins import Bins, Vocabulary
 from ml.rating.config import PhineConfig
 from ml.rating.contexts import Contexts
+from ml.rating.distributed import shard
 from ml.rating.features import RideTensors
-from ml.rating.phine import Phine
+from ml.rating.phine import OneHotLayer, Phine, _steps
 from ml.rating.sequences import Packing
 from ml.rating.steps import Steps
+from ml.rating.training import Labelled, predict
 
 NODES = {"driver": 5, "passenger": 30, "spot": 12}
 VOCABULARY = Vocabulary(factors=[Bins(name="number", edges=[1, 2]), Bins(name="label", labels=["a", "b", "c"])])
@@ -43,7 +45,9 @@ def some_rides():
     people = [
         part for entity in ("driver", "passenger") for part in (codes(ROWS), torch.randint(NODES[entity], (ROWS,)))
     ]
-    return RideTensors(*people, codes(ROWS), ragged(ROWS, 3), ragged(12, 5), codes(ROWS, 5), torch.randn(ROWS, 2))
+    party = ragged(ROWS, 3)
+    party[:, 0] = torch.arange(ROWS)
+    return RideTensors(*people, codes(ROWS), party, ragged(12, 5), codes(ROWS, 5), torch.randn(ROWS, 2))
 
 
 def some_graph():
@@ -93,6 +97,21 @@ def assert_same_gradients(network, literal):
     torch.testing.assert_close(ours, theirs)
 
 
+@pytest.fixture(params=["_counted", "_sorted"])
+def _either_sort(request, monkeypatch):
+    """A GPU turns look-ups round in its own way, which can be run here too."""
+    monkeypatch.setattr(lookups, "_counted", getattr(lookups, request.param))
+
+
+def test_ordered_bins_are_a_linear_layer_over_levels_and_steps():
+    numbers = [Bins(name=name, edges=edges) for name, edges in (("few", [1]), ("many", [1, 2, 3]))]
+    layer = OneHotLayer(Vocabulary(factors=[*numbers, VOCABULARY.factors[1]]), PhineConfig())
+    given = torch.tensor([[1, 3, 7], [2, 6, 0], [0, 4, 9]])
+    basis = torch.block_diag(torch.zeros(1, 1), _steps(2), _steps(4), torch.eye(3) / 2)
+    torch.testing.assert_close(layer(given), torch.eye(10)[given].sum(dim=1) @ basis @ layer.weight)
+
+
+@pytest.mark.usefixtures("_either_sort")
 def test_ratings_and_their_gradients_are_the_literal_networks(monkeypatch):
     monkeypatch.setattr(lookups, "_CACHED", 30)  # so that these few look-ups are summed in parts
     (network, literal), rides, rows = twins(), some_rides(), torch.randperm(ROWS)[:30]
@@ -103,6 +122,7 @@ def test_ratings_and_their_gradients_are_the_literal_networks(monkeypatch):
     assert_same_gradients(network, literal)
 
 
+@pytest.mark.usefixtures("_either_sort")
 def test_pattern_steps_have_the_literal_loss_and_gradients_and_move_rows_as_sparse_adam_does():
     network, literal = twins(sparse=True)
     contexts = Contexts("phine", some_graph(), PAPER, CPU)
@@ -162,6 +182,17 @@ def test_negatives_are_uniform_over_the_type_of_the_true_context(monkeypatch, po
     assert (kind == kind[:, :1]).all()
     for counts in drawn[:, 1:].flatten().bincount(minlength=47).split(list(NODES.values())):
         assert (counts / counts.float().mean()).tolist() == pytest.approx([1] * len(counts), abs=0.25)
+
+
+def test_shards_hold_each_rated_row_once_with_all_that_its_prediction_needs():
+    network, rows = network_of(PhineConfig())[0], torch.arange(5, 16)
+    whole = Labelled(some_rides(), rows, torch.rand(len(rows)))
+    for rank in range(3):
+        rides, own, rating = shard(whole, rank, 3)
+        assert len(rides["start"]) < ROWS / 2 and torch.equal(rating, whole.rating[rank::3])
+        torch.testing.assert_close(
+            predict(network, RideTensors(**rides), own), predict(network, whole.rides, rows[rank::3])
+        )
 
 
 def moved(batch, device):

@@ -54,11 +54,11 @@ def story(city, tmp_path_factory):
     cuts = rides["start_at"].iloc[[int(len(rides) * share) for share in (0.75, 0.76)]].tolist()
     parts = [part for _, part in rides.groupby(np.searchsorted(cuts, rides["start_at"], side="right"))]
     told = SimpleNamespace(workspace=workspace, inbox=inbox, parts=parts, nights=[], fits=[], folds=[], graphs=[])
-    examples, new_lstm = fitting._examples, intent_fitting.Fitting._new_lstm
+    examples, new_lstm = fitting.examples, intent_fitting.Fitting._new_lstm
 
-    def spy_on_ratings(model, factors, data):
+    def spy_on_ratings(model, past, data):
         told.fits[-1].append(set(data.rides.loc[data.rides["rating"].notna(), "ride_id"]))
-        return examples(model, factors, data)
+        return examples(model, past, data)
 
     def spy_on_folds(self, fold, *labels):
         moments = self._split.training.moments[self._fold == fold]
@@ -66,7 +66,7 @@ def story(city, tmp_path_factory):
         return new_lstm(self, fold, *labels)
 
     with (
-        patch.object(fitting, "_examples", spy_on_ratings),
+        patch.object(fitting, "examples", spy_on_ratings),
         patch.object(intent_fitting.Fitting, "_new_lstm", spy_on_folds),
     ):
         for number, part in enumerate(parts):
@@ -209,7 +209,7 @@ def test_a_window_limits_what_is_learned(story, tmp_path):
     (workspace.path / "ridegraph.toml").write_text(f"{SETTINGS}intent = false\n")
     narrow = workspace.retrain(story.inbox, window=0.01)
     assert narrow.rating["outcome"] == "wait" and "Widen --window" in narrow.attention[-1]
-    with patch.object(fitting, "_examples", wraps=fitting._examples) as examples:
+    with patch.object(fitting, "examples", wraps=fitting.examples) as examples:
         night = workspace.retrain(window=10, force=True, cold=True)
     assert (night.rating["outcome"], night.rating["warm_start"]) == ("promote", False)
     rides = examples.call_args.args[2].rides

@@ -1,0 +1,39 @@
+"""The memory that training and predicting will need, from the shapes of the record's tables, before any is read.
+
+The constants are fitted to the peaks in docs/performance.md.
+"""
+
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from ml.history.data import PEOPLE
+from ml.rating.config import PhineConfig
+from ridegraph.memory import require_memory
+from ridegraph.workspace.record import Record
+
+_CELL = 20  # bytes for each value of the rides, stops and profiles: the table, and the copies that are cut from it
+_RIDE = {"train": 1200, "predict": 300}  # history, and for training the network's edges and the sampler's
+_VECTORS = {"train": 8, "predict": 3}  # for each node: its two tables, Adam's moments of both, and the best so far
+_PART = 4000  # for each of the first rides, whose factors are held at once
+_PART_RIDES = 100_000
+_BASE = 100 * 2**20
+
+
+def check_fit(job: str, record: Record, config: PhineConfig) -> None:
+    """`job` is train or predict."""
+    rides = record.row_counts().get("rides", 0)
+    remedy = "use a larger machine" if job == "predict" else "lower embedding_size under [phine] in ridegraph.toml"
+    require_memory(needed_bytes(job, record, config), f"To {job} on {rides:,} rows, RideGraph", remedy)
+
+
+def needed_bytes(job: str, record: Record, config: PhineConfig) -> int:
+    shapes, nodes = {}, len(record.grid or ())
+    for name in {"rides", "stops", "drivers", "passengers"} & record.manifest.record.keys():
+        with record.reading(name):
+            shape = pq.read_metadata(record.path(name))
+            shapes[name] = shape.num_rows, shape.num_columns
+            for key in (f"{entity}_id" for entity in PEOPLE if name == "rides"):
+                nodes += pc.count_distinct(pq.read_table(record.path(name), columns=[key])[key]).as_py()
+    rides, cells = shapes.get("rides", (0, 0))[0], sum(rows * columns for rows, columns in shapes.values())
+    vectors = nodes * _VECTORS[job] * 4 * config.embedding_size
+    return _BASE + cells * _CELL + rides * _RIDE[job] + min(rides, _PART_RIDES) * _PART + vectors
