@@ -38,7 +38,7 @@ class EmbeddedStore:
         self._file(version).parent.mkdir(parents=True)
         stamp = pa.table({"id": ["stamp"], "workspace": [self._workspace_id], "version": [version]})
         size = sum(table.nbytes for table in (*network.nodes.values(), *network.relationships.values()))
-        with self._connection(version, size, read_only=False) as connection:
+        with self._connection(version, writing=size) as connection:
             connection.execute("BEGIN TRANSACTION")
             for statement in cypher_files.statements("schema/ladybug"):
                 connection.execute(statement)
@@ -60,7 +60,7 @@ class EmbeddedStore:
         query = query.replace(
             "$before", f"timestamp('{before.isoformat(' ')}')"
         )  # the way to Arrow takes no parameters
-        with self._connection(version, self._file(version).stat().st_size, read_only=True) as connection:
+        with self._connection(version) as connection:
             result = connection.query_as_arrow(query, _CHUNK)
             return result.get_as_arrow().to_pandas().astype(EDGE_COLUMNS)
 
@@ -74,12 +74,14 @@ class EmbeddedStore:
         return self._folder / version / "graph.lbug"
 
     @contextmanager
-    def _connection(self, version: str, size: int, *, read_only: bool) -> Iterator[ladybug.Connection]:
-        buffer = min(_LEAST_BUFFER + _BUFFER_PER_BYTE * size, psutil.virtual_memory().total * 4 // 5)
+    def _connection(self, version: str, *, writing: int | None = None) -> Iterator[ladybug.Connection]:
+        """Read-only, unless given the number of bytes to be written."""
         try:
-            with connect(self._file(version), read_only=read_only, buffer_bytes=buffer) as connection:
+            size = self._file(version).stat().st_size if writing is None else writing
+            buffer = min(_LEAST_BUFFER + _BUFFER_PER_BYTE * size, psutil.virtual_memory().total * 4 // 5)
+            with connect(self._file(version), read_only=writing is None, buffer_bytes=buffer) as connection:
                 yield connection
-        except RuntimeError as error:
+        except (RuntimeError, FileNotFoundError) as error:
             raise GraphError(
                 f"The embedded graph in {self._file(version).parent} failed: {error}. Check the free disk space; "
                 "`ridegraph rebuild` recreates the graph from the stored rows."

@@ -22,6 +22,7 @@ from ridegraph.ingest.sources import find_files
 from ridegraph.ingest.tables import table_named
 from ridegraph.ingest.times import check_zone, moment
 from ridegraph.jobs.load_advice import advice, condensed
+from ridegraph.jobs.load_sizing import check_load_fits
 from ridegraph.jobs.publish import holds_current, publish
 from ridegraph.results import LoadReport, Progress
 from ridegraph.workspace.folder import Change, Folder
@@ -65,6 +66,7 @@ def load(folder: Folder, request: LoadRequest, progress: Progress) -> LoadReport
         store.check_writable()
         old = change.manifest
         before = Record(folder, old)
+        check_load_fits(before, request.table, request.files)
         report, changes_graph = stage_load(change, before, request, check_files(before, request, progress))
         del before
         change.update(store=asked or old.store)

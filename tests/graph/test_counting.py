@@ -75,3 +75,10 @@ def test_pattern_edges_are_what_joins_by_id_give(loaded):
         assert list(data[source].id[ends[0]]) == list(wanted[source])
         assert list(data[target].id[ends[1]]) == list(wanted[target])
         assert np.allclose(data[edge_type].edge_weight, wanted["weight"])
+
+
+def test_before_any_ride_there_are_only_spots(loaded):
+    workspace, _, grid = loaded
+    data = workspace.hetero_data(before="2000-01-01")
+    assert [data[entity].num_nodes for entity in ("driver", "passenger", "spot")] == [0, 0, len(grid)]
+    assert {pattern for _, pattern, _ in data.edge_types} == {"spatial", "temporal"}
