@@ -18,6 +18,10 @@ from tests.app.samples import FORMULA, MARKUP
 from tests.samples import RIDES, quick_workspace, random_rides, save, write
 
 expect.set_options(timeout=120_000)
+# With no GPU, a spinner keeps a core busy for as long as a test waits.
+STILL = """const still = new CSSStyleSheet();
+still.replaceSync('*, ::before, ::after { animation-duration: 0s !important; transition: none !important }');
+document.adoptedStyleSheets.push(still)"""
 
 
 @pytest.fixture(scope="module")
@@ -32,6 +36,7 @@ def browser():
 def tab(browser, url, **options):
     with browser.new_context(viewport={"width": 1300, "height": 900}, **options) as context:
         context.set_default_timeout(120_000)
+        context.add_init_script(STILL)
         page = context.new_page()
         page.goto(url)
         yield page
@@ -45,6 +50,13 @@ def served(town, tmp_path_factory):
         yield workspace, url, pid
 
 
+@pytest.fixture(scope="module")
+def page(browser, served):
+    """One tab on `served`, since a new one takes seconds to compile the app's scripts. Its tests come last."""
+    with tab(browser, served[1], color_scheme="dark") as opened:
+        yield opened
+
+
 def press(page, name):
     drawn(page).get_by_role("button", name=name).first.click()
 
@@ -53,63 +65,6 @@ def downloaded(page, name):
     with page.expect_download() as download:
         press(page, name)
     return pd.read_csv(download.value.path(), dtype="str")
-
-
-def test_every_page_leads_with_its_answer_and_shows_users_text_as_text(browser, served):
-    answers = ["rides were rated", "pickups at", "passengers fall into", "depends most on", "stars or fewer"]
-    answers += ["of the riders expected", "Ask the network", "is serving"]
-    with tab(browser, served[1], color_scheme="dark") as page:
-        for name, words in zip(PAGES, answers, strict=True):
-            visit(drawn(page), name)
-            assert page.url.rstrip("/") == f"{served[1]}/{name}".rstrip("/")
-            assert words in page.locator(".lead").first.inner_text()
-            assert not page.locator(".note.warning, .note.error").all_inner_texts()
-            assert not page.locator("#x, a[*|href='/x']").count()
-            if name == "network":
-                expect(page.get_by_text(f"Passenger {MARKUP} has")).to_be_visible()
-                expect(page.locator(".textpoint").get_by_text(f"{MARKUP[:6]}…{MARKUP[-6:]}")).to_be_visible()
-                assert any(coloured_pixels(page.get_by_test_id("stDeckGlJsonChart")) > 500 for _ in range(20))
-            if name == "rides":
-                assert page.get_by_label("Download as CSV").first.bounding_box() is None  # it defuses no formulas
-                listed = downloaded(page, "Download CSV")
-                assert listed["reasons"].notna().all()
-                assert listed["passenger_id"].is_unique
-
-
-def coloured_pixels(element):
-    pixels = np.asarray(Image.open(io.BytesIO(element.screenshot())).convert("RGB"))
-    return (np.ptp(pixels, axis=2) > 80).sum()
-
-
-def test_lasso_passengers_and_export_the_cohort(browser, served):
-    workspace, url, _ = served
-    with tab(browser, f"{url}/embeddings") as page:
-        count = lasso(drawn(page))
-        assert 0 < count < workspace.status().passengers
-        drawn(page).get_by_label("Cohort name").fill("left half")
-        press(page, "Save as a cohort")
-        expect(page.get_by_text("Saved cohort left half")).to_be_visible()
-        exported = downloaded(page, "Export the cohort")
-    cohort = workspace.cohort("left half")
-    assert cohort.size + sum(cohort.left_out.values()) == count
-    assert exported["passenger_id"].str.removeprefix("'").tolist() == cohort.members["passenger_id"].tolist()
-    assert set(exported["arm"]) == {"treatment", "control"}
-    assert exported["passenger_id"].str.startswith(f"'{FORMULA}").any()
-    assert not exported["passenger_id"].str.startswith("=").any()
-    across = pd.read_parquet(next(workspace.path.glob("runs/*/layout-passenger.parquet"))).set_index("id")["x"]
-    assert (across.drop(cohort.members["passenger_id"]) < across[cohort.members["passenger_id"]].max()).sum() < 10
-
-
-def test_it_listens_on_loopback_and_answers_to_no_other_name(browser, served):
-    _, url, pid = served
-    assert {link.laddr.ip for link in psutil.Process(pid).net_connections() if link.status == "LISTEN"} == {"127.0.0.1"}
-    assert "--browser.gatherUsageStats=false" in psutil.Process(pid).cmdline()
-    connects = """host => new Promise(done => {
-        const socket = new WebSocket(`ws://${host}/_stcore/stream`);
-        socket.onopen = () => done(true); socket.onerror = () => done(false) })"""
-    for name, allowed in (("127.0.0.1", True), ("elsewhere.test", False)):
-        with tab(browser, f"{url.replace('127.0.0.1', name)}/_stcore/health") as page:
-            assert page.evaluate(connects, page.evaluate("location.host")) is allowed
 
 
 def test_upload_and_train(browser, tmp_path):
@@ -162,3 +117,59 @@ def test_log_in_run_a_query_on_neo4j_and_have_a_write_refused(browser, neo4j, wo
         run("MATCH (n) DETACH DELETE n")
         expect(page.locator(".note.error")).to_contain_text("read-only")
     assert neo4j.run("MATCH (r:Ride) RETURN count(r)") == [[3]]
+
+
+def test_every_page_leads_with_its_answer_and_shows_users_text_as_text(page, served):
+    answers = ["rides were rated", "pickups at", "passengers fall into", "depends most on", "stars or fewer"]
+    answers += ["of the riders expected", "Ask the network", "is serving"]
+    for name, words in zip(PAGES, answers, strict=True):
+        visit(drawn(page), name)
+        assert page.url.rstrip("/") == f"{served[1]}/{name}".rstrip("/")
+        assert words in page.locator(".lead").first.inner_text()
+        assert not page.locator(".note.warning, .note.error").all_inner_texts()
+        assert not page.locator("#x, a[*|href='/x']").count()
+        if name == "network":
+            expect(page.get_by_text(f"Passenger {MARKUP} has")).to_be_visible()
+            expect(page.locator(".textpoint").get_by_text(f"{MARKUP[:6]}…{MARKUP[-6:]}")).to_be_visible()
+            assert any(coloured_pixels(page.get_by_test_id("stDeckGlJsonChart")) > 500 for _ in range(20))
+        if name == "rides":
+            assert page.get_by_label("Download as CSV").first.bounding_box() is None  # it defuses no formulas
+            listed = downloaded(page, "Download CSV")
+            assert listed["reasons"].notna().all()
+            assert listed["passenger_id"].is_unique
+
+
+def coloured_pixels(element):
+    pixels = np.asarray(Image.open(io.BytesIO(element.screenshot())).convert("RGB"))
+    return (np.ptp(pixels, axis=2) > 80).sum()
+
+
+def test_lasso_passengers_and_export_the_cohort(page, served):
+    workspace = served[0]
+    visit(drawn(page), "embeddings")
+    count = lasso(drawn(page))
+    assert 0 < count < workspace.status().passengers
+    drawn(page).get_by_label("Cohort name").fill("left half")
+    press(page, "Save as a cohort")
+    expect(page.get_by_text("Saved cohort left half")).to_be_visible()
+    exported = downloaded(page, "Export the cohort")
+    cohort = workspace.cohort("left half")
+    assert cohort.size + sum(cohort.left_out.values()) == count
+    assert exported["passenger_id"].str.removeprefix("'").tolist() == cohort.members["passenger_id"].tolist()
+    assert set(exported["arm"]) == {"treatment", "control"}
+    assert exported["passenger_id"].str.startswith(f"'{FORMULA}").any()
+    assert not exported["passenger_id"].str.startswith("=").any()
+    across = pd.read_parquet(next(workspace.path.glob("runs/*/layout-passenger.parquet"))).set_index("id")["x"]
+    assert (across.drop(cohort.members["passenger_id"]) < across[cohort.members["passenger_id"]].max()).sum() < 10
+
+
+def test_it_listens_on_loopback_and_answers_to_no_other_name(browser, served):
+    _, url, pid = served
+    assert {link.laddr.ip for link in psutil.Process(pid).net_connections() if link.status == "LISTEN"} == {"127.0.0.1"}
+    assert "--browser.gatherUsageStats=false" in psutil.Process(pid).cmdline()
+    connects = """host => new Promise(done => {
+        const socket = new WebSocket(`ws://${host}/_stcore/stream`);
+        socket.onopen = () => done(true); socket.onerror = () => done(false) })"""
+    for name, allowed in (("127.0.0.1", True), ("elsewhere.test", False)):
+        with tab(browser, f"{url.replace('127.0.0.1', name)}/_stcore/health") as page:
+            assert page.evaluate(connects, page.evaluate("location.host")) is allowed

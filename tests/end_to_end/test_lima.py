@@ -105,18 +105,3 @@ def test_the_local_server_is_private_and_keeps_its_data_across_a_restart(neo4j):
     Workspace(workspace.path, progress=lambda stage, *_: stages.append(stage)).start_neo4j()
     assert "Writing to Neo4j" not in stages
     assert workspace.query("MATCH (r:Ride) RETURN count(r.predicted_rating)").rows == [[12_039]]
-
-
-@pytest.mark.parametrize(
-    ("file", "expected"),
-    [
-        ("lima/requests.csv", (0, 16_777, 1091)),
-        ("exports/porto.csv", (200, 0, 0)),
-        ("exports/yourcabs.csv", (0, 1998, 1636)),
-        ("exports/chicago-taxi.csv", (30, 0, 0)),
-    ],
-)
-def test_other_real_exports_load_without_flags(real_data, workspace, file, expected):
-    workspace.load(real_data / file)
-    held = workspace.status()
-    assert (held.rides, held.requests, held.passengers) == expected

@@ -5,15 +5,20 @@ from ridegraph import InputError, Workspace
 from ridegraph.workspace.traffic import is_ride
 from tests.samples import read, stored, write
 
-pytestmark = pytest.mark.usefixtures("graphless")
 RATING = {"mapping": {"rating": "driver_score"}}
 
 
 @pytest.mark.parametrize(
-    ("file", "expected"), [("porto", (200, 0, 0, 0)), ("yourcabs", (0, 1998, 1636, 2)), ("chicago-taxi", (30, 0, 0, 1))]
+    ("file", "expected"),
+    [
+        ("exports/porto", (200, 0, 0, 0)),
+        ("exports/yourcabs", (0, 1998, 1636, 2)),
+        ("exports/chicago-taxi", (30, 0, 0, 1)),
+        ("lima/requests", (0, 16_777, 1091, 0)),
+    ],
 )
-def test_other_fleets_exports_load_without_flags(real_data, workspace, file, expected):
-    rejected = workspace.load(real_data / "exports" / f"{file}.csv").rejected
+def test_real_exports_load_without_flags(real_data, workspace, file, expected):
+    rejected = workspace.load(real_data / f"{file}.csv").rejected
     held = workspace.status()
     assert (held.rides, held.requests, held.passengers, rejected) == expected
 
@@ -23,7 +28,7 @@ def test_zones_are_refused_with_what_is_missing(real_data):
         read(real_data / "exports" / "nyc-zones.csv")
 
 
-def test_lima_is_the_same_in_either_order_twice_or_day_by_day(real_data, tmp_path):
+def test_lima_is_the_same_in_either_order_twice_or_day_by_day(graphless, real_data, tmp_path):
     rides, requests = real_data / "lima" / "rides.csv", real_data / "lima" / "requests.csv"
     first, second, daily = (Workspace(tmp_path / name) for name in ("first", "second", "daily"))
     first.load(rides, **RATING)

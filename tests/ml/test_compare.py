@@ -1,4 +1,5 @@
 import json
+import shutil
 import tomllib
 
 import numpy as np
@@ -16,7 +17,7 @@ from ml.rating.config import MODELS, PhineConfig
 from ml.rating.evaluation import measure, reliability
 from ml.rating.split import split_by_passenger, split_by_time
 from ml.rating.studies import select_patterns
-from ridegraph import InputError
+from ridegraph import InputError, Workspace
 from ridegraph.cli.models import MODEL_NAMES
 from tests.samples import CO_RIDERS, QUICK, printed, quick_workspace, random_rides, save, snapshot, write
 
@@ -29,15 +30,19 @@ def ride_data(rides):
 @pytest.fixture(scope="module")
 def small(tmp_path_factory):
     folder = tmp_path_factory.mktemp("small")
-    workspace = quick_workspace(folder / "workspace", QUICK.replace("max_epochs = 3", "max_epochs = 1"))
-    workspace.load(save(folder, random_rides(500)))
+    workspace = quick_workspace(
+        folder / "workspace",
+        QUICK.replace("max_epochs = 3", "max_epochs = 1").replace("warm_up_steps = 10", "warm_up_steps = 2"),
+    )
+    rides = random_rides(500)
+    workspace.load(save(folder, rides.assign(rating=rides["rating"].clip(lower=np.where(rides.index % 40, 4, 1)))))
     return workspace
 
 
 def test_with_shuffled_ratings_no_model_beats_the_mean(city, tmp_path):
     rides = pd.read_csv(city["rides"])
     stars = np.random.default_rng(0).choice(rides["rating"].dropna(), len(rides))
-    workspace = quick_workspace(tmp_path / "workspace")
+    workspace = quick_workspace(tmp_path / "workspace", QUICK.replace("members = 2", "members = 1"))
     workspace.load(save(tmp_path, rides.assign(rating=stars)))
     files = snapshot(workspace.path)
     result = workspace.compare(seeds=1)
@@ -189,9 +194,8 @@ def test_the_architecture_study_prints_settings_that_can_be_used(small):
     assert f"chose: {config.combine}, layers {'-'.join(map(str, config.layers)) or 'none'}." in text
 
 
-def test_the_pattern_study_takes_in_a_users_own(tmp_path):
-    workspace = quick_workspace(tmp_path / "workspace", QUICK.replace("max_epochs = 3", "max_epochs = 1"))
-    workspace.load(save(tmp_path, random_rides(500)))
+def test_the_pattern_study_takes_in_a_users_own(small, tmp_path):
+    workspace = Workspace(shutil.copytree(small.path, tmp_path / "workspace"))
     (workspace.path / "patterns").mkdir()
     write(workspace.path / "patterns", CO_RIDERS, "same-driver.cypher")
     result = workspace.study("patterns", seeds=1)

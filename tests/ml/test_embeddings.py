@@ -14,7 +14,7 @@ def purity(embeddings):
     return (community[nearest] == community[:, None]).mean()
 
 
-@pytest.mark.parametrize(("shuffled", "rated"), [(False, True), (False, False), (True, True)])
+@pytest.mark.parametrize(("shuffled", "rated"), [(False, True), (False, False), (True, False)])
 def test_embeddings_recover_communities_that_exist_only_in_the_edges(tmp_path, shuffled, rated):
     workspace = quick_workspace(
         tmp_path / "workspace", "[phine]\nmembers = 1\nofat_rides = 30\nmax_epochs = 3\nlayout_landmarks = 24"
