@@ -1,5 +1,8 @@
 """Fresh scores from a model that was trained on older data. Its run stays as it is, and the scores lie beside it."""
 
+from functools import partial
+
+from ml.rating.scoring import score
 from ridegraph.jobs.predict import Scorer
 from ridegraph.jobs.train_stages import fingerprint
 from ridegraph.results import Progress
@@ -18,11 +21,11 @@ def rescore(change: Change, progress: Progress, device: str | None = None) -> bo
     data = {"fingerprint": fingerprint(scorer.past)}
     if scorer.past.rides.empty or data["fingerprint"] == (run.scores or run).summary["data"]["fingerprint"]:
         return False
-    factors = scorer.factors(scorer.past)
     change.next_token()
     scores = RunFolder(change.new_path("runs", "{}-scores"))
     scores.path.mkdir()
-    tables = {"predictions": scorer.model.predict(factors), "ride-factors": factors.to_table()}
-    scores.save({"kind": "scores", "run": run.path.name, "data": data}, tables)
+    factors_file = str(scores.path / "ride-factors.parquet")
+    predictions = score(scorer.model, scorer.past, scorer.past, partial(progress, "Scoring rides"), factors_file)
+    scores.save({"kind": "scores", "run": run.path.name, "data": data}, {"predictions": predictions})
     change.update(scores={run.path.name: scores.path.name})
     return True
