@@ -1,11 +1,14 @@
-"""How much more memory this process may take, and refusing a job that needs more than that."""
+"""How much more memory this process may take, refusing a job that needs more, and handing back what is free."""
 
+import ctypes
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
+import pyarrow as pa
 
 from ridegraph.errors import RideGraphError
 
@@ -29,6 +32,13 @@ def require_memory(needed: float, job: str, remedy: str) -> None:
             f"{job} needs about {needed / 2**30:.1f} GiB of memory, and only {free / 2**30:.1f} GiB is free. Close "
             f"other programs, raise the container's limit, or {remedy}. To try anyway, set {SKIP_VARIABLE}=1."
         )
+
+
+def release_memory() -> None:
+    """Arrow and the C library each keep what was freed for their own later use, which the other cannot draw on."""
+    pa.default_memory_pool().release_unused()
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def cgroup_room(root: Path) -> Iterator[int]:

@@ -20,6 +20,7 @@ from ml.rating.factors import Factor, Factors, person_factors
 Targets = NDArray[np.float64]  # [rated rows, 2]: the rating, and whether it is an unhappy one
 _BINNED = (*PEOPLE, "ride")
 _POINT = ["lat", "lon", "minute"]
+_PEOPLE_AT_ONCE = 200_000
 _SPOT_BINS = 24
 _UNBOUND_BINS = 100
 
@@ -130,7 +131,9 @@ class Featuriser:
         """[ids, factors]: the codes of drivers, passengers or spots as they stand at the end of `past`."""
         if entity == "spot":
             return torch.from_numpy(self._spot_codes[positions(ids, self.places.spots["id"])])
-        return torch.from_numpy(self.vocabularies[entity].codes(person_factors(entity, ids, past, self.priors)))
+        parts = (ids[first : first + _PEOPLE_AT_ONCE] for first in range(0, max(len(ids), 1), _PEOPLE_AT_ONCE))
+        codes = [self.vocabularies[entity].codes(person_factors(entity, part, past, self.priors)) for part in parts]
+        return torch.from_numpy(np.concatenate(codes))
 
 
 def _points(route: NDArray[np.float64]) -> pd.DataFrame:

@@ -13,6 +13,7 @@ from ridegraph.jobs.patterns import patterns_before
 from ridegraph.jobs.publish import publish, repair
 from ridegraph.jobs.recipe import UNEVEN, RecipeRequest, giveaway_warnings, prepare
 from ridegraph.jobs.train_stages import Training
+from ridegraph.memory import release_memory
 from ridegraph.results import Progress, TrainResult
 from ridegraph.workspace.failures import public_errors
 from ridegraph.workspace.folder import Change, Folder
@@ -38,6 +39,7 @@ def train(folder: Folder, request: TrainRequest, progress: Progress) -> TrainRes
             result = _stage_run(change, store, settings, request, progress)
             if request.serve or not change.manifest.rating_run:
                 serve(change, result.run)
+                release_memory()
                 publish(change, store, progress)
         change.commit()
     return replace(result, seconds=round(time.perf_counter() - started, 1))
@@ -47,8 +49,8 @@ def _stage_run(
     change: Change, store: Store, settings: Settings, request: TrainRequest, progress: Progress
 ) -> TrainResult:
     """Nothing that it holds in memory outlives it, which leaves room to write the graph."""
-    record = Record(change.folder, change.manifest)
-    data, recipe, choice = prepare(record, settings, request.recipe)
+    data, recipe, choice = prepare(Record(change.folder, change.manifest), settings, request.recipe)
+    record = Record(change.folder, change.manifest)  # anew, so that the tables that were read are not held twice
     if request.embeddings_only:  # ratings would otherwise still reach the embeddings, through history
         data = replace(data, rides=data.rides.assign(rating=float("nan")))
     split, warnings = _plan(record, data, request)

@@ -27,6 +27,7 @@ from ml.rating.scoring import score
 from ml.rating.split import Split
 from ml.rating.traits import traits
 from ridegraph.ingest.tables import FACTOR
+from ridegraph.memory import release_memory
 from ridegraph.results import Progress
 from ridegraph.workspace.folder import Change
 from ridegraph.workspace.record import Record
@@ -156,12 +157,18 @@ class Training:
         }
 
     def _reporter(self, title: str) -> Progress:
-        return lambda part, done, total: self.progress(f"{title}: {part}", done, total)
+        def report(part: str, done: int, total: int) -> None:
+            if done == 1:
+                release_memory()
+            self.progress(f"{title}: {part}", done, total)
+
+        return report
 
     @contextmanager
     def _stage(self, name: str) -> Iterator[None]:
         self.progress(name, 0, 0)
         started = time.perf_counter()
+        release_memory()
         yield
         self.timings[name] = round(time.perf_counter() - started, 3)
 
