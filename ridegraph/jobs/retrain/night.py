@@ -42,7 +42,7 @@ def retrain(folder: Folder, request: RetrainRequest, progress: Progress) -> Retr
             if found and found.ready:
                 night.load(found)
             if change.manifest.record:
-                repair(change, store, progress)
+                repair(change, store, progress)  # even with nothing new: a killed load may have left Neo4j half written
                 if is_owed or report.changed:
                     night.finish()
     report.finished, report.seconds = True, report.seconds or round(time.perf_counter() - started, 1)
