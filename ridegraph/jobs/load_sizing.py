@@ -14,8 +14,8 @@ from ridegraph.memory import require_memory
 from ridegraph.workspace.record import Record
 
 _IN_GRAPH = ("rides", "stops", "drivers", "passengers")
-_FILE_BYTE, _RIDES_FILE_BYTE = 9, 12  # rides also become relationships
-_STORED_CELL, _STORED_RIDE = 20, 1600
+_FILE_BYTE, _RIDES_FILE_BYTE = 10, 14  # rides also become relationships
+_STORED_CELL, _STORED_RIDE = 20, 1900
 
 
 def check_load_fits(record: Record, table: str, named: Sequence[Path]) -> None:
