@@ -30,6 +30,7 @@ if TYPE_CHECKING:  # PyG takes seconds to import, and predicting does not need i
     from ml.rating.contexts import Contexts
 
 _LONGEST_WAIT = timedelta(days=1)  # the others wait while the first fits trees and writes
+_LONGEST_STEP = timedelta(minutes=30)  # after which a host that does not answer counts as lost
 
 
 @dataclass
@@ -50,7 +51,7 @@ def join_team() -> Team:
     on_gpus = torch.cuda.is_available() and distributed.is_nccl_available()
     with in_contact():
         distributed.init_process_group("cpu:gloo,cuda:nccl" if on_gpus else "gloo", timeout=_LONGEST_WAIT)
-    return Team(distributed.get_rank(), distributed.get_world_size())
+        return Team(distributed.get_rank(), distributed.get_world_size(), distributed.new_group(timeout=_LONGEST_STEP))
 
 
 @contextmanager
@@ -79,8 +80,9 @@ def run_trainer(
     if not (lead := leader.get()):
         return getattr(Trainer(network, contexts, node_codes), call)(**arguments, progress=progress)
     size, rated = lead.team.size, {name: part for name, part in arguments.items() if isinstance(part, Labelled)}
-    if "train" in rated and len(rated["train"].rows) < size:
-        raise CannotTrainError(f"There are fewer ratings to train on than the {size} processes. Start fewer.")
+    if any(len(part.rows) < size for part in rated.values()):
+        raise CannotTrainError(f"There are fewer ratings to train or validate on than {size} processes. Start fewer.")
+    check_gpus(network.context.weight.device)
     order = {
         "call": call,
         "arguments": {name: value for name, value in arguments.items() if name not in rated},
@@ -108,6 +110,16 @@ def run_trainer(
         raise
     lead.replicas, lead.is_listened_to = _digests(network, lead.team), True
     return result
+
+
+def check_gpus(device: torch.device) -> None:
+    """Each process takes the GPU of its own number on its host."""
+    processes, gpus = int(os.environ.get("LOCAL_WORLD_SIZE", 1)), torch.cuda.device_count()
+    if device.type == "cuda" and (device.index or processes > gpus):
+        raise CannotTrainError(
+            f"Under torchrun each process takes a GPU of its own, from cuda:0 on. This host has {gpus} for {processes} "
+            "processes. Start no more than that with --device cuda, and choose them with CUDA_VISIBLE_DEVICES."
+        )
 
 
 def assist(team: Team) -> None:

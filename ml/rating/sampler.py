@@ -142,6 +142,11 @@ class PatternSampler(BaseSampler):
         kinds = self.type_of(torch.arange(self.num_nodes, device=self.device))
         has_edges = (self._row_bounds.diff() > 0).view(len(self.patterns), self.num_nodes)
         self._can_start = has_edges & torch.tensor(allowed, device=self.device)[:, kinds]
+        if stuck := [name for name, can in zip(self.patterns, self._can_start.any(dim=1), strict=True) if not can]:
+            raise CannotTrainError(
+                f"Pattern {stuck[0]!r} has no edge at any {' or '.join(data.pattern_starts[stuck[0]])}, where it "
+                "starts. Correct its `// start:` line, or give it a weight of 0 in pattern_mix."
+            )
         self._starts = self._can_start.nonzero()[:, 1].contiguous()
         self._start_bounds = torch.nn.functional.pad(self._can_start.sum(dim=1).cumsum(0), (1, 0))
 

@@ -26,11 +26,12 @@ class Team:
 
     rank: int = 0
     size: int = 1
+    group: "distributed.ProcessGroup | None" = None
 
     def total(self, values: Tensor) -> Tensor:
         if self.size > 1:
             with in_contact():
-                distributed.all_reduce(values := values.clone())
+                distributed.all_reduce(values := values.clone(), group=self.group)
         return values
 
     def average(self, gradients: Sequence[Tensor]) -> None:
@@ -43,7 +44,7 @@ class Team:
         """Every member's tensor of one shape."""
         parts = [torch.empty_like(own) for _ in range(self.size)]
         with in_contact():
-            distributed.all_gather(parts, own)
+            distributed.all_gather(parts, own, group=self.group)
         return parts
 
     def average_rows(self, rows: Tensor, gradient: Tensor) -> tuple[Tensor, Tensor]:

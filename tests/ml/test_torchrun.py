@@ -11,7 +11,10 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
+import torch
 
+from ml.errors import CannotTrainError
+from ml.rating.distributed import check_gpus
 from ridegraph.workspace.folder import Folder
 from tests.samples import QUICK, quick_workspace, random_rides, save, snapshot, write
 
@@ -78,6 +81,14 @@ def test_two_processes_reach_the_error_of_one(shared):
     assert together["metrics"]["mse_ratio"] < 0.45
     assert together["metrics"]["mse"] == pytest.approx(alone.metrics["mse"], rel=0.15)
     assert together["metrics"]["mse"] != alone.metrics["mse"]
+
+
+@pytest.mark.parametrize(("device", "gpus"), [("cuda:0", 1), ("cuda:1", 2)])
+def test_two_processes_may_not_take_one_gpu(monkeypatch, device, gpus):
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", "2")
+    monkeypatch.setattr("torch.cuda.device_count", lambda: gpus)
+    with pytest.raises(CannotTrainError, match=f"This host has {gpus} for 2 processes"):
+        check_gpus(torch.device(device))
 
 
 def wait_until(launcher, condition):
