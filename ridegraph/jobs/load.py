@@ -66,7 +66,6 @@ def load(folder: Folder, request: LoadRequest, progress: Progress) -> LoadReport
         store.check_writable()
         old = change.manifest
         before = Record(folder, old)
-        check_load_fits(before, request.table, request.files)
         report, changes_graph = stage_load(change, before, request, check_files(before, request, progress))
         del before
         change.update(store=asked or old.store)
@@ -101,6 +100,7 @@ def check_files(record: Record, request: LoadRequest, progress: Progress) -> Int
         raise InputError("--as-of dates profiles. Use it with --table drivers or --table passengers.")
     if (request.rating_scale or request.cancelled) and table.name != "rides":
         raise InputError("--rating-scale and --cancelled are about rides. Leave them out for other tables.")
+    check_load_fits(record, table.name, request.files)
     columns = _habits(rules.columns(table.name), request)
     occasion = Occasion(
         date_order=one_of(request.date_order, DateOrder, "--date-order"),

@@ -17,4 +17,6 @@ def test_a_load_that_cannot_fit_says_so_before_it_starts(workspace, tmp_path, mo
     with pytest.raises(RideGraphError, match="GiB of memory"):  # the file is tiny, but the whole graph is built again
         workspace.load(late)
     assert snapshot(workspace.path) == files
+    with pytest.raises(RideGraphError, match="GiB of memory"):
+        workspace.load(late, dry_run=True)
     assert workspace.load(write(tmp_path, "poi_id,category\n1,Bar\n", "pois.csv"), table="pois").added == 1
