@@ -19,6 +19,7 @@ from platformdirs import user_cache_path
 from benchmarks.speed import stages
 from benchmarks.speed.bench import Bench
 from benchmarks.speed.city import City
+from ridegraph.memory import SKIP_VARIABLE
 from ridegraph.simulate.shapes import PRESETS
 
 STAGES = [module.name for module in pkgutil.iter_modules(stages.__path__)]
@@ -47,6 +48,7 @@ def main() -> None:
         parser.error("give --size as day, week or a number, and --repeats of 1 or more")
     for name in [name for name in os.environ if name.startswith("RIDEGRAPH_")]:
         del os.environ[name]  # no stage may reach the developer's own workspace or server
+    os.environ[SKIP_VARIABLE] = "1"  # its estimates are fitted to what is measured here
 
     bench = Bench(City(arguments.size, arguments.folder.resolve()), arguments.repeats, arguments.device)
     print(f"Simulated city of size {arguments.size}, on {arguments.device}. {hardware()}")

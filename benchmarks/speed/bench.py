@@ -29,7 +29,8 @@ class Bench:
         wall, cpu = median(t.wall for t in timings), median(t.cpu for t in timings)
         rate = f", {median(t.units / t.wall for t in timings):,.0f} a second" if timings[0].units != 1 else ""
         peak = max(t.peak for t in timings)
-        print(f"  {name}: {wall:.2f} s, {cpu:.2f} CPU s, {peak:.2f} GiB{rate} (median of {len(timings)})", flush=True)
+        runs = f" (median of {len(timings)})" if len(timings) > 1 else ""
+        print(f"  {name}: {wall:.2f} s, {cpu:.2f} CPU s, {peak:.2f} GiB{rate}{runs}", flush=True)
 
     def speed_up(self, name: str, ours: Sequence[Timing], baseline: Sequence[Timing], *, at_least: float) -> None:
         """How many times as much work ours does in a second."""

@@ -5,13 +5,14 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
 
 import psutil
 
 _SAMPLE_SECONDS = 0.1
+_ANNOUNCING = "from ridegraph.cli import main, terminal; terminal._QUIET_SECONDS = 0; main.main()"
 
 
 @dataclass(frozen=True)
@@ -47,15 +48,31 @@ def measure(work: Callable[[], object], *, units: float = 1, own_memory: bool = 
 
 
 def measure_command(*arguments: object) -> Timing:
-    """`ridegraph ARGUMENTS` in a process of its own, as a user runs it. The peak is that process's."""
+    return together(measure_stages(*arguments).values())
 
-    def work() -> None:
-        command = [sys.executable, "-m", "ridegraph", *map(str, arguments)]
-        done = subprocess.run(command, capture_output=True, text=True)
-        if done.returncode:
-            raise RuntimeError(f"{' '.join(command)} failed:\n{done.stderr}")
 
-    return measure(work, own_memory=False)
+def measure_stages(*arguments: object) -> dict[str, Timing]:
+    """`ridegraph ARGUMENTS` in a process of its own, by the stages that it announces. The peaks are that process's."""
+    stages, lines = {}, ["Starting...\n"]
+    command = [sys.executable, "-c", _ANNOUNCING, *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
+
+        def next_line() -> None:
+            assert process.stderr
+            lines.append(process.stderr.readline())
+
+        while lines[-1]:
+            stage = next(line for line in reversed(lines) if line.endswith("...\n")).removesuffix("...\n")
+            timing = measure(next_line, own_memory=False)
+            stages[stage] = together([stages[stage], timing]) if stage in stages else timing
+    if process.returncode:
+        raise RuntimeError(f"ridegraph {' '.join(command[3:])} failed with {process.returncode}:\n{''.join(lines)}")
+    return stages
+
+
+def together(timings: Collection[Timing]) -> Timing:
+    """One after the other."""
+    return Timing(sum(t.wall for t in timings), sum(t.cpu for t in timings), max(t.peak for t in timings))
 
 
 def _cpu_seconds() -> float:

@@ -4,7 +4,7 @@ from functools import partial
 
 from benchmarks.speed.bench import Bench
 from benchmarks.speed.city import City
-from benchmarks.speed.stages.whole_job import files_to_predictions
+from benchmarks.speed.stages.job import files_to_predictions
 from benchmarks.speed.timing import Timing
 
 

@@ -1,9 +1,8 @@
 """`load` from CSV on the embedded store, against Ladybug's bare COPY of the finished tables from Parquet.
 
-The COPY runs as RideGraph's does, with one checkpoint at the end. Loading a tenth of the city gives the growth.
+The COPY has one checkpoint, at the end. Loading a tenth of the city gives the growth.
 """
 
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -13,7 +12,7 @@ import pyarrow.parquet as pq
 from benchmarks.speed.bench import Bench
 from benchmarks.speed.city import City
 from benchmarks.speed.finished import network_of
-from benchmarks.speed.timing import Timing, measure, measure_command
+from benchmarks.speed.timing import Timing, measure, measure_command, together
 from graph import cypher_files
 from graph.network import Network
 from graph.stores.ladybug_file import connect
@@ -29,7 +28,7 @@ def run(bench: Bench) -> None:
     loads, copies, small = zip(*rounds, strict=True)
     for table in city.files:
         bench.report(f"load {table}.csv", [each[table] for each in loads])
-    whole, tenths = ([_together(list(each.values())) for each in trials] for trials in (loads, small))
+    whole, tenths = ([together(each.values()) for each in trials] for trials in (loads, small))
     for name, timings in (("all four", whole), ("bare COPY", copies), ("all four, a tenth of the size", tenths)):
         bench.report(name, timings)
     bench.slow_down(
@@ -46,10 +45,6 @@ def _loads(city: City) -> dict[str, Timing]:
     with city.empty() as workspace:
         load = partial(measure_command, "load", "--workspace", workspace.path)
         return {table: load(file, "--table", table) for table, file in city.files.items()}
-
-
-def _together(timings: Sequence[Timing]) -> Timing:
-    return Timing(sum(t.wall for t in timings), sum(t.cpu for t in timings), max(t.peak for t in timings))
 
 
 def _statements(network: Network, folder: Path) -> list[str]:

@@ -1,4 +1,7 @@
-"""Neighbours drawn a second by the pattern sampler, against DGL's weighted `random_walk` on the same graph."""
+"""Neighbours drawn a second by the pattern sampler, against DGL's weighted `random_walk` on the same graph.
+
+DGL walks each pattern's own edges, as the sampler does. Its build from PyPI runs on the CPU alone, whatever the device.
+"""
 
 import os
 from collections.abc import Callable
@@ -22,21 +25,26 @@ def run(bench: Bench) -> None:
     graph, size = prepared(bench.city, bench.device).graph, PhineConfig().pattern_size
     sampler = PatternSampler(graph, size, torch.device(bench.device))
     print(f"  {graph.num_nodes:,} nodes and {graph.num_edges:,} directed edges")
-    offsets, types = sampler.offsets, graph.edge_types
-    ends = torch.cat([graph[key].edge_index + torch.tensor([[offsets[key[0]]], [offsets[key[2]]]]) for key in types], 1)
-    walked = dgl.graph(tuple(ends), num_nodes=sampler.num_nodes).formats("csr").to(bench.device)
-    walked.edata["weight"] = torch.cat([graph[key].edge_weight for key in types]).to(bench.device)
-    starts = sampler.starts(_INSTANCES * _CALLS)[1].split(_INSTANCES)  # only ours pays for choosing them
+
+    def graph_of(pattern: str) -> dgl.DGLGraph:
+        types, first = [key for key in graph.edge_types if key[1] == pattern], sampler.offsets
+        ends = torch.cat([graph[key].edge_index + torch.tensor([[first[key[0]]], [first[key[2]]]]) for key in types], 1)
+        walked = dgl.graph(tuple(ends), num_nodes=sampler.num_nodes).formats("csr")
+        walked.edata["weight"] = torch.cat([graph[key].edge_weight for key in types])
+        return walked
+
+    graphs = [graph_of(pattern) for pattern in sampler.patterns]
+    chosen = [sampler.starts(_INSTANCES) for _ in range(_CALLS)]  # only ours pays for choosing them
+    walks = [(walked, nodes[pattern == i].cpu()) for pattern, nodes in chosen for i, walked in enumerate(graphs)]
 
     def ours() -> None:
-        for _ in starts:
+        for _ in range(_CALLS):
             sampler.sample(_INSTANCES)
         finished(bench.device)
 
     def dgls() -> None:
-        for nodes in starts:
+        for walked, nodes in walks:
             dgl.sampling.random_walk(walked, nodes, length=size - 1, prob="weight")
-        finished(bench.device)
 
     def timed(draw: Callable[[], None]) -> Timing:
         return measure(draw, units=_INSTANCES * _CALLS * (size - 1))

@@ -1,7 +1,8 @@
 """Pairs a second in the pattern step and rides a second in the rating step, against the literal PHINE.
 
 Batches are the paper's 10,000. Ours has its default settings, so it also pays for sampling, dropout, id vectors and a
-second output. The literal one is handed its pairs.
+second output. The literal one is handed its pairs. Its negatives are independent draws, as in the paper, where ours
+come from a pool for each step, so that a step moves fewer rows.
 """
 
 from collections.abc import Callable

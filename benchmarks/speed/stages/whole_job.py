@@ -3,7 +3,6 @@
 The job is run once. OFAT is held against a full new prediction of the same rides for each factor.
 """
 
-import json
 from collections.abc import Callable, Sequence
 from itertools import count
 from unittest.mock import patch
@@ -14,50 +13,26 @@ from numpy.typing import NDArray
 
 from benchmarks.literal_phine import PAPER, LiteralPhine, LiteralTrainer, draw_pairs
 from benchmarks.speed.bench import Bench
-from benchmarks.speed.city import City
 from benchmarks.speed.prepared import prepared
-from benchmarks.speed.timing import Timing, measure, measure_command
+from benchmarks.speed.stages.job import files_to_predictions, metrics_of
+from benchmarks.speed.timing import Timing, measure
 from ml.rating.contexts import Contexts
 from ml.rating.factors import Change, Factors
 from ml.rating.model import RatingModel
 from ml.rating.ofat import ofat
-from ridegraph import Workspace
 from ridegraph.jobs.predict import Scorer
 from ridegraph.workspace.folder import Folder
-
-_PEAK_GIB = {"day": 6, "week": 16}
 
 
 def run(bench: Bench) -> None:
     with bench.city.empty() as workspace:
         whole = files_to_predictions(bench, bench.city, workspace)
-        summary = json.loads((workspace.path / "runs" / str(workspace.status().run) / "run.json").read_bytes())
-        for name, seconds in summary["timings"].items():
-            print(f"    train, {name}: {seconds:.1f} s")
+        ours = metrics_of(workspace)["mse"]
         _ofat(bench, Scorer.open(Folder(workspace.path), lambda *_: None, None, bench.device))
-    if most := _PEAK_GIB.get(bench.city.size):
-        bench.verdict("memory", f"{whole.peak:.1f} GiB, target under {most}", met=whole.peak < most)
 
     literal, error = _literal(bench)
     bench.speed_up("whole job", [whole], [literal], at_least=2)
-    ours = summary["metrics"]["mse"]
     bench.verdict("test MSE", f"{ours:.4f} against the literal PHINE's {error:.4f}", met=ours <= error)
-
-
-def files_to_predictions(bench: Bench, city: City, workspace: Workspace) -> Timing:
-    """Each command's figures are printed."""
-    commands: dict[str, list[object]] = {
-        f"load {name}": ["load", file, "--table", name] for name, file in city.files.items()
-    }
-    commands["train"] = ["train", "--device", bench.device]
-    commands["predict"] = ["predict", "--device", bench.device, "--out", workspace.path / "predictions.parquet"]
-    parts = []
-    for name, command in commands.items():
-        parts.append(measure_command(*command, "--workspace", workspace.path))
-        bench.report(name, parts[-1:])
-    whole = Timing(sum(t.wall for t in parts), sum(t.cpu for t in parts), max(t.peak for t in parts))
-    bench.report("whole job", [whole])
-    return whole
 
 
 def _literal(bench: Bench) -> tuple[Timing, float]:
@@ -89,5 +64,12 @@ def _ofat(bench: Bench, scorer: Scorer) -> None:
 def _predicted_anew(
     model: RatingModel, factors: Factors, changes: Sequence[Change], output: int, _: Callable[[int, int], None]
 ) -> NDArray[np.float32]:
-    outputs = np.stack([model.outputs(factors.varied([change]))[..., output].clip(1, 5) for change in [{}, *changes]])
+    def predicted(change: Change) -> NDArray[np.float32]:
+        """With only the trees of this output, as ours."""
+        inputs = model.inputs(factors.varied([change]))
+        assert model.networks and model.forest and inputs.tensors
+        smooth, trees = model.networks.outputs(inputs.tensors), model.forest.outputs(inputs.rows, [output])
+        return model.choices.blend.mix(smooth, trees)[..., output].clip(1, 5)
+
+    outputs = np.stack([predicted(change) for change in [{}, *changes]])
     return outputs[1:] - outputs[0]
