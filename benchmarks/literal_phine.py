@@ -34,7 +34,7 @@ class OneHotEncoder(nn.Module):
     def forward(self, codes: Tensor) -> Tensor:
         """Position 0 is a missing value, whose row stays zero."""
         if self._sparse:
-            return self.second(functional.embedding_bag(codes, self.weight, mode="sum", padding_idx=0).relu())
+            return self.second(functional.embedding_bag(codes.int(), self.weight, mode="sum", padding_idx=0).relu())
         one_hot = self.weight.new_zeros(len(codes), len(self.weight)).scatter_(1, codes.long(), 1)
         one_hot[:, 0] = 0
         return self.second((one_hot @ self.weight).relu())

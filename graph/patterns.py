@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cache
+from itertools import groupby
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -13,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from graph import cypher_files
@@ -63,12 +66,20 @@ def read_patterns(
     """The network as it stood before a local time, the same whichever store holds it and in whatever order.
 
     Each node type has its sorted `id` array. An edge type is (source type, pattern, target type), with an
-    `edge_weight` that sums to 1 over each source node. `pattern_starts` gives each pattern's start types.
+    `edge_weight` that sums to 1 over each source node. `pattern_starts` gives each pattern's start types. Patterns
+    that have the same edges share their tensors.
     """
     patterns = [*shipped_patterns(), *own]
     parts = {part.query: part for pattern in patterns for part in pattern.parts}
     frames = {query: list(_by_types(part.edges(store, version, before, spot_ids))) for query, part in parts.items()}
     ids, edges = _numbered(frames, spot_ids)
+    del frames
+
+    @cache
+    def tensors(types: tuple[str, str], queries: tuple[str, ...]) -> tuple[Tensor, Tensor]:
+        pairs, weight = _in_order([each for query in queries for each in edges[query] if each.types == types])
+        index = torch.from_numpy(np.stack(pairs, dtype=np.int64))
+        return index, torch.from_numpy(shares(pairs.source, weight)).float()
 
     data = HeteroData()
     data.pattern_starts = {pattern.name: pattern.starts for pattern in patterns}
@@ -76,12 +87,10 @@ def read_patterns(
         data[entity].id = ids[entity].to_numpy(zero_copy_only=False)
         data[entity].num_nodes = len(ids[entity])
     for pattern in patterns:
-        found = [way for part in pattern.parts for each in edges[part.query] for way in (each, each.flipped())]
-        for source_type, target_type in sorted({each.types for each in found}):
-            pairs, weight = _in_order([each for each in found if each.types == (source_type, target_type)])
-            edge_type = data[source_type, pattern.name, target_type]
-            edge_type.edge_index = torch.from_numpy(np.stack(pairs, dtype=np.int64))
-            edge_type.edge_weight = torch.from_numpy(shares(pairs.source, weight)).float()
+        found = {(each.types, part.query) for part in pattern.parts for each in edges[part.query]}
+        for types, own in groupby(sorted(found), key=lambda each: each[0]):
+            edge_type = data[types[0], pattern.name, types[1]]
+            edge_type.edge_index, edge_type.edge_weight = tensors(types, tuple(query for _, query in own))
     return data
 
 
@@ -98,7 +107,7 @@ def _by_types(edges: pd.DataFrame) -> Iterator[tuple[tuple[str, str], pd.DataFra
 def _numbered(
     frames: dict[str, list[tuple[tuple[str, str], pd.DataFrame]]], spot_ids: pd.Series
 ) -> tuple[dict[str, pa.Array], dict[str, list[_Edges]]]:
-    """Each node type's sorted ids, and the edges between their places. Every id that was read is hashed just once."""
+    """Each node type's sorted ids, and the edges between their places, both ways. Every id is hashed just once."""
     columns: defaultdict[str, list[pa.Array]] = defaultdict(list)
     for types, frame in (found for each in frames.values() for found in each):
         for entity, end in zip(types, ("source", "target"), strict=True):
@@ -114,13 +123,14 @@ def _numbered(
         places[entity] = iter(
             np.split(rank[coded.indices], np.cumsum([len(column) for column in columns[entity]], dtype=int))
         )
-    return ids, {
+    edges = {
         query: [
             _Edges(types, Pairs(next(places[types[0]]), next(places[types[1]])), frame["weight"].to_numpy(np.float64))
             for types, frame in each
         ]
         for query, each in frames.items()
     }
+    return ids, {query: [*own, *(each.flipped() for each in own)] for query, own in edges.items()}
 
 
 def _in_order(edges: list[_Edges]) -> tuple[Pairs, NDArray[np.float64]]:

@@ -1,5 +1,6 @@
 """The embedded store: a Ladybug file for each version, never opened for writing once it is published."""
 
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
@@ -21,6 +22,8 @@ from graph.stores.store import EDGE_COLUMNS
 _CHUNK = 2**16
 _LEAST_BUFFER = 2**28
 _BUFFER_PER_BYTE = 128  # of the graph. Opening takes time in proportion to the buffer, whether or not it is used
+_WORTH_A_CHECKPOINT = 2_000_000  # rows
+_NODE_GROUP = 2**17  # rows that each of a writer's threads holds at once
 
 
 class EmbeddedStore:
@@ -37,8 +40,7 @@ class EmbeddedStore:
     def write(self, network: Network, version: str, *, afresh: bool = False) -> None:
         self._file(version).parent.mkdir(parents=True)
         stamp = pa.table({"id": ["stamp"], "workspace": [self._workspace_id], "version": [version]})
-        size = sum(table.nbytes for table in (*network.nodes.values(), *network.relationships.values()))
-        with self._connection(version, writing=size) as connection:
+        with self._connection(version, writing=network) as connection:
             connection.execute("BEGIN TRANSACTION")
             for statement in cypher_files.statements("schema/ladybug"):
                 connection.execute(statement)
@@ -74,12 +76,13 @@ class EmbeddedStore:
         return self._folder / version / "graph.lbug"
 
     @contextmanager
-    def _connection(self, version: str, *, writing: int | None = None) -> Iterator[ladybug.Connection]:
-        """Read-only, unless given the number of bytes to be written."""
+    def _connection(self, version: str, *, writing: Network | None = None) -> Iterator[ladybug.Connection]:
+        """Read-only, unless given what is to be written."""
         try:
-            size = self._file(version).stat().st_size if writing is None else writing
-            buffer = min(_LEAST_BUFFER + _BUFFER_PER_BYTE * size, psutil.virtual_memory().total * 4 // 5)
-            with connect(self._file(version), read_only=writing is None, buffer_bytes=buffer) as connection:
+            file = self._file(version)
+            buffer = _writing_buffer(writing) if writing else _LEAST_BUFFER + _BUFFER_PER_BYTE * file.stat().st_size
+            buffer = min(buffer, psutil.virtual_memory().total * 4 // 5)
+            with connect(file, read_only=writing is None, buffer_bytes=buffer) as connection:
                 yield connection
         except (RuntimeError, FileNotFoundError) as error:
             raise GraphError(
@@ -88,9 +91,19 @@ class EmbeddedStore:
             ) from error
 
 
+def _writing_buffer(network: Network) -> int:
+    """A writer fills whatever it is given, and is no quicker for it. With too little, it fails."""
+    size = sum(table.nbytes for table in (*network.nodes.values(), *network.relationships.values()))
+    group = max(table.nbytes * _NODE_GROUP // max(table.num_rows, _NODE_GROUP) for table in network.nodes.values())
+    enough = (os.cpu_count() or 1) * (_LEAST_BUFFER + 4 * group) + size // 2
+    return min(enough, _LEAST_BUFFER + _BUFFER_PER_BYTE * size)
+
+
 def _copy(connection: ladybug.Connection, statement: str, table: pa.Table, **fragments: str) -> None:
     if table.num_rows:
         connection.execute(cypher_files.read(statement, **fragments), {"rows": table})
+    if table.num_rows > _WORTH_A_CHECKPOINT:
+        connection.execute("CHECKPOINT")  # which frees what the copy holds outside the buffer
 
 
 def _list(names: list[str]) -> str:

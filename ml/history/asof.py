@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Times = NDArray[np.datetime64]
+_FAR_MORE = 4
 
 
 class Tally(NamedTuple):
@@ -87,6 +88,14 @@ def positions(ids: pd.Series | pd.Index, among: pd.Series | pd.Index | list[str]
         pa.array(texts if isinstance(texts, list) or texts.dtype == "str" else texts.astype("str"), pa.large_string())
         for texts in (ids, among)
     )
+    if len(known) <= _FAR_MORE * len(sought):
+        return _first_places(sought, known)
+    # Hashing a few and looking up the many is several times quicker than the other way round.
+    found = np.flatnonzero(pc.is_in(known, sought, skip_nulls=True).to_numpy(zero_copy_only=False))
+    return np.append(found, -1)[_first_places(sought, known.take(found))]
+
+
+def _first_places(sought: pa.Array, known: pa.Array) -> Ints:
     return pc.index_in(sought, known, skip_nulls=True).fill_null(-1).to_numpy().astype(np.int64)
 
 

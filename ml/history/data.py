@@ -12,6 +12,8 @@ from ml.history.asof import Ints, positions
 from ml.history.events import PEOPLE, Events, rating_known_at
 
 ENTITIES = (*PEOPLE, "spot")
+_RIDES_AT_ONCE = 100_000
+_MOST_PARTS = 40
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,10 @@ class RideData:
 
     def parts(self, size: int) -> list[Ints]:
         return ride_parts(self.rides["ride_id"], size)
+
+    def even_parts(self) -> list[Ints]:
+        """Small beside the whole, but few, since each pays for a pass over the history."""
+        return self.parts(max(_RIDES_AT_ONCE, len(self.rides) // _MOST_PARTS))
 
     def sample(self, size: int = 100_000) -> Self:
         """All the rides, or about `size` of them, evenly spread and each with all its passengers."""

@@ -1,16 +1,27 @@
 """Walker's alias method for many weighted lists at once: a draw costs one look-up, however long its list."""
 
+from itertools import pairwise
+
 import torch
 from torch import Tensor
 
 UNIT = 2**24  # what a slot holds. In whole numbers, every list's slots come out exactly full
+_SLOTS_AT_ONCE = 2**19  # working one out takes ten times its room
 
 
 def alias_table(lengths: Tensor, values: Tensor, weights: Tensor) -> Tensor:
-    """[slots, 3] for lists laid end to end: each slot's share of UNIT for its own value, that value, and another.
+    """[slots, 3] for lists laid end to end: each slot's share of UNIT for its own value, that value, and another."""
+    firsts = torch.nn.functional.pad(lengths.cumsum(0), (1, 0))
+    cuts = torch.searchsorted(firsts, torch.arange(0, len(values), _SLOTS_AT_ONCE)).tolist()
+    table = torch.empty(len(values), 3, dtype=torch.int32)
+    for first, end in pairwise([*cuts, len(lengths)]):
+        own = slice(int(firsts[first]), int(firsts[end]))
+        table[own] = _filled(lengths[first:end], values[own], weights[own])
+    return table
 
-    Slots with more than UNIT fill those with less, both in order, so that running sums say who fills whom.
-    """
+
+def _filled(lengths: Tensor, values: Tensor, weights: Tensor) -> Tensor:
+    """Slots with more than UNIT fill those with less, both in order, so that running sums say who fills whom."""
     ends = lengths.cumsum(0).repeat_interleave(lengths)
     length = lengths.repeat_interleave(lengths)
     running = torch.nn.functional.pad(weights.double().cumsum(0), (1, 0))

@@ -75,9 +75,9 @@ class Vocabulary(BaseModel):
     def size(self) -> int:
         return self._offsets[-1]
 
-    def codes(self, frame: pd.DataFrame) -> NDArray[np.int32]:
+    def codes(self, frame: pd.DataFrame) -> NDArray[np.integer]:
         """[rows, factors], with one column at least. A factor that `frame` lacks is missing."""
-        codes = np.full((max(1, len(self.factors)), len(frame)), MISSING, dtype=np.int32)
+        codes = np.full((max(1, len(self.factors)), len(frame)), MISSING, np.int16 if self.size < 2**15 else np.int32)
         for i, factor in enumerate(self.factors):
             if factor.name in frame:
                 codes[i] = self.code(i, frame[factor.name])

@@ -51,7 +51,7 @@ class Bench:
             parts = []
             for cut, (split, graph) in enumerate(self.splits):
                 self.progress(title, len(errors), seeds * len(self.splits))
-                result = evaluate(split, graph, replace(recipe, seed=seed), lambda stage, done, total: None)
+                result = evaluate(split, [graph].pop, replace(recipe, seed=seed), lambda stage, done, total: None)
                 parts.append(result.scored.assign(cut=cut))
                 errors.append(result.choices.validation_mse)
             scored.append(pd.concat(parts, ignore_index=True))

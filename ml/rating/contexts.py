@@ -18,21 +18,23 @@ from ml.rating.sampler import PatternSampler
 class Contexts:
     """`kind` is phine for pattern instances, path for random walks, or neighbor for single edges."""
 
-    def __init__(self, kind: str, graph: HeteroData, config: PhineConfig, device: torch.device) -> None:
+    def __init__(
+        self, kind: str, graph: HeteroData, config: PhineConfig, device: torch.device, *, sendable: bool = False
+    ) -> None:
+        """The graph is kept only if it must be `sendable` to other processes."""
         self.first_order = kind == "neighbor"  # as in LINE, the two ends of an edge are also drawn together
         size, self.pairs_each = (2, 1) if self.first_order else (config.pattern_size, config.pairs_per_pattern)
-        self.kind, self._graph = kind, graph
+        self.kind, self._graph = kind, graph if sendable else None
         if kind == "phine":
             self.sampler = PatternSampler(graph, size, device, config.pattern_mix)
         else:
             graph = without_patterns(graph)
             self.sampler = PatternSampler(graph, size, device, walks=True)
-        self._instances: Callable[[int], Tensor] = lambda count: self.sampler.sample(count).nodes
-        if kind == "path" and config.walks == "dgl":
-            self._instances = _dgl_walks(graph, self.sampler)
+        self._walks = _dgl_walks(graph, self.sampler) if kind == "path" and config.walks == "dgl" else None
 
     def plain_graph(self) -> dict[str, Any]:
         """All that sampling needs, as tensors and plain values that can be sent to another process."""
+        assert self._graph is not None
         return {
             "starts": dict(self._graph.pattern_starts),
             "nodes": {kind: int(self._graph[kind].num_nodes) for kind in self._graph.node_types},
@@ -56,6 +58,9 @@ class Contexts:
         first = torch.randint(size * (size - 1), shape, device=nodes.device, dtype=torch.int32)
         first, second = (first % size).long(), ((first + 1 + first // size) % size).long()
         return nodes.gather(1, first).flatten(), nodes.gather(1, second).flatten()
+
+    def _instances(self, count: int) -> Tensor:
+        return self._walks(count) if self._walks else self.sampler.sample(count).nodes
 
 
 def without_patterns(graph: HeteroData) -> HeteroData:

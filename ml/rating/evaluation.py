@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy.stats import beta
 from sklearn.metrics import average_precision_score, roc_auc_score
-from torch_geometric.data import HeteroData
 
 from ml.history.data import RideData
 from ml.history.outcomes import history, is_unhappy
-from ml.rating.fitting import Progress, Recipe, fit_model
+from ml.rating.fitting import GraphSource, Progress, Recipe, fit_model
 from ml.rating.model import Choices, RatingModel
 from ml.rating.split import Split
 from ml.rating.training import LossCurves
@@ -29,11 +28,12 @@ class Evaluation:
     scored: pd.DataFrame  # the rated test rides
 
 
-def evaluate(split: Split, graph: HeteroData, recipe: Recipe, progress: Progress) -> Evaluation:
+def evaluate(split: Split, graph: GraphSource, recipe: Recipe, progress: Progress) -> Evaluation:
     # The mean has nothing to choose, so it takes in the validation rides too and equals `mean_rating`.
     past = split.history if recipe.model == "mean" else split.training
     # Never warm: a parent has learned the ratings that would validate it.
     model, curves = fit_model(past, graph, replace(recipe, parent=None), split.validation, progress)
+    progress("testing", 0, 0)
     scored = predict_held_out(model, split.test, split.history)
     return Evaluation(model.choices, curves, scored)
 

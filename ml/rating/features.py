@@ -1,8 +1,9 @@
 """From raw factors to numbers: the one featurising step behind training, prediction, OFAT and reasons."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -10,11 +11,12 @@ import pandas as pd
 import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
+from torch.nn import functional
 
 from ml.history.asof import positions
 from ml.history.data import PEOPLE, RideData
 from ml.history.outcomes import Priors, is_unhappy
-from ml.rating.bins import Vocabulary
+from ml.rating.bins import MISSING, Vocabulary
 from ml.rating.factors import Factor, Factors, person_factors
 
 Targets = NDArray[np.float64]  # [rated rows, 2]: the rating, and whether it is an unhappy one
@@ -46,6 +48,20 @@ class RideTensors:
     route: Tensor  # [rows, stops]: spots; -1 pads the end
     route_codes: Tensor  # [rows, stops, factors]
     start: Tensor  # [rows, 2]: the rating, and the log-odds of an unhappy one, that the network corrects
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """End to end. Each part must hold whole rides."""
+        firsts = accumulate((len(part.party) for part in parts), initial=0)
+        columns = {field.name: [getattr(part, field.name) for part in parts] for field in fields(cls)}
+        columns["party"] = [own.where(own < 0, own + at) for own, at in zip(columns["party"], firsts, strict=False)]
+        for name, padding in (("party", -1), ("route", -1), ("route_codes", MISSING)):
+            widest = max(own.shape[1] for own in columns[name])
+            columns[name] = [
+                functional.pad(own, (0, 0) * (own.dim() - 2) + (0, widest - own.shape[1]), value=padding)
+                for own in columns[name]
+            ]
+        return cls(**{name: torch.cat(own) for name, own in columns.items()})
 
     def to(self, device: torch.device) -> Self:
         return type(self)(*(getattr(self, field.name).to(device) for field in fields(self)))
@@ -105,7 +121,7 @@ class Featuriser:
         return {factor: (column, place) for column, (factor, place) in enumerate(places)}
 
     @cached_property
-    def _spot_codes(self) -> NDArray[np.int32]:
+    def _spot_codes(self) -> NDArray[np.integer]:
         return self.vocabularies["spot"].codes(self.places.spots)
 
     @property

@@ -18,6 +18,7 @@ from ml.rating.bins import MISSING
 from ml.rating.blend import Blend
 from ml.rating.config import MODELS, PhineConfig
 from ml.rating.contexts import Contexts
+from ml.rating.distributed import leader
 from ml.rating.factors import ride_factors
 from ml.rating.features import Featuriser, Places, Targets
 from ml.rating.forest import Forest, TreeRows, tune
@@ -29,6 +30,7 @@ from ml.rating.trend import MAX_ROWS, Trend
 from ml.rating.warm_start import inherit
 
 Progress = Callable[[str, int, int], None]
+GraphSource = Callable[[], HeteroData]  # called once. If it keeps no hold on the graph, training has the room
 _ENSEMBLE = 3
 _WARM_SHARE = 1 / 3  # of the usual pattern steps, after a warm start
 _ENSEMBLE_UP_TO = 50_000  # ratings; with more, members hardly differ
@@ -66,18 +68,19 @@ class Examples:
 
 
 def fit_model(
-    past: RideData, graph: HeteroData, recipe: Recipe, given: RideData | Choices, progress: Progress
+    past: RideData, graph: GraphSource, recipe: Recipe, given: RideData | Choices, progress: Progress
 ) -> tuple[RatingModel, LossCurves]:
     """Learn from `past` and its graph alone. `given` is the later rides to make choices on, or choices already made."""
     kind, curves, learned = MODELS[recipe.model], LossCurves(), within(past, recipe.window)
-    model = unfitted(past, graph, recipe)
     choices = given if isinstance(given, Choices) else Choices()
     members = recipe.config.members or (_ENSEMBLE if learned.rides["rating"].count() < _ENSEMBLE_UP_TO else 1)
 
     with _seeded(recipe):
+        model, contexts = _begin(past, graph(), recipe)
         if kind.network:
-            contexts, codes, networks = _warm_up(model, past, graph, recipe, progress, alone=False)
+            codes, networks = _warm_up(model, past, contexts, recipe, progress, alone=False)
             model = replace(model, networks=networks)
+        progress("factors and trend", 0, 0)
         train = examples(model, past, learned)
         if kind.start == "mean":
             model = replace(model, trend=Trend.constant(train.targets))
@@ -89,15 +92,17 @@ def fit_model(
             train = replace(train, inputs=train.inputs.starting_from(model.trend))
         validation = None if isinstance(given, Choices) else examples(model, past, given)
         if kind.network:
+            progress("ratings", 0, 0)
             stop = validation.labelled(recipe.device) if validation else choices.epochs
             networks, curves = networks.fitted(members, contexts, codes, train.labelled(recipe.device), stop, progress)
             model, choices = replace(model, networks=networks), choices.model_copy(update={"epochs": curves.epochs})
             del contexts, codes  # the sampler is the largest thing here
 
     if kind.trees:
+        progress("trees", 0, 0)
         rows = train.tree_rows()
         if validation:
-            tuned = tune(rows, validation.tree_rows(), recipe.seed, partial(progress, "tuning trees"))
+            tuned = tune(rows, validation.tree_rows(), recipe.seed, partial(progress, "trees"))
             choices = choices.model_copy(update={"trees": tuned})
         seeds = np.random.default_rng(recipe.seed).integers(2**31, size=members).tolist()
         model = replace(model, forest=Forest.fit(*rows, choices.trees, seeds))
@@ -108,12 +113,12 @@ def fit_model(
     return replace(model, choices=choices), curves
 
 
-def fit_embeddings(past: RideData, graph: HeteroData, recipe: Recipe, progress: Progress) -> RatingModel:
+def fit_embeddings(past: RideData, graph: GraphSource, recipe: Recipe, progress: Progress) -> RatingModel:
     """PHINE on the patterns alone, for a run without ratings or whose model does not use the graph."""
     recipe = replace(recipe, model="phine")
-    model = unfitted(past, graph, recipe)
     with _seeded(recipe):
-        return replace(model, networks=_warm_up(model, past, graph, recipe, progress, alone=True)[2])
+        model, contexts = _begin(past, graph(), recipe)
+        return replace(model, networks=_warm_up(model, past, contexts, recipe, progress, alone=True)[1])
 
 
 def unfitted(past: RideData, graph: HeteroData, recipe: Recipe) -> RatingModel:
@@ -127,16 +132,22 @@ def unfitted(past: RideData, graph: HeteroData, recipe: Recipe) -> RatingModel:
 
 def examples(model: RatingModel, past: RideData, data: RideData) -> Examples:
     rated = data.rated()
-    rating, inputs = rated.rides["rating"], model.inputs(model.factors(rated, past))
+    parts = rated.even_parts()
+    inputs = Inputs.joined([model.inputs(model.factors(rated.take(rows), past)) for rows in parts])
+    rating = rated.rides["rating"].iloc[np.concatenate(parts)]
     return Examples(inputs, np.flatnonzero(rating.notna()), model.featuriser.targets(rating.dropna()))
 
 
+def _begin(past: RideData, graph: HeteroData, recipe: Recipe) -> tuple[RatingModel, Contexts | None]:
+    """All that needs the graph."""
+    model, kind = unfitted(past, graph, recipe), MODELS[recipe.model].contexts
+    return model, Contexts(kind, graph, recipe.config, recipe.device, sendable=bool(leader.get())) if kind else None
+
+
 def _warm_up(
-    model: RatingModel, past: RideData, graph: HeteroData, recipe: Recipe, progress: Progress, *, alone: bool
-) -> tuple[Contexts | None, dict[str, Tensor], Networks]:
-    featuriser, config, device, kind = model.featuriser, recipe.config, recipe.device, MODELS[recipe.model].contexts
-    contexts = Contexts(kind, graph, config, device) if kind else None
-    codes = {}
+    model: RatingModel, past: RideData, contexts: Contexts | None, recipe: Recipe, progress: Progress, *, alone: bool
+) -> tuple[dict[str, Tensor], Networks]:
+    featuriser, config, device, codes = model.featuriser, recipe.config, recipe.device, {}
     for entity in ENTITIES if contexts else ():
         known = featuriser.entities(entity, featuriser.nodes[entity], past)
         # These sum up all of a person's ratings, which would reach the trees through the embeddings.
@@ -147,7 +158,7 @@ def _warm_up(
     if contexts and recipe.parent:
         inherit(network, featuriser, recipe.parent)
         share = _WARM_SHARE
-    return contexts, codes, Networks.warmed_up(network, contexts, codes, progress, alone=alone, share=share)
+    return codes, Networks.warmed_up(network, contexts, codes, progress, alone=alone, share=share)
 
 
 def _blend(model: RatingModel, validation: Examples, *, calibrate: bool) -> tuple[Blend, float]:

@@ -1,6 +1,7 @@
 """A fitted rating model, with all that it needs to score rides, and its files."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
@@ -51,6 +52,12 @@ class _Description(BaseModel):
 class Inputs:
     rows: TreeRows
     tensors: RideTensors | None
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        table, start = np.vstack([part.rows.table for part in parts]), np.vstack([part.rows.start for part in parts])
+        tensors = [part.tensors for part in parts if part.tensors]
+        return cls(replace(parts[0].rows, table=table, start=start), RideTensors.joined(tensors) if tensors else None)
 
     def starting_from(self, trend: Trend) -> Self:
         start = trend.outputs(self.rows.table)

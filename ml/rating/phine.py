@@ -38,7 +38,7 @@ class OneHotLayer(nn.Module):
     def forward(self, codes: Tensor) -> Tensor:
         ordered = self.basis @ self.weight.index_select(0, self.padded).unflatten(0, self.basis.shape[:2])
         rows = [ordered.flatten(end_dim=1).index_select(0, self.real), 0.5 * self.weight[len(self.real) :]]
-        return summed_rows(torch.cat(rows), codes)
+        return summed_rows(torch.cat(rows), codes.int())
 
 
 def _steps(bins: int) -> Tensor:

@@ -10,7 +10,6 @@ import pyarrow.parquet as pq
 from ml.history.data import RideData
 from ml.rating.model import RatingModel
 
-_ROWS_AT_ONCE = 100_000
 _ROW_GROUP = 50_000  # so that a few rows can be read without holding them all
 
 
@@ -22,7 +21,7 @@ def score(
     factors_to: pa.NativeFile | str | None = None,
 ) -> pd.DataFrame:
     """`model.predict` for each of the rides, in order. Their factors can be written as Parquet on the way."""
-    parts, predictions, writer = scored.parts(_ROWS_AT_ONCE), [], None
+    parts, predictions, writer = scored.even_parts(), [], None
     with ExitStack() as closing:
         for done, rows in enumerate(parts):
             progress(done, len(parts))

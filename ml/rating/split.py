@@ -1,6 +1,8 @@
 """Dividing rides into training, validation and test: one after the other in time, or within each passenger's own."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import pandas as pd
 
@@ -21,11 +23,16 @@ _REMEDY = "Load more rated rides, or run `train --embeddings-only` to learn embe
 class Split:
     training: RideData
     validation: RideData
-    history: RideData  # all that a test prediction may know: the two above
+    make_history: Callable[[], RideData]
     test: RideData
     validation_from: pd.Timestamp | None = None  # the graph stops here too
     test_from: pd.Timestamp | None = None
     by_rated_rides: bool = False
+
+    @cached_property
+    def history(self) -> RideData:
+        """All that a test prediction may know: training and validation. It takes no room until it is needed."""
+        return self.make_history()
 
     def shortage(self) -> str | None:
         counts = {name: getattr(self, name).rides["rating"].count() for name in _LEAST}
@@ -60,7 +67,8 @@ def split_by_passenger(data: RideData) -> Split:
     own = data.rides.groupby("passenger_id")["began"]
     place = (own.cumcount() / own.transform("size")).fillna(0)
     tested, held_out = place >= 1 - TEST_SHARE, place >= (1 - TEST_SHARE) * (1 - VALIDATION_SHARE)
-    split = Split(_only(data, ~held_out), _only(data, held_out & ~tested), _only(data, ~tested), _only(data, tested))
+    history = partial(_only, data, ~tested)
+    split = Split(_only(data, ~held_out), _only(data, held_out & ~tested), history, _only(data, tested))
     if split.shortage():
         raise CannotTrainError(
             f"Too few ratings to split by passenger: {split.shortage()}. Only passengers with five rides or more have "
@@ -96,9 +104,9 @@ def _check_enough(data: RideData) -> None:
 
 
 def _cut(data: RideData, times: pd.Series, start: pd.Timestamp, end: pd.Timestamp | None, by_rated: bool) -> Split:
-    earlier, history, began = times[times < start], data.before(start), data.rides["began"]
+    earlier, history, began = times[times < start], partial(data.before, start), data.rides["began"]
     validation_from = _last_share_from(earlier, VALIDATION_SHARE) if len(earlier) else start
-    validation = _only(history, history.rides["began"] >= validation_from)
+    validation = _only(data, began >= validation_from).before(start)
     test = _only(data, began >= start if end is None else began.between(start, end, inclusive="left"))
     return Split(data.before(validation_from), validation, history, test, validation_from, start, by_rated)
 

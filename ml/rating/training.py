@@ -104,13 +104,14 @@ class Trainer:
             if error < min(curves.validation, default=math.inf):
                 curves.epochs = epoch
                 for name, value in self._network.state_dict().items():
-                    best[name] = best[name].copy_(value) if name in best else value.clone()
+                    if name != "context.weight":  # half of all the weights, and no prediction reads it
+                        best[name] = best[name].copy_(value) if name in best else value.clone()
             curves.validation.append(error)
             progress(epoch, min(curves.epochs + config.patience, most))
             if epoch - curves.epochs >= config.patience:
                 break
         if best:
-            self._network.load_state_dict(best)
+            self._network.load_state_dict(best, strict=False)
         return curves
 
     def _rating_step(self, rides: RideTensors, batch: RideBatch, rating: Tensor, restraint: float) -> Tensor:

@@ -24,7 +24,8 @@ _MAX_OWN_EDGES = 10_000_000
 def hetero_data(folder: Folder, progress: Progress, before: str | datetime | None) -> HeteroData:
     with reading_graph(folder, progress) as (store, manifest):
         cut = None if before is None else moment(before, manifest.rules, "before")
-        return patterns_before(folder, store, str(manifest.graph), Record(folder, manifest), cut)
+        graph = patterns_before(folder, store, str(manifest.graph), Record(folder, manifest), cut)
+    return graph.clone()  # so that changing one pattern's tensors in place leaves the others alone
 
 
 def patterns_before(folder: Folder, store: Store, version: str, record: Record, cut: pd.Timestamp | None) -> HeteroData:

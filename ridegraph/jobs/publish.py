@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from graph.errors import GraphError
-from graph.network import Learned, Traffic, build_network, visit_points
+from graph.network import Learned, Network, Traffic, build_network, visit_points
 from graph.spots.grid import SpotGrid
 from graph.stores.store import Store
 from ridegraph.errors import InputError, RideGraphError
+from ridegraph.memory import release_memory
 from ridegraph.results import Progress
 from ridegraph.workspace.failures import require_room
 from ridegraph.workspace.folder import BusyError, Change, Folder
@@ -31,12 +32,9 @@ class UpdatingError(RideGraphError):
 def publish(change: Change, store: Store, progress: Progress, *, new_grid: bool = False, afresh: bool = False) -> None:
     """Write the graph of everything that `change` has staged, making the grid first if there is none."""
     progress("Building the network", 0, 0)
-    record = Record(change.folder, change.manifest)
-    flows, grid = traffic(record), record.grid
-    if (grid is None or new_grid) and len(record.table("rides")):
-        grid = _stage_grid(change, flows, generation=1 + (grid.generation if grid else change.manifest.dropped_grid))
-    learned = Run.find(change.folder, change.manifest).learned() if change.manifest.rating_run else Learned()
-    network = build_network(flows, grid, learned)
+    release_memory()
+    network = _network(change, new_grid=new_grid)
+    release_memory()
     progress("Storing the graph", 0, 0)
     require_room(change.folder.path, _EMPTY_GRAPH_BYTES)  # Ladybug ends the process if it cannot write its first page
     if store_in_use(change.manifest).kind != "embedded":
@@ -89,6 +87,19 @@ def rebuild(folder: Folder, progress: Progress, *, neo4j: str | None, embedded: 
         change.update(store=asked or change.manifest.store)
         publish(change, store, progress, new_grid=new_grid, afresh=True)
         change.commit()
+
+
+def _network(change: Change, *, new_grid: bool) -> Network:
+    """Each step lets go of what it read, since the next needs the room."""
+    record = Record(change.folder, change.manifest)
+    flows, grid = traffic(record), record.grid
+    needs_grid = (grid is None or new_grid) and len(record.table("rides"))
+    del record
+    release_memory()
+    if needs_grid:
+        grid = _stage_grid(change, flows, generation=1 + (grid.generation if grid else change.manifest.dropped_grid))
+    learned = Run.find(change.folder, change.manifest).learned() if change.manifest.rating_run else Learned()
+    return build_network(flows, grid, learned)
 
 
 def _stage_grid(change: Change, flows: Traffic, generation: int) -> SpotGrid:

@@ -13,7 +13,6 @@ from ridegraph.jobs.patterns import patterns_before
 from ridegraph.jobs.publish import publish, repair
 from ridegraph.jobs.recipe import UNEVEN, RecipeRequest, giveaway_warnings, prepare
 from ridegraph.jobs.train_stages import Training
-from ridegraph.memory import release_memory
 from ridegraph.results import Progress, TrainResult
 from ridegraph.workspace.failures import public_errors
 from ridegraph.workspace.folder import Change, Folder
@@ -39,7 +38,6 @@ def train(folder: Folder, request: TrainRequest, progress: Progress) -> TrainRes
             result = _stage_run(change, store, settings, request, progress)
             if request.serve or not change.manifest.rating_run:
                 serve(change, result.run)
-                release_memory()
                 publish(change, store, progress)
         change.commit()
     return replace(result, seconds=round(time.perf_counter() - started, 1))
@@ -59,7 +57,7 @@ def _stage_run(
     read_graph = partial(patterns_before, change.folder, store, repair(change, store, progress), record)
     training = Training(record, data, recipe, progress, read_graph)
     choices, name = (training.evaluate(split), recipe.model) if split else (None, "phine")
-    del split  # which holds the rides twice over
+    del split  # which holds copies of the rides
     model = training.fit_for_serving(choices)
     run = training.stage(change, model, choice.model_dump() | {"model": name, "warnings": warnings})
     return TrainResult(

@@ -20,7 +20,7 @@ from ml.layout import lay_out
 from ml.rating.config import MODELS
 from ml.rating.distributed import leader
 from ml.rating.evaluation import Evaluation, evaluate, measure, predict_held_out, reliability
-from ml.rating.fitting import Recipe, fit_embeddings, fit_model
+from ml.rating.fitting import GraphSource, Recipe, fit_embeddings, fit_model
 from ml.rating.model import Choices, RatingModel
 from ml.rating.ofat import ofat
 from ml.rating.scoring import score
@@ -53,8 +53,7 @@ class Training:
 
     def evaluate(self, split: Split) -> Choices:
         """Measure a model that saw nothing after the cut. Returns what validation chose."""
-        with self._stage("Model for evaluation: reading edges"):
-            graph = self.read_graph(split.validation_from)
+        graph = self._graph("Model for evaluation", split.validation_from)
         with self._stage("Model for evaluation: training"):
             result = evaluate(split, graph, self.recipe, self._reporter("Model for evaluation"))
         self._record(result, split)
@@ -62,8 +61,7 @@ class Training:
 
     def audition(self, split: Split, choices: Choices) -> pd.DataFrame:
         """Fit as for serving, but on what was known at the cut. Returns the scored test rides."""
-        with self._stage("Candidate: reading edges"):
-            graph = self.read_graph(split.test_from)
+        graph = self._graph("Candidate", split.test_from)
         with self._stage("Candidate: training"):
             model, curves = fit_model(split.history, graph, self.recipe, choices, self._reporter("Candidate"))
             scored = predict_held_out(model, split.test, split.history)
@@ -97,6 +95,7 @@ class Training:
             self._explain(model)
         with self._stage("Laying out embeddings"):
             for name in ids:
+                release_memory()
                 before = self.earlier.layout(name) if self.earlier else None
                 layout = lay_out(vectors[name], self.recipe.config.layout_landmarks, self.recipe.seed, before)
                 known = traits(name, ids[name], self.data, embedder.featuriser, self.tables.get("predictions"))
@@ -105,15 +104,20 @@ class Training:
 
     def _refit(self, choices: Choices | None) -> tuple[RatingModel, RatingModel]:
         """The model, and the one whose embeddings are kept, which is the same if it uses the graph."""
-        with self._stage("Model for serving: reading edges"):
-            graph = self.read_graph(None)
+        embeds = bool(MODELS[self.recipe.model].contexts)
+        graph = self._graph("Model for serving", None, fits=2 if choices and not embeds else 1)
         with self._stage("Model for serving: training"):
             fitting, progress = (self.data, graph, self.recipe), self._reporter("Model for serving")
             if choices:
                 model, curves = fit_model(*fitting, choices, progress)
                 self.curves["serving"] = asdict(curves)
-            embedder = model if choices and MODELS[self.recipe.model].contexts else fit_embeddings(*fitting, progress)
+            embedder = model if choices and embeds else fit_embeddings(*fitting, progress)
         return model if choices else embedder, embedder
+
+    def _graph(self, title: str, before: pd.Timestamp | None, fits: int = 1) -> GraphSource:
+        """Reads it now, and holds it until so many fits have taken it."""
+        with self._stage(f"{title}: reading edges"):
+            return ([self.read_graph(before)] * fits).pop
 
     def _explain(self, model: RatingModel) -> None:
         with self._stage("Scoring rides"):
@@ -127,14 +131,16 @@ class Training:
     def stage(self, change: Change, model: RatingModel, description: dict[str, Any]) -> Run:
         """Write the run's folder, and list it."""
         run = Run(change.new_path("runs"))
+        self.progress("Saving the run", 0, 0)
         run.path.mkdir()
-        model.save(run.path)
         assert self.record.grid
         self.record.grid.save(run.grid_file)
         if self._ride_factors is not None:
             (run.path / "ride-factors.parquet").write_bytes(self._ride_factors.getvalue())
         run.save(self._summary(description), self.tables)
-        self.tables, self._ride_factors = {}, None  # writing the graph needs the room
+        self.tables, self._ride_factors = {}, None
+        release_memory()
+        model.save(run.path)  # last, since it makes a copy of the weights
         change.update(runs=[*change.manifest.runs, run.path.name])
         return run
 
@@ -158,7 +164,7 @@ class Training:
 
     def _reporter(self, title: str) -> Progress:
         def report(part: str, done: int, total: int) -> None:
-            if done == 1:
+            if done <= 1:
                 release_memory()
             self.progress(f"{title}: {part}", done, total)
 

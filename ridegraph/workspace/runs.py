@@ -39,7 +39,9 @@ class RunFolder:
 
     def save(self, summary: dict[str, Any], tables: dict[str, pd.DataFrame]) -> None:
         for name, table in tables.items():
-            table.to_parquet(self.path / f"{name}.parquet", index=False, row_group_size=_ROW_GROUP)
+            repeating = list(table.select_dtypes(exclude="float32"))  # a model's outputs never repeat
+            file = self.path / f"{name}.parquet"
+            table.to_parquet(file, index=False, row_group_size=_ROW_GROUP, use_dictionary=repeating)
         (self.path / "run.json").write_text(json.dumps(summary, indent=2), encoding="utf-8")
 
 

@@ -5,9 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from ml.history.asof import positions
 from ml.rating import forest
 from ml.rating.factors import Factors
+from ml.rating.fitting import examples
 from ml.rating.scoring import score
 from ml.rating.what_if import RATING, UNHAPPY, what_if
 from ridegraph.jobs.predict import Scorer
@@ -20,13 +24,33 @@ def scorer(_trained):
 
 
 def test_scores_and_factors_do_not_depend_on_the_size_of_the_parts(scorer, tmp_path, monkeypatch):
-    monkeypatch.setattr("ml.rating.scoring._ROWS_AT_ONCE", 700)
+    monkeypatch.setattr("ml.history.data._RIDES_AT_ONCE", 700)
     model, past, whole = scorer.model, scorer.past, scorer.factors(scorer.past)
     scores = score(model, past, past, factors_to=str(tmp_path / "factors.parquet"))
     pd.testing.assert_frame_equal(scores, model.predict(whole))
     written = Factors.from_table(pd.read_parquet(tmp_path / "factors.parquet"), whole.pace).to_table()
     keys = ["ride_id", "passenger_id"]
     pd.testing.assert_frame_equal(*(table.set_index(keys).sort_index() for table in (written, whole.to_table())))
+
+
+def test_examples_made_in_parts_are_those_made_at_once(scorer, monkeypatch):
+    def outputs():
+        made = examples(scorer.model, scorer.past, scorer.past)
+        smooth, trees = scorer.model.parts(made.inputs)
+        rows = np.hstack([made.targets, smooth[0, made.rows], trees[0, made.rows]])
+        return rows[np.lexsort(made.inputs.rows.table[made.rows].T)]
+
+    whole = outputs()
+    monkeypatch.setattr("ml.history.data._RIDES_AT_ONCE", 1)
+    assert len(scorer.past.rated().even_parts()) > 30
+    np.testing.assert_allclose(outputs(), whole, atol=1e-5)
+
+
+@given(st.lists(st.sampled_from(["a", "b", "z", None]), max_size=3), st.lists(st.sampled_from(["a", "b", "c", None])))
+def test_an_id_is_found_at_its_first_place_among_few_or_many(ids, among):
+    for known in (among, among * 13):
+        expected = [known.index(one) if one and one in known else -1 for one in ids]
+        assert positions(pd.Series(ids, dtype="str"), pd.Series(known, dtype="str")).tolist() == expected
 
 
 def test_a_sample_spans_the_rides_and_divides_none(scorer):

@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import pytest
 import torch
 from hypothesis import given
@@ -82,10 +84,19 @@ def test_the_mix_sets_how_often_each_pattern_is_drawn(graph):
         PatternSampler(graph, 4, torch.device("cpu"), {"spacial": 1})
 
 
-@given(st.lists(st.lists(st.sampled_from([1e-6, 0.5, 1, 1, 2, 3, 1000]), max_size=7), min_size=1, max_size=6))
-def test_alias_tables_give_each_value_exactly_its_weight(lists):
+def test_a_pattern_with_nowhere_to_start_is_refused(graph):
+    graph.pattern_starts = STARTS | {"spatial": ["driver"]}
+    with pytest.raises(CannotTrainError, match="'spatial' has no edge at any driver"):
+        PatternSampler(graph, 4, torch.device("cpu"))
+    assert "spatial" not in PatternSampler(graph, 4, torch.device("cpu"), {"spatial": 0}).patterns
+
+
+@pytest.mark.parametrize("at_once", [3, 1000])
+@given(lists=st.lists(st.lists(st.sampled_from([1e-6, 0.5, 1, 1, 2, 3, 1000]), max_size=7), min_size=1, max_size=6))
+def test_alias_tables_give_each_value_exactly_its_weight(at_once, lists):
     lengths, weights = torch.tensor([len(own) for own in lists]), torch.tensor([w for own in lists for w in own])
-    share, own, other = alias_table(lengths, torch.arange(len(weights)), weights).T
+    with patch("ml.rating.alias._SLOTS_AT_ONCE", at_once):
+        share, own, other = alias_table(lengths, torch.arange(len(weights)), weights).T
     assert ((share >= 0) & (share <= UNIT)).all()
     held = torch.zeros_like(share).index_add(0, own, share).index_add(0, other, UNIT - share)
     assert (held / UNIT).tolist() == pytest.approx([w / sum(own) * len(own) for own in lists for w in own], abs=1e-5)
