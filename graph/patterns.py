@@ -88,9 +88,9 @@ def read_patterns(
         data[entity].num_nodes = len(ids[entity])
     for pattern in patterns:
         found = {(each.types, part.query) for part in pattern.parts for each in edges[part.query]}
-        for types, own in groupby(sorted(found), key=lambda each: each[0]):
+        for types, sources in groupby(sorted(found), key=lambda each: each[0]):
             edge_type = data[types[0], pattern.name, types[1]]
-            edge_type.edge_index, edge_type.edge_weight = tensors(types, tuple(query for _, query in own))
+            edge_type.edge_index, edge_type.edge_weight = tensors(types, tuple(query for _, query in sources))
     return data
 
 

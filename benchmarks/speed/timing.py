@@ -53,7 +53,8 @@ def measure_command(*arguments: object) -> Timing:
 
 def measure_stages(*arguments: object) -> dict[str, Timing]:
     """`ridegraph ARGUMENTS` in a process of its own, by the stages that it announces. The peaks are that process's."""
-    stages, lines = {}, ["Starting...\n"]
+    stages: dict[str, Timing] = {}
+    lines = ["Starting...\n"]
     command = [sys.executable, "-c", _ANNOUNCING, *map(str, arguments)]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
 
