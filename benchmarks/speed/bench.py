@@ -8,6 +8,7 @@ from benchmarks.speed.city import City
 from benchmarks.speed.timing import Timing
 
 Trial = Callable[[], Timing]  # sets itself up, and returns what `measure` says of the part that counts
+_PEAK_GIB = {"day": 6, "week": 16}
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,11 @@ class Bench:
         """How many times as long ours takes."""
         ratio, text = _ratio(ours, baseline)
         self.verdict(name, f"{text} as long, target at most {at_most:g}", met=ratio <= at_most)
+
+    def memory(self, name: str, city: City, peak: float) -> None:
+        """Only the day and the week have a target."""
+        if most := _PEAK_GIB.get(city.size):
+            self.verdict(name, f"{peak:.1f} GiB, target under {most}", met=peak < most)
 
     def verdict(self, name: str, text: str, *, met: bool) -> None:
         print(f"  {name}: {text}: {'met' if met else 'MISSED'}", flush=True)

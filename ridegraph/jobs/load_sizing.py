@@ -28,7 +28,9 @@ def check_load_fits(record: Record, table: str, named: Sequence[Path]) -> None:
     for name in record.manifest.record.keys() & (_IN_GRAPH if table in _IN_GRAPH else [table]):
         with record.reading(name):
             shape = pq.read_metadata(record.path(name))
-        needed += shape.num_rows * (shape.num_columns * _STORED_CELL + (name == "rides") * _STORED_RIDE)
-        rides += shape.num_rows * (name == "rides")
+        needed += shape.num_rows * shape.num_columns * _STORED_CELL
+        if name == "rides":
+            needed += shape.num_rows * _STORED_RIDE
+            rides += shape.num_rows
     needed += min(rides, _BUFFERED_RIDES) * _BUFFERED_RIDE
     require_memory(needed, f"To load {size / 1e6:,.0f} MB into this workspace, RideGraph", "load fewer rows")

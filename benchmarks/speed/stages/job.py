@@ -9,7 +9,6 @@ from ridegraph import Workspace
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.runs import Run
 
-_PEAK_GIB = {"day": 6, "week": 16}
 _WORTH_SAYING = 1  # seconds
 
 
@@ -37,8 +36,7 @@ def files_to_predictions(bench: Bench, city: City, workspace: Workspace) -> Timi
     status, metrics = workspace.status(), metrics_of(workspace)
     print(f"  {status.rides:,} rides, {status.rated:,} rated, {status.spots:,} spots")
     print(f"  test MSE {metrics['mse']:.4f} after {metrics['epochs']} epochs, the mean's {metrics['mse_of_mean']:.4f}")
-    if most := _PEAK_GIB.get(city.size):
-        bench.verdict("memory", f"{whole.peak:.1f} GiB, target under {most}", met=whole.peak < most)
+    bench.memory("memory", city, whole.peak)
     return whole
 
 

@@ -17,8 +17,6 @@ from graph import cypher_files
 from graph.network import Network
 from graph.stores.ladybug_file import connect
 
-_GIB = {"day": 6, "week": 16}
-
 
 def run(bench: Bench) -> None:
     city, tenth = bench.city, bench.city.scaled(0.1)
@@ -36,9 +34,7 @@ def run(bench: Bench) -> None:
     )
     bench.slow_down("all four loads", whole, copies, at_most=2)
     bench.slow_down("ten times the rides", whole, tenths, at_most=12)
-    if limit := _GIB.get(city.size):
-        peak = max(timing.peak for timing in whole)
-        bench.verdict("memory of load", f"{peak:.1f} GiB, target under {limit}", met=peak < limit)
+    bench.memory("memory of load", city, max(timing.peak for timing in whole))
 
 
 def _loads(city: City) -> dict[str, Timing]:
