@@ -3,10 +3,12 @@
 // start: spot
 MATCH (d:Driver)-[:DROVE]->(r:Ride)-[:STOPPED_AT]->(s:Spot)
 WHERE r.start_at < $before
-WITH d.id AS source, s.id AS target, count(DISTINCT r.id) AS weight
-RETURN 'driver' AS source_type, source, 'spot' AS target_type, target, weight
+WITH DISTINCT d, r, s
+WITH d, s, count(*) AS weight
+RETURN 'driver' AS source_type, d.id AS source, 'spot' AS target_type, s.id AS target, weight
 UNION ALL
 MATCH (p:Passenger)-[:TOOK]->(r:Ride)-[:STOPPED_AT]->(s:Spot)
 WHERE r.start_at < $before
-WITH p.id AS source, s.id AS target, count(DISTINCT r.id) AS weight
-RETURN 'passenger' AS source_type, source, 'spot' AS target_type, target, weight
+WITH DISTINCT p, r, s
+WITH p, s, count(*) AS weight
+RETURN 'passenger' AS source_type, p.id AS source, 'spot' AS target_type, s.id AS target, weight
