@@ -9,6 +9,7 @@ from benchmarks.speed.timing import Timing
 
 Trial = Callable[[], Timing]  # sets itself up, and returns what `measure` says of the part that counts
 _PEAK_GIB = {"day": 6, "week": 16}
+_LONG_SECONDS = 120  # such a trial is reported as soon as it ends
 
 
 @dataclass(frozen=True)
@@ -20,8 +21,12 @@ class Bench:
 
     def trials(self, named: Mapping[str, Trial], *, repeats: int | None = None) -> list[list[Timing]]:
         """Each one's timings, which are printed. They take turns, so that a change in the machine's load hits all."""
-        rounds = [[trial() for trial in named.values()] for _ in range(repeats or self.repeats)]
-        timings = [list(each) for each in zip(*rounds, strict=True)]
+        timings: list[list[Timing]] = [[] for _ in named]
+        for number in range(1, (repeats or self.repeats) + 1):
+            for (name, trial), each in zip(named.items(), timings, strict=True):
+                each.append(trial())
+                if each[-1].wall > _LONG_SECONDS:
+                    self.report(f"  trial {number}, {name}", each[-1:])
         for name, each in zip(named, timings, strict=True):
             self.report(name, each)
         return timings

@@ -26,17 +26,26 @@ from ridegraph.simulate.world import START
 
 def run(bench: Bench) -> None:
     city = replace(bench.city, size="week")  # for its grid
-    rides = 7 * int(bench.city.size) if bench.city.size.isdigit() else PRESETS["week"].rides
-    requests = make_requests(np.random.default_rng(0), replace(shape_of("week", rides), rides=rides * 8 // 7, days=8))
-    is_last = requests.groupby("ride_id")["requested_at"].transform("min") >= START + pd.Timedelta(days=7)
-    with city.scratch() as scratch, city.empty() as week:
-        requests[~is_last].to_parquet(scratch / "week.parquet")
-        requests[is_last].to_csv(day := scratch / "day.csv", index=False)
-        del requests
-        with _serving(week):
-            week.load(scratch / "week.parquet")
-        trials = {"to the week": partial(_to_week, city, week, day), "to an empty one": partial(_to_nothing, city, day)}
-        bench.slow_down("adding a day to a week on Neo4j", *bench.trials(trials), at_most=1.5)
+    week, day = _eight_days(city, 7 * int(bench.city.size) if bench.city.size.isdigit() else PRESETS["week"].rides)
+    trials = {"to the week": partial(_to_week, city, week, day), "to an empty one": partial(_to_nothing, city, day)}
+    bench.slow_down("adding a day to a week on Neo4j", *bench.trials(trials), at_most=1.5)
+
+
+def _eight_days(city: City, rides: int) -> tuple[Workspace, Path]:
+    """A workspace whose server holds a week of so many rides, and the next day's file. Both are kept between runs."""
+    folder = city.cache / f"neo4j-week-{rides}"
+    if not folder.exists():
+        shape = replace(shape_of("week", rides), rides=rides * 8 // 7, days=8)
+        requests = make_requests(np.random.default_rng(0), shape)
+        is_last = requests.groupby("ride_id")["requested_at"].transform("min") >= START + pd.Timedelta(days=7)
+        with city.scratch() as scratch, city.empty() as week:
+            requests[~is_last].to_parquet(scratch / "week.parquet")
+            requests[is_last].to_csv(week.path.parent / "day.csv", index=False)
+            del requests
+            with _serving(week):
+                week.load(scratch / "week.parquet")
+            week.path.parent.rename(folder)
+    return Workspace(folder / "workspace"), folder / "day.csv"
 
 
 def _to_week(city: City, week: Workspace, day: Path) -> Timing:
