@@ -11,6 +11,7 @@ import pkgutil
 import re
 import signal
 import sys
+import threading
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -145,12 +146,14 @@ def _watch_writes(workspace: Path, pipe: Connection) -> None:
     """
     seen: set[str] = set()
     commits = 0
+    held = threading.RLock()  # a step holds back every thread that writes
 
     def reach(action: str) -> None:
-        if (step := f"{commits}: {action}") not in seen:
-            seen.add(step)
-            pipe.send(step)
-            pipe.recv()
+        with held:
+            if (step := f"{commits}: {action}") not in seen:
+                seen.add(step)
+                pipe.send(step)
+                pipe.recv()
 
     def touch(verb: str, path: Path) -> None:
         nonlocal commits

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from graph.counting import Pairs, Rows, chained, counted, packed, rows_of, shares, text
 from graph.spots.grid import SpotGrid
@@ -48,6 +49,10 @@ class Learned:
 
     scores: pd.DataFrame | None = None  # ride_id, passenger_id, predicted_rating, unhappy_probability
     embeddings: Mapping[str, pd.DataFrame] = field(default_factory=dict)  # by entity: id, e0, e1...
+
+
+def iso_text(times: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.replace_substring(times.cast(pa.string()), " ", "T")
 
 
 def visit_points(traffic: Traffic) -> pd.DataFrame:

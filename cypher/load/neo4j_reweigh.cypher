@@ -1,8 +1,3 @@
 UNWIND $rows AS row
-MATCH (a:<source> {<source_key>: row.source})
-CALL (a) {
-  MATCH (a)-[r:<type>]->()
-  WITH collect(r) AS all, toFloat(sum(r.rides)) AS total
-  UNWIND all AS r
-  SET r.weight = r.rides / total
-}
+MATCH (:<source> {<source_key>: row.source})-[r:<type>]->()
+SET r.weight = r.rides / row.total

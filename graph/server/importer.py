@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from graph.errors import GraphError
-from graph.network import Network
+from graph.network import Network, iso_text
 from graph.server.jars import java_command
 
 _BATCH = 100_000
@@ -97,7 +97,7 @@ def _write(file: Path, ids: dict[str, np.ndarray], properties: pa.Table) -> None
 def _spelled(values: pa.ChunkedArray) -> tuple[str, pa.ChunkedArray]:
     """The importer's name for a column's type, and the column as it reads that type."""
     if pa.types.is_timestamp(values.type):
-        return "localdatetime", pc.replace_substring(values.cast(pa.string()), " ", "T")
+        return "localdatetime", iso_text(values)
     if pa.types.is_list(values.type):
         return "float[]", pc.binary_join(values.combine_chunks().cast(pa.list_(pa.string())), ";")
     if pa.types.is_floating(values.type):

@@ -8,6 +8,7 @@ from pathlib import Path
 import duckdb
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
@@ -77,7 +78,7 @@ class Ledger:
         kept = np.zeros(len(keys), bool)
         kept[place[same]] = True
         outdated = ~same & (old_keys >= 0)
-        fresh = table.filter(pa.array(~kept[np.searchsorted(keys, packed(_ends(table)))]))
+        fresh = table.filter(pc.is_in(pa.array(packed(_ends(table))), pa.array(keys[~kept])))
 
         sources = self._network.nodes[link.source].num_rows
         changed, keeping = np.zeros((2, sources), bool)

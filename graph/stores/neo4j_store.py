@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 from collections.abc import Callable, Mapping
+from contextlib import closing
 from dataclasses import asdict, replace
 from datetime import datetime
 from pathlib import Path
@@ -21,8 +22,9 @@ from graph.server.importer import importing
 from graph.server.local import LocalServer
 from graph.stores.bolt import Bolt
 from graph.stores.ledger import Ledger
+from graph.stores.side_by_side import side_by_side
 from graph.stores.store import EDGE_COLUMNS
-from graph.stores.updates import updates
+from graph.stores.updates import Transaction, updates
 from graph.stores.vector_index import vector_indexes
 
 WORTH_IMPORTING = 2_500_000  # nodes and relationships. Fewer are sent sooner than the server restarts
@@ -174,13 +176,17 @@ class Neo4jStore:
     def _send(self, network: Network, sent: Path | None, files: Path) -> None:
         if sent is None:
             self._clear()
-        steps = list(updates(network, Ledger(network, files, sent=sent)))
-        done, total = 0, sum(step.rows.num_rows for step in steps)
-        for step in steps:
-            for batch in step.batches(network):
-                self._run(step.statement, rows=batch.to_pylist())
-                done += batch.num_rows
-                self._progress("Writing to Neo4j", done, total)
+
+        def commit(transaction: Transaction) -> None:
+            self._run(transaction.statement, rows=transaction.records(network))
+
+        phases = updates(network, Ledger(network, files, sent=sent))
+        done, total = 0, sum(len(each.rows) for phase in phases for chain in phase for each in chain)
+        for phase in phases:
+            with closing(side_by_side(commit, phase)) as committed:
+                for transaction in committed:
+                    done += len(transaction.rows)
+                    self._progress("Writing to Neo4j", done, total)
 
     def _run(self, statement: str, *, read: bool = False, **parameters: Any) -> list[neo4j.Record]:
         routing = neo4j.RoutingControl.READ if read else neo4j.RoutingControl.WRITE

@@ -1,45 +1,83 @@
-"""The statements that bring a running Neo4j from one ledger to the next."""
+"""The transactions that bring a running Neo4j from one ledger to the next, and which may run side by side."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from graph import cypher_files
+from graph.counting import Rows
 from graph.cypher_files import quote
-from graph.network import Link, Network
+from graph.network import Link, Network, iso_text
 from graph.stores.ledger import Ledger
 
 _BATCH = 10_000  # rows in a transaction
-_REWEIGHED = 50_000  # relationships in a transaction, on average
+_REWEIGHED = 50_000  # relationships in a transaction
 
 
 @dataclass(frozen=True)
-class Update:
+class Transaction:
     statement: str
     rows: pa.Table
     link: Link | None = None  # if the rows hold its ends as rows of the node tables
-    batch: int = _BATCH
 
-    def batches(self, network: Network) -> Iterator[pa.Table]:
-        for first in range(0, self.rows.num_rows, self.batch):
-            rows = self.rows.slice(first, self.batch)
-            yield network.keyed(self.link, rows) if self.link else rows
+    def records(self, network: Network) -> list[dict[str, Any]]:
+        """Times go as text, since the driver takes longer to pack a time than the server to store its node."""
+        rows = network.keyed(self.link, self.rows) if self.link else self.rows
+        columns = [iso_text(column) if pa.types.is_timestamp(column.type) else column for column in rows.columns]
+        return list(pa.table(columns, names=rows.column_names).to_pylist())
 
 
-def updates(network: Network, ledger: Ledger) -> Iterator[Update]:
-    for label in network.nodes:
-        nodes, names = ledger.nodes(label), {"label": quote(label), "key": quote(network.key(label))}
-        yield Update(cypher_files.read("load/neo4j_delete_nodes", **names), nodes.gone)
-        yield Update(cypher_files.read("load/neo4j_merge_nodes", **names), nodes.fresh)
+Chain = list[Transaction]  # one after the other
+Phase = list[Chain]  # no two of them want the same lock
+
+
+def updates(network: Network, ledger: Ledger) -> list[Phase]:
+    """Each phase must end before the next begins.
+
+    Adding or deleting a relationship locks others of its two nodes, so those transactions go one at a time. Setting a
+    property locks nothing else, so a link is reweighed while one between two other labels is added.
+    """
+    deleting: Chain = []
+    merging: Phase = []
+    for label, table in network.nodes.items():
+        nodes = ledger.nodes(label)
+        names = {"label": quote(label), "key": quote(network.key(label)), "properties": _properties(table)}
+        deleting += _batched("delete_nodes", names, nodes.gone)
+        merging += [[each] for each in _batched("merge_nodes", names, nodes.fresh)]
+    linking: dict[Link, Phase] = {link: [] for link in network.relationships}
     for link, table in network.relationships.items():
         links, names = ledger.links(link), {part: quote(name) for part, name in link._asdict().items()}
         names |= {"source_key": quote(network.key(link.source)), "target_key": quote(network.key(link.target))}
-        names["properties"] = ", ".join(f"{quote(name)}: row.{quote(name)}" for name in table.column_names[2:])
-        yield Update(cypher_files.read("load/neo4j_delete_relationships", **names), links.outdated, link)
-        yield Update(cypher_files.read("load/neo4j_create_relationships", **names), links.fresh, link)
+        names["properties"] = _properties(table.drop_columns(["source", "target"]))
+        deleting += _batched("delete_relationships", names, links.outdated, link)
+        linking[link].insert(0, _batched("create_relationships", names, links.fresh, link))
         if len(links.reweighed):
-            sources = network.nodes[link.source].column(0)
-            batch = min(max(_REWEIGHED * len(sources) // table.num_rows, 1), _BATCH)
-            rows = pa.table({"source": sources.take(links.reweighed)})
-            yield Update(cypher_files.read("load/neo4j_reweigh", **names), rows, batch=batch)
+            apart = (linking[each] for each in linking if not {each.source, each.target} & {link.source, link.target})
+            next(apart, merging).extend([each] for each in _reweighing(network, link, names, links.reweighed))
+    return [[deleting], merging, *linking.values()]
+
+
+def _properties(table: pa.Table) -> str:
+    def value(field: pa.Field) -> str:
+        cell = f"row.{quote(field.name)}"
+        return f"localdatetime({cell})" if pa.types.is_timestamp(field.type) else cell
+
+    return ", ".join(f"{quote(field.name)}: {value(field)}" for field in table.schema)
+
+
+def _batched(name: str, names: dict[str, str], rows: pa.Table, link: Link | None = None) -> list[Transaction]:
+    statement = cypher_files.read(f"load/neo4j_{name}", **names)
+    return [Transaction(statement, rows.slice(first, _BATCH), link) for first in range(0, rows.num_rows, _BATCH)]
+
+
+def _reweighing(network: Network, link: Link, names: dict[str, str], sources: Rows) -> list[Transaction]:
+    """Each source is sent with its new total of `rides`, so the server goes over its relationships only once."""
+    table, statement = network.relationships[link], cypher_files.read("load/neo4j_reweigh", **names)
+    source = table["source"].to_numpy()
+    totals = np.bincount(source, table["rides"].to_numpy())[sources]
+    rows = pa.table({"source": network.nodes[link.source].column(0).take(sources), "total": totals})
+    firsts = np.flatnonzero(np.diff(np.cumsum(np.bincount(source)[sources]) // _REWEIGHED, prepend=-1))
+    return [Transaction(statement, rows[first:end]) for first, end in pairwise([*firsts, len(rows)])]
