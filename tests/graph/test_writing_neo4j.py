@@ -1,5 +1,6 @@
 """The two ways into Neo4j, the difference and the importer, must leave the same graph as writing it all."""
 
+import re
 import shutil
 import sys
 import zlib
@@ -17,7 +18,9 @@ from graph.errors import BadRequestError, GraphError
 from graph.network import Learned, build_network, visit_points
 from graph.server.local import LocalServer
 from graph.spots.grid import SpotGrid
+from graph.stores.ledger import Ledger
 from graph.stores.neo4j_store import Neo4jStore
+from graph.stores.updates import updates
 from graph.traffic import Traffic
 from tests.samples import random_rides
 
@@ -74,7 +77,9 @@ def all_are_large(monkeypatch):
     monkeypatch.setattr("graph.stores.neo4j_store.WORTH_IMPORTING", 0)
 
 
-def test_differences_add_up_to_the_whole(neo4j, store):
+def test_differences_add_up_to_the_whole(neo4j, store, monkeypatch, caplog):
+    monkeypatch.setattr("graph.stores.updates._BATCH", 15)
+    monkeypatch.setattr("graph.stores.updates._REWEIGHED", 8)
     moved = RIDES.assign(end_lat=RIDES["end_lat"].mask(RIDES.index % 9 == 0, 45.0), rating=RIDES["rating"].shift())
     store.write(network(RIDES[10:40]), "first")
     for step, rides in enumerate((RIDES, moved[moved["driver_id"] != "d1"])):
@@ -82,6 +87,24 @@ def test_differences_add_up_to_the_whole(neo4j, store):
         updated = everything(neo4j)
         store.write(network(rides), f"whole-{step}", afresh=True)
         assert updated == everything(neo4j)
+    assert "will be retried" not in caplog.text
+
+
+def test_transactions_that_run_together_share_no_label_with_one_that_links(tmp_path):
+    for name in ("old", "new"):
+        (tmp_path / name).mkdir()
+    Ledger(network(RIDES[:40]), tmp_path / "old", sent=None)
+    new, beside = network(RIDES), 0
+    for phase in updates(new, Ledger(new, tmp_path / "new", sent=tmp_path / "old")):
+        locking = [chain for chain in phase if any(re.search("CREATE|DELETE", each.statement) for each in chain)]
+        assert len(locking) <= 1
+        for chain in locking:
+            for other in (each for rest in phase if rest is not chain for each in rest):
+                source, kind = re.findall(r":`(\w+)`", other.statement)
+                (reweighed,) = (link for link in new.relationships if link[:2] == (source, kind))
+                assert not {reweighed.source, reweighed.target} & {end for each in chain for end in each.link}
+                beside += 1
+    assert beside == 3
 
 
 def test_a_ledger_of_the_first_releases_still_gives_the_difference(neo4j, store, tmp_path, sent):
