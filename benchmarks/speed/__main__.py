@@ -27,8 +27,9 @@ STAGES = [module.name for module in pkgutil.iter_modules(stages.__path__)]
 
 def hardware() -> str:
     processor = platform.processor()
-    with suppress(OSError, IndexError):
-        processor = re.findall(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text(encoding="utf-8"))[0]
+    with suppress(OSError, KeyError):  # a virtual machine can give several generations one name
+        facts = dict(re.findall(r"(?m)^(.+?)\t+: (.+)", Path("/proc/cpuinfo").read_text(encoding="utf-8")))
+        processor = f"{facts['model name']} (family {facts['cpu family']}, model {facts['model']})"
     cores = f"{psutil.cpu_count(logical=False)} cores, {psutil.cpu_count()} threads"
     memory, limit = psutil.virtual_memory().total / 2**30, os.environ.get("OMP_NUM_THREADS", "unset")
     return f"{processor}, {cores}, {memory:.0f} GiB, {platform.system()}, OMP_NUM_THREADS {limit}"
