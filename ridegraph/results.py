@@ -28,6 +28,8 @@ class LoadReport:
     files: list[str] = field(default_factory=list)  # each table that was read, in the order applied
     extra_columns: dict[str, str] = field(default_factory=dict)  # by header: "numbers", "labels" or "feedback"
     load: str | None = None  # its name, for `undo`
+    waiting: int = 0  # rows, such as early ratings, that are kept until their rides come
+    replaced: list[str] = field(default_factory=list)  # earlier loads of the same files, which this one took back
 
 
 @dataclass(frozen=True)

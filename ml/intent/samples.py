@@ -7,13 +7,13 @@ import numpy as np
 from numpy.random import Generator
 
 from ml.errors import CannotTrainError
+from ml.history.strays import without_strays
 from ml.intent.config import IntentConfig
 from ml.intent.events import DAY, EVER, HOUR, Array, Moments
 from ml.intent.timeline import Timeline
 
 _HELD_OUT = 0.15  # of the time, for validation and again for the test
 _DRAWN = 20  # snapshots, and query moments, for each sample that training may keep
-_SILENCE = 14 * DAY
 _LEAST = 10  # samples of each label in each part
 
 
@@ -83,14 +83,6 @@ class Split:
     def of(cls, training: Samples, validation: Samples, config: IntentConfig, random: Generator) -> Self:
         training = _enough(training, "training").thinned(config.negatives, random).at_most(config.max_samples, random)
         return cls(training, held_out(validation, "validation", config, random))
-
-
-def without_strays(requests: Array) -> Array:
-    """The seconds in order, less the few at either end that a long silence parts from the rest."""
-    times = np.sort(requests)
-    silences, few = np.flatnonzero(np.diff(times) > _SILENCE) + 1, len(times) // 100
-    first = silences[silences <= few].max(initial=0)
-    return times[first : silences[silences >= len(times) - few].min(initial=len(times))]
 
 
 def draw(timeline: Timeline, periods: Periods, config: IntentConfig, random: Generator) -> Samples:

@@ -11,6 +11,7 @@ from scipy.special import expit
 
 from ml.cohorts.design import lots
 from ml.errors import CannotTrainError
+from ml.history.strays import without_strays
 from ml.intent import metrics
 from ml.intent.coarse_filter import Glance
 from ml.intent.data import IntentData
@@ -20,7 +21,7 @@ from ml.intent.fitting import Fitting, Recipe
 from ml.intent.inputs import Featuriser
 from ml.intent.logistic import Logistic
 from ml.intent.model import IntentModel
-from ml.intent.samples import Periods, Samples, draw, for_evaluation, for_serving, without_strays
+from ml.intent.samples import Periods, Samples, draw, for_evaluation, for_serving
 from ml.intent.timeline import Timeline
 from ml.intent.vocabulary import Vocabulary
 

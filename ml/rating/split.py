@@ -8,8 +8,7 @@ import pandas as pd
 
 from ml.errors import CannotTrainError
 from ml.history.data import RideData
-from ml.intent.events import seconds
-from ml.intent.samples import without_strays
+from ml.history.strays import last_usual
 
 TEST_SHARE = 0.2  # of all rides
 ROLLING_SHARE = 0.3  # of all rides, in the tests of several cuts together
@@ -89,11 +88,6 @@ def within(data: RideData, window: pd.Timedelta | None) -> RideData:
             f"rated, and {_LEAST['training']} are needed. Widen --window."
         )
     return replace(data, rides=data.rides.assign(rating=rating))
-
-
-def last_usual(times: pd.Series) -> pd.Timestamp:
-    """The latest time, to the second, that no long silence parts from the rest."""
-    return pd.Timestamp(without_strays(seconds(times))[-1], unit="s", tz=times.dt.tz)
 
 
 def _check_enough(data: RideData) -> None:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from ridegraph.api.base import Base, PathLike
-from ridegraph.jobs import forget, load, publish, query, server, status, undo
-from ridegraph.results import DemoResult, ForgetReport, LoadReport, QueryResult, ServerStatus, Status, UndoReport
+from ridegraph.jobs import load, publish, query, server, status, undo
+from ridegraph.results import DemoResult, LoadReport, QueryResult, ServerStatus, Status, UndoReport
 
 if TYPE_CHECKING:
     from dgl import DGLGraph
@@ -37,6 +37,7 @@ class DataMethods(Base):
         point_order: str | None = None,
         encoding: str | None = None,
         sheet: str | None = None,
+        completed: Sequence[str] = (),
     ) -> LoadReport:
         """Check files, folders or patterns, store their rows and update the graph. `mapping` is field to column."""
         request = load.LoadRequest(
@@ -54,6 +55,7 @@ class DataMethods(Base):
             dry_run=dry_run,
             rating_scale=rating_scale,
             cancelled=[cancelled] if isinstance(cancelled, str) else cancelled,
+            completed=[completed] if isinstance(completed, str) else completed,
             decimal=decimal,
             point_order=point_order,
             encoding=encoding,
@@ -68,17 +70,6 @@ class DataMethods(Base):
     def undo(self, load: str | None = None, *, dry_run: bool = False) -> UndoReport:
         """Make the tables and graph what they would be without one load: the last, or one by its name or file's."""
         return undo.undo(self._folder, self._progress, load, dry_run=dry_run)
-
-    def forget(self, *ids: str | int, entity: str | None = None, dry_run: bool = False) -> ForgetReport:
-        """Erase passengers or drivers for good, and keep their rows out of later loads.
-
-        `entity` is "passenger" or "driver", and is needed only where the ids could be either.
-        """
-        return forget.forget(self._folder, self._progress, [str(id) for id in ids], entity, dry_run=dry_run)
-
-    def readmit(self, *ids: str | int) -> int:
-        """Let later loads bring in people who were forgotten. Returns how many."""
-        return forget.readmit(self._folder, [str(id) for id in ids])
 
     def status(self) -> Status:
         """What the workspace holds."""

@@ -25,13 +25,16 @@ class OperationMethods(Base):
         seed: int | None = None,
         device: str | None = None,
         wait: float | None = None,
+        encoding: str | None = None,
     ) -> RetrainReport:
         """Load the inbox's new files, try a new model of each kind at the gate, score, and draw the cohorts now due.
 
         `window` is in days, and `wait`, for another writer, in minutes. With nothing new it does nothing, unless
         `force`d. If it raises, the steps that it had finished stay, and the next call goes on from there.
         """
-        request = RetrainRequest(None if inbox is None else Path(inbox), window, force, cold, model, seed, device, wait)
+        request = RetrainRequest(
+            None if inbox is None else Path(inbox), window, force, cold, model, seed, device, wait, encoding
+        )
         return retrain(self._folder, request, self._progress)
 
     def retrain_reports(self) -> list[RetrainReport]:

@@ -6,13 +6,12 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from ridegraph.cli.options import AsJson, DateOrder, Debug, Mappings, Neo4jUri, Out, WorkspaceDir, pairs
+from ridegraph.cli.options import AsJson, DateOrder, Debug, Encoding, Mappings, Neo4jUri, Out, WorkspaceDir, pairs
 from ridegraph.cli.terminal import preview, terminal
 from ridegraph.results import LoadReport
 
 app = Typer()
 DryRun = Annotated[bool, Option("--dry-run", help="Show what would go; change nothing.")]
-People = Annotated[list[str], Argument(metavar="ID...", help="Passengers, or drivers.")]
 _UNCHANGED = " This was a dry run: nothing was changed."
 _EXTRAS = {"numbers": "Extra numbers", "labels": "Extra labels", "feedback": "Kept from the models"}
 
@@ -28,7 +27,7 @@ def load(
     ] = "rides",
     mappings: Mappings = None,
     ignore: Annotated[list[str] | None, Option(metavar="COLUMN", help="Leave a column out.")] = None,
-    factor: Annotated[list[str] | None, Option(metavar="COLUMN", help="Use a column that looks like feedback.")] = None,
+    factor: Annotated[list[str] | None, Option(metavar="COLUMN", help="Use a column that would be held back.")] = None,
     date_order: DateOrder = None,
     timezone: Annotated[str | None, Option(metavar="ZONE", help="The city's time zone, such as America/Lima.")] = None,
     source_timezone: Annotated[str | None, Option(metavar="ZONE", help="The zone of times that state none.")] = None,
@@ -38,13 +37,16 @@ def load(
     cancelled: Annotated[
         list[str] | None, Option(metavar="STATUS", help="A status that means no ride took place.")
     ] = None,
+    completed: Annotated[
+        list[str] | None, Option(metavar="STATUS", help="A status that means a ride took place.")
+    ] = None,
     decimal: Annotated[
         str | None, Option(metavar="point|comma", help="The decimal mark, for a number like 1,234.")
     ] = None,
     point_order: Annotated[
         str | None, Option(metavar="lat-lon|lon-lat", help="The order in a pair of coordinates.")
     ] = None,
-    encoding: Annotated[str | None, Option(metavar="NAME", help="Of text that is not Unicode, such as cp1251.")] = None,
+    encoding: Encoding = None,
     sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet to read from a workbook.")] = None,
     as_of: Annotated[str | None, Option(metavar="TIME", help="When profiles with no as_of were true.")] = None,
     neo4j: Neo4jUri = None,
@@ -76,6 +78,7 @@ def load(
             dry_run=dry_run,
             rating_scale=rating_scale,
             cancelled=cancelled or (),
+            completed=completed or (),
             decimal=decimal,
             point_order=point_order,
             encoding=encoding,
@@ -113,35 +116,6 @@ def undo(
             f"Load {report.load} ({files}): {report.removed:,} rows of {report.table} removed, and "
             f"{report.restored:,} restored." + _UNCHANGED * dry_run,
         )
-
-
-@app.command()
-def forget(
-    ids: People,
-    entity: Annotated[str | None, Option(metavar="passenger|driver", help="Needed if an id could be either.")] = None,
-    dry_run: DryRun = False,
-    workspace: WorkspaceDir = None,
-    as_json: AsJson = False,
-    debug: Debug = False,
-) -> None:
-    """Erase people from the tables, graph, cohorts and stored outputs. This cannot be undone."""
-    with terminal(workspace, as_json, debug) as screen:
-        report = screen.workspace.forget(*ids, entity=entity, dry_run=dry_run)
-        screen.warn(report.warnings)
-        removed = ", ".join(f"{rows:,} of {table}" for table, rows in report.removed.items()) or "none"
-        screen.show(
-            asdict(report),
-            f"{report.entity.capitalize()}s forgotten: {report.people:,}. Rows removed: {removed}. Stored outputs "
-            f"cleaned: {len(report.outputs):,}." + _UNCHANGED * dry_run,
-        )
-
-
-@app.command()
-def readmit(ids: People, workspace: WorkspaceDir = None, as_json: AsJson = False, debug: Debug = False) -> None:
-    """Let later loads bring in people who were forgotten."""
-    with terminal(workspace, as_json, debug) as screen:
-        people = screen.workspace.readmit(*ids)
-        screen.show({"people": people}, f"Readmitted {people:,}. Load their rows again to bring them back.")
 
 
 def _describe(report: LoadReport) -> str:

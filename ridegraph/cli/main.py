@@ -16,6 +16,7 @@ from ridegraph.cli import (
     loading,
     models,
     neo4j,
+    privacy,
     schedule,
     serve,
 )
@@ -28,7 +29,17 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"max_content_width": 120, "help_option_names": ["-h", "--help"]},
 )
-for commands in (demo.app, serve.app, loading.app, data.app, models.app, compare.app, schedule.app, doctor.app):
+for commands in (
+    demo.app,
+    serve.app,
+    loading.app,
+    privacy.app,
+    data.app,
+    models.app,
+    compare.app,
+    schedule.app,
+    doctor.app,
+):
     app.add_typer(commands)
 for name, group in {"intent": intent.app, "cohort": cohorts.app, "campaign": campaign.app, "neo4j": neo4j.app}.items():
     app.add_typer(group, name=name)

@@ -23,6 +23,9 @@ Preset = Annotated[str | None, Option(metavar="P", help="default, or paper for t
 UnhappyStars = Annotated[float | None, Option(metavar="N", help="This many stars or fewer is unhappy. Default: 3.")]
 Mappings = Annotated[list[str] | None, Option("--map", metavar="FIELD=COLUMN", help="Say which column holds a field.")]
 DateOrder = Annotated[str | None, Option(metavar="dmy|mdy|ymd", help="How to read a date such as 01/02/2024.")]
+Encoding = Annotated[
+    str | None, Option(metavar="NAME", help="Of a file that is not UTF-8 or UTF-16: cp1252 for most from Excel.")
+]
 Neo4jUri = Annotated[str | None, Option("--neo4j", metavar="URI", help="Keep the graph on this server from now on.")]
 
 

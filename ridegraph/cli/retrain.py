@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
 
-from ridegraph.cli.options import AsJson, Debug, Device, Out, Seed, WorkspaceDir
+from ridegraph.cli.options import AsJson, Debug, Device, Encoding, Out, Seed, WorkspaceDir
 from ridegraph.cli.terminal import preview, terminal
 from ridegraph.errors import InputError
 from ridegraph.results import RetrainReport
@@ -28,6 +28,7 @@ def retrain(
     seed: Seed = None,
     device: Device = None,
     wait: Annotated[float | None, Option(metavar="MINUTES", help="Wait so long for another writer.")] = None,
+    encoding: Encoding = None,
     strict: Annotated[bool, Option("--strict", help="Exit with 1 if anything needs attention.")] = False,
     workspace: WorkspaceDir = None,
     as_json: AsJson = False,
@@ -36,7 +37,15 @@ def retrain(
     """Load new files, retrain both models behind a gate, score, and refresh recurring cohorts."""
     with terminal(workspace, as_json, debug) as screen:
         report = screen.workspace.retrain(
-            inbox, window=window, force=force, cold=cold, model=model, seed=seed, device=device, wait=wait
+            inbox,
+            window=window,
+            force=force,
+            cold=cold,
+            model=model,
+            seed=seed,
+            device=device,
+            wait=wait,
+            encoding=encoding,
         )
         screen.warn([*report.warnings, *report.attention])
         screen.show(asdict(report), describe_night(report))

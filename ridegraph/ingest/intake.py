@@ -18,7 +18,7 @@ from ridegraph.ingest.ratings import Scale
 from ridegraph.ingest.rejects import rejects_of
 from ridegraph.ingest.rules import DateOrder, ReadingRules, plain_name
 from ridegraph.ingest.sheet import Sheet, count
-from ridegraph.ingest.tables import FACTOR, Table
+from ridegraph.ingest.tables import FACTOR, RATING_INPUTS, Table
 from ridegraph.ingest.times import moment
 from ridegraph.ingest.typed import Typed
 
@@ -189,11 +189,11 @@ def _account(
     extras = {}
     for name in layout.extras:
         header, column = typed.header(name), name.removeprefix(FACTOR)
-        held = table.name == "rides" and rules.columns("rides").holds_back(column)
+        held = table.name in RATING_INPUTS and rules.columns(table.name).holds_back(column)
         extras[header or column] = "feedback" if held else "labels" if typed.rows[name].dtype == "str" else "numbers"
         if held and name not in stored:
             warnings.append(
-                f"{sheet.path}, column {header!r} looks like feedback given after the ride, so it "
+                f"{sheet.path}, column {header!r} looks like feedback, which would give the rating away, so it "
                 f"is stored but kept from the models. To use it, add --factor {column}."
             )
         elif not header and name not in stored:

@@ -26,13 +26,14 @@ class ColumnRules(BaseModel):
     factors: list[str] = []  # used as factors whatever they look like
     scales: dict[str, tuple[float, float]] = {}  # the lowest and highest rating, by column
     cancelled: list[str] = []  # statuses, in lower case
+    completed: list[str] = []  # the same
     decimal: Decimal | None = None  # for numbers such as 1,234, which either mark could explain
     point_order: PointOrder | None = None
     encoding: str | None = None  # of text that is not Unicode
     sheet: str | None = None
 
     def holds_back(self, column: str) -> bool:
-        """Whether a column of rides looks like feedback given after the ride, which would leak the rating."""
+        """Whether a column of rides or profiles looks like feedback on rides, which would leak the rating."""
         return bool(_FEEDBACK.search(column)) and column not in self.factors
 
 

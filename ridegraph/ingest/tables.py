@@ -13,6 +13,7 @@ from ridegraph.ingest.rules import letters
 # A "date" is a time for which a day alone will do.
 Kind = Literal["id", "text", "time", "date", "lat", "lon", "path", "number", "rating"]
 FACTOR = "f_"  # in a stored table, starts the name of every column that is not a field
+RATING_INPUTS = ("rides", "drivers", "passengers")  # the tables whose extra columns become factors
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
+from ml.history.strays import last_usual
 from ml.intent.data import IntentData
-from ml.intent.events import Moments, seconds
+from ml.intent.events import Moments
 from ml.intent.model import IntentModel
-from ml.intent.samples import without_strays
 from ml.intent.timeline import Timeline
 from ridegraph.errors import InputWarning
 from ridegraph.ingest.times import moment
@@ -17,6 +17,7 @@ from ridegraph.results import Progress
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.intent_data import IntentSources
 from ridegraph.workspace.intent_runs import IntentRun
+from ridegraph.workspace.now import data_now
 from ridegraph.workspace.record import Record
 
 
@@ -37,8 +38,9 @@ def scores_and_cautions(
     run = IntentRun.find(folder, manifest, run_name)
     asked = None if at is None else moment(at, manifest.rules, "--at")
     progress("Scoring passengers", 0, 0)
-    model, sources = IntentModel.load(run.path), IntentSources(Record(folder, manifest))
-    cut = sources.latest() + pd.Timedelta(seconds=1) if asked is None else asked
+    record = Record(folder, manifest)
+    model, sources = IntentModel.load(run.path), IntentSources(record)
+    cut = data_now(record) if asked is None else asked
     cautions = _cautions(run, sources.request_times(), cut)
     scores = pd.concat(_scored(model, share.before(cut), cut) for share in sources.shares())
     return scores.sort_values(["intent", "passenger_id"], ascending=[False, True], ignore_index=True), cautions
@@ -58,8 +60,7 @@ def _cautions(run: IntentRun, requested: pd.Series, cut: pd.Timestamp) -> list[s
             f"Run {run.path.name} learned from requests up to {learned_until:%Y-%m-%d %H:%M}, so it has seen what "
             f"followed {cut:%Y-%m-%d %H:%M}. These scores are no fair test of it; `ridegraph intent compare` is."
         ]
-    # One mistyped year would otherwise move the default time, and leave everyone looking lapsed without a word.
-    last = pd.Timestamp(without_strays(seconds(requested[requested < cut])).max(initial=0), unit="s", tz=cut.tz)
+    last = last_usual(requested[requested < cut])
     if cut - last > run.fresh_for:
         return [
             f"The scores are for {cut:%Y-%m-%d %H:%M}, and assume that hardly anyone has asked for a ride since "

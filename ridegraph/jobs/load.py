@@ -19,6 +19,7 @@ from ridegraph.ingest.ratings import parse_scale
 from ridegraph.ingest.rules import ColumnRules, DateOrder, Decimal, PointOrder, ReadingRules, one_of
 from ridegraph.ingest.sheet import Sheet, among
 from ridegraph.ingest.sources import find_files
+from ridegraph.ingest.statuses import with_statuses
 from ridegraph.ingest.tables import table_named
 from ridegraph.ingest.times import check_zone, moment
 from ridegraph.jobs.load_advice import advice, condensed
@@ -51,6 +52,7 @@ class LoadRequest:
     simulated: bool = False
     rating_scale: str | None = None
     cancelled: Sequence[str] = ()
+    completed: Sequence[str] = ()
     decimal: str | None = None
     point_order: str | None = None
     encoding: str | None = None
@@ -98,8 +100,8 @@ def check_files(record: Record, request: LoadRequest, progress: Progress) -> Int
     table, rules = table_named(request.table), _zones(record, request)
     if request.as_of is not None and "as_of" not in table.fields:
         raise InputError("--as-of dates profiles. Use it with --table drivers or --table passengers.")
-    if (request.rating_scale or request.cancelled) and table.name != "rides":
-        raise InputError("--rating-scale and --cancelled are about rides. Leave them out for other tables.")
+    if (request.rating_scale or request.cancelled or request.completed) and table.name != "rides":
+        raise InputError("--rating-scale, --cancelled and --completed are about rides. Leave them out here.")
     check_load_fits(record, table.name, request.files)
     columns = _habits(rules.columns(table.name), request)
     occasion = Occasion(
@@ -168,8 +170,8 @@ def _habits(columns: ColumnRules, request: LoadRequest) -> ColumnRules:
         "point_order": one_of(request.point_order, PointOrder, "--point-order"),
         "encoding": request.encoding and check_encoding(request.encoding),
         "sheet": request.sheet,
-        "cancelled": sorted({*columns.cancelled, *(status.strip().lower() for status in request.cancelled)}),
     }
+    columns = with_statuses(columns, cancelled=request.cancelled, completed=request.completed)
     return columns.model_copy(update={name: value for name, value in given.items() if value})
 
 

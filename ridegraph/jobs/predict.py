@@ -24,6 +24,7 @@ from ridegraph.ingest.files import read_sheet
 from ridegraph.ingest.headers import with_choices
 from ridegraph.ingest.intake import Occasion, take_in
 from ridegraph.ingest.rules import DateOrder, one_of
+from ridegraph.ingest.statuses import is_cancelled
 from ridegraph.ingest.tables import FACTOR, TABLES
 from ridegraph.jobs.load import city_centre
 from ridegraph.jobs.sizing import check_fit
@@ -33,7 +34,7 @@ from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.record import Record
 from ridegraph.workspace.runs import Run
 from ridegraph.workspace.settings import overridden, read_settings
-from ridegraph.workspace.traffic import is_cancelled, ride_data
+from ridegraph.workspace.traffic import ride_data
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,9 @@ from ml.intent.categories import Categories
 from ml.intent.data import IntentData
 from ml.intent.events import km_between
 from ml.intent.timeline import QUERY_PLACES
+from ridegraph.ingest.statuses import is_cancelled
 from ridegraph.workspace.record import Record
-from ridegraph.workspace.traffic import is_cancelled, usable_columns
+from ridegraph.workspace.traffic import usable_columns
 
 _ENDS = ["start_lat", "start_lon", "end_lat", "end_lon"]
 _COLUMNS = {
@@ -46,10 +47,6 @@ class IntentSources:
 
     def request_times(self) -> pd.Series:
         return _requested(self._read("rides", ["requested_at", "start_at"], _PASSENGER.is_valid()))
-
-    def latest(self) -> pd.Timestamp:
-        """The last request or query. The other sources may be dated ahead, as forecasts and undated profiles are."""
-        return pd.Series([self.request_times().max(), self._read("queries", ["at"])["at"].max()]).max()
 
     def profiles(self, passengers: pc.Expression | None = None) -> pd.DataFrame:
         rows = self._read("passengers", None, passengers)

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from ridegraph.errors import InputError
 from ridegraph.ingest.rules import ReadingRules
 
-FORMAT = 3
+FORMAT = 4
 
 
 class StoreChoice(BaseModel):

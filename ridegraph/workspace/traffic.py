@@ -6,23 +6,17 @@ import pandas as pd
 from graph.counting import rows_of
 from graph.traffic import Traffic
 from ml.history.data import PEOPLE, RideData, ride_start
+from ml.history.pace import minutes
 from ridegraph.ingest.headers import extra_name
 from ridegraph.ingest.numbers import numbers_as_text
 from ridegraph.ingest.paths import path_points
 from ridegraph.ingest.sheet import among
+from ridegraph.ingest.statuses import is_cancelled
 from ridegraph.ingest.tables import FACTOR, TABLES
 from ridegraph.workspace.cohorts import SavedCohorts
 from ridegraph.workspace.record import Record
 
-_CANCELLED = r"cancel|no.?show|no.?driver|not.?found|abort|expire|reject|declin|fail|unfulfil|timed?.?out"
-_COMPLETED = r"complet|finish|done|drop|not.?cancel"  # as in "completed, payment failed"
 _PATH_WAYPOINTS = 4
-
-
-def is_cancelled(requests: pd.DataFrame) -> pd.Series:
-    which, statuses = requests["status"].factorize()
-    says_so = statuses.str.contains(_CANCELLED, case=False) & ~statuses.str.match(_COMPLETED, case=False)
-    return pd.Series(np.append(says_so, False)[which], index=requests.index, name="status")
 
 
 def is_ride(requests: pd.DataFrame) -> pd.Series:
@@ -73,7 +67,7 @@ def traffic(record: Record) -> Traffic:
     personal = data.rides.columns.str.startswith(tuple(f"{FACTOR}{entity}_" for entity in PEOPLE))
     passengers, members = _person_nodes(record, data, "passenger"), saved.members(*saved.latest.values())
     return Traffic(
-        _local(data.rides.loc[:, ~personal]),
+        _local(data.rides.loc[:, ~personal].assign(minutes=_ride_minutes(data.rides))),
         _local(data.waypoints),
         _local(requests[["passenger_id", "at", "status", "start_at", "start_lat", "start_lon"]]),
         drivers=_person_nodes(record, data, "driver"),
@@ -89,6 +83,11 @@ def usable_columns(record: Record, table: str, rows: pd.DataFrame) -> pd.DataFra
     extras = rows.columns[rows.columns.str.startswith(FACTOR)]
     feedback = {name for name in extras if table == "rides" and rules.holds_back(name.removeprefix(FACTOR))}
     return rows.drop(columns=list(ignored | feedback), errors="ignore")
+
+
+def _ride_minutes(rides: pd.DataFrame) -> pd.Series:
+    """From each ride's first pickup to its last drop-off. Local times cannot give it when the clocks change."""
+    return minutes(rides.groupby("ride_id", sort=False)["end_at"].transform("max") - rides["began"])
 
 
 def _person_nodes(record: Record, data: RideData, entity: str) -> pd.DataFrame:

@@ -260,7 +260,7 @@ def test_a_workspace_of_format_1_learns_intent_from_its_requests_alone(tmp_path)
     stages = old.compare_intent().to_frame().query("study == 'sources'")["inputs"]
     assert list(stages[-2:]) == ["plus requests and context", "plus sequence"]
 
-    at = sources(old).latest() + pd.Timedelta(hours=1)
+    at = sources(old).request_times().max() + pd.Timedelta(hours=1)
     best = old.score_intent(at + pd.Timedelta(seconds=1)).iloc[0]
     with pytest.warns(InputWarning, match="without map queries"):
         (decision,) = old.watch_intent([{"passenger_id": best["passenger_id"], "at": at, "text": "hotel"}])

@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
-from ml.rating.split import last_usual
 from ridegraph.errors import InputError
 from ridegraph.ingest.times import moment
 from ridegraph.jobs.cohorts.draw import draw
@@ -19,7 +18,7 @@ from ridegraph.results import Cohort, Progress
 from ridegraph.workspace.cohorts import SavedCohorts
 from ridegraph.workspace.definition import Definition
 from ridegraph.workspace.folder import Change, Folder
-from ridegraph.workspace.intent_data import IntentSources
+from ridegraph.workspace.now import data_now
 from ridegraph.workspace.record import Record
 from ridegraph.workspace.settings import overridden
 from ridegraph.workspace.stores import open_store
@@ -95,7 +94,7 @@ def stage_due_waves(change: Change, progress: Progress) -> tuple[list[Cohort], l
         if not last.definition.every:
             continue
         try:
-            start = _tonight(record)
+            start = _moment(record, None)
             if last.at > start + _FAR:
                 raise InputError(f"Its last wave is dated {last.local_time}, long after the data. Create it anew.")
             # By date, since one day's last ride may come a little earlier than another's.
@@ -108,13 +107,6 @@ def stage_due_waves(change: Change, progress: Progress) -> tuple[list[Cohort], l
     if drawn:
         saved.stage(change)
     return drawn, failures
-
-
-def _tonight(record: Record) -> pd.Timestamp:
-    """As for `refresh`, but nobody is there to notice a mistyped year, which would hold up every later wave."""
-    latest, requested = _moment(record, None), IntentSources(record).request_times()
-    usual = last_usual(requested) + pd.Timedelta(seconds=1) if len(requested) else latest
-    return usual if latest > usual + _FAR else latest
 
 
 def delete(folder: Folder, progress: Progress, name: str) -> None:
@@ -159,7 +151,6 @@ def _add_wave(drawing: Drawing, number: int, lists: Mapping[str, Ids | None]) ->
 def _moment(record: Record, at: str | datetime | None) -> pd.Timestamp:
     if at is not None:
         return moment(at, record.manifest.rules, "--at")
-    latest = IntentSources(record).latest()
-    if pd.isna(latest):
+    if pd.isna(now := data_now(record)):
         raise InputError("The workspace holds no request to date the cohort by. Load rides, or give --at.")
-    return latest + pd.Timedelta(seconds=1)
+    return now

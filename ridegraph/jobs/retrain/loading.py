@@ -22,6 +22,7 @@ class Loading:
     inbox: Inbox
     report: RetrainReport
     progress: Progress
+    encoding: str | None = None
     changes_graph: bool = False
     finished: list[Arrival] = field(default_factory=list)
     refused: dict[str, str] = field(default_factory=dict)  # the reason, by name
@@ -31,7 +32,7 @@ class Loading:
         for done, arrival in enumerate(self.inbox.ready):
             self.progress("Looking at new files", done, len(self.inbox.ready))
             with self._refusal(arrival):
-                kinds[arrival] = sort_file(self.inbox.path, arrival.name, self.change.manifest.rules)
+                kinds[arrival] = sort_file(self.inbox.path, arrival.name, self.change.manifest.rules, self.encoding)
         for arrival in sorted(kinds, key=lambda arrival: kinds[arrival].turn):
             is_early = kinds[arrival].only_updates and bool(self.report.waiting or self.refused)
             if is_early and arrival.age < _PATIENCE and self._lacks_rides(arrival, kinds[arrival]):
@@ -78,7 +79,7 @@ class Loading:
         return Record(self.change.folder, self.change.manifest)
 
     def _request(self, arrival: Arrival, kind: Sorted) -> LoadRequest:
-        return LoadRequest([self.inbox.path / arrival.name], kind.table)
+        return LoadRequest([self.inbox.path / arrival.name], kind.table, encoding=self.encoding)
 
     @contextmanager
     def _refusal(self, arrival: Arrival) -> Iterator[None]:

@@ -62,7 +62,7 @@ class _Night:
 
     def load(self, inbox: Inbox) -> None:
         self.store.check_writable()
-        loading = Loading(self.change, inbox, self.report, self.progress)
+        loading = Loading(self.change, inbox, self.report, self.progress, self.request.encoding)
         loading.stage_all()
         refused = [{"file": name, "reason": reason, "moved_to": None} for name, reason in loading.refused.items()]
         told = {entry["file"] for entry in self.report.set_aside}  # by a night that was killed before moving them

@@ -16,6 +16,7 @@ class RetrainRequest:
     seed: int | None = None
     device: str | None = None
     wait: float | None = None
+    encoding: str | None = None
 
     def check(self, settings: Settings) -> None:
         """Before any file is loaded."""

@@ -25,10 +25,12 @@ class Sorted:
         return self.only_updates, list(TABLES).index(self.table)
 
 
-def sort_file(inbox: Path, name: str, rules: ReadingRules) -> Sorted:
+def sort_file(inbox: Path, name: str, rules: ReadingRules, encoding: str | None) -> Sorted:
     named = _by_name(Path(name))
     habits = rules.columns(named or "rides")
-    sheets = read_sheets(inbox / name, encoding=habits.encoding, likely_tabs=[habits.sheet or "", named or "rides"])
+    sheets = read_sheets(
+        inbox / name, encoding=encoding or habits.encoding, likely_tabs=[habits.sheet or "", named or "rides"]
+    )
     filled = [sheet for sheet in sheets if not is_empty(sheet)]
     if not filled:
         return Sorted(named or "rides", False, set())

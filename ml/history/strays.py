@@ -1,0 +1,37 @@
+"""Telling stray dates, such as a mistyped year, from the dates of the rest of the data."""
+
+import numpy as np
+import pandas as pd
+
+from ml.history.asof import Ints
+
+_DAY = 86_400
+# A silence of so many seconds makes strays of the times beyond it, if they are at most this share of all times.
+_SILENCES = ((14 * _DAY, 0.01), (2 * 365 * _DAY, 0.2))
+
+
+def without_strays(seconds: Ints) -> Ints:
+    """Return the times in order, less the few at either end that a long silence parts from the rest."""
+    times = np.sort(seconds)
+    gaps, first, end = np.diff(times), 0, len(times)
+    for silence, share in _SILENCES:
+        resumes, few = np.flatnonzero(gaps > silence) + 1, int(share * len(times))
+        first = resumes[resumes <= few].max(initial=first)
+        end = resumes[resumes >= len(times) - few].min(initial=end)
+    return times[first:end]
+
+
+def usual_span(times: pd.Series) -> tuple[pd.Timestamp, pd.Timestamp]:
+    """Return the first and the last time that is not a stray. Both are NaT if there are no times."""
+    times = times.dropna()
+    if times.empty:
+        return pd.NaT, pd.NaT
+    seconds = times.dt.as_unit("us").astype("int64").to_numpy() // 1_000_000
+    usual = without_strays(seconds)
+    kept = times[(seconds >= usual[0]) & (seconds <= usual[-1])]
+    return kept.min(), kept.max()
+
+
+def last_usual(times: pd.Series) -> pd.Timestamp:
+    """Return the latest time that is not a stray, or NaT if there are no times."""
+    return usual_span(times)[1]
