@@ -10,4 +10,4 @@ class InputError(RideGraphError):
 
 
 class InputWarning(UserWarning):
-    """Part of a file given to `predict` could not be used."""
+    """A result was given, but part of the input could not be used, or the result should be read with care."""

@@ -18,6 +18,8 @@ def show(snapshot: Snapshot) -> None:
     run = snapshot.trained()
     ranking = run.factors("ranking")
     names = _names(ranking)
+    if snapshot.doubt:
+        note(snapshot.doubt, "warning")
     if ranking["stars"][0] < 0.005:
         lead("No factor moves this model's predictions: it gives every ride about the same rating.")
         return

@@ -63,10 +63,13 @@ def _answer(snapshot: Snapshot, metrics: dict[str, Any]) -> str:
         )
     if not metrics:
         return f"{rated} Train a model to predict the rest, and to see what drives ratings."
-    gain = 1 - (metrics["mse_ratio"] or 1)
-    words = f"{rated} On rides that it had not seen, the model's error was {abs(gain):.0%} "
-    words += f"{'below' if gain >= 0 else 'above'} that of guessing the mean."
-    if metrics.get("unhappy_lift"):
+    if snapshot.doubt:
+        words = f"{snapshot.doubt} {rated}"
+    else:
+        gain = 1 - metrics["mse_ratio"]
+        words = f"{rated} On rides that it had not seen, the model's error was {gain:.0%} below that of guessing "
+        words += "the mean."
+    if metrics.get("unhappy_lift") is not None:
         words += (
             f" The 5% that it worried about most held {metrics['unhappy_lift']:.1f} times their share of unhappy rides."
         )

@@ -41,6 +41,8 @@ def _filters(snapshot: Snapshot) -> tuple[rides.Filters, int]:
 def _unhappy(snapshot: Snapshot) -> None:
     run = snapshot.trained()
     run.require_predictions()
+    if snapshot.doubt:
+        note(snapshot.doubt, "warning")
     answer = st.container()
     found = rides.likely_unhappy(snapshot, *_filters(snapshot))
     listed, chance = found.rides, found.rides["unhappy_probability"]

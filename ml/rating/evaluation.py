@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.stats import beta
 from sklearn.metrics import average_precision_score, roc_auc_score
 
+from ml.gate import Contest
 from ml.history.data import RideData
 from ml.history.outcomes import history, is_unhappy
 from ml.rating.fitting import GraphSource, Progress, Recipe, fit_model
@@ -69,6 +70,12 @@ def measure(scored: pd.DataFrame, unhappy_stars: float) -> dict[str, Any]:
         "unhappy_brier": float(((probability - unhappy) ** 2).mean()),
         "unhappy_brier_of_mean": float(((scored["mean_unhappy"] - unhappy) ** 2).mean()),
     }
+
+
+def beats_the_mean(scored: pd.DataFrame) -> bool:
+    """Whether the squared error is below the mean's by more than chance, with 95% confidence."""
+    contest = Contest.of(scored["rating"], scored["mean_rating"], scored["predicted_rating"], scored["passenger_id"])
+    return contest.difference_high < 0
 
 
 def reliability(scored: pd.DataFrame, unhappy_stars: float) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """Raw factors: everything that a model may know about a ride, in the units that an analyst would use."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -21,6 +22,11 @@ MAX_WAYPOINTS = 4
 _WAYPOINT = "waypoint_"
 _WEEKDAYS = pd.date_range("2024-01-01", periods=7).day_name()
 DERIVED = ("distance_km", "speed_kmh", "duration_vs_usual")
+SUPPLIED = " (supplied)"  # ends the name of a supplied column whose own is taken
+HISTORY = (
+    r"(driver|passenger|pair)_(prior_(rides|cancels|ratings)|(mean|recent)_rating|(unhappy|five_star|rated)_share)"
+)
+_OF_EVERY_RIDE = ("duration_minutes", "wait_minutes", "weekday", "other_passengers", *DERIVED)
 _LINKED = [
     ("ride", "duration_minutes"),
     *((e, f"{e}_{name}") for e in PEOPLE for name in ("mean_rating", "unhappy_share")),
@@ -110,6 +116,12 @@ def owned_name(factor: Factor) -> str:
     return f"{entity}'s {name}" if entity in PEOPLE and not name.startswith(f"{entity}_") else name
 
 
+def is_built_in(factor: Factor) -> bool:
+    """Whether RideGraph works a factor out itself, rather than taking it from a supplied column."""
+    entity, name = factor
+    return bool(re.fullmatch(HISTORY, name)) or (entity == "ride" and name in _OF_EVERY_RIDE)
+
+
 def ride_factors(rides: pd.DataFrame, waypoints: pd.DataFrame, past: RideData, priors: Priors) -> Factors:
     """The factors of `rides`, whose own ratings are never read. History and profiles come from `past`."""
     rides = rides.reset_index(drop=True)
@@ -165,7 +177,7 @@ def _supplied(frame: pd.DataFrame) -> pd.DataFrame:
 def joined(own: pd.DataFrame, supplied: pd.DataFrame) -> pd.DataFrame:
     """Add supplied columns under their own names, marking one whose name is taken."""
     taken = {*own.columns, *DERIVED}
-    return own.join(supplied.rename(columns=lambda name: f"{name} (supplied)" if name in taken else name))
+    return own.join(supplied.rename(columns=lambda name: name + SUPPLIED if name in taken else name))
 
 
 def _waypoints(rides: pd.DataFrame, waypoints: pd.DataFrame) -> NDArray[np.float64]:

@@ -17,7 +17,7 @@ from ml.history.asof import positions
 from ml.history.data import PEOPLE, RideData
 from ml.history.outcomes import Priors, is_unhappy
 from ml.rating.bins import MISSING, Vocabulary
-from ml.rating.factors import Factor, Factors, person_factors
+from ml.rating.factors import SUPPLIED, Factor, Factors, is_built_in, person_factors
 
 Targets = NDArray[np.float64]  # [rated rows, 2]: the rating, and whether it is an unhappy one
 _BINNED = (*PEOPLE, "ride")
@@ -119,6 +119,16 @@ class Featuriser:
         """For each binned factor, its column of `table`, and its place in its entity's vocabulary."""
         places = [((e, bins.name), place) for e in _BINNED for place, bins in enumerate(self.vocabularies[e].factors)]
         return {factor: (column, place) for column, (factor, place) in enumerate(places)}
+
+    @property
+    def supplied_columns(self) -> set[tuple[str, str]]:
+        """The table and name of each supplied column that a factor may have come from."""
+        columns = set()
+        for entity, factor in self.columns:
+            if not is_built_in((entity, factor)):
+                name = factor.removesuffix(SUPPLIED)
+                columns |= {("rides", name), (f"{entity}s", name)}
+        return columns
 
     @cached_property
     def _spot_codes(self) -> NDArray[np.integer]:

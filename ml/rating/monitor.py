@@ -8,7 +8,8 @@ import pandas as pd
 
 from ml.drift import Shift, input_shifts, link_shift, rating_shifts
 from ml.history.data import ENTITIES, RideData
-from ml.rating.factors import Factors, owned_name
+from ml.history.strays import last_usual, usual_span
+from ml.rating.factors import HISTORY, Factors, owned_name
 from ml.rating.model import RatingModel
 
 _BEFORE = pd.Timedelta(days=90)
@@ -16,9 +17,6 @@ _MOST_RIDES = 50_000  # of either side
 _LEAST_RIDES = 20
 _STRETCHES = 20  # at most
 _EVERY_WEEKDAY = pd.Timedelta(days=20)
-_HISTORY = (  # these move with time alone
-    r"(driver|passenger|pair)_(prior_(rides|cancels|ratings)|(mean|recent)_rating|(unhappy|five_star|rated)_share)"
-)
 
 
 def unseen_rides(rides: pd.DataFrame, seen: pd.Index) -> pd.Series:
@@ -51,11 +49,11 @@ class Monitor:
             return []
         (before, old), now = self._before, _some(self.data.rides[recent])
         new = self._factors(now)
-        spans = (rides["began"].max() - rides["began"].min() for rides in (before, now))
+        spans = (last - first for first, last in (usual_span(rides["began"]) for rides in (before, now)))
         uneven = ["weekday"] if min(spans) < _EVERY_WEEKDAY else []
         inputs = (_inputs(factors).drop(columns=uneven) for factors in (old, new))
         # The ratings of the last rides may still be on their way.
-        settled = now[~(now["began"] > now.loc[now["rating"].notna(), "began"].max())]
+        settled = now[~(now["began"] > last_usual(now.loc[now["rating"].notna(), "began"]))]
         links = self._links(self._scored(now, new))
         return [*links, *rating_shifts(before["rating"], settled["rating"]), *input_shifts(*inputs)]
 
@@ -105,4 +103,5 @@ def _some(rides: pd.DataFrame) -> pd.DataFrame:
 def _inputs(factors: Factors) -> pd.DataFrame:
     frame = pd.concat({entity: factors.of(entity) for entity in (*ENTITIES, "ride")}, axis=1)
     frame.columns = frame.columns.map(owned_name)
-    return frame.loc[:, ~frame.columns.str.fullmatch(_HISTORY) & ~frame.columns.duplicated()]
+    is_history = frame.columns.str.fullmatch(HISTORY)  # which moves with time alone
+    return frame.loc[:, ~is_history & ~frame.columns.duplicated()]

@@ -26,14 +26,25 @@ class OperationMethods(Base):
         device: str | None = None,
         wait: float | None = None,
         encoding: str | None = None,
+        trust_ratings: str | None = None,
     ) -> RetrainReport:
         """Load the inbox's new files, try a new model of each kind at the gate, score, and draw the cohorts now due.
 
         `window` is in days, and `wait`, for another writer, in minutes. With nothing new it does nothing, unless
         `force`d. If it raises, the steps that it had finished stay, and the next call goes on from there.
+        `trust_ratings` is a period, such as "2025-04", whose ratings were set aside as suspect and are right.
         """
         request = RetrainRequest(
-            None if inbox is None else Path(inbox), window, force, cold, model, seed, device, wait, encoding
+            None if inbox is None else Path(inbox),
+            window,
+            force,
+            cold,
+            model,
+            seed,
+            device,
+            wait,
+            encoding,
+            trust_ratings,
         )
         return retrain(self._folder, request, self._progress)
 

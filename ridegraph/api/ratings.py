@@ -79,6 +79,7 @@ class RatingMethods(Base):
         date_order: str | None = None,
         device: str | None = None,
         reasons: bool = False,
+        encoding: str | None = None,
     ) -> pd.DataFrame:
         """Score a file's rides without storing them, else the unrated stored rides; a row for each passenger."""
         from ridegraph.jobs.predict import predict
@@ -93,10 +94,17 @@ class RatingMethods(Base):
             date_order=date_order,
             device=device,
             with_reasons=reasons,
+            encoding=encoding,
         )
 
     def calls(
-        self, *, top: int = 50, days: float = 7, contacted: PathLike | Sequence[PathLike] = (), run: str | None = None
+        self,
+        *,
+        top: int = 50,
+        days: float = 7,
+        contacted: PathLike | Sequence[PathLike] = (),
+        run: str | None = None,
+        encoding: str | None = None,
     ) -> pd.DataFrame:
         """The passengers most likely to be unhappy with an unrated ride of the last `days` of data, each once.
 
@@ -105,7 +113,7 @@ class RatingMethods(Base):
         from ridegraph.jobs.calls import calls
 
         files = [Path(file) for file in ([contacted] if isinstance(contacted, str | os.PathLike) else contacted)]
-        return calls(self._folder, self._progress, top=top, days=days, contacted=files, run_name=run)
+        return calls(self._folder, self._progress, top=top, days=days, contacted=files, run_name=run, encoding=encoding)
 
     def factors(self, *, run: str | None = None, view: str = "ranking") -> pd.DataFrame:
         """What moves the predicted rating: the "ranking" of factors, their "curves", "entities" or "pairs"."""

@@ -13,6 +13,7 @@ from ridegraph.cli.options import (
     DateOrder,
     Debug,
     Device,
+    Encoding,
     Mappings,
     Out,
     Preset,
@@ -24,6 +25,7 @@ from ridegraph.cli.options import (
 )
 from ridegraph.cli.terminal import preview, terminal
 from ridegraph.results import TrainResult
+from ridegraph.usefulness import doubt_about
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -65,7 +67,8 @@ def train(
             serve=not no_serve,
         )
         if result := together(alone):
-            screen.warn(result.warnings)
+            doubt = None if as_json else doubt_about(result.metrics)  # which then heads the text instead
+            screen.warn(warning for warning in result.warnings if warning != doubt)
             screen.show(asdict(result), describe_run(result))
 
 
@@ -78,6 +81,7 @@ def predict(
     run: RunName = None,
     mappings: Mappings = None,
     date_order: DateOrder = None,
+    encoding: Encoding = None,
     device: Device = None,
     workspace: WorkspaceDir = None,
     as_json: AsJson = False,
@@ -95,6 +99,7 @@ def predict(
                 date_order=date_order,
                 device=device,
                 reasons=reasons,
+                encoding=encoding,
             )
         )
 
@@ -106,6 +111,7 @@ def calls(
     contacted: Annotated[
         list[Path] | None, Option(metavar="FILE", help="Passengers to leave out, such as an earlier list. Repeatable.")
     ] = None,
+    encoding: Encoding = None,
     out: Out = None,
     run: RunName = None,
     workspace: WorkspaceDir = None,
@@ -114,7 +120,7 @@ def calls(
 ) -> None:
     """List the passengers most likely to be unhappy with an unrated ride, and why."""
     with terminal(workspace, as_json, debug, out) as screen:
-        listed = screen.workspace.calls(top=top, days=days, contacted=contacted or (), run=run)
+        listed = screen.workspace.calls(top=top, days=days, contacted=contacted or (), run=run, encoding=encoding)
         screen.show_table(listed, text=describe_calls(listed))
 
 
@@ -157,7 +163,8 @@ def embeddings(
 
 
 def describe_run(result: TrainResult) -> str:
-    lines = [f"Trained run {result.run} on {result.device} in {result.seconds:.0f} s."]
+    lines = [doubt] if (doubt := doubt_about(result.metrics)) else []
+    lines.append(f"Trained run {result.run} on {result.device} in {result.seconds:.0f} s.")
     if metrics := result.metrics:
         rides = "simulated rated rides" if result.simulated else "rated rides"
         lines.append(

@@ -29,6 +29,9 @@ def retrain(
     device: Device = None,
     wait: Annotated[float | None, Option(metavar="MINUTES", help="Wait so long for another writer.")] = None,
     encoding: Encoding = None,
+    trust_ratings: Annotated[
+        str | None, Option(metavar="PERIOD", help="Confirm ratings that were set aside as suspect, as in 2025-04.")
+    ] = None,
     strict: Annotated[bool, Option("--strict", help="Exit with 1 if anything needs attention.")] = False,
     workspace: WorkspaceDir = None,
     as_json: AsJson = False,
@@ -46,6 +49,7 @@ def retrain(
             device=device,
             wait=wait,
             encoding=encoding,
+            trust_ratings=trust_ratings,
         )
         screen.warn([*report.warnings, *report.attention])
         screen.show(asdict(report), describe_night(report))

@@ -19,9 +19,9 @@ _FIELDS = {
 _CONTACTS = Table("contacts", _FIELDS, key=("passenger_id",), required=(("passenger_id",),), order=("passenger_id",))
 
 
-def read_contacts(path: Path, rules: ReadingRules) -> pd.Series:
+def read_contacts(path: Path, rules: ReadingRules, encoding: str | None) -> pd.Series:
     """By passenger, the time up to which their rides have been dealt with: for ever, where the file gives none."""
-    sheet = read_sheet(path, may_be_empty=True)
+    sheet = read_sheet(path, may_be_empty=True, encoding=encoding)
     layout = replace(find_layout(sheet, _CONTACTS, rules.columns("contacts"), needs_rating=False), extras={})
     if "passenger_id" not in layout.fields:
         raise InputError(f"{path} has no column of passengers. Head that column passenger_id.")

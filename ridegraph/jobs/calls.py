@@ -1,5 +1,6 @@
 """`calls`: the passengers whom support should ring, each with their worst recent unrated ride and why."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -7,10 +8,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ridegraph.errors import InputError
+from ml.history.strays import last_usual
+from ridegraph.errors import InputError, InputWarning
 from ridegraph.ingest.contacts import read_contacts
 from ridegraph.jobs.predict import Scorer
 from ridegraph.results import Progress
+from ridegraph.usefulness import doubt_about
 from ridegraph.workspace.failures import public_errors
 from ridegraph.workspace.folder import Folder
 
@@ -27,7 +30,14 @@ _COLUMNS = [
 
 @public_errors()
 def calls(
-    folder: Folder, progress: Progress, *, top: int, days: float, contacted: Sequence[Path], run_name: str | None
+    folder: Folder,
+    progress: Progress,
+    *,
+    top: int,
+    days: float,
+    contacted: Sequence[Path],
+    run_name: str | None,
+    encoding: str | None,
 ) -> pd.DataFrame:
     if top < 1 or not days > 0:
         raise InputError("--top counts passengers and --days counts days. Give each a number above 0.")
@@ -35,13 +45,16 @@ def calls(
     rides = scorer.past.rides
     if not rides["passenger_id"].count():
         raise InputError("The rides name no passengers to call. `ridegraph predict --reasons` scores the rides.")
-    recent = rides[(rides["began"].max() - rides["began"]) / pd.Timedelta(days=1) <= days].reset_index(drop=True)
+    if doubt := doubt_about(scorer.run.summary["metrics"]):
+        warnings.warn(doubt, InputWarning, stacklevel=4)
+    age_in_days = (last_usual(rides["began"]) - rides["began"]) / pd.Timedelta(days=1)
+    recent = rides[age_in_days.between(0, days)].reset_index(drop=True)
     factors = scorer.factors(replace(scorer.past, rides=recent))
     scored = scorer.model.predict(factors).assign(driver_id=recent["driver_id"], start_at=recent["start_at"])
 
     wanted = recent["rating"].isna() & recent["passenger_id"].notna()
     for path in contacted:
-        last_contact = read_contacts(path, scorer.record.manifest.rules).reindex(recent["passenger_id"])
+        last_contact = read_contacts(path, scorer.record.manifest.rules, encoding).reindex(recent["passenger_id"])
         wanted &= ~(recent["start_at"] <= last_contact.set_axis(recent.index))
     worst_first = scored[wanted].sort_values("unhappy_probability", ascending=False, kind="stable")
     listed = worst_first.drop_duplicates("passenger_id").head(top)[_COLUMNS]

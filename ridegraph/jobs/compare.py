@@ -11,7 +11,7 @@ from ml.rating.studies import select_patterns, vary_architecture
 from ridegraph.errors import InputError
 from ridegraph.jobs.patterns import patterns_before
 from ridegraph.jobs.publish import reading_graph
-from ridegraph.jobs.recipe import UNEVEN, RecipeRequest, giveaway_warnings, prepare
+from ridegraph.jobs.recipe import UNEVEN, RecipeRequest, prepare
 from ridegraph.results import Comparison, Progress
 from ridegraph.workspace.comparisons import keep
 from ridegraph.workspace.failures import public_errors
@@ -64,12 +64,13 @@ def _bench(folder: Folder, progress: Progress, request: BenchRequest) -> tuple[B
     progress("Reading edges", 0, 0)
     with reading_graph(folder, progress) as (store, manifest):
         record = Record(folder, manifest)
-        data, recipe, _ = prepare(record, read_settings(folder.path), request.recipe)
+        prepared = prepare(record, read_settings(folder.path), request.recipe)
+        data, recipe = prepared.data, prepared.recipe
         splits = split_by_time(data, cuts=request.cuts) if request.split == "time" else [split_by_passenger(data)]
         graphs = [
             patterns_before(folder, store, str(manifest.graph), record, split.validation_from) for split in splits
         ]
-    warnings = ([UNEVEN] if splits[0].by_rated_rides else []) + giveaway_warnings(data, recipe)
+    warnings = ([UNEVEN] if splits[0].by_rated_rides else []) + prepared.notices
     return Bench(list(zip(splits, graphs, strict=True)), recipe, request.seeds, progress), manifest.simulated, warnings
 
 

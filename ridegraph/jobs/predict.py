@@ -29,6 +29,7 @@ from ridegraph.ingest.tables import FACTOR, TABLES
 from ridegraph.jobs.load import city_centre
 from ridegraph.jobs.sizing import check_fit
 from ridegraph.results import Progress
+from ridegraph.workspace.columns import without_columns
 from ridegraph.workspace.failures import public_errors
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.record import Record
@@ -44,6 +45,7 @@ class Scorer:
     record: Record
     past: RideData
     model: RatingModel
+    run: Run
     progress: Progress
 
     @classmethod
@@ -57,7 +59,7 @@ class Scorer:
         check_fit("predict", record, PhineConfig(**run.summary["config"]))
         chosen_device = choose_device(overridden(read_settings(folder.path).train, device=device).device)
         model = RatingModel.load(run.path, SpotGrid.load(run.grid_file), chosen_device)
-        return cls(record, ride_data(record), model, progress)
+        return cls(record, _as_learned(record, run, model), model, run, progress)
 
     def factors(self, scored: RideData) -> Factors:
         self.progress("Scoring rides", 0, 0)
@@ -84,6 +86,11 @@ class Scorer:
         return self.model.factors(replace(self.past, rides=self.past.rides.tail(TYPICAL_RIDES)), self.past)
 
 
+def _as_learned(record: Record, run: Run, model: RatingModel, rides: pd.DataFrame | None = None) -> RideData:
+    """The stored rides, or the given ones, with the columns that the run was trained with."""
+    return without_columns(ride_data(record, rides, model.featuriser.supplied_columns), run.giveaways)
+
+
 @public_errors()
 def predict(
     folder: Folder,
@@ -96,11 +103,12 @@ def predict(
     date_order: str | None,
     device: str | None,
     with_reasons: bool = False,
+    encoding: str | None = None,
 ) -> pd.DataFrame:
     scorer = Scorer.open(folder, progress, run_name, device)
     record, past = scorer.record, scorer.past
-    rides, rows = (None, None) if file is None else _file_rides(record, past, file, mapping, date_order)
-    scored = past if rides is None else ride_data(record, rides)
+    rides, rows = (None, None) if file is None else _file_rides(record, past, file, mapping, date_order, encoding)
+    scored = past if rides is None else _as_learned(record, scorer.run, scorer.model, rides)
     predictions = score(scorer.model, scored, past, partial(progress, "Scoring rides"))
     if rows is None and not include_rated:
         predictions = predictions[past.rides["rating"].isna()]
@@ -112,14 +120,14 @@ def predict(
 
 
 def _file_rides(
-    record: Record, past: RideData, file: Path, mapping: Mapping[str, str], date_order: str | None
+    record: Record, past: RideData, file: Path, mapping: Mapping[str, str], date_order: str | None, encoding: str | None
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The file's rides, read as `load` would read them, and their keys in the file's order.
 
     Where the file has no ride ids to join the scores by, the keys come with their `row` in it.
     """
     table, known, columns = TABLES["rides"], record.table("rides"), record.manifest.rules.columns("rides")
-    sheet = read_sheet(file, encoding=columns.encoding, likely_tabs=[columns.sheet or "", "rides"])
+    sheet = read_sheet(file, encoding=encoding or columns.encoding, likely_tabs=[columns.sheet or "", "rides"])
     rules = record.manifest.rules.with_columns("rides", with_choices(columns, table, [sheet], mapping, (), ()))
     occasion = Occasion(one_of(date_order, DateOrder, "--date-order"), city=city_centre(record), needs_rating=False)
     intake = take_in([sheet], table, known.iloc[:0], rules, occasion)

@@ -1,16 +1,18 @@
-"""What `train`, `compare` and the studies all start from: the rides, the settings, and a look for leaks."""
+"""What `train`, `compare` and the studies all start from: the rides without leaks, and the settings."""
 
 from dataclasses import asdict, dataclass
+from typing import Any
 
 from ml.history.data import RideData
 from ml.rating.fitting import Recipe
-from ml.rating.giveaways import giveaways
 from ml.rating.model import choose_device
 from ridegraph.errors import InputError
 from ridegraph.jobs.sizing import check_fit
+from ridegraph.workspace.columns import Column, giveaway_columns, without_columns
 from ridegraph.workspace.record import Record
 from ridegraph.workspace.settings import Settings, TrainSettings, check_model, overridden
-from ridegraph.workspace.traffic import ride_data
+from ridegraph.workspace.suspect_ratings import SuspectRatings
+from ridegraph.workspace.traffic import ride_data, stored_rides
 
 UNEVEN = "Ratings are spread unevenly in time, so the cuts divide the rated rides rather than all rides."
 
@@ -26,7 +28,23 @@ class RecipeRequest:
     unhappy_stars: float | None = None
 
 
-def prepare(record: Record, settings: Settings, request: RecipeRequest) -> tuple[RideData, Recipe, TrainSettings]:
+@dataclass(frozen=True)
+class TrainingInput:
+    """The rides that a rating model may learn from, how to fit it, and what was left out."""
+
+    data: RideData
+    recipe: Recipe
+    settings: TrainSettings
+    giveaways: list[Column]
+    notices: list[str]
+
+    @property
+    def description(self) -> dict[str, Any]:
+        """What a run's summary says of its input."""
+        return self.settings.model_dump() | {"giveaways": self.giveaways, "warnings": self.notices}
+
+
+def prepare(record: Record, settings: Settings, request: RecipeRequest) -> TrainingInput:
     asked = asdict(request)
     unhappy_stars = asked.pop("unhappy_stars")
     choice = overridden(settings.train, **asked)
@@ -36,13 +54,7 @@ def prepare(record: Record, settings: Settings, request: RecipeRequest) -> tuple
     data, grid = ride_data(record), record.grid
     if data.rides.empty or grid is None:
         raise InputError("The workspace holds no ride that had a driver. Load some with `ridegraph load FILE`.")
-    return data, Recipe(choice.model, config, grid, choice.seed, choose_device(choice.device)), choice
-
-
-def giveaway_warnings(data: RideData, recipe: Recipe) -> list[str]:
-    return [
-        f"Column {found.column!r} of {found.table} may give the rating away: alone it explains {found.share:.0%} of "
-        "the variance. If it is filled in after the rating, these figures flatter the model; load the table again "
-        f"with --ignore {found.column}."
-        for found in giveaways(data, recipe.config.unhappy_stars)
-    ]
+    recipe = Recipe(choice.model, config, grid, choice.seed, choose_device(choice.device))
+    giveaways = giveaway_columns(record, data, config.unhappy_stars)
+    notices = [*giveaways.values(), *SuspectRatings(record).notices(stored_rides(record))]
+    return TrainingInput(without_columns(data, giveaways), recipe, choice, list(giveaways), notices)

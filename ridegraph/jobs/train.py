@@ -11,9 +11,10 @@ from ml.rating.split import Split, split_by_time
 from ridegraph.ingest.times import moment
 from ridegraph.jobs.patterns import patterns_before
 from ridegraph.jobs.publish import publish, repair
-from ridegraph.jobs.recipe import UNEVEN, RecipeRequest, giveaway_warnings, prepare
+from ridegraph.jobs.recipe import UNEVEN, RecipeRequest, prepare
 from ridegraph.jobs.train_stages import Training
 from ridegraph.results import Progress, TrainResult
+from ridegraph.usefulness import doubt_about
 from ridegraph.workspace.failures import public_errors
 from ridegraph.workspace.folder import Change, Folder
 from ridegraph.workspace.record import Record
@@ -47,19 +48,22 @@ def _stage_run(
     change: Change, store: Store, settings: Settings, request: TrainRequest, progress: Progress
 ) -> TrainResult:
     """Nothing that it holds in memory outlives it, which leaves room to write the graph."""
-    data, recipe, choice = prepare(Record(change.folder, change.manifest), settings, request.recipe)
+    prepared = prepare(Record(change.folder, change.manifest), settings, request.recipe)
+    data, recipe = prepared.data, prepared.recipe
     record = Record(change.folder, change.manifest)  # anew, so that the tables that were read are not held twice
     if request.embeddings_only:  # ratings would otherwise still reach the embeddings, through history
         data = replace(data, rides=data.rides.assign(rating=float("nan")))
     split, warnings = _plan(record, data, request)
-    warnings += giveaway_warnings(data, recipe)
+    warnings += prepared.notices
     store.check_writable()
     read_graph = partial(patterns_before, change.folder, store, repair(change, store, progress), record)
     training = Training(record, data, recipe, progress, read_graph)
     choices, name = (training.evaluate(split), recipe.model) if split else (None, "phine")
     del split  # which holds copies of the rides
     model = training.fit_for_serving(choices)
-    run = training.stage(change, model, choice.model_dump() | {"model": name, "warnings": warnings})
+    run = training.stage(change, model, prepared.description | {"model": name, "warnings": warnings})
+    if doubt := doubt_about(training.metrics):
+        warnings = [doubt, *warnings]
     return TrainResult(
         run.path.name, name, training.metrics, str(recipe.device), 0, record.manifest.simulated, warnings
     )

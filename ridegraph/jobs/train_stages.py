@@ -16,10 +16,11 @@ from torch_geometric.data import HeteroData
 
 from ml.alignment import aligned
 from ml.history.data import PEOPLE, RideData
+from ml.history.strays import last_usual
 from ml.layout import lay_out
 from ml.rating.config import MODELS
 from ml.rating.distributed import leader
-from ml.rating.evaluation import Evaluation, evaluate, measure, predict_held_out, reliability
+from ml.rating.evaluation import Evaluation, beats_the_mean, evaluate, measure, predict_held_out, reliability
 from ml.rating.fitting import GraphSource, Recipe, fit_embeddings, fit_model
 from ml.rating.model import Choices, RatingModel
 from ml.rating.ofat import ofat
@@ -74,6 +75,7 @@ class Training:
         self.curves["evaluation"] = asdict(result.curves)
         self.tables |= {"evaluation": result.scored, "reliability": reliability(result.scored, stars)}
         self.metrics = measure(result.scored, stars) | {
+            "beats_the_mean": beats_the_mean(result.scored),
             "validation_mse": result.choices.validation_mse,
             "epochs": result.choices.epochs,
             "tree_share": result.choices.blend.tree_shares[0],
@@ -153,7 +155,7 @@ class Training:
                 "fingerprint": fingerprint(self.data),
                 "rows": len(self.data.rides),
                 "rated": int(self.data.rides["rating"].count()),
-                "last_start_at": self.data.rides["start_at"].max().isoformat(),
+                "last_start_at": last_usual(self.data.rides["start_at"]).isoformat(),
                 "simulated": self.record.manifest.simulated,
             },
             "versions": {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ml.history.strays import usual_span
 from ridegraph.views.snapshot import Snapshot, kept
 from ridegraph.workspace.loads import read_log
 
@@ -22,14 +23,15 @@ class Freshness:
 def freshness(snapshot: Snapshot) -> Freshness:
     rows = snapshot.requests
     unscored = rows.loc[rows["is_ride"] & rows["predicted_rating"].isna(), "ride_id"].nunique()
-    return Freshness(rows["start_at"].min(), rows["start_at"].max(), unscored)
+    return Freshness(*usual_span(rows["start_at"]), unscored)
 
 
 @kept
 def rating_trend(snapshot: Snapshot) -> tuple[str, pd.DataFrame]:
     """A period's name, and for each one its rides, mean rating with a 95% margin, and mean prediction if unrated."""
     rides = snapshot.requests.loc[snapshot.requests["is_ride"], ["ride_id", "start_at", "rating", "predicted_rating"]]
-    days = (rides["start_at"].max() - rides["start_at"].min()).days
+    first, last = usual_span(rides["start_at"])
+    rides, days = rides[rides["start_at"].between(first, last)], (last - first).days
     name, code = next((name, code) for name, (most, code) in _PERIODS.items() if days <= most)
     rides["predicted_rating"] = rides["predicted_rating"].where(rides["rating"].isna())
     rides["ride_id"] = ~rides["ride_id"].duplicated()  # a shared ride counts once

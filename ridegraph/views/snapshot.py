@@ -11,10 +11,12 @@ import pandas as pd
 from ridegraph.api import Workspace
 from ridegraph.errors import InputError
 from ridegraph.results import Cohort, Status
+from ridegraph.usefulness import doubt_about
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.intent_runs import IntentRun
 from ridegraph.workspace.record import Record
 from ridegraph.workspace.runs import Run
+from ridegraph.workspace.suspect_ratings import SuspectRatings
 from ridegraph.workspace.traffic import is_ride
 
 _Arguments = ParamSpec("_Arguments")
@@ -58,6 +60,11 @@ class Snapshot:
         """The latest wave of each."""
         return {cohort.name: cohort for cohort in self.workspace.cohorts()} if self.manifest.record else {}
 
+    @property
+    def doubt(self) -> str | None:
+        """What to say first wherever the serving model is shown, if it is no better than the mean."""
+        return doubt_about(self.run.summary["metrics"]) if self.run else None
+
     def trained(self) -> Run:
         if not self.run:
             raise InputError("No model has been trained yet. Train one on the Runs page.")
@@ -68,6 +75,7 @@ class Snapshot:
         """Every request in order of its local `start_at`, with the rows of its spots (-1 for none) and its scores."""
         rows, grid = self.record.columns("rides", _KEPT + _ENDS), self.record.grid
         assert grid
+        rows = SuspectRatings(self.record).sound_only(rows)
         kept = rows[_KEPT].assign(is_ride=is_ride(rows), start_at=rows["start_at"].dt.tz_localize(None))
         for end in ("start", "end"):
             placed = rows[f"{end}_lat"].notna() & rows[f"{end}_lon"].notna()

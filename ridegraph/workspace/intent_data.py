@@ -1,6 +1,6 @@
 """The record's rows in the shape that the intent model takes: all at once, or a share of the passengers at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import pairwise
 
 import pandas as pd
@@ -14,8 +14,8 @@ from ml.intent.data import IntentData
 from ml.intent.events import km_between
 from ml.intent.timeline import QUERY_PLACES
 from ridegraph.ingest.statuses import is_cancelled
+from ridegraph.workspace.columns import Column, usable_columns
 from ridegraph.workspace.record import Record
-from ridegraph.workspace.traffic import usable_columns
 
 _ENDS = ["start_lat", "start_lon", "end_lat", "end_lon"]
 _COLUMNS = {
@@ -28,10 +28,13 @@ _PASSENGER = pc.field("passenger_id")
 
 
 class IntentSources:
-    """The files are opened at once, so that a writer's later commits cannot take them from a long job."""
+    """The files are opened at once, so that a writer's later commits cannot take them from a long job.
 
-    def __init__(self, record: Record) -> None:
-        self._record, self._files = record, {}
+    `learned` are the columns of profiles that the run which will score the rows was trained on.
+    """
+
+    def __init__(self, record: Record, learned: Collection[Column] = ()) -> None:
+        self._record, self._learned, self._files = record, learned, {}
         self.categories, self._weather = Categories(record.table("pois")), record.table("weather")
         for table in {*_COLUMNS, "passengers"} & record.manifest.record.keys():
             with self._record.reading(table):
@@ -50,7 +53,7 @@ class IntentSources:
 
     def profiles(self, passengers: pc.Expression | None = None) -> pd.DataFrame:
         rows = self._read("passengers", None, passengers)
-        return usable_columns(self._record, "passengers", rows).rename(columns={"as_of": "at"})
+        return usable_columns(self._record, "passengers", rows, self._learned).rename(columns={"as_of": "at"})
 
     def _data(self, passengers: pc.Expression) -> IntentData:
         rides, queries, visits = (self._read(name, kept, passengers) for name, kept in _COLUMNS.items())

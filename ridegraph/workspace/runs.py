@@ -70,6 +70,11 @@ class Run(RunFolder):
     def predicts(self) -> bool:
         return (self.path / "predictions.parquet").exists()
 
+    @property
+    def giveaways(self) -> set[tuple[str, str]]:
+        """The table and name of each column that its training left out for giving the rating away."""
+        return {(table, column) for table, column in self.summary.get("giveaways", [])}
+
     def require_predictions(self) -> None:
         if not self.predicts:
             raise InputError(

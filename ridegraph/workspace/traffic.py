@@ -1,5 +1,7 @@
 """The record's rows in the shapes that the graph and the models take."""
 
+from collections.abc import Collection
+
 import numpy as np
 import pandas as pd
 
@@ -7,14 +9,15 @@ from graph.counting import rows_of
 from graph.traffic import Traffic
 from ml.history.data import PEOPLE, RideData, ride_start
 from ml.history.pace import minutes
-from ridegraph.ingest.headers import extra_name
 from ridegraph.ingest.numbers import numbers_as_text
 from ridegraph.ingest.paths import path_points
 from ridegraph.ingest.sheet import among
 from ridegraph.ingest.statuses import is_cancelled
 from ridegraph.ingest.tables import FACTOR, TABLES
 from ridegraph.workspace.cohorts import SavedCohorts
+from ridegraph.workspace.columns import Column, usable_columns
 from ridegraph.workspace.record import Record
+from ridegraph.workspace.suspect_ratings import SuspectRatings
 
 _PATH_WAYPOINTS = 4
 
@@ -45,23 +48,35 @@ def passenger_requests(record: Record) -> pd.DataFrame:
     return requests[rows["passenger_id"].notna()]
 
 
-def ride_data(record: Record, rides: pd.DataFrame | None = None) -> RideData:
-    """The stored rides, or the given rows in their place, with only the factors that models may use."""
+def ride_data(record: Record, rides: pd.DataFrame | None = None, learned: Collection[Column] = ()) -> RideData:
+    """The stored rides, or the given rows in their place, with only the factors and ratings that models may use.
+
+    `learned` are the columns that the run which will score them was trained on.
+    """
+    if rides is None:
+        rides = SuspectRatings(record).sound_only(stored_rides(record))
+    return _ride_data(record, rides, learned)
+
+
+def stored_rides(record: Record) -> pd.DataFrame:
+    """The requests that became rides."""
     requests = record.table("rides")
-    rides = requests[is_ride(requests)] if rides is None else rides
-    rides = usable_columns(record, "rides", rides).rename(
-        columns={name: FACTOR + name for name in ("fare", "discount")}
-    )
+    return requests[is_ride(requests)]
+
+
+def _ride_data(record: Record, rides: pd.DataFrame, learned: Collection[Column] = ()) -> RideData:
+    requests, amounts = record.table("rides"), {name: FACTOR + name for name in ("fare", "discount")}
+    rides = usable_columns(record, "rides", rides, learned).rename(columns=amounts)
     return RideData(
         rides.drop(columns="path").assign(began=ride_start(rides)).reset_index(drop=True),
         requests.loc[is_cancelled(requests), ["passenger_id", "driver_id", "start_at"]],
         _waypoints(rides, record.table("stops")),
-        {entity: usable_columns(record, f"{entity}s", record.table(f"{entity}s")) for entity in PEOPLE},
+        {entity: usable_columns(record, f"{entity}s", record.table(f"{entity}s"), learned) for entity in PEOPLE},
     )
 
 
 def traffic(record: Record) -> Traffic:
-    data, rows, saved = ride_data(record), record.table("rides"), SavedCohorts.read(record)
+    data, rows, saved = _ride_data(record, stored_rides(record)), record.table("rides"), SavedCohorts.read(record)
     requests = rows[~is_ride(rows)]
     requests = requests.assign(at=requests["requested_at"].fillna(requests["start_at"]))
     personal = data.rides.columns.str.startswith(tuple(f"{FACTOR}{entity}_" for entity in PEOPLE))
@@ -74,15 +89,6 @@ def traffic(record: Record) -> Traffic:
         passengers=passengers,
         members=members[among(members["passenger_id"], passengers["id"])],  # an undo may have taken some away
     )
-
-
-def usable_columns(record: Record, table: str, rows: pd.DataFrame) -> pd.DataFrame:
-    rules = record.manifest.rules.columns(table)
-    # A column stored as a factor may since have been mapped to a field: to the rating itself, even.
-    ignored = {FACTOR + extra_name(column, TABLES[table]) for column in (*rules.ignored, *rules.fields)}
-    extras = rows.columns[rows.columns.str.startswith(FACTOR)]
-    feedback = {name for name in extras if table == "rides" and rules.holds_back(name.removeprefix(FACTOR))}
-    return rows.drop(columns=list(ignored | feedback), errors="ignore")
 
 
 def _ride_minutes(rides: pd.DataFrame) -> pd.Series:

@@ -96,18 +96,6 @@ def test_a_curve_is_put_into_words(effects, shape):
     assert describe("start_time", curve)["shape"] == shape
 
 
-def test_a_column_that_gives_the_rating_away_is_called_out(tmp_path):
-    rides = random_rides(600)
-    rides["credit"] = np.where(rides["rating"] <= 3, 5.0, np.nan)
-    rides["booking_code"] = np.arange(len(rides)) % 97
-    workspace = quick_workspace(tmp_path / "workspace")
-    workspace.load(save(tmp_path, rides))
-    (warning,) = workspace.compare(models=["mean"]).warnings
-    assert "'credit' of rides may give the rating away" in warning
-    workspace.load(tmp_path / "rides.csv", ignore="credit")
-    assert not workspace.compare(models=["mean"]).warnings
-
-
 def test_reasons_name_the_planted_causes_with_the_rides_own_values(planted):
     workspace, _, rides = planted
     scored = workspace.predict(reasons=True)

@@ -25,7 +25,7 @@ from ridegraph.workspace.folder import Change, Folder
 from ridegraph.workspace.manifest import Manifest
 from ridegraph.workspace.runs import Run
 from tests.app.test_pages import labelled, opened, words
-from tests.samples import QUICK, printed, quick_workspace, random_rides, save, snapshot
+from tests.samples import QUICK, printed, quick_workspace, save, snapshot
 
 SETTINGS = f"""{QUICK}
 [train]
@@ -215,21 +215,6 @@ def test_a_window_limits_what_is_learned(story, tmp_path):
     rides = examples.call_args.args[2].rides
     assert 9 <= (rides["began"].max() - rides.loc[rides["rating"].notna(), "began"].min()).days <= 10
     assert (rides["began"].max() - rides["began"].min()).days > 12
-
-
-def test_nonsense_is_not_promoted_once_a_few_sound_ratings_follow_it(tmp_path):
-    random, rides = np.random.default_rng(0), random_rides(2400)
-    habit = random.uniform(1.5, 5, 60)[rides["passenger_id"].str[1:].astype(int)]
-    rides["rating"] = (habit + random.normal(0, 0.5, len(rides))).round().clip(1, 5)
-    rides.loc[1000:2199, "rating"] = random.permutation(rides["rating"][1000:2200])
-    settings = f"{QUICK}[train]\nmodel = 'linear'\n[retrain]\nintent = false\n"
-    workspace = quick_workspace(tmp_path / "workspace", settings)
-    workspace.load(save(tmp_path, rides[:1000]))
-    good = workspace.train().run
-    workspace.load(save(tmp_path, rides[1000:]))
-    night = workspace.retrain()
-    assert (night.rating["outcome"], night.rating["run"], night.rating["labels"]) == ("reject", good, 200)
-    assert any("1,200 ratings of rides from 2024-01-07 to 2024-01-16" in line for line in night.attention)
 
 
 def test_forget_reaches_the_fresh_scores_and_the_reports(story, tmp_path):

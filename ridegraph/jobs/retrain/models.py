@@ -54,6 +54,7 @@ def stage_models(
         finally:
             report.drift = [asdict(shift) for shift in night.shifts]
             report.attention += _in_words(night.shifts) + night.attention
+            report.warnings += [notice for notice in night.input.notices if notice not in night.attention]
 
     def intent() -> Verdict:
         asked = IntentRequest(seed=request.seed, device=request.device)

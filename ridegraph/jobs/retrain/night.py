@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from graph.stores.store import Store
+from ridegraph.ingest.periods import parse_period
 from ridegraph.ingest.tables import TABLES
 from ridegraph.jobs.cohorts.saving import stage_due_waves
 from ridegraph.jobs.publish import holds_current, publish, repair
@@ -22,6 +23,8 @@ from ridegraph.workspace.record import Record
 from ridegraph.workspace.reports import read_reports, stage_report
 from ridegraph.workspace.settings import RetrainSettings, Settings, overridden, read_settings
 from ridegraph.workspace.stores import open_store
+from ridegraph.workspace.suspect_ratings import SuspectRatings
+from ridegraph.workspace.traffic import stored_rides
 
 
 def retrain(folder: Folder, request: RetrainRequest, progress: Progress) -> RetrainReport:
@@ -31,6 +34,10 @@ def retrain(folder: Folder, request: RetrainRequest, progress: Progress) -> Retr
     inbox = request.inbox or (folder.path / Path(rules.inbox).expanduser() if rules.inbox else None)
     with folder.change("retrain", create=inbox is not None, wait=60 * rules.wait) as change:
         record = Record(folder, change.manifest)
+        if request.trust_ratings is not None:
+            period = parse_period(request.trust_ratings, "--trust-ratings")
+            SuspectRatings(record).stage_trust(change, stored_rides(record), period)
+            request = replace(request, force=True)
         report = _carried_over(record)
         is_owed = request.force or report.changed or _has_new_data(change.manifest)
         found = Inbox.survey(inbox, record, rules.settle_seconds) if inbox else None

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from torch_geometric.data import HeteroData
 
@@ -20,15 +19,19 @@ from ml.rating.model import Choices, RatingModel
 from ml.rating.monitor import Monitor, latest, unseen_rides
 from ml.rating.split import split_by_time, within
 from ml.rating.warm_start import can_inherit
-from ridegraph.jobs.recipe import RecipeRequest, giveaway_warnings, prepare
+from ridegraph.jobs.recipe import RecipeRequest, prepare
 from ridegraph.jobs.retrain.verdict import Verdict, choices_hold
 from ridegraph.jobs.train_stages import Training
 from ridegraph.results import Progress
+from ridegraph.usefulness import doubt_about
+from ridegraph.workspace.columns import feedback_columns
 from ridegraph.workspace.folder import Change
 from ridegraph.workspace.record import Record
 from ridegraph.workspace.registry import serve
 from ridegraph.workspace.runs import Run
 from ridegraph.workspace.settings import RetrainSettings, Settings
+from ridegraph.workspace.suspect_ratings import SuspectRatings
+from ridegraph.workspace.traffic import stored_rides
 
 _LEAST_UNHAPPY = 10  # with fewer, the lower chances always look better, and the interval means nothing
 
@@ -44,16 +47,25 @@ class RatingNight:
     progress: Progress
 
     def __post_init__(self) -> None:
-        self.record = Record(self.change.folder, manifest := self.change.manifest)
+        manifest = self.change.manifest
         self.run = Run.find(self.change.folder, manifest) if manifest.rating_run else None
-        self.data, recipe, self.choice = prepare(self.record, self.settings, self._like_the_serving_run())
-        self.recipe: Recipe = replace(recipe, window=self.rules.span)
+        self._read_rides()
         self.shifts: list[Shift] = []
         self.attention: list[str] = []
 
+    def _read_rides(self) -> None:
+        self.record = Record(self.change.folder, self.change.manifest)
+        self.input = prepare(self.record, self.settings, self._like_the_serving_run())
+        self.data = self.input.data
+        self.recipe: Recipe = replace(self.input.recipe, window=self.rules.span)
+
     def decide(self) -> Verdict:
         if not (self.run and self.run.predicts):
-            return self._first_model()
+            return self._serve_untested("No model was serving, so there was none to compare it with.")
+        if leaks := self._leaks_into_the_serving_model():  # its errors would be flattered at the gate
+            reason = f"The serving model had learned from {leaks}, which gives the rating away, so it was replaced."
+            self.attention.append(reason)
+            return self._serve_untested(reason)
         rides, name, least = self.data.rides, self.run.path.name, self.rules.min_ratings
         unseen = unseen_rides(rides, self._rides_seen())
         scored = self.run.table("predictions")["ride_id"]
@@ -65,13 +77,13 @@ class RatingNight:
         self.progress("Looking for drift", 0, 0)
         monitor = Monitor(self._serving, self.data, ~unseen, self.run.table("evaluation"))
         self.shifts = monitor.shifts(latest(rides, unseen, scored, least))
-        rated = unseen & rides["rating"].notna()
+        self._set_aside_nonsense(monitor, unseen)
+        rated = unseen & self.data.rides["rating"].notna()
         if (count := int(rated.sum())) < least:
-            reason = f"{count:,} ratings of newer rides have come since it was trained; {least:,} are needed."
+            reason = f"{count:,} usable ratings of newer rides have come since it was trained; {least:,} are needed."
             return Verdict("wait", reason, name, count)
 
-        suspect = monitor.suspect(rated, least)
-        (split,) = split_by_time(self.data, self._cut(suspect))
+        (split,) = split_by_time(self.data, judged_from(rides.loc[rated, "began"], least))
         split = replace(split, test=replace(split.test, rides=split.test.rides[unseen[split.test.rides.index]]))
         same_model = self.run.summary["model"] == self.recipe.model and not self.cold
         warm = same_model and can_inherit(self._serving, self.recipe.config)
@@ -79,9 +91,7 @@ class RatingNight:
         kept = same_model and self._may_keep_choices()
         choices = self._serving.choices if kept else training.evaluate(split)
         verdict = self._judge(
-            predict_held_out(self._serving, split.test, split.history),
-            training.audition(split, choices),
-            rides.loc[suspect.index[suspect], "ride_id"],
+            predict_held_out(self._serving, split.test, split.history), training.audition(split, choices)
         )
         verdict.warm_start, verdict.judged_from = warm, training.metrics["test_from"]
         if verdict.outcome == "promote":
@@ -105,19 +115,23 @@ class RatingNight:
         is_abandoned = newest.path != self.run.path and newest.summary.get("retrained")
         return self.run.rides_seen().union(newest.rides_seen(), sort=False) if is_abandoned else self.run.rides_seen()
 
-    def _cut(self, suspect: pd.Series) -> pd.Timestamp:
-        """After any suspect ratings, if enough follow. The candidate then learns those, and is judged on sound ones."""
-        began, least = self.data.rides.loc[suspect.index, "began"], self.rules.min_ratings
-        cut = judged_from(began, least)
-        if not suspect.any():
-            return cut
-        first, last = began[suspect].agg(["min", "max"])
-        self.attention.append(
-            f"{suspect.sum():,} ratings of rides from {first:%Y-%m-%d} to {last:%Y-%m-%d} hardly follow the model or "
-            "people's past ratings. If an export joined them to the wrong rides, correct it or `ridegraph undo` it."
-        )
-        sound = began.iloc[np.flatnonzero(suspect)[-1] + 1 :]
-        return max(cut, sound.iloc[0]) if len(sound) >= least else cut
+    def _leaks_into_the_serving_model(self) -> str:
+        """Return the names of the columns that it learned from and that are now withheld as leaks, if any."""
+        learned = self._serving.featuriser.supplied_columns
+        leaks = (learned & set(self.input.giveaways)) | feedback_columns(self.record, learned)
+        return " and ".join(sorted({repr(name) for _, name in leaks}))
+
+    def _set_aside_nonsense(self, monitor: Monitor, unseen: pd.Series) -> None:
+        """Take stretches of new ratings that follow nothing out of history and training, tonight and from now on."""
+        rides, listed = self.data.rides, SuspectRatings(self.record)
+        unchecked = unseen & rides["rating"].notna() & ~listed.is_trusted(rides)
+        if unchecked.sum() < self.rules.min_ratings:
+            return
+        suspect = monitor.suspect(unchecked, self.rules.min_ratings)
+        if suspect.any():
+            listed.stage_set_aside(self.change, stored_rides(self.record), rides.loc[suspect.index[suspect]])
+            self._read_rides()
+            self.attention += SuspectRatings(self.record).notices(stored_rides(self.record))
 
     def _like_the_serving_run(self) -> RecipeRequest:
         """Flags, over ridegraph.toml, over what it was trained with. What counts as unhappy must stay the same."""
@@ -129,12 +143,12 @@ class RatingNight:
         }
         return replace(self.request, **inherited, unhappy_stars=summary["config"]["unhappy_stars"])
 
-    def _first_model(self) -> Verdict:
+    def _serve_untested(self, reason: str) -> Verdict:
         (split,), training = split_by_time(self.data), self._training(self.recipe)
         name = self._serve(
             training, training.evaluate(split), {"parent": None, "chosen_on": self._counts(split.history)}
         )
-        return Verdict("promote", "No model was serving, so there was none to compare it with.", name)
+        return Verdict("promote", reason, name)
 
     def _may_keep_choices(self) -> bool:
         assert self.run
@@ -146,7 +160,7 @@ class RatingNight:
         parts = {"all": data, "used": within(data, self.recipe.window)}
         return {name: int(part.rides["rating"].count()) for name, part in parts.items()}
 
-    def _judge(self, old: pd.DataFrame, new: pd.DataFrame, suspect_rides: pd.Series) -> Verdict:
+    def _judge(self, old: pd.DataFrame, new: pd.DataFrame) -> Verdict:
         assert self.run
         rating, passengers = new["rating"], new["passenger_id"]
         unhappy = is_unhappy(rating, self.recipe.config.unhappy_stars)
@@ -156,14 +170,7 @@ class RatingNight:
             contests["Brier score"] = Contest.of(unhappy, *chances, passengers)
         # Another kind of model must be better: in a fortnight that nothing predicts, even the mean is hardly worse.
         tolerance = self.rules.tolerance if self.run.summary["model"] == self.recipe.model else 0
-        verdict = Verdict.of(contests, tolerance, self.run.path.name, len(new), "ratings")
-        # On nonsense, the model that has learned most nonsense wins. So it must also beat their own mean.
-        doubted = new[new["ride_id"].isin(suspect_rides)]
-        error = ((doubted["predicted_rating"] - doubted["rating"]) ** 2).mean()
-        if len(doubted) >= self.rules.min_ratings / 2 and error >= doubted["rating"].var(ddof=0):
-            verdict.outcome = "reject"
-            verdict.reason = f"It predicts {len(doubted):,} of the latest ratings no better than their own mean does."
-        return verdict
+        return Verdict.of(contests, tolerance, self.run.path.name, len(new), "ratings")
 
     def _training(self, recipe: Recipe) -> Training:
         return Training(
@@ -172,7 +179,9 @@ class RatingNight:
 
     def _serve(self, training: Training, choices: Choices, lineage: dict[str, Any]) -> str:
         model = training.fit_for_serving(choices)
-        about = {"warnings": giveaway_warnings(self.data, self.recipe), "retrained": True, "window": self.rules.window}
-        name = training.stage(self.change, model, self.choice.model_dump() | about | lineage).path.name
+        about = {"retrained": True, "window": self.rules.window}
+        name = training.stage(self.change, model, self.input.description | about | lineage).path.name
         serve(self.change, name)
+        if doubt := doubt_about(training.metrics):
+            self.input.notices.append(doubt)
         return name

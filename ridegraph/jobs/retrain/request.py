@@ -17,6 +17,7 @@ class RetrainRequest:
     device: str | None = None
     wait: float | None = None
     encoding: str | None = None
+    trust_ratings: str | None = None  # a period
 
     def check(self, settings: Settings) -> None:
         """Before any file is loaded."""
