@@ -1,83 +1,83 @@
-"""From a text file's bytes to UTF-8."""
+"""Turning a text file's bytes into UTF-8. It is read as UTF-8, UTF-16 or the encoding that the user named."""
 
 import codecs
+import math
 import re
 from pathlib import Path
 
+from charset_normalizer import CharsetMatch, from_bytes
+from charset_normalizer.constant import IANA_SUPPORTED
+from charset_normalizer.utils import iana_name
+
 from ridegraph.errors import InputError
 
-_MARKS = {  # UTF-32's first, since one of them begins with UTF-16's
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8-sig",
-}
-_NAMES = {"cp1252": "Windows-1252", "gb18030": "GBK"}
-_NOT_A_TABLE = re.compile(rb"%PDF|\s*<(?:\?xml|!doctype|html|table|meta)|[^\n]{0,1000}[\x00-\x08\x0e-\x19]", re.I)
-_SAMPLE = 2**20
+_UNICODE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be"]
+_OTHER_KIND_OF_FILE = re.compile(
+    r"%PDF|.PNG\r|\s*<(?:\?xml|!doctype|html|table|meta)|\s*[^\n]*(?:[\x01-\x08\x0e-\x19]|\0{8})", re.IGNORECASE
+)
+_NUL_IN_FIRST_LINE = re.compile(r"\s*[^\n]*\0")
+_CELLS_OR_ROWS = re.compile(r"[,;|\t]|[\r\n][^\0]|\A[ -~\r\n]*\Z")
+_START = 1000  # how many characters show whether a text is a table
 
 
 def check_encoding(name: str) -> str:
-    try:
-        b"a\0\0\0".decode(name, errors="ignore")
-    except (LookupError, ValueError):
-        raise InputError(f"--encoding {name!r} is not known. Give a name such as cp1252, gbk or cp1251.") from None
+    """Return `name`, or refuse it if it names no text encoding."""
+    _library_name(name)
     return name
 
 
-def as_utf8(path: Path, content: bytes, encoding: str | None, warnings: list[str]) -> bytes:
-    """With every line ending in a line feed. `encoding` is that of a file which is not Unicode."""
-    unicode = next((name for mark, name in _MARKS.items() if content.startswith(mark)), None)
-    if re.match(rb"(?:[^\0]\0){4}|(?:\0[^\0]){4}", content) and not unicode:
-        unicode = "utf-16-le" if content[0] else "utf-16-be"
-    if not unicode:
-        _check_is_text(path, content)
-    if unicode or not content.isascii():
-        content = _decoded(path, content, unicode, encoding, warnings).encode()
-        _check_is_text(path, content)
-    return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+def as_utf8(path: Path, content: bytes, encoding: str | None) -> bytes:
+    """Return a text table as UTF-8 with line feeds. `encoding` applies only to a file that is not UTF-8 or UTF-16."""
+    # With no threshold, the library gives each allowed encoding in which the whole file is valid, however odd its text.
+    allowed = [*_UNICODE, _library_name(encoding)] if encoding else _UNICODE
+    readings = from_bytes(content, cp_isolation=allowed, threshold=math.inf, preemptive_behaviour=False)
+    reading = next(filter(_is_a_table, sorted(readings, key=lambda reading: reading.encoding != "utf_8")), None)
+    if reading is None:
+        raise _refusal(path, content, encoding)
+    if reading.encoding not in _UNICODE:
+        _refuse_damaged_utf8(path, content)
+    utf8 = content if reading.encoding == "utf_8" else reading.output()
+    return utf8.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
-def _check_is_text(path: Path, content: bytes) -> None:
-    if _NOT_A_TABLE.match(content):
-        raise InputError(f"{path} is not a text table. Export it again as CSV, xlsx, Parquet or JSON lines.")
-
-
-def _decoded(path: Path, content: bytes, unicode: str | None, encoding: str | None, warnings: list[str]) -> str:
+def _library_name(encoding: str) -> str:
     try:
-        return content.decode(unicode or "utf-8")
-    except UnicodeDecodeError as error:
-        sample = content[max(content.rfind(b"\n", 0, error.start) - _SAMPLE // 2, 0) :][:_SAMPLE]
-        if unicode or _is_mostly_utf8(sample):
-            raise _undecodable(path, error, "It is damaged, or mixes encodings. Export it again as UTF-8.") from None
-    chosen = encoding or ("gb18030" if _looks_chinese(sample) else "cp1252")
-    try:
-        text = content.decode(chosen)
-    except UnicodeDecodeError as error:
-        raise _undecodable(path, error, "Name its encoding with --encoding, or save it as UTF-8.") from None
-    if not encoding and (word := re.search(r"\w{0,20}[^\x00-\x7f]\w{0,20}", sample.decode(chosen, errors="ignore"))):
-        warnings.append(
-            f"{path} is not UTF-8, and was read as {_NAMES[chosen]}. If {word[0]!r} looks wrong, name its encoding "
-            "with --encoding, or save it as UTF-8."
+        name = iana_name(codecs.lookup(encoding).name.removesuffix("-sig"), strict=False)
+    except (LookupError, ValueError):
+        name = ""
+    if name not in IANA_SUPPORTED:
+        raise InputError(f"--encoding {encoding!r} is not known. Give a name such as cp1252, gbk or cp1251.")
+    return name
+
+
+def _is_a_table(reading: CharsetMatch) -> bool:
+    """Valid is not enough: almost any bytes are valid UTF-16, but only real UTF-16 gives separators or rows."""
+    start = str(reading)[:_START]
+    if _OTHER_KIND_OF_FILE.match(start) or _NUL_IN_FIRST_LINE.match(start):
+        return False
+    return reading.encoding in ("utf_8", "utf_16") or bool(_CELLS_OR_ROWS.search(start))
+
+
+def _refusal(path: Path, content: bytes, encoding: str | None) -> InputError:
+    if _OTHER_KIND_OF_FILE.match(content[:_START].decode(errors="replace")):
+        return InputError(f"{path} is not a text table. Export it again as CSV, xlsx, Parquet or JSON lines.")
+    line = _refuse_damaged_utf8(path, content)
+    return InputError(
+        f"{path}, line {line}: the text is not {f'{encoding}, ' if encoding else ''}UTF-8 or UTF-16. Name its encoding "
+        "with --encoding, or save it as UTF-8. Try --encoding cp1252 for most files from Excel, cp1251 for Cyrillic "
+        "or gbk for Chinese."
+    )
+
+
+def _refuse_damaged_utf8(path: Path, content: bytes) -> int:
+    """Refuse UTF-8 with a few bad bytes, which another encoding would garble. Else return the first line with one."""
+    text = content.decode(errors="replace")
+    bad = text.count("\ufffd")
+    good = len(text) - len(text.encode("ascii", errors="ignore")) - bad
+    line = text.count("\n", 0, max(text.find("\ufffd"), 0)) + 1
+    if good > 4 * bad or content.startswith(codecs.BOM_UTF8):
+        raise InputError(
+            f"{path}, line {line}: the file is UTF-8, but is damaged here or mixes encodings, which no --encoding "
+            "can mend. Export it again as UTF-8."
         )
-    return text
-
-
-def _is_mostly_utf8(sample: bytes) -> bool:
-    text = sample.decode(errors="replace")
-    return len(re.findall(r"[^\x00-\x7f\ufffd]", text)) > 4 * text.count("\ufffd")
-
-
-def _looks_chinese(sample: bytes) -> bool:
-    """GBK's high bytes come in runs, while an accent stands alone or, as in 'ação', in a pair inside a word.
-
-    General detectors are not used: on a table with a few names in it they confuse these two encodings both ways.
-    """
-    runs = re.findall(rb"[\x80-\xff]{4,}|(?<![A-Za-z\x80-\xff])[\x80-\xff]{2,}", sample)
-    return 2 * sum(map(len, runs)) > len(re.findall(rb"[\x80-\xff]", sample))
-
-
-def _undecodable(path: Path, error: UnicodeDecodeError, remedy: str) -> InputError:
-    line = error.object.count(b"\n", 0, error.start) + 1
-    return InputError(f"{path}, line {line}: the text cannot be decoded. {remedy}")
+    return line

@@ -14,7 +14,7 @@ import pyarrow as pa
 from python_calamine import CalamineError
 
 from ridegraph.errors import InputError
-from ridegraph.ingest.decoding import as_utf8
+from ridegraph.ingest.decoding import as_utf8, check_encoding
 from ridegraph.ingest.delimited import read_delimited
 from ridegraph.ingest.framing import without_summaries
 from ridegraph.ingest.json_lines import is_json, read_json
@@ -33,6 +33,8 @@ def read_sheets(
     path: Path, *, encoding: str | None = None, tab: str | None = None, likely_tabs: Sequence[str] = ()
 ) -> list[Sheet]:
     """Every table of a file: an archive or a workbook may hold several."""
+    if encoding:
+        check_encoding(encoding)
     sheets: list[Sheet] = []
     warnings: list[str] = []
     try:
@@ -79,7 +81,7 @@ def _one_table(path: Path, content: bytes, encoding: str | None) -> Sheet:
     if content.startswith(b"PAR1"):
         return read_parquet(path, content)
     warnings: list[str] = []
-    content = as_utf8(path, content, encoding, warnings)
+    content = as_utf8(path, content, encoding)
     if is_json(content):
         return read_json(path, content, warnings)
     return without_summaries(read_delimited(path, content, warnings))
