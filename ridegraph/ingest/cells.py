@@ -41,7 +41,7 @@ def type_sheets(
     orders, rules = decide_orders(dates, rules, date_order)
     for done, (typed, found, order) in enumerate(zip(files, dates, orders, strict=True)):
         progress(done)
-        typed.notes += found.notes
+        typed.notes += found.notes + _contact_notice(typed, columns)
         read_times(typed, table, times.pop(0), rules, order)
         _read_words(typed, table, columns)
         read_amounts(typed, table, columns.decimal)
@@ -56,6 +56,20 @@ def type_sheets(
             check_strays(typed, table, centre)
         city = city or centre
     return files, rules
+
+
+def _contact_notice(typed: Typed, columns: ColumnRules) -> list[str]:
+    found = {
+        column: typed.sheet.headers[i] or column
+        for column, i in typed.layout.contacts.items()
+        if column not in columns.ignored and typed.sheet.cells[i].count()
+    }
+    if not found:
+        return []
+    return [
+        f"left out {', '.join(map(repr, found.values()))}, because names and contact details are not stored. To keep "
+        f"such a column, name it, as in --factor {next(iter(found))}."
+    ]
 
 
 def _read_words(typed: Typed, table: Table, columns: ColumnRules) -> None:

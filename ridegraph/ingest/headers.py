@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from ridegraph.errors import InputError
+from ridegraph.ingest.contact_columns import holds_contacts
 from ridegraph.ingest.points import holds_points
 from ridegraph.ingest.rules import ColumnRules, letters, plain_name
 from ridegraph.ingest.sheet import Sheet
@@ -25,6 +26,7 @@ class Layout:
     fields: dict[str, int]  # a latitude and its longitude share a column of points
     extras: dict[str, int]
     days: dict[str, int] = field(default_factory=dict)  # the date of each time whose own column has only the clock
+    contacts: dict[str, int] = field(default_factory=dict)  # by plain name: names, phones and the like, never stored
 
     def headers(self, sheet: Sheet) -> dict[str, str]:
         """The header behind each field, as --map would name it."""
@@ -91,8 +93,9 @@ def find_layout(sheet: Sheet, table: Table, rules: ColumnRules, *, needs_rating:
     search.check_people()
     if needs_rating and "rating" in table.fields:
         search.check_rating()
+    contacts = search.take_contacts()
     extras = {FACTOR + extra_name(column, table): i for column, i in search.free.items() if search.is_extra(column)}
-    return Layout(search.fields, extras, search.days)
+    return Layout(search.fields, extras, search.days, contacts)
 
 
 class _Search:
@@ -181,6 +184,18 @@ class _Search:
                     f"{self._sheet.path}: cannot tell whether {self._sheet.headers[self.fields[name]]!r} is the time "
                     f"of the ride or of its rating. Say which, with --map rated_at={column} or --map {name}={column}."
                 )
+
+    def take_contacts(self) -> dict[str, int]:
+        """Set the contact columns aside. Ignored ones are among them, so that no rejected row quotes them either."""
+        contacts = {
+            column: i
+            for column, i in self._position.items()
+            if (column in self.free or column in self._rules.ignored)
+            and column not in self._rules.factors
+            and holds_contacts(self._table.name, extra_name(column, self._table), self._cells(column))
+        }
+        self.free = {column: i for column, i in self.free.items() if column not in contacts}
+        return contacts
 
     def is_extra(self, column: str) -> bool:
         """Not if it is empty, or the row numbers that pandas and R write first."""

@@ -9,17 +9,22 @@ from ridegraph.ingest.typed import Typed
 
 _IDS = ("ride_id", "passenger_id", "driver_id")  # so that `forget` can find them
 _COLUMNS = ["file", "row", "reason", "text", "line", *_IDS]
+_WITHHELD = "[not kept]"
 
 
 def rejects_of(typed: Typed, table: Table, lacking: pd.Series) -> pd.DataFrame:
-    """`lacking` is `Merged.lacking`, by the sheet's rows."""
+    """`lacking` is `Merged.lacking`, by the sheet's rows. The text leaves out the contact columns."""
     sheet = typed.sheet
     if lacking.empty and not sheet.ragged:
         return pd.DataFrame(columns=_COLUMNS)
     ragged = pd.Series(sheet.ragged, dtype="str")
     reason = pd.concat([pd.Series(sheet.ragged_because, ragged.index, "str"), _reasons(typed, table, lacking)])
     rows = reason.index.sort_values().astype("int64")
-    text = pd.concat([ragged, joined(sheet.cells.loc[lacking.index])])
+    cells = sheet.cells.loc[lacking.index]
+    if typed.layout.contacts:
+        cells[list(typed.layout.contacts.values())] = _WITHHELD
+        ragged[:] = _WITHHELD  # there is no telling which of its cells is the name
+    text = pd.concat([ragged, joined(cells)])
     ids = {name: typed.rows[name] for name in _IDS if name in typed.layout.fields}
     columns = {"file": str(sheet.path), "row": rows, "reason": reason, "text": text, "line": sheet.lines(rows), **ids}
     return pd.DataFrame(columns, index=rows).reindex(columns=_COLUMNS).astype(dict.fromkeys(_IDS, "str"))

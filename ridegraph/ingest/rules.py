@@ -13,8 +13,11 @@ Decimal = Literal["point", "comma"]
 PointOrder = Literal["lat-lon", "lon-lat"]
 
 _FEEDBACK = re.compile(
-    r"(?<!ope)rating|score|feedback|(^|_)(stars?|tips?|tipamount|tipped|gratuity|comments?|reviews?|complaint|complained|refund(ed)?"
-    r"|nps|csat|thumbs|satisfaction)(_|$)|calificaci|avalia|bewertung|propina|gorjeta|评分|评价|星级|小费"
+    r"(?<!ope)(?<!mig)(?<!gene)rating|score|feedback|satisf|thumbs|reputa|stars(?!t)|(?<![a-z])star(?![a-z])"
+    r"|(avg|average|mean|one|five)star(?!t)"
+    r"|(^|_)(tips?|tipamount|tipped|gratuity|comments?|reviews?|complaints?|complained|compliments?|refund(s|ed)?"
+    r"|nps|csat|rated|(un)?happy|(dis)?likes|(up|down)votes|notas?|sterne)(_|$)"
+    r"|calificaci|valoraci|puntuaci|puntaje|estrell?as|avalia|bewertung|propina|gorjeta|评分|评价|评级|星级|好评|差评|小费"
 )
 
 

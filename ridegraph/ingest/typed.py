@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from ridegraph.ingest.contact_columns import without_contacts
 from ridegraph.ingest.headers import Layout
 from ridegraph.ingest.sheet import Sheet, count
 
@@ -37,11 +38,11 @@ class Typed:
         return self.sheet.cells[self.column(name)]
 
     def written(self, name: str, rows: pd.Index) -> pd.Series:
-        """Some cells, short enough for a message."""
+        """Some cells, fit for a message: short, and without contact details that slipped into the wrong column."""
         text = self.text(name)[rows].fillna("")
         if name in self.layout.days:
             text = (self.sheet.cells.loc[rows, self.layout.days[name]].fillna("") + " " + text).str.strip()
-        return text.str.slice(0, 40)
+        return without_contacts(text).str.slice(0, 40)
 
     def where(self, name: str, rows: pd.Series) -> str:
         """The first of some cells."""
