@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -15,7 +15,7 @@ import pyarrow.csv
 
 from ridegraph.errors import InputError
 from ridegraph.ingest.framing import HEADER_WITHIN, find_header, known_headers, skipped_above
-from ridegraph.ingest.limits import MAX_CELL, check_columns, long_cell
+from ridegraph.ingest.limits import BROKEN_ROW_BYTES, MAX_CELL, Allowance, check_columns, long_cell
 from ridegraph.ingest.sheet import PADDING, Sheet, text_cells
 
 _SEPARATORS = ",;\t|"
@@ -48,7 +48,7 @@ class _Top:
         return headers if any(surplus) else (headers + [""] * width)[:width]
 
 
-def read_delimited(path: Path, content: bytes, warnings: list[str]) -> Sheet:
+def read_delimited(path: Path, content: bytes, allowance: Allowance) -> Sheet:
     """`content` is UTF-8 with line feeds."""
     declared = re.match(rb'"?sep=([^\w\n"])"?[,;\t|]*\n', content, re.I)  # a hint for Excel, which shows no row for it
     content = content[declared.end() :] if declared else content
@@ -61,13 +61,16 @@ def read_delimited(path: Path, content: bytes, warnings: list[str]) -> Sheet:
     check_columns(path, len(headers))
     if (sample.count("\n") < top.line and len(content) > _SAMPLE) or top.line > top.row + len(headers):
         raise InputError(f"{path}, row {top.row}: the header does not end, or a quote is never closed. Correct it.")
+    line_count = content.count(b"\n")
+    allowance.spend_on_cells(path, line_count, line_count * len(headers), text_bytes=len(content))
+    warnings = skipped_above(path, top.above, top.header, top.row)
     body = b"".join(content.split(b"\n", top.line)[top.line :])
     if len(headers) > 1 and all(
         header.startswith(" ") for header in sample.split("\n")[top.line - 1].split(top.separator)[1:]
     ):
         body = body.replace(f'{top.separator} "'.encode(), f'{top.separator}"'.encode())  # or the quote would not count
 
-    table, ragged = _split(path, body, top, len(headers))
+    table, ragged = _split(path, body, top, len(headers), allowance)
     if (
         len(headers) == 1
         and b'"' in content[:_SAMPLE]
@@ -76,7 +79,8 @@ def read_delimited(path: Path, content: bytes, warnings: list[str]) -> Sheet:
     ):
         # A spreadsheet that expected another separator saves each line as one quoted cell.
         lines = ["\n" * (top.row - 1) + headers[0], *table.column(0).to_pylist()]
-        return read_delimited(path, "\n".join(lines).encode(), warnings + skipped_above(path, top.above, top.row))
+        unquoted = read_delimited(path, "\n".join(lines).encode(), allowance)
+        return replace(unquoted, warnings=warnings + unquoted.warnings)
     rows = np.setdiff1d(np.arange(table.num_rows + len(ragged)) + top.row + 1, list(ragged), assume_unique=True)
     breaks = {0: top.line - top.row + bool(declared)} | {row: text.strip().count("\n") for row, text in ragged.items()}
     inner = _inner_breaks(path, table, rows, top.separator) if b'"' in body else pd.Series(dtype="int64")
@@ -85,7 +89,7 @@ def read_delimited(path: Path, content: bytes, warnings: list[str]) -> Sheet:
         headers,
         text_cells(path, headers, table.columns, rows),
         {row: text for row, text in ragged.items() if text.strip(PADDING + _SEPARATORS)},
-        warnings + skipped_above(path, top.above, top.row),
+        warnings,
         separator=top.separator,
         breaks=pd.concat([pd.Series(breaks), inner]).sort_index(),
     )
@@ -102,12 +106,12 @@ def _top(sample: str, separator: str) -> _Top | None:
     return _Top(separator, rows[:at], rows[at], rows[at + 1 :], *found[at][1:])
 
 
-def _split(path: Path, body: bytes, top: _Top, width: int) -> tuple[pa.Table, dict[int, str]]:
+def _split(path: Path, body: bytes, top: _Top, width: int, allowance: Allowance) -> tuple[pa.Table, dict[int, str]]:
     ragged: dict[int, str] = {}
 
     def set_aside(row: pyarrow.csv.InvalidRow) -> str:
         ragged[row.number + top.row] = row.text
-        return "skip"
+        return "skip" if BROKEN_ROW_BYTES * len(ragged) <= allowance.left else "error"
 
     names = [str(i) for i in range(width)]
     try:
@@ -125,9 +129,11 @@ def _split(path: Path, body: bytes, top: _Top, width: int) -> tuple[pa.Table, di
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )
     except pa.ArrowInvalid as error:
+        allowance.spend(path, BROKEN_ROW_BYTES * len(ragged))
         if "straddl" not in str(error):  # a row longer than a block
             raise
         raise long_cell(path, "in one row") from error
+    allowance.spend(path, BROKEN_ROW_BYTES * len(ragged))
     for row, text in ragged.items():
         if "\n" in text.strip() and text.count('"') % 2:  # it has swallowed the rows after it
             raise _open_quote(path, row)

@@ -18,6 +18,7 @@ from ridegraph.ingest.decoding import as_utf8, check_encoding
 from ridegraph.ingest.delimited import read_delimited
 from ridegraph.ingest.framing import without_summaries
 from ridegraph.ingest.json_lines import is_json, read_json
+from ridegraph.ingest.limits import Allowance
 from ridegraph.ingest.parquet import read_parquet
 from ridegraph.ingest.sheet import Sheet
 from ridegraph.ingest.sources import read_contents
@@ -38,11 +39,14 @@ def read_sheets(
     sheets: list[Sheet] = []
     warnings: list[str] = []
     try:
+        allowance = Allowance(path.stat().st_size)
         for name, content in read_contents(path, warnings):
             if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-                found = [without_summaries(s) for s in read_workbook(name, content, tab, likely_tabs, warnings)]
+                found = list(
+                    map(without_summaries, read_workbook(name, content, tab, likely_tabs, allowance, warnings))
+                )
             else:
-                found = [_one_table(name, content, encoding)]
+                found = [_one_table(name, content, encoding, allowance)]
             sha256 = hashlib.sha256(content).hexdigest()
             sheets += [replace(sheet, sha256=sha256) for sheet in found]
     except FileNotFoundError:
@@ -77,11 +81,10 @@ def no_rows(sheet: Sheet) -> InputError:
     return InputError(f"{sheet.path} is empty: it has a header and no rows. Export it again with its rows.")
 
 
-def _one_table(path: Path, content: bytes, encoding: str | None) -> Sheet:
+def _one_table(path: Path, content: bytes, encoding: str | None, allowance: Allowance) -> Sheet:
     if content.startswith(b"PAR1"):
-        return read_parquet(path, content)
-    warnings: list[str] = []
+        return read_parquet(path, content, allowance)
     content = as_utf8(path, content, encoding)
     if is_json(content):
-        return read_json(path, content, warnings)
-    return without_summaries(read_delimited(path, content, warnings))
+        return read_json(path, content, allowance)
+    return without_summaries(read_delimited(path, content, allowance))

@@ -15,6 +15,7 @@ from ridegraph.ingest.tables import is_known_header
 
 HEADER_WITHIN = 50  # rows that are not empty
 _VALUE = re.compile(r"\W*[0-9]")
+_CLOCK = re.compile(r"[0-9]:[0-9]{2}")
 _TOTAL = (
     r"(?:(?:grand|sub)[ -]?)?totals?(?: g[eé]n[eé]?ral| geral)?|totale|totaal|sum|summe|gesamt|итого|合计|总计|小计"
 )
@@ -42,9 +43,19 @@ def known_headers(row: Sequence[str]) -> int:
     return sum(map(is_known_header, set(row)))
 
 
-def skipped_above(path: Path, rows: Sequence[Sequence[str]], header_row: int) -> list[str]:
+def skipped_above(path: Path, rows: Sequence[Sequence[str]], header: Sequence[str], header_row: int) -> list[str]:
+    """Return a warning about the titles above the header. Refuse rows of data there, which skipping would lose."""
     if not rows:
         return []
+    named = [i for i, name in enumerate(header) if name.strip()]
+    for row in rows:
+        cells = [row[i].strip() for i in named if i < len(row) and row[i].strip()]
+        is_full = len(row) == len(header) and 4 * len(cells) >= 3 * len(named)
+        if is_full and sum(bool(_VALUE.match(cell)) for cell in cells) > 2 and any(map(_CLOCK.search, cells)):
+            raise InputError(
+                f"{path}: the header is in row {header_row}, below a row that looks like data ({cells[0][:40]!r}). "
+                "Move the header to the top, or delete the rows above it."
+            )
     title = next(cell for cell in rows[0] if cell.strip()).strip()[:40]
     return [f"{path}: took row {header_row} as the header, and skipped {count(len(rows), 'row')} above it ({title!r})."]
 
@@ -59,7 +70,7 @@ def without_summaries(sheet: Sheet) -> Sheet:
     found = {"of totals": pd.Index([]), "repeating the header": _repeated_headers(sheet)}
     if len(maybe) or sheet.ragged:
         text = pd.concat([joined(maybe), pd.Series(sheet.ragged, dtype="str")])
-        found["of totals"] = text.index[text.str.fullmatch(_TOTALS_ROW) & ~text.str.contains(r"[0-9]:[0-9]{2}")]
+        found["of totals"] = text.index[text.str.fullmatch(_TOTALS_ROW) & ~text.str.contains(_CLOCK.pattern)]
         found["of dashes"] = text.index[text.str.fullmatch(_RULE)]
     found["below the table"] = _footers(sheet, found["of totals"])
     found = {kind: rows for kind, rows in found.items() if len(rows)}

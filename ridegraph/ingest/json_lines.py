@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from ridegraph.errors import InputError
 from ridegraph.ingest.framing import known_headers
-from ridegraph.ingest.limits import check_columns, check_size
+from ridegraph.ingest.limits import BROKEN_ROW_BYTES, Allowance, check_columns
 from ridegraph.ingest.sheet import Sheet, text_cells
 
 _KEYS = """
@@ -20,14 +20,17 @@ GROUP BY key ORDER BY min(("row", place))
 """
 _IS_OBJECT = "coalesce(CASE WHEN json_valid(text) THEN json_type(text) = 'OBJECT' END, false)"
 _MAX_DEPTH = 4
+_CELLS_A_VALUE = 4  # parsing a value takes the memory of this many cells
 
 
 def is_json(content: bytes) -> bool:
     return bool(re.match(rb'(?:(?:#|//|```)[^\n]*\n){0,9}\s*(\[\s*)?\{\s*["}]', content))
 
 
-def read_json(path: Path, content: bytes, warnings: list[str]) -> Sheet:
+def read_json(path: Path, content: bytes, allowance: Allowance) -> Sheet:
     """Nested objects become columns, such as pickup.lat. Numbers keep their digits, however long."""
+    lines_and_objects = sum(map(content.count, (b"\n", b"{", b"[")))
+    allowance.spend_on_cells(path, lines_and_objects, _CELLS_A_VALUE * content.count(b","), text_bytes=len(content))
     whole = pa.array([content], pa.large_binary()).cast(pa.large_string())
     with duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""}) as sql:
         if re.match(rb"\s*\[", content):
@@ -41,19 +44,23 @@ def read_json(path: Path, content: bytes, warnings: list[str]) -> Sheet:
         is_object = _each(sql, lines, _IS_OBJECT).to_numpy(zero_copy_only=False)
         if not is_object.any():
             raise InputError(f"{path} is JSON, but not a table. Write one object on each line, or one list of objects.")
-        columns = _columns(path, sql, lines.filter(is_object), 1)
+        columns = _columns(path, sql, lines.filter(is_object), 1, allowance)
     rows, headers = np.arange(len(lines)) + 1, [name for name, _ in columns]
-    others = zip(rows[~is_object].tolist(), lines.filter(~is_object).to_pylist(), strict=True)
+    is_blank = pc.equal(pc.utf8_trim_whitespace(lines), "").fill_null(True).to_numpy(zero_copy_only=False)
+    is_broken = ~is_object & ~is_blank
+    allowance.spend(path, BROKEN_ROW_BYTES * int(is_broken.sum()))
     cells = text_cells(path, headers, [column for _, column in columns], rows[is_object])
-    ragged = {row: text for row, text in others if text and text.strip()}
-    return Sheet(path, headers, cells, ragged, warnings, ragged_because="is not a whole JSON object")
+    ragged = dict(zip(rows[is_broken].tolist(), lines.filter(is_broken).to_pylist(), strict=True))
+    return Sheet(path, headers, cells, ragged, ragged_because="is not a whole JSON object")
 
 
-def _columns(path: Path, sql: duckdb.DuckDBPyConnection, objects: pa.Array, depth: int) -> list[tuple[str, pa.Array]]:
+def _columns(
+    path: Path, sql: duckdb.DuckDBPyConnection, objects: pa.Array, depth: int, allowance: Allowance
+) -> list[tuple[str, pa.Array]]:
     sql.register("objects", pa.table({"text": objects, "row": np.arange(len(objects))}))
     keys = [key for (key,) in sql.sql(_KEYS).fetchall()]
     check_columns(path, len(keys))
-    check_size(path, 8 * len(keys) * len(objects))
+    allowance.spend_on_cells(path, 0, _CELLS_A_VALUE * len(keys) * len(objects))
     if not keys:
         return []
     pointers = list(map(_pointer, keys))
@@ -64,7 +71,7 @@ def _columns(path: Path, sql: duckdb.DuckDBPyConnection, objects: pa.Array, dept
         is_nested = depth < _MAX_DEPTH and pc.all(pc.starts_with(column, "{")).as_py()
         is_shape = is_nested and pc.all(pc.match_substring_regex(column, r'"type":\s*"(Point|LineString)"')).as_py()
         if is_nested and not is_shape and pc.all(_each(sql, column, "json_valid(text)")).as_py():
-            columns += [(f"{key}.{name}", part) for name, part in _columns(path, sql, column, depth + 1)]
+            columns += [(f"{key}.{name}", part) for name, part in _columns(path, sql, column, depth + 1, allowance)]
         else:
             columns.append((key, column))
         check_columns(path, len(columns))

@@ -7,19 +7,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ridegraph.ingest.limits import check_columns, check_size
+from ridegraph.ingest.limits import Allowance, check_columns
+from ridegraph.ingest.parquet_size import spend_on_parquet
 from ridegraph.ingest.sheet import Sheet, text_cells
 
-_CELL_BYTES = 8  # at the least, since a repeated value takes no room in the file
 
-
-def read_parquet(path: Path, content: bytes) -> Sheet:
+def read_parquet(path: Path, content: bytes, allowance: Allowance) -> Sheet:
     """The parts of a struct become columns: pickup.lat, pickup.lon."""
     file = pq.ParquetFile(pa.BufferReader(content))
-    about = file.metadata
-    check_columns(path, about.num_columns)
-    declared = sum(about.row_group(i).total_byte_size for i in range(about.num_row_groups))
-    check_size(path, max(declared, _CELL_BYTES * about.num_rows * about.num_columns))
+    check_columns(path, file.metadata.num_columns)
+    spend_on_parquet(path, content, file.metadata, allowance)
     table = file.read()
     while any(pa.types.is_struct(column.type) for column in table.columns):
         table = table.flatten()

@@ -108,8 +108,8 @@ def test_rows_that_only_resemble_a_frame_are_data(tmp_path):
         ),
         (lambda: ",".join(["c"] * 2001).encode() + b"\n", "2,001 columns, and the limit is 2,000"),
         (lambda: RIDES.replace("cab", "x" * 1_000_001, 1).encode(), "row 5, column 'driver_car'.*1,000,000 characters"),
-        (lambda: stray_cell(5, 16_000), "16,001 columns"),
-        (lambda: stray_cell(1_000_000, 1500), "too large"),
+        (lambda: stray_cell(5, 16_000), "stray cell at WQK6"),
+        (lambda: stray_cell(1_000_000, 1500), "stray cell at BES1000001"),
         (lambda: gzip.compress(bytes(3_000_000)), "too large"),
         (lambda: archive(bytes(3_000_000)), "too large"),
         (lambda: archive(archive(archive(archive(archive(RIDES))))), "packed over 3 times"),
@@ -120,3 +120,33 @@ def test_a_damaged_or_oversized_file_is_refused(tmp_path, monkeypatch, content, 
     (tmp_path / "export").write_bytes(content())
     with pytest.raises(InputError, match=f"export.*{message}"):
         read_sheet(tmp_path / "export")
+
+
+def test_a_workbook_that_excel_cut_short_is_refused_unless_the_next_sheet_goes_on(tmp_path, monkeypatch):
+    monkeypatch.setattr("ridegraph.ingest.workbooks._EXCEL_ROWS", (4,))
+    rides = random_rides(5)
+    with pytest.raises(InputError, match=r"ends at Excel's last row.*as CSV"):
+        read(workbook(tmp_path / "a.xlsx", Export=rides[:3]))
+    assert len(read(workbook(tmp_path / "b.xlsx", Export=rides[:3], More=rides[3:])).table) == 5
+
+
+def test_no_sheet_that_holds_more_of_the_table_is_left_out(tmp_path):
+    rides, drivers = random_rides(6), pd.DataFrame({"driver_id": ["d1"], "age": [40]})
+    assert len(read(workbook(tmp_path / "a.xlsx", Rides=rides[:2], Drivers=drivers, June=rides[2:])).table) == 6
+    headless = rides[3:].set_axis(rides.iloc[2].astype(str), axis=1)
+    for more in (rides[2:].assign(tolls=1), headless):
+        file = workbook(tmp_path / "b.xlsx", Rides=rides[:2], June=more)
+        with pytest.raises(InputError, match=r"'June' may hold more rows of 'Rides'.*--sheet"):
+            read(file)
+        assert len(read(file, sheet="Rides").table) == 2
+
+
+def test_a_sheet_that_is_named_for_another_table_is_not_read_with_this_one(tmp_path):
+    drivers, passengers = (pd.DataFrame({"id": [person], "age": [40]}) for person in ("dan", "ann"))
+    file = workbook(tmp_path / "a.xlsx", Drivers=drivers, Passengers=passengers)
+    assert read_sheet(file, likely_tabs=["drivers"]).cells[0].tolist() == ["dan"]
+
+
+def test_rides_above_the_header_are_not_skipped_as_titles(tmp_path):
+    with pytest.raises(InputError, match="header is in row 2, below a row that looks like data"):
+        read_sheet(write(tmp_path, "".join([LINES[1], LINES[0], *LINES[2:]])))
