@@ -7,8 +7,10 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from ridegraph.errors import InputError
-from ridegraph.ingest.numbers import Readings, currencies, without_float_tail
-from ridegraph.ingest.rules import Decimal
+from ridegraph.ingest.currencies import check_currency
+from ridegraph.ingest.extra_times import settle_extra_times
+from ridegraph.ingest.numbers import Readings, without_float_tail
+from ridegraph.ingest.rules import Decimal, plain_name
 from ridegraph.ingest.sheet import arrow, by_value
 from ridegraph.ingest.tables import FACTOR, Table
 from ridegraph.ingest.typed import Typed
@@ -24,7 +26,8 @@ def read_amounts(typed: Typed, table: Table, decimal: Decimal | None) -> None:
     numeric = [
         name
         for name, column in readings.items()
-        if name in fields or (column.readable >= _MOSTLY * column.text.count() and not _is_code(name))
+        if name in fields
+        or (column.readable >= _MOSTLY * column.text.count() and not _is_code(name) and name not in typed.times)
     ]
     for name, column in readings.items():
         mark = column.mark
@@ -34,13 +37,13 @@ def read_amounts(typed: Typed, table: Table, decimal: Decimal | None) -> None:
             typed.numbers[name] = column.values(mark)
             continue
         typed.put(name, column.values(mark), "is not a number")
-        if len(signs := currencies(column.text)) > 1:
-            typed.notes.append(f"{typed.header(name)!r} mixes {' and '.join(signs[:4])}. No amount was converted.")
+        check_currency(typed, name)
 
 
 def settle_extras(files: Sequence[Typed], stored: pd.DataFrame) -> None:
     """Numbers or labels, for all files at once. Stored numbers count too, so that one odd cell turns no column."""
-    for name in dict.fromkeys(name for typed in files for name in typed.layout.extras):
+    times = settle_extra_times(files, stored)
+    for name in dict.fromkeys(name for typed in files for name in typed.layout.extras if name not in times):
         having = [typed for typed in files if name in typed.layout.extras]
         if name in stored:
             is_label, earlier = stored[name].dtype == "str", stored[name].count()
@@ -48,16 +51,27 @@ def settle_extras(files: Sequence[Typed], stored: pd.DataFrame) -> None:
             is_label, earlier = _is_code(name) or any(_has_padded(typed.text(name)) for typed in having), 0
         numbers = earlier + sum(typed.numbers[name].count() for typed in having)
         turns = numbers < _MOSTLY * (earlier + sum(typed.text(name).count() for typed in having))
+        if turns and earlier and not is_label:
+            _check_turn_to_labels(having, name)
         for typed in having:
             values = typed.numbers.pop(name)
             if is_label or turns:
                 typed.rows[name] = by_value(typed.text(name), _labels)
             else:
                 typed.put(name, values, "is not a number, unlike the rest of its column")
-        if turns and earlier and not is_label:
-            having[0].notes.append(
-                f"{name.removeprefix(FACTOR)} held numbers and now holds text, so its values are labels from here on."
-            )
+
+
+def _check_turn_to_labels(files: Sequence[Typed], name: str) -> None:
+    """Stored numbers lose their order for good once they are labels, so that takes the user's word."""
+    typed = max(files, key=lambda typed: typed.text(name).count() - typed.numbers[name].count())
+    column, words = plain_name(typed.header(name)), typed.text(name).notna() & typed.numbers[name].isna()
+    if column not in typed.rules.factors:
+        raise InputError(
+            f"{typed.where(name, words)}: {typed.written(name, words.index[words][:1]).iloc[0]!r} is not a number, "
+            f"but the column's stored values are. Correct the file; or add --factor {column} to make all its values "
+            f"labels, or --ignore {column} to leave it out."
+        )
+    typed.notes.append(f"{column} held numbers and now holds text, so its values are labels from here on.")
 
 
 def _settled_mark(

@@ -2,22 +2,23 @@
 
 from collections.abc import Callable, Sequence
 
-import pandas as pd
-import pyarrow.compute as pc
-
 from ridegraph.ingest.amounts import read_amounts
 from ridegraph.ingest.date_order import decide_orders, study_dates
+from ridegraph.ingest.extra_times import read_extra_times
 from ridegraph.ingest.headers import Layout
 from ridegraph.ingest.identities import read_ids
 from ridegraph.ingest.keys import with_ride_ids
+from ridegraph.ingest.look_alikes import note_look_alikes
 from ridegraph.ingest.numbers import without_float_tail
 from ridegraph.ingest.places import Point, check_strays, read_places
 from ridegraph.ingest.ratings import read_ratings
 from ridegraph.ingest.rules import ColumnRules, DateOrder, ReadingRules, plain_name
-from ridegraph.ingest.sheet import Sheet, arrow, by_value
+from ridegraph.ingest.sheet import Sheet
+from ridegraph.ingest.statuses import marked_statuses
 from ridegraph.ingest.tables import Table
 from ridegraph.ingest.time_fields import read_times, split_fields
 from ridegraph.ingest.typed import Typed
+from ridegraph.ingest.unserved_requests import check_statuses, start_at_request
 
 
 def type_sheets(
@@ -28,11 +29,17 @@ def type_sheets(
     date_order: DateOrder | None = None,
     city: Point | None = None,
     needs_rating: bool = True,
+    scale_is_given: bool = False,
     progress: Callable[[int], None] = lambda done: None,
 ) -> tuple[list[Typed], ReadingRules]:
-    """Every field of each sheet, and the rules with the date orders that were learned. Extras are not yet settled."""
+    """Every field of each sheet, and the rules with the date orders that were learned. Extras are not yet settled.
+
+    `needs_rating` is false for rows that are only read, not stored. `scale_is_given` says that the user stated the
+    scale of the ratings for these very sheets.
+    """
     empty, columns = table.empty(rules.zone), rules.columns(table.name)
-    files = [Typed(sheet, layout, empty.reindex(sheet.cells.index)) for sheet, layout in sheets]
+    files = [Typed(sheet, layout, empty.reindex(sheet.cells.index), columns) for sheet, layout in sheets]
+    check_statuses(files, will_be_stored=needs_rating)
     times = [split_fields(typed, table) for typed in files]
     dates = [
         study_dates(typed.sheet.path, table.name, {typed.header(name): parts for name, parts in fields.items()})
@@ -42,12 +49,20 @@ def type_sheets(
     for done, (typed, found, order) in enumerate(zip(files, dates, orders, strict=True)):
         progress(done)
         typed.notes += found.notes + _contact_notice(typed, columns)
-        read_times(typed, table, times.pop(0), rules, order)
+        parts = times.pop(0)
+        read_times(typed, table, parts, rules, order)
+        if table.name == "rides":
+            read_extra_times(typed, parts.get("start_at"), rules, order)
+        del parts
         _read_words(typed, table, columns)
         read_amounts(typed, table, columns.decimal)
         if needs_rating and "rating" in typed.layout.fields:
-            read_ratings(typed, columns.scales.get(plain_name(typed.header("rating"))))
+            scale = columns.scales.get(plain_name(typed.header("rating")))
+            read_ratings(typed, scale, scale_is_given=scale_is_given)
         centre = read_places(typed, table, city, columns.point_order)
+        if table.name == "rides":
+            start_at_request(typed)
+            note_look_alikes(typed)
         if table.name == "rides":  # before a stray end is left out, so that the id depends on the row alone
             typed.rows = with_ride_ids(typed.rows)
         elif table.name == "pois":
@@ -79,9 +94,4 @@ def _read_words(typed: Typed, table: Table, columns: ColumnRules) -> None:
         elif table.fields[name].kind == "text":
             typed.rows[name] = without_float_tail(typed.text(name))
     if "status" in typed.layout.fields:
-        typed.rows["status"] = by_value(typed.rows["status"], lambda status: _marked(status, columns.cancelled))
-
-
-def _marked(status: pd.Series, cancelled: Sequence[str]) -> pd.Series:
-    status = pd.Series(pc.utf8_normalize(arrow(status), "NFKC"), status.index, "str")
-    return status.mask(status.str.lower().isin(cancelled), "cancelled: " + status)
+        typed.rows["status"] = marked_statuses(typed.rows["status"], columns)

@@ -113,17 +113,25 @@ def _order(dates: Dates, files: Sequence[Dates], rules: ReadingRules, given: Dat
         )
     (chosen,) = candidates
     assert chosen
+    is_vouched_for = any(chosen in other.proofs for other in files)
+    is_familiar = any(_shares_columns(dates.kind, kind) for kind in rules.date_orders)
     doubts = {
-        "such files have come in both orders": dates.kind in rules.unsteady,
-        "that puts its rows on one day of several months": chosen in dates.unlikely,
-        "those had other columns": not alike and bool(rules.date_orders),
+        "such files have come in both orders": dates.kind in rules.unsteady and not is_vouched_for,
+        "that would put its rows on one day of several months": chosen in dates.unlikely,
+        "those had other columns": bool(rules.date_orders) and not (is_familiar or is_vouched_for),
     }
     if doubt := next((doubt for doubt, holds in doubts.items() if holds), None):
-        dates.notes.append(
-            f"{dates.doubtful}, which was read {_NAMES[chosen]} like other files, though {doubt}. If that is wrong, "
-            "undo the load and give --date-order."
+        raise InputError(
+            f"{path}: {dates.doubtful}, which may be day or month first. Other files were {_NAMES[chosen]}, but "
+            f"{doubt}. Add --date-order dmy or mdy, or write the dates as YYYY-MM-DD."
         )
     return chosen
+
+
+def _shares_columns(kind: str, other: str) -> bool:
+    """Whether two kinds of export fill the same table, and have a time column in common."""
+    (table, _, columns), (other_table, _, other_columns) = kind.partition(": "), other.partition(": ")
+    return table == other_table and not set(columns.split(", ")).isdisjoint(other_columns.split(", "))
 
 
 def _check_spreadsheet_trip(path: Path, header: str, parts: pd.DataFrame, proof: np.ndarray, order: DateOrder) -> None:

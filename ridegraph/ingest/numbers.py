@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ridegraph.ingest.rules import Decimal
-from ridegraph.ingest.sheet import arrow
+from ridegraph.ingest.sheet import arrow, by_value
 
 _CURRENCY = (
     r"(?:[A-Z]{0,2}\p{Sc}|S/\.?|Rs\.?|Rp\.?|RM|kr\.?|zł|Kč|Ft|lei|元|円|USD|EUR|GBP|CHF|INR|CNY|RMB|JPY|PEN|BRL|MXN"
@@ -109,9 +109,13 @@ def parse_decimals(text: pd.Series) -> pd.Series:
     return pd.Series(_floats(plain), index=text.index)
 
 
-def currencies(text: pd.Series) -> list[str]:
-    found = pc.extract_regex(arrow(text).unique(), f"(?P<sign>{_CURRENCY})").flatten()[0]
-    return sorted(found.unique().drop_null().to_pylist())
+def currency_signs(text: pd.Series) -> pd.Series:
+    """Return the currency sign or code in each cell, missing where it has none."""
+
+    def signs(values: pd.Series) -> pd.Series:
+        return pd.Series(pc.extract_regex(arrow(values), f"(?P<sign>{_CURRENCY})").flatten()[0], dtype="str")
+
+    return by_value(text, signs)
 
 
 def numbers_as_text(numbers: pd.Series) -> pd.Series:

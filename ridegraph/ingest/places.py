@@ -15,6 +15,7 @@ from ridegraph.ingest.typed import Typed
 Point = tuple[float, float]
 _NEAR_KM, _FAR_KM = 150, 500
 _SAMPLE = 20_000
+_SOME = 0.05  # of a file's places must be near the city
 _SWAPPED = "had latitude and longitude the wrong way round, so they were swapped back in {place}"
 
 
@@ -36,12 +37,14 @@ def centre_of(lat: pd.Series, lon: pd.Series, *, trusted: bool) -> Point | None:
 
 
 def read_places(typed: Typed, table: Table, city: Point | None, order: PointOrder | None) -> Point | None:
-    """Returns the centre that the places were held against: the `city`'s, unless the file is about another."""
+    """Read the places, and return the centre that they were held against: the `city`'s, or else the file's own."""
     centre = None
     for lat, lon in table.places:
         if lat in typed.layout.fields or lon in typed.layout.fields:
             _read_pair(typed, lat, lon, centre or city, order)
-            centre = centre or _centre(typed, centre_of(typed.rows[lat], typed.rows[lon], trusted=bool(order)), city)
+            if (lat, lon) != table.places[0]:  # destinations alone do not say which city a file is about
+                centre = centre or city
+            centre = centre or _centre(typed, typed.rows[lat], typed.rows[lon], city, order)
             _check_pair(typed, lat, lon, centre)
     if "path" in typed.layout.fields:
         centre = _read_path(typed, centre, city, order)
@@ -60,16 +63,23 @@ def check_strays(typed: Typed, table: Table, centre: Point) -> None:
         rows[lon] = rows[lon].mask(far)
 
 
-def _centre(typed: Typed, own: Point | None, city: Point | None) -> Point | None:
+def _centre(typed: Typed, lat: pd.Series, lon: pd.Series, city: Point | None, order: PointOrder | None) -> Point | None:
+    """Return the city's centre, or else the file's own. Stop at a file that has hardly a place in the city."""
+    own = centre_of(lat, lon, trusted=bool(order))
     if own is None or city is None:
         return own
     if min(_km(*own, *city), _km(*own[::-1], *city)) <= _FAR_KM:
         return city
-    typed.notes.append(
-        f"its places lie around {own[0]:.2f}, {own[1]:.2f}, {_km(*own, *city):,.0f} km from those loaded before. A "
-        "workspace is for one city: check the signs of the coordinates, or undo the load and use another --workspace."
+    if (_km(lat, lon, *city) <= _FAR_KM).sum() > _SOME * lat.count():
+        return city
+    mirrored = {"latitudes": (-1, 1), "longitudes": (1, -1), "latitudes and longitudes": (-1, -1)}
+    wrong = [axes for axes, (north, east) in mirrored.items() if _km(own[0] * north, own[1] * east, *city) < _NEAR_KM]
+    remedy = f"Its {wrong[0]} seem to have the wrong sign: correct them, or load" if wrong else "Load"
+    raise InputError(
+        f"{typed.sheet.path}: its places lie around {own[0]:.2f}, {own[1]:.2f}, which is {_km(*own, *city):,.0f} km "
+        f"from the others, at {city[0]:.2f}, {city[1]:.2f}. A workspace is for one city. {remedy} the file into "
+        "another --workspace."
     )
-    return own
 
 
 def _read_pair(typed: Typed, lat: str, lon: str, centre: Point | None, order: PointOrder | None) -> None:
@@ -128,7 +138,7 @@ def _read_path(typed: Typed, centre: Point | None, city: Point | None, order: Po
     if order == "lat-lon":
         paths = paths.mask(text.str.startswith("["), turned(paths))
     first = path_points(paths.str.replace(r"^(\S+ \S+).*", r"\1", regex=True)).reindex(paths.index)
-    centre = centre or _centre(typed, centre_of(first["lat"], first["lon"], trusted=bool(order)), city)
+    centre = centre or _centre(typed, first["lat"], first["lon"], city, order)
     if (swapped := _is_swapped(first["lat"], first["lon"], centre)).any():
         paths = paths.mask(swapped, turned(paths))
         typed.remark("path", swapped, _SWAPPED)

@@ -23,7 +23,8 @@ def parse_scale(text: str) -> Scale:
     return float(found[1] or 1), float(found[2])
 
 
-def read_ratings(typed: Typed, scale: Scale | None) -> None:
+def read_ratings(typed: Typed, scale: Scale | None, *, scale_is_given: bool) -> None:
+    """Store the ratings as stars. `scale_is_given` says that the scale came with this file, not an earlier one."""
     low, high = scale or _STARS
     text = typed.text("rating")
     values = parse_decimals(text)
@@ -35,6 +36,11 @@ def read_ratings(typed: Typed, scale: Scale | None) -> None:
     typed.remark("rating", unrated, "took {rating} of 0 as unrated")
     given = text.notna() & ~unrated
     _check_scale(typed, values[given], scale, has_zeros=unrated.any())
+    if high > 5 and values[given].count() >= _ENOUGH and values.max() <= 5 and not scale_is_given:
+        raise InputError(
+            f"{typed.sheet.path}: no rating in {typed.header('rating')!r} is above 5, but earlier files were on a "
+            f"scale of {low:g} to {high:g}. Say which this one is on, with --rating-scale 1-5 or {low:g}-{high:g}."
+        )
     stars = (1 + (values - low) * 4 / (high - low)).round(6) if (low, high) != _STARS else values
     typed.put("rating", stars.where(values.between(low, high)), f"is not a rating from {low:g} to {high:g}", given)
 
@@ -57,8 +63,3 @@ def _check_scale(typed: Typed, values: pd.Series, scale: Scale | None, *, has_ze
                 f"more ratings are {how}, which is not a scale of {low:g} to {high:g}. Give the scale, as in "
                 "--rating-scale 1-10; or convert the column, or leave it out with --ignore."
             )
-    if high > 5 and len(values) >= _ENOUGH and values.max() <= 5:
-        typed.notes.append(
-            f"no rating in {typed.header('rating')!r} is above 5, yet they were read on a scale of {low:g} to "
-            f"{high:g}. If they are stars, load the file again with --rating-scale 1-5."
-        )

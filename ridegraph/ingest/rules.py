@@ -16,7 +16,7 @@ _FEEDBACK = re.compile(
     r"(?<!ope)(?<!mig)(?<!gene)rating|score|feedback|satisf|thumbs|reputa|stars(?!t)|(?<![a-z])star(?![a-z])"
     r"|(avg|average|mean|one|five)star(?!t)"
     r"|(^|_)(tips?|tipamount|tipped|gratuity|comments?|reviews?|complaints?|complained|compliments?|refund(s|ed)?"
-    r"|nps|csat|rated|(un)?happy|(dis)?likes|(up|down)votes|notas?|sterne)(_|$)"
+    r"|nps|csat|rated|(un)?happy|(dis)?likes|(up|down)votes|nota_m[eé]dia|sterne)(_|$)"
     r"|calificaci|valoraci|puntuaci|puntaje|estrell?as|avalia|bewertung|propina|gorjeta|评分|评价|评级|星级|好评|差评|小费"
 )
 
@@ -24,7 +24,7 @@ _FEEDBACK = re.compile(
 class ColumnRules(BaseModel):
     """One table's rules. Columns go by their `plain_name`."""
 
-    fields: dict[str, str] = {}  # column to field; "day+clock" for a time that is spread over two
+    fields: dict[str, str] = {}  # column to field; "day+clock" for a time that is spread over several
     ignored: list[str] = []
     factors: list[str] = []  # used as factors whatever they look like
     scales: dict[str, tuple[float, float]] = {}  # the lowest and highest rating, by column

@@ -57,11 +57,11 @@ def dtype(kind: Kind, zone: str) -> str:
 
 _ID = "(id|uuid|key|no|number|ref|编号|号)"
 _WHEN = "(at|on|time|datetime|dateandtime|timestamp|ts|date|dt)(utc|gmt|local)?"
-_START = (
+START = (  # how a header speaks of the start of a trip
     "(trip|ride|tpep|lpep)?(start|started|starting|pickup|pickedup|pick|origin|orig|from|begin|departure|depart|pu"
     "|source|src|origen|origem|inicio|上车|起点|出发|开始)(trip|ride)?"
 )
-_END = (
+END = (  # and of its end
     "(trip|ride|tpep|lpep)?(end|ended|ending|dropoff|droppedoff|drop|destination|dest|to|finish|finished|arrival|do|dst"
     "|destino|fin|fim|下车|终点|目的地|结束)(trip|ride)?"
 )
@@ -125,11 +125,11 @@ _POINT = {"lat": Field("lat", (_LAT,), pairs=_PAIR), "lon": Field("lon", (_LON,)
 _CATEGORY = Field("text", ("(poi|venue|place)(category|type)", "type|tag"))
 _POI_ID = Field("id", (f"(poi|venue|place){_ID}",))
 _START_AT, _START_LAT, _START_LON = _end_of_trip(
-    _START,
+    START,
     "(trip|ride)?(timestamp|datetime)(utc|gmt|local)?",
     f"(trip|ride|service)?{_WHEN}|fecha|hora|datum|uhrzeit|时间|日期",
 )
-_END_AT, _END_LAT, _END_LON = _end_of_trip(_END, f"(completed|completion){_WHEN}")
+_END_AT, _END_LAT, _END_LON = _end_of_trip(END, f"(completed|completion){_WHEN}")
 
 
 def _profile(entity: str, identity: Field) -> Table:

@@ -5,7 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from ridegraph.ingest.rules import DateOrder, ReadingRules, letters
+from ridegraph.errors import InputError
+from ridegraph.ingest.offsets import check_one_clock, on_start_clock
+from ridegraph.ingest.rules import DateOrder, ReadingRules, letters, plain_name
 from ridegraph.ingest.tables import Table
 from ridegraph.ingest.time_spellings import split_times, with_clocks
 from ridegraph.ingest.times import assemble_times, clock_changes, is_placeholder
@@ -20,14 +22,28 @@ _ENOUGH = 30  # rows, to tell something from the hours that are absent
 
 
 def split_fields(typed: Typed, table: Table) -> dict[str, pd.DataFrame]:
-    """The parts of each time field that the sheet has."""
-    parts = {}
-    for name in (name for name in table.times if name in typed.layout.fields):
-        text, day = typed.text(name), typed.layout.days.get(name)
-        parts[name] = split_times(text) if day is None else with_clocks(typed.sheet.cells[day], text)
-        if letters(typed.header(name)).endswith(("utc", "gmt")):
-            parts[name]["offset"] = parts[name]["offset"].fillna(0)
+    """Take apart each time field that the sheet has."""
+    return {name: split_column(typed, name) for name in table.times if name in typed.layout.fields}
+
+
+def split_column(typed: Typed, name: str) -> pd.DataFrame:
+    """Take one column of times apart, believing a header that says which clock they are by."""
+    text, day, header = typed.text(name), typed.layout.days.get(name), letters(typed.header(name))
+    parts = split_times(text) if day is None else with_clocks(typed.sheet.cells[day], text)
+    if header.endswith(("utc", "gmt")):
+        parts["offset"] = parts["offset"].fillna(0)
+    elif header.endswith("local"):  # some exports end every time with a Z, even the local ones
+        parts["offset"] = parts["offset"].mask(parts["offset"] == 0)
     return parts
+
+
+def column_times(
+    typed: Typed, name: str, parts: pd.DataFrame, rules: ReadingRules, order: DateOrder | None, *, day_is_enough: bool
+) -> pd.Series:
+    """Put a column's times together. Those that their header calls local are the city's, whatever the others are."""
+    if letters(typed.header(name)).endswith("local"):
+        rules = rules.model_copy(update={"source_timezone": None})
+    return assemble_times(parts, rules, day_is_enough=day_is_enough, order=order)
 
 
 def read_times(
@@ -37,7 +53,7 @@ def read_times(
         kind, filled = table.fields[name].kind, typed.text(name).notna()
         if name == "start_at":
             filled = parts["text"].notna()  # so that a date whose clock is missing is named in the row's rejection
-        times = assemble_times(parts, rules, day_is_enough=kind == "date", order=order)
+        times = column_times(typed, name, parts, rules, order, day_is_enough=kind == "date")
         placeholder = filled & times.isna() & is_placeholder(parts) if times.hasnans else ~times.notna()
         typed.put(name, times, _PROBLEMS[kind], filled & ~placeholder)
         typed.drop(name, placeholder, "is a placeholder for an unknown time")
@@ -47,29 +63,42 @@ def read_times(
             typed.remark(name, repeated, "took {time} that daylight saving repeats as the earliest that fits")
         if kind == "time":
             _check_clocks(typed, name, parts["clock"][times.notna() & ~parts["half"]].dropna().to_numpy())
-    offsets = {offset for parts in fields.values() for offset in parts["offset"].dropna().unique()}
-    if rules.timezone is None and len(offsets) > 1:
-        typed.notes.append(
-            "its times state different offsets, but were taken as written. "
-            "To convert them, load into a new workspace with --timezone."
-        )
+    if rules.timezone is None:
+        check_one_clock(typed, fields)
+        for name in ("requested_at", "end_at"):
+            if name in fields and "start_at" in fields:
+                times = on_start_clock(typed.rows[name], fields[name]["offset"], fields["start_at"]["offset"])
+                moved = times.notna() & (times != typed.rows[name])
+                typed.remark(name, moved, "restated {time} across a clock change in the offset of the ride's start")
+                typed.rows[name] = times
     if table.name == "rides" and "start_at" in fields:
         _order_ride_times(typed)
 
 
 def _check_clocks(typed: Typed, name: str, clocks: np.ndarray) -> None:
+    """Stop at times of day that seem to have been cut short, unless the user has named the column."""
     hours = set(np.unique(clocks // 3600)) if len(clocks) >= _ENOUGH else set()
+    header = typed.header(name)
     if hours == set(range(1, 13)):
-        typed.notes.append(f"every hour in {typed.header(name)!r} is from 1 to 12, so AM and PM may have been lost.")
-    elif hours and not clocks.any():
-        typed.notes.append(f"every time in {typed.header(name)!r} is midnight, so the time of day may have been lost.")
+        doubt = f"every hour in {header!r} is from 1 to 12, so AM and PM may have been lost"
+    elif hours and not clocks.any() and name != "rated_at":  # ratings may well be collected each midnight
+        doubt = f"every time in {header!r} is midnight, so the time of day may have been lost"
+    else:
+        return
+    if name not in typed.rules.fields.values():
+        raise InputError(
+            f"{typed.sheet.path}: {doubt}. Export the times again on a 24-hour clock; or, if they are right, confirm "
+            f"them with --map {name}={'+'.join(map(plain_name, header.split('+')))}."
+        )
+    typed.notes.append(f"{doubt}. The times were taken as written, because --map names the column.")
 
 
 def _order_ride_times(typed: Typed) -> None:
     rows, layout, start = typed.rows, typed.layout, typed.rows["start_at"]
-    start_day = layout.days.get("start_at", layout.fields["start_at"])
+    day_columns = layout.fields | layout.days
     for name, days in (("requested_at", -1), ("end_at", 1)):
-        if layout.days.get(name) == start_day:  # a clock time with the start's date may lie across midnight from it
+        # A clock time with the start's date may lie across midnight from it.
+        if day_columns.get(name) == day_columns["start_at"]:
             rows[name] = rows[name].mask((start - rows[name]) * days > _HALF_A_DAY, _days_later(rows[name], days))
     if (early := rows["end_at"] < start).any():
         # An end in the hour that daylight saving repeats is its second pass, if the first would precede the start.

@@ -6,7 +6,9 @@ import pandas as pd
 
 from ridegraph.ingest.contact_columns import without_contacts
 from ridegraph.ingest.headers import Layout
+from ridegraph.ingest.rules import ColumnRules
 from ridegraph.ingest.sheet import Sheet, count
+from ridegraph.ingest.time_columns import joined_time
 
 
 @dataclass(frozen=True)
@@ -21,10 +23,12 @@ class Typed:
     sheet: Sheet
     layout: Layout
     rows: pd.DataFrame  # every field of the table, then the extras; indexed like the sheet
+    rules: ColumnRules = field(default_factory=ColumnRules)
     faults: list[Fault] = field(default_factory=list)  # values left out
     remarks: list[Fault] = field(default_factory=list)  # values kept; the `problem` has a {noun} to be counted
     notes: list[str] = field(default_factory=list)  # about the file as a whole
     numbers: dict[str, pd.Series] = field(default_factory=dict)  # each extra as numbers, until its type is settled
+    times: dict[str, list[pd.Series]] = field(default_factory=dict)  # the same for extra times, in each date order
 
     def column(self, name: str) -> int:
         """The position of a stored column. A place that has none came from the path."""
@@ -35,6 +39,8 @@ class Typed:
         return self.layout.headers(self.sheet).get(name, self.sheet.headers[self.column(name)])
 
     def text(self, name: str) -> pd.Series:
+        if name in self.layout.spread:
+            return joined_time([self.sheet.cells[i] for i in self.layout.spread[name]])
         return self.sheet.cells[self.column(name)]
 
     def written(self, name: str, rows: pd.Index) -> pd.Series:

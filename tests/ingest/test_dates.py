@@ -25,7 +25,9 @@ def test_a_file_in_the_other_order_is_called_out_and_not_remembered(workspace, d
     assert workspace.load(dated("13/01/2024 08:00")).warnings == []
     assert workspace.load(dated("02/03/2024 08:00")).warnings == []
     assert "can only be mdy" in workspace.load(dated("01/14/2024 08:00")).warnings[0]
-    assert "have come in both orders" in workspace.load(dated("02/04/2024 08:00")).warnings[0]
+    with pytest.raises(InputError, match=r"have come in both orders.*--date-order"):
+        workspace.load(dated("02/04/2024 08:00"))
+    workspace.load(dated("02/04/2024 08:00"), date_order="dmy")
     assert list(stored(workspace)["start_at"].dt.strftime("%m-%d")) == ["01-13", "01-14", "03-02", "04-02"]
 
 
@@ -47,10 +49,21 @@ def test_files_loaded_together_vouch_for_each_other(dated):
         read(*files, dated("14/01/2024 08:00", name="c.csv"))
 
 
-def test_a_remembered_order_that_scatters_the_rows_is_called_out(workspace, dated):
+def test_a_remembered_order_that_scatters_the_rows_is_asked_about(workspace, dated):
     workspace.load(dated("13/01/2024 08:00"))
-    (warning,) = workspace.load(dated("05/01/2024 08:00", "05/02/2024 08:00"), dry_run=True).warnings
-    assert "one day of several months" in warning
+    file = dated("05/01/2024 08:00", "05/02/2024 08:00")
+    with pytest.raises(InputError, match=r"one day of several months.*--date-order"):
+        workspace.load(file)
+    workspace.load(file, date_order="mdy")
+    assert written(stored(workspace)["start_at"])[1:] == ["2024-05-01 08:00", "2024-05-02 08:00"]
+
+
+def test_an_order_is_borrowed_by_the_same_export_with_a_column_more_but_not_by_another(workspace, dated, tmp_path):
+    workspace.load(dated("13/01/2024 08:00"))
+    workspace.load(dated("01/02/2024 08:00,01/02/2024 08:30", header="start_at,end_at"))
+    assert written(stored(workspace)["end_at"]) == ["", "2024-02-01 08:30"]
+    with pytest.raises(InputError, match=r"those had other columns.*--date-order"):
+        workspace.load(write(tmp_path, "at,temp\n01/02/2024,5\n"), table="weather")
 
 
 @pytest.mark.parametrize("converted", [("2024-11-05 08:00", "2024-12-05 08:00"), ("45601.333", "45631.333")])
@@ -74,9 +87,29 @@ def test_a_short_year_at_either_end_is_asked_about(dated, mark):
     assert written(read(file, date_order="dmy").table["start_at"])[2] == "2003-03-24 08:00"
 
 
-def test_clock_changes_offsets_and_placeholders(dated):
-    file = dated("2024-11-03 01:50-04:00,2024-11-03 06:10Z", header="start_at,end_at")
-    assert "different offsets" in read(file).accounts[0].warnings[0]
+@pytest.mark.parametrize(
+    ("header", "rows", "in_the_city"),
+    [
+        ("start_at", ["2024-01-03 08:00-05:00", "2024-01-04 13:00Z"], "America/Lima"),
+        ("start_at", ["2024-01-03 08:00+01:00", "2024-01-04 07:00Z", "2024-01-05 08:00+01:00"], "Europe/Vienna"),
+        ("start_time_local,end_time_utc", ["2024-01-03 08:00,2024-01-03 13:20"], "America/Lima"),
+    ],
+)
+def test_times_by_different_clocks_need_the_time_zone(dated, header, rows, in_the_city):
+    file = dated(*rows, header=header)
+    with pytest.raises(InputError, match="--timezone"):
+        read(file)
+    assert set(read(file, timezone=in_the_city).table["start_at"].dt.hour) == {8}
+
+
+def test_offsets_that_follow_daylight_saving_need_no_zone_and_rides_keep_their_length(dated):
+    spans = ["2025-03-30 01:50+01:00,2025-03-30 03:10+02:00", "2025-10-26 02:50+02:00,2025-10-26 02:10+01:00"]
+    table = read(dated(*spans, "2052-01-01 08:00+01:00,2052-01-01 08:20+01:00", header="start_at,end_at")).table
+    assert written(table["start_at"]) == ["2025-03-30 01:50", "2025-10-26 02:50", "2052-01-01 08:00"]
+    assert (table["end_at"] - table["start_at"]).dt.total_seconds().tolist() == [20 * 60] * 3
+
+
+def test_clock_changes_and_placeholders(dated):
     file = dated("2024-03-10 02:30,1970-01-01 00:00", "2024-11-03 01:50,2024-11-03 01:10", header="start_at,end_at")
     intake = read(file, timezone="America/New_York")
     assert written(intake.table["start_at"].dt.tz_convert("UTC")) == ["2024-03-10 07:00", "2024-11-03 05:50"]
@@ -94,9 +127,12 @@ def test_a_header_that_says_utc_is_believed(dated):
     assert written(table["start_at"]) == ["2024-05-31 13:05"]
 
 
-def test_times_that_lost_their_am_and_pm_are_called_out(dated):
-    file = dated(*(f"2024-05-{day} {hour}:00" for day in (13, 14, 15) for hour in range(1, 13)))
-    assert "AM and PM may have been lost" in read(file).accounts[0].warnings[0]
+@pytest.mark.parametrize(("hours", "lost"), [(range(1, 13), "AM and PM"), ([0] * 12, "the time of day")])
+def test_times_that_seem_cut_short_must_be_confirmed(dated, hours, lost):
+    file = dated(*(f"2024-0{month}-{10 + i} {hour}:00" for month in (4, 5, 6) for i, hour in enumerate(hours)))
+    with pytest.raises(InputError, match=f"{lost} may have been lost.*--map start_at=start_at"):
+        read(file)
+    assert len(read(file, mapping={"start_at": "start_at"}).table) == 36
 
 
 def test_a_date_and_a_clock_can_be_mapped_together(workspace, dated, tmp_path):

@@ -36,7 +36,7 @@ def test_null_island_swaps_and_strays(placed):
         assert expected in " ".join(intake.accounts[0].warnings)
 
 
-def test_the_stored_city_shows_a_swapped_file_a_pairs_order_and_another_city(workspace, placed):
+def test_the_stored_city_shows_a_swapped_file_and_a_pairs_order(workspace, placed):
     pairs = ("pickup_point", '"10.1, 45.1"')
     with pytest.raises(InputError, match=r"row 2, column 'pickup_point'.*--point-order"):
         read(placed(*pairs))
@@ -45,7 +45,16 @@ def test_the_stored_city_shows_a_swapped_file_a_pairs_order_and_another_city(wor
     assert workspace.load(placed(*pairs)).warnings == []
     assert "swapped back" in workspace.load(placed("path", '"[[45.2,10.2],[0,0],[45.3,10.3]]"')).warnings[1]
     assert sorted(ends(stored(workspace))) == [[45, 10, -1, -1], [45.1, 10.1, -1, -1], [45.2, 10.2, 45.3, 10.3]]
-    assert "A workspace is for one city" in workspace.load(placed(ENDS, "-45,10,,"), dry_run=True).warnings[0]
+
+
+def test_a_file_from_another_city_or_with_wrong_signs_is_refused_but_one_with_strays_is_not(workspace, placed):
+    workspace.load(placed(ENDS, "45,10,,"))
+    with pytest.raises(InputError, match=r"around -12.00, -77.00.*for one city\. Load the file into another"):
+        workspace.load(placed(ENDS, "-12,-77,,"))
+    with pytest.raises(InputError, match="latitudes seem to have the wrong sign"):
+        workspace.load(placed(ENDS, "-45,10,,"))
+    (warning,) = workspace.load(placed(ENDS, "60,30,,", "60,30,,", "45.1,10,,")).warnings
+    assert "kept 2 places over 500 km" in warning
 
 
 def test_a_city_in_the_polar_ice_is_swapped_unless_the_order_is_given(placed):

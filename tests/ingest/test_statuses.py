@@ -1,0 +1,118 @@
+"""Which requests are rides: by their status, by the user's word on it, and where they have no start."""
+
+import pandas as pd
+import pytest
+
+from ridegraph import InputError
+from ridegraph.ingest.rules import ColumnRules, ReadingRules
+from ridegraph.ingest.tables import TABLES
+from ridegraph.workspace.traffic import is_ride
+from tests.samples import random_rides, read, save, stored, write
+
+pytestmark = pytest.mark.usefixtures("graphless")
+
+
+@pytest.fixture
+def with_status(tmp_path):
+    def file(*statuses, name="rides.csv", header="status"):
+        rides = random_rides(len(statuses)).assign(**{header: statuses})
+        return save(tmp_path, rides.assign(ride_id=name + rides["ride_id"]), name)
+
+    return file
+
+
+def rides_in(file, **options):
+    return is_ride(read(file, **options).table).tolist()
+
+
+def test_a_load_stops_at_all_unknown_statuses_at_once_until_they_are_settled_for_good(workspace, with_status):
+    files = with_status("completed", "annulé", "Terminé"), with_status("storniert", "已取消", name="more.csv")
+    with pytest.raises(InputError, match=r"row 3, column 'status'.*'Terminé', 'annulé', 'storniert', '已取消'\. Give"):
+        workspace.load(*files)
+    assert not workspace.path.exists()
+    with pytest.raises(InputError, match=r"status is 'Terminé'\. Give.*--completed"):
+        workspace.load(*files, cancelled=["annulé", "storniert", "已取消"])
+    workspace.load(*files, cancelled=["annulé", "storniert", "已取消"], completed=["terminé"])
+    assert workspace.load(with_status("ANNULÉ", "terminé", name="next.csv")).warnings == []
+    assert (workspace.status().rides, workspace.status().requests) == (3, 4)
+
+
+@pytest.mark.parametrize(
+    "status",
+    [
+        "incomplete",
+        "not completed",
+        "abandoned",
+        "unsuccessful",
+        "未完成",
+        "payment_failed",
+        "dropped",
+        "accepted",
+        "3",
+    ],
+)
+def test_a_status_that_only_resembles_a_known_one_is_asked_about(with_status, status):
+    with pytest.raises(InputError, match=f"status is '{status}'"):
+        read(with_status("done", status))
+
+
+def test_plain_statuses_need_no_flag_and_a_ride_under_way_is_a_ride(with_status):
+    rides = ["COMPLETED", "drop off", "Completed (card declined)", "trip_finished", "已完成", "in_progress", None]
+    others = ["rider_canceled", "No-show", "no drivers found", "cancelled: card declined", "Cancelado"]
+    assert rides_in(with_status(*rides, *others)) == [True] * len(rides) + [False] * len(others)
+
+
+def test_the_users_latest_word_overrides_the_wording(workspace, with_status):
+    file = with_status("fare_rejected", "closed")
+    workspace.load(file, completed=["Fare_Rejected"], cancelled=["closed"])
+    assert is_ride(stored(workspace)).tolist() == [True, False]
+    workspace.load(file, cancelled=["fare_rejected"], completed=["closed"])
+    assert is_ride(stored(workspace)).tolist() == [False, True]
+    with pytest.raises(InputError, match="both --cancelled and --completed"):
+        workspace.load(file, cancelled=["closed"], completed=["Closed"])
+
+
+def test_one_answer_settles_a_yes_or_no_column_but_not_a_column_of_codes(with_status):
+    mapping = {"status": "flag"}
+    assert rides_in(with_status(0.0, 1.0, header="flag"), mapping=mapping, cancelled=["1"]) == [True, False]
+    assert rides_in(with_status("No", "Yes", header="flag"), mapping=mapping, completed=["yes"]) == [False, True]
+    with pytest.raises(InputError, match="status is '0', '2'"):
+        read(with_status(0, 1, 2), cancelled=["1"])
+
+
+def test_stored_statuses_can_be_brought_up_to_the_latest_word():
+    from ridegraph.ingest.statuses import marked_statuses, unknown_statuses
+
+    old = pd.Series(["Storniert", "cancelled: fertig", "done", "offen", None], dtype="str")
+    rules = ColumnRules(cancelled=["storniert"], completed=["fertig"])
+    new = marked_statuses(old, rules)
+    assert new.fillna("").tolist() == ["cancelled: Storniert", "fertig", "done", "offen", ""]
+    assert marked_statuses(new, rules).equals(new)
+    assert unknown_statuses(new, rules) == ["offen"]
+
+
+def test_rides_that_are_only_scored_may_have_any_status(with_status):
+    from ridegraph.ingest.files import read_sheet
+    from ridegraph.ingest.intake import Occasion, take_in
+
+    table, sheet = TABLES["rides"], read_sheet(with_status("scheduled", "cancelled"))
+    intake = take_in([sheet], table, table.empty("UTC"), ReadingRules(), Occasion(needs_rating=False))
+    assert is_ride(intake.table).tolist() == [True, False]
+    assert "'scheduled' were scored as if their rides take place" in intake.accounts[0].warnings[0]
+
+
+def test_a_request_with_no_pickup_starts_when_and_where_it_was_made(tmp_path):
+    text = (
+        "ride_id,passenger_id,driver_id,status,request_time,begin_trip_time,start_lat,start_lon,request_lat,request_lng\n"
+        "r1,a,d,completed,2024-05-01 08:00,2024-05-01 08:06,45,10,45.1,10.1\n"
+        "r2,a,,rider_canceled,2024-05-01 09:00,,45,10,45.1,10.1\n"
+        "r3,a,d,driver_canceled,2024-05-01 10:00,1970-01-01 00:00,0,0,45.1,10.1\n"
+        "r4,a,,,2024-05-01 11:00,,45,10,45.1,10.1\n"
+        "r5,a,d,completed,2024-05-01 12:00,,45,10,45.1,10.1\n"
+    )
+    intake = read(write(tmp_path, text), allow_rejects=True)
+    assert intake.table["start_at"].dt.strftime("%H:%M").tolist() == ["08:06", "09:00", "10:00", "11:00"]
+    assert intake.table["start_lat"].tolist() == [45, 45, 45.1, 45]
+    assert is_ride(intake.table).tolist() == [True, False, False, False]
+    (warning,) = intake.accounts[0].warnings
+    assert "rejected 1 row. Row 6 has no start_at" in warning
