@@ -42,9 +42,8 @@ class Prepared:
 def prepared(city: City, device: str) -> Prepared:
     """Cut where `train` cuts. The graph is the whole city's, as for the served model."""
     folder = Folder(city.workspace.path)
-    data, recipe, _ = prepare(
-        Record(folder, folder.manifest()), read_settings(folder.path), RecipeRequest(device=device)
-    )
+    given = prepare(Record(folder, folder.manifest()), read_settings(folder.path), RecipeRequest(device=device))
+    data, recipe = given.data, given.recipe
     (split,), graph = split_by_time(data), city.workspace.hetero_data()
     model = unfitted(split.training, graph, recipe)
     featuriser = model.featuriser

@@ -19,6 +19,7 @@ _BINS = 30
 _MOST_RIDES = 50_000  # of the rated ones, and of the unrated ones
 _LEAST_UNRATED = 30
 _TELLING = 0.03  # the share of an outcome's variance that a column must explain to matter at all
+_BEYOND_CHANCE = 10  # divided by the number of ratings: a share that noise hardly ever explains
 _TOO_TELLING = 0.3  # the same, with no unrated rides to go by. All that is known of a real ride explains half as much
 _HARDLY_SHOWN = 1 / 3
 _FEW_RATINGS, _LEAST_PEOPLE, _SAME_AS_RATINGS = 3, 20, 0.9
@@ -80,7 +81,7 @@ def _follows_the_rating(values: pd.Series, rides: pd.DataFrame, unhappy_stars: f
         if is_comparable.sum() < _LEAST_UNRATED:
             if explained >= _TOO_TELLING:
                 return f"{strength}, and there are too few unrated rides to show that it is known without one"
-        elif explained >= _TELLING:
+        elif explained >= max(_TELLING, _BEYOND_CHANCE / len(outcome)):
             shown = _share_shown(bin_of_ride[is_rated], outcome, bin_of_ride[is_comparable])
             if shown < _HARDLY_SHOWN:
                 return f"{strength}, yet unrated rides hardly show it"
