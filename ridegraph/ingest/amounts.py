@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from ridegraph.errors import InputError
+from ridegraph.ingest.contact_columns import without_contacts
 from ridegraph.ingest.currencies import check_currency
 from ridegraph.ingest.extra_times import settle_extra_times
 from ridegraph.ingest.numbers import Readings, without_float_tail
@@ -57,8 +58,18 @@ def settle_extras(files: Sequence[Typed], stored: pd.DataFrame) -> None:
             values = typed.numbers.pop(name)
             if is_label or turns:
                 typed.rows[name] = by_value(typed.text(name), _labels)
+                if plain_name(typed.header(name)) not in typed.rules.factors:
+                    _hide_contacts(typed, name)
             else:
                 typed.put(name, values, "is not a number, unlike the rest of its column")
+
+
+def _hide_contacts(typed: Typed, name: str) -> None:
+    """Free text, such as a note for the driver, can hold a phone number or an e-mail address here and there."""
+    labels = typed.rows[name]
+    typed.rows[name] = by_value(labels, without_contacts)
+    hidden = labels.notna() & (labels != typed.rows[name])
+    typed.remark(name, hidden, "took a phone number or e-mail address out of {row}")
 
 
 def _check_turn_to_labels(files: Sequence[Typed], name: str) -> None:

@@ -54,7 +54,7 @@ def _fields_resembled(typed: Typed, name: str) -> list[str]:
         return [f"end_{axis}" for axis, degrees in distances.items() if 0 < degrees < 0.3]
     if _AN_ID.search(column) and not _ID_OF_SOMETHING_ELSE.search(column):
         return ["ride_id"] if text.is_unique else ["driver_id", "passenger_id"]
-    if _looks_like_status(column, text):
+    if "status" not in typed.layout.fields and _looks_like_status(column, text):
         return ["status"]
     return ["end_lat"] if not numbers.count() and holds_points(text) else []
 

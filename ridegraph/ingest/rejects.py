@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from ridegraph.ingest.contact_columns import without_contacts
 from ridegraph.ingest.framing import joined
 from ridegraph.ingest.merge import UNCLEAR
 from ridegraph.ingest.tables import Table
@@ -21,6 +22,8 @@ def rejects_of(typed: Typed, table: Table, lacking: pd.Series) -> pd.DataFrame:
     reason = pd.concat([pd.Series(sheet.ragged_because, ragged.index, "str"), _reasons(typed, table, lacking)])
     rows = reason.index.sort_values().astype("int64")
     cells = sheet.cells.loc[lacking.index]
+    for extra in typed.layout.extras.values():
+        cells[extra] = without_contacts(cells[extra])
     if typed.layout.contacts:
         cells[list(typed.layout.contacts.values())] = _WITHHELD
         ragged[:] = _WITHHELD  # there is no telling which of its cells is the name

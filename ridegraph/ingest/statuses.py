@@ -60,7 +60,7 @@ def marked_statuses(statuses: pd.Series, rules: ColumnRules) -> pd.Series:
             ride & _looks_cancelled(values), "completed: " + values
         )
 
-    return by_value(statuses, mark)
+    return by_value(statuses, mark if rules.cancelled or rules.completed else _normalised)
 
 
 def unknown_statuses(statuses: pd.Series, rules: ColumnRules) -> list[str]:

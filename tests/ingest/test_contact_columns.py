@@ -78,6 +78,13 @@ def test_no_file_of_the_workspace_holds_a_contact_not_even_of_a_rejected_row(wor
     assert not [secret for secret in ("quill", "312555010") if secret in " ".join(kept).lower()]
 
 
+def test_a_stray_contact_is_taken_out_of_free_text(tmp_path):
+    rides = random_rides(10).assign(note=["call +1 312 555 0100 first", "bo@example.com", *["gate 2"] * 8])
+    intake = read(save(tmp_path, rides.assign(start_lat=[45, None, *[45] * 8])), allow_rejects=True)
+    assert set(intake.table["f_note"]) == {"call [contact] first", "gate 2"}
+    assert intake.accounts[0].rejects["text"].iloc[0].endswith("| [contact]")
+
+
 def test_a_profile_keeps_a_contact_column_only_if_it_is_named_and_any_id(workspace, tmp_path):
     file = write(tmp_path, "passenger_id,name,email,age\nann@example.com,Ann,a@example.com,31\n")
     workspace.load(file, table="passengers", as_of="2024-01-01", factors=["email"])
