@@ -30,10 +30,15 @@ x-scheduler: &scheduler
     - schedule
     - --cron=${RIDEGRAPH_CRON:-30 2 * * *}
     - --timezone=${RIDEGRAPH_TIMEZONE:-}
-    - --on-failure=${RIDEGRAPH_ON_FAILURE:-}
+    - --quiet-days=${RIDEGRAPH_QUIET_DAYS:-3}
+    - --encoding=${RIDEGRAPH_ENCODING:-}
     - --inbox=/data/inbox
     - --now
-  environment: *neo4j-login
+  environment:
+    <<: *neo4j-login
+    # These may hold a token, which `ps` would show if it were in the command.
+    RIDEGRAPH_WEBHOOK: ${RIDEGRAPH_WEBHOOK:-}
+    RIDEGRAPH_ON_FAILURE: ${RIDEGRAPH_ON_FAILURE:-}
   stop_grace_period: 40s # a running retrain gets 20 s to clean up
   volumes:
     - workspace:/data/workspace

@@ -14,6 +14,12 @@ from ridegraph.views.upload import TABLE_NAMES, Preview, preview
 
 __all__ = ["TABLE_NAMES", "show"]
 _DATE_ORDERS = {None: "Work it out", "dmy": "Day first", "mdy": "Month first"}
+_ENCODINGS = {
+    "cp1252": "cp1252 (most files from Excel)",
+    "cp1250": "cp1250 (Central European)",
+    "cp1251": "cp1251 (Cyrillic)",
+    "gbk": "gbk (Chinese)",
+}
 _ACROSS = 4
 
 
@@ -29,18 +35,17 @@ def show(snapshot: Snapshot, tables: list[str]) -> None:
             aside("A ride needs a driver or a passenger, a start time, and pickup coordinates. All else is optional.")
         return
     columns = st.container()
-    options = {"table": name} | _times(snapshot) | _rarer_options(name)
-    with explained():
-        upload, reading = Upload(file.name, file.getvalue()), {key: options[key] for key in ("encoding", "sheet")}
-        key = f"{file.file_id} {name} {reading}"
+    options = {"table": name, "encoding": _encoding()} | _times(snapshot) | _rarer_options(name)
+    upload, reading = Upload(file.name, file.getvalue()), {key: options[key] for key in ("encoding", "sheet")}
+    key, below = f"{file.file_id} {name} {reading}", st.container()
+    with columns, explained():  # a refusal goes above the fields that settle it
         if st.session_state.get("previewed", [None])[0] != key:
             st.session_state["previewed"] = key, preview(snapshot, upload, name, **reading)
         seen = st.session_state["previewed"][1]
-        with columns:
-            options |= _columns(seen, key)
-        job_panel.button(
-            snapshot, f"Load {counted(seen.rows, 'row')}", "Loading", [("load", options)], upload, main=True
-        )
+        options |= _columns(seen, key)
+        with below:
+            label = f"Load {counted(seen.rows, 'row')}"
+            job_panel.button(snapshot, label, "Loading", [("load", options)], upload, main=True)
 
 
 def _columns(seen: Preview, key: str) -> dict[str, Any]:
@@ -71,7 +76,37 @@ def _columns(seen: Preview, key: str) -> dict[str, Any]:
     kept = [header for header in others if header not in left_out]
     factors = right.multiselect("Feedback to use as a factor", kept, help=why, placeholder="None")
     mapping = {field: header for field, header in chosen.items() if header and header != seen.detected[field]}
-    return {"mapping": mapping, "ignore": left_out, "factors": factors}
+    statuses = _statuses(seen.statuses if "status" not in mapping else [], key) if chosen.get("status") else {}
+    return {"mapping": mapping, "ignore": left_out, "factors": factors} | statuses
+
+
+def _statuses(seen: list[str], key: str) -> dict[str, list[str]]:
+    """Each is labelled with its flag, since that is what a load asks for when it stops at an unknown status."""
+    meanings = {"completed": "a ride took place", "cancelled": "no ride took place"}
+    return {
+        flag: box.multiselect(
+            f"Statuses that mean {meaning} (`--{flag}`)",
+            seen,
+            help="Needed only for a status that RideGraph does not know. It is remembered for later files.",
+            placeholder="Choose or type any",
+            accept_new_options=True,
+            key=f"{key} {flag}",
+        )
+        for box, (flag, meaning) in zip(st.columns(2), meanings.items(), strict=True)
+    }
+
+
+def _encoding() -> str | None:
+    return st.selectbox(
+        "Text encoding (`--encoding`)",
+        _ENCODINGS,
+        None,
+        format_func=lambda name: _ENCODINGS.get(name, name),
+        help="Choose or type one if the file is refused as not UTF-8 or UTF-16. It is remembered for later files.",
+        placeholder="UTF-8, UTF-16 or as before",
+        accept_new_options=True,
+        width=320,
+    )
 
 
 def _times(snapshot: Snapshot) -> dict[str, Any]:
@@ -90,8 +125,8 @@ def _times(snapshot: Snapshot) -> dict[str, Any]:
 
 def _rarer_options(table: str) -> dict[str, Any]:
     """Each is labelled with its flag, since that is what an error will ask for."""
-    fields = {"sheet": "Rides", "encoding": "gbk", "decimal": "comma", "point_order": "lon-lat"}
-    fields |= {"rating_scale": "1-10", "cancelled": "anulado"} if table == "rides" else {}
+    fields = {"sheet": "Rides", "decimal": "comma", "point_order": "lon-lat"}
+    fields |= {"rating_scale": "1-10"} if table == "rides" else {}
     fields |= {"as_of": "2024-01-31"} if table in ("drivers", "passengers") else {}
     with st.expander("If a message asks for another option"):
         boxes = st.columns(3) * 3
@@ -99,7 +134,7 @@ def _rarer_options(table: str) -> dict[str, Any]:
             name: box.text_input(f"`--{name.replace('_', '-')}`", placeholder=f"such as {example}").strip()
             for box, (name, example) in zip(boxes, fields.items(), strict=False)
         }
-    return {name: value or (() if name == "cancelled" else None) for name, value in typed.items()}
+    return {name: value or None for name, value in typed.items()}
 
 
 @st.cache_data(show_spinner=False)

@@ -13,17 +13,18 @@ from typer import Option, Typer
 from ridegraph.cli.options import AsJson, Debug, WorkspaceDir
 from ridegraph.cli.terminal import Terminal, terminal
 from ridegraph.errors import InputError
-from ridegraph.views import PASSWORD_VARIABLE
+from ridegraph.views import OPEN_VARIABLE, PASSWORD_VARIABLE
 
 app = Typer()
 Port = Annotated[int | None, Option(metavar="P", min=1, max=65535, help="Default: the first free one from 8501.")]
 NoBrowser = Annotated[bool, Option("--no-browser", help="Print the address without opening it.")]
 
-_SCRIPT = Path(__file__).parents[2] / "app" / "main.py"
+_SCRIPT = Path(__file__).parents[2] / "app" / "server.py"
 _LEAST_PASSWORD = 12
 # As flags, because those outrank any Streamlit settings that the user keeps for other apps.
 _SETTINGS = {
     "browser.gatherUsageStats": False,
+    "server.headless": True,
     "server.showEmailPrompt": False,
     "server.enableCORS": True,
     "server.enableXsrfProtection": True,
@@ -62,7 +63,12 @@ def serve(
 def become_the_app(screen: Terminal, address: str, port: int | None, *, browser: bool, debug: bool) -> NoReturn:
     """Streamlit replaces this process, so that a signal to it ends the server."""
     password = os.environ.get(PASSWORD_VARIABLE, "")
-    if not _is_loopback(address) and len(password) < _LEAST_PASSWORD:
+    if 0 < len(password) < _LEAST_PASSWORD:  # with a password the app answers to any host name, even on loopback
+        raise InputError(
+            f"{PASSWORD_VARIABLE} is too short to protect the app. Set a password of at least {_LEAST_PASSWORD} "
+            "characters, or unset it to serve this machine alone."
+        )
+    if not password and not _is_loopback(address):
         raise InputError(
             f"--address {address} would show your rides to other machines, so the app needs a login. Set "
             f"{PASSWORD_VARIABLE} to a password of at least {_LEAST_PASSWORD} characters, or leave --address out."
@@ -70,7 +76,7 @@ def become_the_app(screen: Terminal, address: str, port: int | None, *, browser:
     path, port = screen.workspace.path, _free_port(address, port)
     if path.is_file():
         raise InputError(f"{path} is a file. Give --workspace a folder.")
-    settings = _SETTINGS | {"server.address": address, "server.port": port, "server.headless": not browser}
+    settings = _SETTINGS | {"server.address": address, "server.port": port}
     settings |= {"client.showErrorDetails": "full" if debug else "type"}
     flags = [f"--{name}={value if isinstance(value, str) else json.dumps(value)}" for name, value in settings.items()]
     if not password:  # a proxy, or another site's name pointed at this machine, would serve the app to others
@@ -79,7 +85,8 @@ def become_the_app(screen: Terminal, address: str, port: int | None, *, browser:
     screen.show({"url": url, "workspace": str(path)}, f"RideGraph is starting at {url}. Press Ctrl+C to stop it.")
     command = [sys.executable, "-P", "-m", "streamlit", "run", str(_SCRIPT), *flags]
     os.dup2(2, 1)  # the rest is a log, and Streamlit cannot stop if it cannot print
-    os.execve(sys.executable, command, os.environ | {"RIDEGRAPH_WORKSPACE": str(path)})
+    to_open = url.replace("//0.0.0.0:", "//localhost:").replace("//[::]:", "//localhost:") if browser else ""
+    os.execve(sys.executable, command, os.environ | {"RIDEGRAPH_WORKSPACE": str(path), OPEN_VARIABLE: to_open})
 
 
 def _is_loopback(address: str) -> bool:

@@ -1,7 +1,9 @@
 """What every command does around its work: results on stdout; progress, warnings and errors on stderr."""
 
 import atexit
+import codecs
 import gc
+import io
 import json
 import re
 import sys
@@ -108,6 +110,7 @@ def preview(frame: "pd.DataFrame") -> str:
 def terminal(workspace: Path | None, as_json: bool, debug: bool, out: Path | None = None) -> Iterator[Terminal]:
     """Turns any failure into one line and an exit code: 2 for bad input, else 1."""
     _spare_full_collections()
+    _print_any_text()
     screen = Terminal(workspace, as_json, out)
     try:
         with warnings.catch_warnings():
@@ -129,6 +132,14 @@ def terminal(workspace: Path | None, as_json: bool, debug: bool, out: Path | Non
         raise typer.Exit(2 if isinstance(error, InputError) else 1) from None
     finally:
         screen.end_progress()
+
+
+def _print_any_text() -> None:
+    """An ASCII locale, as under cron, is one that nobody set, so it gets UTF-8. Others escape what they cannot show."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            is_ascii = codecs.lookup(stream.encoding).name == "ascii"
+            stream.reconfigure(encoding="utf-8" if is_ascii else stream.encoding, errors="backslashreplace")
 
 
 def _spare_full_collections() -> None:

@@ -15,6 +15,7 @@ from ridegraph.views.background import Upload
 from ridegraph.views.snapshot import Snapshot
 
 TABLE_NAMES = list(TABLES)
+_MOST_STATUSES = 50
 
 
 @dataclass(frozen=True)
@@ -23,15 +24,19 @@ class Preview:
     first_rows: pd.DataFrame
     detected: dict[str, str | None]  # each field's header
     doubts: list[str]
+    statuses: list[str]  # the commonest in the column that was detected as the status
 
 
 def preview(snapshot: Snapshot, upload: Upload, table: str, *, encoding: str | None, sheet: str | None) -> Preview:
+    """Read an upload as its load would: with the encoding and sheet of earlier loads, unless others are given."""
+    rules = snapshot.manifest.rules.columns(table)
     with tempfile.TemporaryDirectory() as scratch:
         try:
-            sheets = read_sheets(upload.save(Path(scratch)), encoding=encoding, tab=sheet, likely_tabs=[table])
+            file, likely = upload.save(Path(scratch)), [rules.sheet or "", table]
+            sheets = read_sheets(file, encoding=encoding or rules.encoding, tab=sheet, likely_tabs=likely)
         except InputError as error:
             raise InputError(str(error).replace(f"{scratch}/", "")) from error
-    first, rules, doubts = sheets[0], snapshot.manifest.rules.columns(table), []
+    first, doubts = sheets[0], []
     while True:  # what the reader cannot decide is left for the user, and the rest is still detected
         try:
             found = find_layout(first, TABLES[table], rules, needs_rating=False).fields
@@ -46,4 +51,5 @@ def preview(snapshot: Snapshot, upload: Upload, table: str, *, encoding: str | N
     detected = {field: first.headers[found[field]] if field in found else None for field in TABLES[table].fields}
     first_rows = first.cells.head().set_axis(first.headers, axis=1)
     rows = sum(len(sheet.cells) for sheet in sheets)
-    return Preview(rows, first_rows.loc[:, ~first_rows.columns.duplicated()], detected, doubts)
+    statuses = first.cells[found["status"]].value_counts().index[:_MOST_STATUSES].tolist() if "status" in found else []
+    return Preview(rows, first_rows.loc[:, ~first_rows.columns.duplicated()], detected, doubts, statuses)

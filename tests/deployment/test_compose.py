@@ -93,12 +93,25 @@ def test_the_services_commands_are_accepted_with_and_without_the_examples_settin
     monkeypatch.setattr("ridegraph.cli.serve.become_the_app", lambda _, *place, **__: started.append(place))
     for service in (services["app"], services["scheduler"], customised["scheduler"]):
         words = [word.replace("/data/inbox", str(tmp_path)) for word in service["command"]]
-        result = CliRunner().invoke(app, words, env={"RIDEGRAPH_WORKSPACE": str(tmp_path / "workspace")})
+        variables = service["environment"] | {"RIDEGRAPH_WORKSPACE": str(tmp_path / "workspace")}
+        result = CliRunner().invoke(app, words, env=variables)
         assert result.exit_code == 0, result.output
     place, (_, plain), (cron, attempt) = started
     assert place == ("0.0.0.0", services["app"]["ports"][0]["target"])
     assert not plain.on_failure
-    assert (cron.expression, str(cron.zone), attempt.on_failure[:4]) == ("30 2 * * *", "America/Lima", "curl")
+    assert (cron.expression, str(cron.zone), attempt.on_failure[:3]) == ("30 2 * * *", "America/Lima", "cat")
+    assert (plain.webhook, attempt.webhook) == ("", "https://alerts.example/ridegraph")
+    assert "cp1252" in attempt.command
+
+
+@pytest.mark.parametrize("variable", ["RIDEGRAPH_ON_FAILURE", "RIDEGRAPH_WEBHOOK"])
+def test_the_alarms_token_is_in_no_services_arguments(config, variable):
+    services = json.loads(config(PASSWORDS | {variable: "s3cr3t"}, "--profile", "gpu").stdout)["services"]
+    assert "s3cr3t" not in str([service.get("command") for service in services.values()])
+    assert [name for name, service in services.items() if service["environment"].get(variable) == "s3cr3t"] == [
+        "scheduler",
+        "scheduler-gpu",
+    ]
 
 
 def test_the_image_gets_all_of_the_package_and_nothing_else():

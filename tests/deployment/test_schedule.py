@@ -153,6 +153,8 @@ def test_missed_times_make_one_retrain(capsys):
         (["--cron", "0 2 * * *", "--timezone", "Lima"], "not a time zone"),
         (["--cron", "0 2 * * *", "--inbox", "nowhere"], "no folder"),
         (["--cron", "0 2 * * *", "--time-limit", "0"], "above 0"),
+        (["--cron", "0 2 * * *", "--quiet-days", "-1"], "not a number of days"),
+        (["--cron", "0 2 * * *", "--encoding", "klingon"], "is not known"),
     ],
 )
 def test_bad_flags_are_refused_at_once(flags, message, tmp_path):
@@ -169,7 +171,7 @@ def test_the_zone_is_the_flags_else_the_workspaces_else_the_machines(graphless, 
 
     def zone(flag):
         options = {"inbox": None, "on_failure": None, "now": False, "strict": False, "hours": 1}
-        return scheduler.schedule(workspace.path, "@daily", timezone=flag, **options)
+        return scheduler.schedule(workspace.path, "@daily", timezone=flag, quiet_days=3, encoding=None, **options)
 
     assert zone(None) == "the machine's"
     workspace.load(write(tmp_path, RIDES), timezone="America/Lima")
@@ -182,7 +184,7 @@ def test_the_command_runs_the_real_retrain_until_it_is_told_to_stop(tmp_path):
     write(tmp_path / "city", "[retrain]\nsettle_seconds = 0\n", "ridegraph.toml")
     write(tmp_path / "inbox", "colour,shape\nred,round\n")
     write(tmp_path, "raise SystemExit('a file of the user')", "ridegraph.py")
-    flags = ["--cron", "@yearly", "--inbox", "inbox", "--now", "--strict", "--on-failure", "cat > alarm"]
+    flags = ["--cron", "@yearly", "--inbox", "inbox", "--now", "--on-failure", "cat > alarm"]
     command = [Path(sys.executable).with_name("ridegraph"), "schedule", *flags, "--workspace", "city", "--json"]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as running:
         try:

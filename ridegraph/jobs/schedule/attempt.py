@@ -4,21 +4,21 @@ import json
 import threading
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from logging import ERROR, INFO, WARNING
 from pathlib import Path
 from typing import Any, Literal
 
+from ridegraph.errors import RideGraphError
+from ridegraph.jobs.schedule.alarm import call_webhook, run_failure_command
 from ridegraph.jobs.schedule.child import Ended, run_child
-from ridegraph.jobs.schedule.log import Log, without_secrets
+from ridegraph.jobs.schedule.log import Log
 
 Outcome = Literal["finished", "failed", "interrupted"]
 
-_ALARM_SECONDS = 300
 _LINES_KEPT = 10
-_LONGEST_VARIABLE = 2000
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,9 @@ class Attempt:
     command: Sequence[str]
     workspace: Path
     hours: float
-    on_failure: str | None
+    on_failure: str | None = field(repr=False)
+    webhook: str | None = field(default=None, repr=False)
+    check_inbox: Callable[[], str | None] | None = None  # gives the reason for an alarm, if exports have stopped
 
     def run(self, log: Log, stop: threading.Event) -> Outcome:
         log(INFO, "retrain_started", "Retraining.")
@@ -44,7 +46,8 @@ class Attempt:
             ended = Ended(127, "", interrupted=False)
         report = _report(ended.output)
         details = {"exit_code": ended.code, "seconds": round(time.monotonic() - started, 1), "report": report}
-        if ended.code == 0 and report:
+        missing_data = self._missing_data(report) if ended.code == 0 and report else None
+        if ended.code == 0 and report and not missing_data:
             attention = " ".join(report.get("attention", ()))
             plain = "Retrained." if report.get("changed") else "There was nothing new."
             log(WARNING if attention else INFO, "retrain_finished", attention or plain, **details)
@@ -52,11 +55,23 @@ class Attempt:
         if ended.interrupted and stop.is_set():
             log(WARNING, "retrain_interrupted", "Stopped part-way. The next retrain does the rest.", **details)
             return "interrupted"
-        reason = self._reason(ended, report, said)
+        reason = missing_data or self._reason(ended, report, said)
         log(ERROR, "retrain_failed", reason, **details)
+        details = {"error": reason, "workspace": str(self.workspace), **details}
+        if self.webhook:
+            call_webhook(self.webhook, details, log)
         if self.on_failure:
-            _alarm(self.on_failure, {"error": reason, "workspace": str(self.workspace), **details}, log, stop)
+            run_failure_command(self.on_failure, details, log, stop)
         return "failed"
+
+    def _missing_data(self, report: dict[str, Any]) -> str | None:
+        """Return why a retrain that ran to its end has failed all the same: an export was refused, or none came."""
+        if set_aside := report.get("set_aside"):
+            return " ".join(f"{entry['file']} was set aside. {entry['reason']}" for entry in set_aside)
+        try:
+            return self.check_inbox() if self.check_inbox else None
+        except (RideGraphError, OSError) as error:
+            return f"Whether exports still arrive could not be checked: {error}"
 
     def _reason(self, ended: Ended, report: dict[str, Any], said: Sequence[str]) -> str:
         if ended.interrupted:
@@ -74,29 +89,3 @@ def _report(output: str) -> dict[str, Any]:
             if isinstance(found := json.loads(line, parse_constant=lambda _: None), dict):
                 return found
     return {}
-
-
-def _alarm(command: str, details: dict[str, Any], log: Log, stop: threading.Event) -> None:
-    """The details hold text from users' files, so they never enter the shell's. The command may hold a token."""
-    details, said = without_secrets(details), deque[str](maxlen=_LINES_KEPT)
-    variables = {
-        f"RIDEGRAPH_{name.upper()}": str(details[name]).replace("\0", "")[:_LONGEST_VARIABLE]
-        for name in ("error", "exit_code")
-    }
-    variables = {name: text.encode(errors="replace").decode() for name, text in variables.items()}
-    try:
-        code = run_child(
-            ["/bin/sh", "-c", command],
-            seconds=_ALARM_SECONDS,
-            stop=stop,
-            on_stderr=said.append,
-            stdin=json.dumps(details) + "\n",
-            environment=variables | {"RIDEGRAPH_WORKSPACE": details["workspace"]},
-        ).code
-    except OSError as error:
-        code = 127
-        said.append(str(error))
-    if code:
-        log(ERROR, "on_failure_failed", "\n".join(["The --on-failure command failed.", *said]), exit_code=code)
-    else:
-        log(INFO, "on_failure_ran", "Ran the --on-failure command.")

@@ -1,5 +1,6 @@
 """The loop: one retrain at a time, until a signal."""
 
+import os
 import signal
 import sys
 import threading
@@ -7,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from functools import partial
 from logging import INFO, WARNING
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -15,9 +17,12 @@ from apscheduler.events import EVENT_JOB_MAX_INSTANCES
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from ridegraph.errors import InputError
+from ridegraph.ingest.decoding import check_encoding
+from ridegraph.jobs.schedule.alarm import WEBHOOK_VARIABLE, check_webhook
 from ridegraph.jobs.schedule.attempt import Attempt
 from ridegraph.jobs.schedule.cron import Cron, choose_zone
 from ridegraph.jobs.schedule.log import Log
+from ridegraph.jobs.schedule.quiet_inbox import quiet_inbox_alarm
 from ridegraph.workspace.folder import Folder
 
 _WAIT_MINUTES = 60  # for another writer
@@ -34,6 +39,8 @@ def schedule(
     now: bool,
     strict: bool,
     hours: float,
+    quiet_days: float,
+    encoding: str | None,
 ) -> dict[str, int]:
     """Returns how many retrains finished, failed, were interrupted and were skipped."""
     folder, log = Folder(workspace), Log()
@@ -41,15 +48,24 @@ def schedule(
     cron = Cron(expression, choose_zone(timezone or workspace_zone))
     if not 0 < hours < float("inf"):
         raise InputError(f"--time-limit {hours:g} is not a length of time. Give a number of hours above 0.")
+    if not 0 <= quiet_days < float("inf"):
+        raise InputError(f"--quiet-days {quiet_days:g} is not a number of days. Give one, or 0 for no such alarm.")
+    if webhook := os.environ.get(WEBHOOK_VARIABLE):
+        check_webhook(webhook)
     command = [sys.executable, "-P", "-m", "ridegraph", "retrain", "--workspace", str(folder.path)]
     if inbox:
         if not (inbox := inbox.expanduser().absolute()).is_dir():
             raise InputError(f"There is no folder {inbox}. Create it, or give another --inbox.")
         command += ["--inbox", str(inbox)]
+    if encoding:
+        command += ["--encoding", check_encoding(encoding)]
     command += ["--wait", str(_WAIT_MINUTES), "--json", *["--strict"] * strict]
     if not folder.manifest_file.exists():
         log(WARNING, "no_workspace", f"There is no workspace at {folder.path} yet. The first files loaded start one.")
-    return run_until_signalled(cron, Attempt(command, folder.path, hours, on_failure), log, now=now)
+    check_inbox = partial(quiet_inbox_alarm, folder, inbox, cron, quiet_days)
+    return run_until_signalled(
+        cron, Attempt(command, folder.path, hours, on_failure, webhook, check_inbox), log, now=now
+    )
 
 
 def run_until_signalled(cron: Cron, attempt: Attempt, log: Log, *, now: bool) -> dict[str, int]:

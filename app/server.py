@@ -1,0 +1,24 @@
+"""The web server around the pages. `ridegraph app` has Streamlit run this file."""
+
+import threading
+import webbrowser
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from os import environ
+from pathlib import Path
+
+import streamlit as st
+from starlette.middleware import Middleware
+
+from app.login import UploadsAfterLogin
+from ridegraph.views import OPEN_VARIABLE
+
+
+@asynccontextmanager
+async def _open_browser(_: st.App) -> AsyncIterator[None]:
+    if url := environ.get(OPEN_VARIABLE):
+        threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()  # some browsers do not return
+    yield
+
+
+app = st.App(Path(__file__).with_name("main.py"), middleware=[Middleware(UploadsAfterLogin)], lifespan=_open_browser)

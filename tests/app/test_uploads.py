@@ -1,0 +1,88 @@
+"""Who may upload a file, and settling in the form what a load would stop at. The server and browser are real."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
+from typer.testing import CliRunner
+
+from benchmarks.browser import drawn, running_app
+from ridegraph.cli.main import app
+from ridegraph.views.background import Upload
+from ridegraph.views.snapshot import Snapshot
+from ridegraph.views.upload import preview
+from tests.app.test_browser import browser, press, tab  # noqa: F401
+from tests.samples import random_rides
+
+PASSWORD = "twelve letters"
+UPLOAD = """async session => {
+    const body = new FormData();
+    body.append('file', new Blob(['a,b']), 'rides.csv');
+    const headers = {'X-Xsrftoken': document.cookie.match(/_streamlit_xsrf=([^;]+)/)[1]};
+    return (await fetch(`/_stcore/upload_file/${session}/one`, {method: 'PUT', body, headers})).status;
+}"""
+
+
+def open_session(page, url):
+    """Opens the app, and returns the id that the server gives this tab."""
+    frames = []
+    page.on("websocket", lambda socket: socket.on("framereceived", lambda frame: frames.append(frame)))
+    page.goto(url)
+    drawn(page)
+    ids = (ForwardMsg.FromString(frame).new_session.initialize.session_id for frame in frames)
+    return next(filter(None, ids))
+
+
+def log_in(page, password):
+    drawn(page).get_by_role("textbox", name="Password").fill(password)
+    press(page, "Log in")
+
+
+def choose(page, label, option):
+    drawn(page).get_by_role("combobox", name=re.compile(label)).click()
+    page.get_by_role("option", name=option).first.click()
+    page.mouse.click(5, 800)  # on nothing, which closes the list
+
+
+@pytest.mark.parametrize("address", ["127.0.0.1", "localhost"])
+def test_a_short_password_is_refused_on_loopback_too(tmp_path, monkeypatch, address):
+    monkeypatch.setattr("ridegraph.cli.serve._free_port", lambda *_: pytest.fail("the app was started"))
+    words = ["app", "--no-browser", "--address", address, "--workspace", str(tmp_path)]
+    result = CliRunner().invoke(app, words, env={"RIDEGRAPH_APP_PASSWORD": "x"})
+    assert result.exit_code == 2
+    assert "at least 12 characters" in result.stderr
+
+
+def test_uploads_come_after_the_login_and_the_form_settles_encoding_and_statuses(
+    browser,  # noqa: F811
+    workspace,
+    tmp_path,
+    monkeypatch,
+):
+    rides = random_rides(6).assign(status=["terminé", "annulé", "réglé"] * 2, zone="Breña")
+    rides.to_csv(tmp_path / "rides.csv", index=False, encoding="cp1252")
+    monkeypatch.setenv("RIDEGRAPH_APP_PASSWORD", PASSWORD)
+    with running_app(workspace.path) as (url, _), tab(browser, "about:blank") as page:
+        session = open_session(page, url)
+        assert page.evaluate(UPLOAD, session) == 403
+        log_in(page, "a guess")
+        expect(page.get_by_text("That is not the password")).to_be_visible()
+        assert page.evaluate(UPLOAD, session) == 403
+        log_in(page, PASSWORD)
+        page.locator("input[type=file]").set_input_files(tmp_path / "rides.csv")
+        assert page.evaluate(UPLOAD, session) == 204
+
+        expect(page.get_by_text("the text is not UTF-8 or UTF-16")).to_be_visible()
+        choose(page, "Text encoding", "cp1252")
+        for meaning, status in (("a ride", "terminé"), ("a ride", "réglé"), ("no ride", "annulé")):
+            choose(page, f"Statuses that mean {meaning}", status)
+        press(page, "Load 6 rows")
+        expect(page.get_by_text("Read 6 rows: 6 added")).to_be_visible()
+
+        assert page.evaluate(UPLOAD, open_session(page, url)) == 403  # another session's login does not count
+    snapshot = Snapshot(workspace.path)
+    rules = snapshot.manifest.rules.columns("rides")
+    assert (rules.completed, rules.cancelled) == (["réglé", "terminé"], ["annulé"])
+    upload = Upload("more.csv", (tmp_path / "rides.csv").read_bytes())
+    assert preview(snapshot, upload, "rides", encoding=None, sheet=None).first_rows["zone"].iloc[0] == "Breña"
