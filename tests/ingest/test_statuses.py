@@ -15,7 +15,7 @@ pytestmark = pytest.mark.usefixtures("graphless")
 @pytest.fixture
 def with_status(tmp_path):
     def file(*statuses, name="rides.csv", header="status"):
-        rides = random_rides(len(statuses)).assign(**{header: statuses})
+        rides = random_rides(len(statuses), seed=sum(name.encode())).assign(**{header: statuses})
         return save(tmp_path, rides.assign(ride_id=name + rides["ride_id"]), name)
 
     return file
