@@ -15,6 +15,7 @@ import psutil
 from filelock import FileLock, Timeout
 
 from graph.errors import GraphError
+from graph.server.additions import restore_additions, save_additions
 from graph.server.jars import java_command
 from graph.stores.bolt import Bolt
 
@@ -49,6 +50,7 @@ class LocalServer:
         self._settings = self.home / "conf" / "neo4j.conf"
         self._incoming = self.home / "incoming"  # a whole database, which the next start puts in place
         self._restarting = self.home / "restarting"  # the server is down only for that
+        self._additions = self.home / "additions.json"  # users' indexes, until the next database has them too
 
     def process(self) -> psutil.Process | None:
         """The running server. A reused process id, or the server of the folder that this was copied from, is not it."""
@@ -86,16 +88,35 @@ class LocalServer:
         self._restarting.unlink(missing_ok=True)
         self._halt()
 
-    def replace_database(self, data: Path) -> None:
-        """Restart on the same port with the database in `data`. After a kill, it holds the old one or the new."""
-        java, arriving = java_command(), self._incoming.with_suffix(".partial")
+    def has_database(self) -> bool:
+        """Whether any file of a database is here, whether or not the server is running."""
+        folders = (self._incoming, self._incoming.with_suffix(".partial"), *(self.home / "data" / p for p in _DATABASE))
+        return any(file.is_file() for folder in folders for file in folder.rglob("*"))
+
+    def replace_database(self, data: Path | None, *, restart: bool = True) -> None:
+        """Put the database in `data`, or with None an empty one, in the place of the server's.
+
+        This is the only way to erase: Neo4j keeps deleted values in its store, its indexes and its transaction log.
+        The server's logs go too. If it is running, what users added is carried over. After a kill it holds the old
+        database or the new, and `resume` brings it back. With `restart` it comes back on the same port.
+        """
+        arriving = self._incoming.with_suffix(".partial")
         with self._restart_lock(wait=True):
-            self._restarting.touch()
+            if bolt := self.bolt():
+                save_additions(bolt, self._additions)
+            if restart:
+                self._restarting.touch()
             self._halt()
-            shutil.move(data, arriving)
+            self._take_in()  # what an earlier replacement left
+            if data:
+                shutil.move(data, arriving)
+            for part in _DATABASE:
+                (arriving / part).mkdir(parents=True, exist_ok=True)
             arriving.rename(self._incoming)
-            self._launch(java)
-            self._answering()
+            self._take_in()
+            if restart:
+                self._launch(java_command())
+                self._answering()
 
     def is_restarting(self) -> bool:
         return self._restarting.exists()
@@ -120,6 +141,7 @@ class LocalServer:
             with suppress(GraphError), bolt.explained(), bolt.driver() as driver:
                 driver.verify_connectivity()
                 driver.execute_query("RETURN 1", database_=bolt.database)
+                restore_additions(bolt, self._additions)
                 self._restarting.unlink(missing_ok=True)
                 return bolt
             time.sleep(0.25)
@@ -146,11 +168,15 @@ class LocalServer:
 
     def _take_in(self) -> None:
         """Put an incoming database in place. Each step can be done again."""
+        if self._incoming.exists():  # the logs quote failed queries, and the values in them
+            shutil.rmtree(self.home / "logs", ignore_errors=True)
+            self._log.unlink(missing_ok=True)
         for part in _DATABASE:
             new, old = self._incoming / part, self.home / "data" / part
             if new.exists():
                 if old.exists():
                     shutil.rmtree(old)
+                old.parent.mkdir(parents=True, exist_ok=True)
                 new.rename(old)
         for leftover in (self._incoming, self._incoming.with_suffix(".partial")):
             shutil.rmtree(leftover, ignore_errors=True)

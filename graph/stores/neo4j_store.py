@@ -86,6 +86,21 @@ class Neo4jStore:
         (files / "complete").touch()
         self._run(cypher_files.read("load/neo4j_seal"), version=version, counts=json.dumps(self._counts()))
 
+    def remove_graph(self) -> bool:
+        """Delete this workspace's graph and its stamp from the database. Says whether it held them."""
+        if self._stamp().get("workspace") != self._workspace_id:
+            return False
+        self.check_writable()
+        self._claim()
+        self._clear()
+        self._run(cypher_files.read("load/neo4j_release"))
+        return True
+
+    @property
+    def remote(self) -> Bolt | None:
+        """How the server is reached, unless it is the workspace's own."""
+        return None if self._server else self._bolt
+
     def edges(self, version: str, query: str, before: datetime) -> pd.DataFrame:
         chunks = self._run(cypher_files.read("load/neo4j_edge_chunks", query=query), read=True, before=before)
         if not self.holds(version):
@@ -152,7 +167,7 @@ class Neo4jStore:
         """
         if not self._server or network.rows < WORTH_IMPORTING or (not replaces_all and self._counts()["Ride"]):
             return False
-        if not all(name.startswith("ridegraph_") for name in self._indexes()):
+        if self._run(cypher_files.read("schema/neo4j_users_constraints")):  # the importer would not enforce them
             return False
         self._progress("Importing into Neo4j", 0, 0)
         stamp = pa.table({"id": ["stamp"], "workspace": [self._workspace_id], "folder": [str(self._folder)]})

@@ -1,7 +1,8 @@
-"""The methods of `Workspace` that erase people, and let them back in."""
+"""The methods of `Workspace` that erase people or their contact details, and let people back in."""
 
 from ridegraph.api.base import Base
-from ridegraph.jobs import forget
+from ridegraph.jobs import server
+from ridegraph.jobs.forget import contacts, people
 from ridegraph.results import ForgetReport
 
 
@@ -11,8 +12,48 @@ class PrivacyMethods(Base):
 
         `entity` is "passenger" or "driver", and is needed only where the ids could be either.
         """
-        return forget.forget(self._folder, self._progress, [str(id) for id in ids], entity, dry_run=dry_run)
+        return people.forget(self._folder, self._progress, [str(id) for id in ids], entity, dry_run=dry_run)
+
+    def forget_contacts(self, *, dry_run: bool = False) -> ForgetReport:
+        """Erase stored columns of names, phone numbers and e-mail addresses from every file of the workspace.
+
+        A column that a load named with `factors` was asked for, and stays.
+
+        Args:
+            dry_run: Report what would go, and change nothing.
+
+        Returns:
+            A report whose `entity` is "contacts", and whose `removed` counts the stored values of each `table.column`.
+
+        Raises:
+            InputError: There is no workspace, or its Neo4j holds data that RideGraph did not write.
+            RideGraphError: Another command is changing the workspace, or the Neo4j server in use does not answer.
+
+        Example:
+            >>> Workspace("city").forget_contacts().removed
+            {'drivers.phone': 120}
+        """
+        return contacts.forget_contacts(self._folder, self._progress, dry_run=dry_run)
+
+    def clear_neo4j(self, uri: str) -> bool:
+        """Delete this workspace's graph from a Neo4j server of yours that it no longer uses.
+
+        Args:
+            uri: The server's address. Its login comes from RIDEGRAPH_NEO4J_USER and RIDEGRAPH_NEO4J_PASSWORD.
+
+        Returns:
+            Whether the server held the graph. Another workspace's graph is left alone.
+
+        Raises:
+            InputError: The server is the store in use, or holds data that RideGraph did not write.
+            RideGraphError: The server does not answer, or refuses the login.
+
+        Example:
+            >>> Workspace("city").clear_neo4j("bolt://localhost:7687")
+            True
+        """
+        return server.clear(self._folder, self._progress, uri)
 
     def readmit(self, *ids: str | int) -> int:
         """Let later loads bring in people who were forgotten. Returns how many."""
-        return forget.readmit(self._folder, [str(id) for id in ids])
+        return people.readmit(self._folder, [str(id) for id in ids])

@@ -1,6 +1,7 @@
 """Commands for the workspace's own Neo4j server."""
 
 from dataclasses import asdict
+from typing import Annotated
 
 import typer
 
@@ -30,6 +31,20 @@ def status(workspace: WorkspaceDir = None, as_json: AsJson = False, debug: Debug
     """Show whether the server is running, and how to reach it."""
     with terminal(workspace, as_json, debug) as screen:
         _show(screen, screen.workspace.neo4j_status())
+
+
+@app.command()
+def clear(
+    uri: Annotated[str, typer.Argument(metavar="URI", help="A server that this workspace has left.")],
+    workspace: WorkspaceDir = None,
+    as_json: AsJson = False,
+    debug: Debug = False,
+) -> None:
+    """Delete this workspace's graph from a server of yours that it no longer uses."""
+    with terminal(workspace, as_json, debug) as screen:
+        held = screen.workspace.clear_neo4j(uri)
+        said = f"The graph was deleted from {uri}." if held else f"{uri} holds no graph of this workspace."
+        screen.show({"uri": uri, "cleared": held}, said)
 
 
 def _show(screen: Terminal, server: ServerStatus) -> None:

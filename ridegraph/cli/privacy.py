@@ -1,4 +1,4 @@
-"""Commands that erase people, and let them back in."""
+"""Commands that erase people or their contact details, and let people back in."""
 
 from dataclasses import asdict
 from typing import Annotated
@@ -34,6 +34,18 @@ def forget(
             f"{report.entity.capitalize()}s forgotten: {report.people:,}. Rows removed: {removed}. Stored outputs "
             f"cleaned: {len(report.outputs):,}." + _UNCHANGED * dry_run,
         )
+
+
+@app.command("forget-contacts")
+def forget_contacts(
+    dry_run: DryRun = False, workspace: WorkspaceDir = None, as_json: AsJson = False, debug: Debug = False
+) -> None:
+    """Erase stored columns of names, phone numbers and e-mail addresses. This cannot be undone."""
+    with terminal(workspace, as_json, debug) as screen:
+        report = screen.workspace.forget_contacts(dry_run=dry_run)
+        screen.warn(report.warnings)
+        said = f"Columns erased: {', '.join(report.removed)}. Stored outputs cleaned: {len(report.outputs):,}."
+        screen.show(asdict(report), said + _UNCHANGED * dry_run if report.removed else "No contact column is stored.")
 
 
 @app.command()

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from graph.errors import GraphError
 from graph.network import Learned, Network, Traffic, build_network, visit_points
 from graph.spots.grid import SpotGrid
+from graph.stores.neo4j_store import Neo4jStore
 from graph.stores.store import Store
 from ridegraph.errors import InputError, RideGraphError
 from ridegraph.memory import release_memory
@@ -15,8 +16,9 @@ from ridegraph.workspace.folder import BusyError, Change, Folder
 from ridegraph.workspace.manifest import Manifest, StoreChoice
 from ridegraph.workspace.record import Record, stage
 from ridegraph.workspace.runs import Run
+from ridegraph.workspace.servers import RemoteDatabase, remember_database
 from ridegraph.workspace.settings import read_settings
-from ridegraph.workspace.stores import open_store, store_in_use
+from ridegraph.workspace.stores import open_store
 from ridegraph.workspace.traffic import traffic
 
 _EMPTY_GRAPH_BYTES = 2**21
@@ -37,8 +39,13 @@ def publish(change: Change, store: Store, progress: Progress, *, new_grid: bool 
     release_memory()
     progress("Storing the graph", 0, 0)
     require_room(change.folder.path, _EMPTY_GRAPH_BYTES)  # Ladybug ends the process if it cannot write its first page
-    if store_in_use(change.manifest).kind != "embedded":
+    remote = None
+    if isinstance(store, Neo4jStore):
         change.keep_id()
+        if bolt := store.remote:
+            remote = RemoteDatabase(uri=bolt.uri, database=bolt.database)
+    remember_database(change.folder, remote)
+    change.folder.area("graph")
     store.write(network, change.token, afresh=afresh)
     change.update(graph=change.token)
 
@@ -84,6 +91,7 @@ def rebuild(folder: Folder, progress: Progress, *, neo4j: str | None, embedded: 
         raise InputError("--neo4j and --embedded name two stores. Give one.")
     asked = StoreChoice(kind="remote", uri=neo4j) if neo4j else StoreChoice() if embedded else None
     with folder.change("rebuild") as change, open_store(folder, change.manifest, progress, asked) as store:
+        store.check_writable()
         change.update(store=asked or change.manifest.store)
         publish(change, store, progress, new_grid=new_grid, afresh=True)
         change.commit()

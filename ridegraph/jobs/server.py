@@ -1,14 +1,16 @@
-"""`neo4j start`, `stop` and `status`: the workspace's own server."""
+"""`neo4j start`, `stop` and `status` for the workspace's own server, and `neo4j clear` for one that it has left."""
 
 import os
+from contextlib import closing
 
 from ridegraph.errors import InputError
 from ridegraph.jobs.publish import repair
 from ridegraph.results import Progress, ServerStatus
 from ridegraph.workspace.failures import public_errors
 from ridegraph.workspace.folder import Folder
-from ridegraph.workspace.manifest import StoreChoice
-from ridegraph.workspace.stores import URI_VARIABLE, local_server, open_store
+from ridegraph.workspace.manifest import Manifest, StoreChoice
+from ridegraph.workspace.servers import RemoteDatabase, drop_database, remote_databases
+from ridegraph.workspace.stores import URI_VARIABLE, local_server, open_store, remote_store, store_in_use
 
 
 def start(folder: Folder, progress: Progress) -> ServerStatus:
@@ -30,6 +32,26 @@ def stop(folder: Folder) -> ServerStatus:
     with folder.change("neo4j stop", create=True), public_errors():
         local_server(folder).stop()
     return status(folder)
+
+
+def clear(folder: Folder, progress: Progress, uri: str) -> bool:
+    """Delete the graph from a server that the workspace no longer uses. Says whether it held the graph."""
+    with folder.change("neo4j clear") as change:
+        if store_in_use(change.manifest).uri == uri:
+            raise InputError(f"{uri} is the store in use. Leave it first, such as with `ridegraph rebuild --embedded`.")
+        known = [remote for remote in remote_databases(folder) if remote.uri == uri] or [RemoteDatabase.at(uri)]
+        held = [clear_database(folder, change.manifest, remote, progress) for remote in known]
+    return any(held)
+
+
+@public_errors()
+def clear_database(folder: Folder, manifest: Manifest, remote: RemoteDatabase, progress: Progress) -> bool:
+    """As `clear`, for one database and under the caller's lock."""
+    progress(f"Deleting the graph from {remote.uri}", 0, 0)
+    with closing(remote_store(folder, manifest, remote, progress)) as store:
+        held = store.remove_graph()
+    drop_database(folder, remote)
+    return held
 
 
 def status(folder: Folder) -> ServerStatus:

@@ -22,6 +22,7 @@ from filelock import FileLock
 from pydantic import BaseModel
 
 from ridegraph.errors import RideGraphError
+from ridegraph.workspace.folder import Folder
 
 _Result = TypeVar("_Result")
 Step = tuple[str, dict[str, Any]]  # a method of Workspace, and its keywords
@@ -86,7 +87,9 @@ class Jobs:
 
     def start(self, title: str, steps: Sequence[Step], upload: Upload | None = None) -> None:
         """An `upload` is the file of the steps, and is deleted when they end."""
-        self._folder.mkdir(parents=True, exist_ok=True)
+        folder = Folder(self._workspace)
+        folder.create()
+        folder.area("jobs")
         with FileLock(self._folder / ".lock"):
             if (other := self.latest()) and other.state == "running":
                 raise RideGraphError(f"{other.title} is still running. Wait for it, or stop it.")

@@ -14,7 +14,7 @@ def keep(folder: Folder, kind: str, result: Comparison) -> Comparison:
     partial = path.with_name(f".{kind}.{os.getpid()}")
     dated = replace(result, details=result.details | {"made_at": datetime.now(UTC).isoformat()})
     try:
-        path.parent.mkdir(exist_ok=True)
+        folder.area("comparisons")
         partial.write_text(json.dumps(asdict(dated)), encoding="utf-8")
         partial.replace(path)
     except OSError as error:  # the result took minutes, and is still good

@@ -14,7 +14,11 @@ from ridegraph.workspace.lock import LOCK, BusyError, writing
 from ridegraph.workspace.manifest import Manifest
 
 __all__ = ["BusyError", "Change", "Folder"]
-_REPLACEABLE = re.compile(r"(runs|rejects|jobs)(/[^./\\][^/\\]*)+")
+_REPLACEABLE = re.compile(r"(runs|rejects|jobs|comparisons)(/[^./\\][^/\\]*)+")
+AREAS = ("record", "graph", "runs", "rejects", "comparisons", "jobs", "neo4j")  # the folders that hold people's data
+_OTHER_NAMES = ("manifest.json", "servers.json", "ridegraph.toml", "patterns", "lost+found")
+_HIDDEN_NAMES = (".id", ".lock", ".writer", ".pending", STAGED_MANIFEST)
+_OWNER_ONLY = 0o700
 
 
 class Folder:
@@ -38,12 +42,33 @@ class Folder:
                 return Manifest(id=kept[0])
         return Manifest()
 
+    def create(self) -> None:
+        """Make the folder of a new workspace, for its owner alone. One that is a workspace already stays as it is.
+
+        So does a folder that holds other things, such as a home folder; there, only the areas are closed.
+        """
+        self.path.mkdir(mode=_OWNER_ONLY, parents=True, exist_ok=True)
+        if not self.manifest_file.exists() and not self.foreign_entries():
+            with suppress(PermissionError):  # a volume that belongs to another user
+                self.path.chmod(_OWNER_ONLY)
+
+    def area(self, name: str) -> Path:
+        """One of AREAS, made if it is missing: for the owner alone, unless the owner has shared the record."""
+        record = self.path / "record"
+        (self.path / name).mkdir(mode=record.stat().st_mode & 0o777 if record.exists() else _OWNER_ONLY, exist_ok=True)
+        return self.path / name
+
+    def foreign_entries(self) -> list[Path]:
+        """The files and folders here that are no part of a workspace."""
+        known = (*AREAS, *_OTHER_NAMES, *_HIDDEN_NAMES)
+        return sorted(entry for entry in self.path.iterdir() if entry.name not in known)
+
     @contextmanager
     def change(self, purpose: str, *, create: bool = False, wait: float = 0) -> Iterator["Change"]:
         """Hold the writer's lock, after `wait` seconds at most. Whatever is not committed by the end is removed."""
         self.manifest(or_new=create)
         made = [folder for folder in (self.path, *self.path.parents) if not folder.exists()]
-        self.path.mkdir(parents=True, exist_ok=True)
+        self.create()
         try:
             with writing(self.path, purpose, wait):
                 try:
@@ -80,9 +105,8 @@ class Change:
         self._token = None
 
     def new_path(self, area: str, name: str = "{}") -> Path:
-        path = self.folder.path / area / name.format(self.token)
-        path.parent.mkdir(exist_ok=True)
-        return path
+        name = name.format(self.token)  # first, so that an area which stays empty is removed with the token
+        return self.folder.area(area) / name
 
     def update(self, **fields: Any) -> None:
         self.manifest = self.manifest.model_copy(update=fields)
@@ -100,7 +124,7 @@ class Change:
         self.update(erasing=self.manifest.erasing or {})
 
     def replacement(self, file: Path) -> Path:
-        """Where to write what takes the place of a file of runs/, rejects/ or jobs/, once an erasure is committed."""
+        """Where to write what takes the place of a stored output, once an erasure is committed."""
         erasing = self.manifest.erasing or {}
         staged = self.new_path("record", f"replacement-{len(erasing)}-{{}}{file.suffix}")
         self.update(erasing=erasing | {staged.name: file.relative_to(self.folder.path).as_posix()})

@@ -15,6 +15,7 @@ from ridegraph.results import Progress
 from ridegraph.workspace.failures import public_errors
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.manifest import Manifest, StoreChoice
+from ridegraph.workspace.servers import RemoteDatabase
 
 URI_VARIABLE = "RIDEGRAPH_NEO4J_URI"
 
@@ -55,6 +56,11 @@ def _store(folder: Folder, manifest: Manifest, choice: StoreChoice, progress: Pr
                 "the embedded store with `ridegraph rebuild --embedded`."
             )
         return Neo4jStore(bolt, files, manifest.id, server=server, progress=progress)
+    return remote_store(folder, manifest, RemoteDatabase.at(str(choice.uri)), progress)
+
+
+def remote_store(folder: Folder, manifest: Manifest, remote: RemoteDatabase, progress: Progress) -> Neo4jStore:
+    """Connect to a server that the user runs, with the login in the environment."""
 
     def is_twin(other_files: Path) -> bool:
         with suppress(InputError, OSError):
@@ -62,9 +68,9 @@ def _store(folder: Folder, manifest: Manifest, choice: StoreChoice, progress: Pr
         return False
 
     bolt = Bolt(
-        str(choice.uri),
+        remote.uri,
         os.environ.get("RIDEGRAPH_NEO4J_USER") or "neo4j",
         os.environ.get("RIDEGRAPH_NEO4J_PASSWORD"),
-        os.environ.get("RIDEGRAPH_NEO4J_DATABASE") or "neo4j",
+        remote.database,
     )
-    return Neo4jStore(bolt, files, manifest.id, is_twin=is_twin, progress=progress)
+    return Neo4jStore(bolt, folder.path / "graph", manifest.id, is_twin=is_twin, progress=progress)

@@ -148,12 +148,12 @@ def test_what_someone_adds_during_an_import_is_not_replaced(neo4j, store, monkey
     assert neo4j.run("MATCH (n) RETURN labels(n)") == [[["Invoice"]]]
 
 
-def test_a_database_with_a_users_index_is_not_replaced(neo4j, store, sent, all_are_large):
-    neo4j.run("CREATE INDEX theirs FOR (r:Ride) ON r.rating")
+def test_a_database_with_a_users_constraint_is_not_imported_over(neo4j, store, sent, all_are_large):
+    neo4j.run("CREATE CONSTRAINT theirs FOR (r:Ride) REQUIRE r.f_fare IS UNIQUE")
     try:
         store.write(network(RIDES[:5]), "new")
     finally:
-        neo4j.run("DROP INDEX theirs")
+        neo4j.run("DROP CONSTRAINT theirs")
     assert {stage for stage, *_ in sent} == {"Writing to Neo4j"}
 
 
@@ -188,6 +188,8 @@ def test_a_restart_cut_short_ends_with_one_whole_database(tmp_path, monkeypatch,
 def test_an_import_gives_the_graph_that_statements_give(neo4j, store, server, sent, monkeypatch, tmp_path):
     whole = network(RIDES)
     store.write(whole, "stated")
+    neo4j.run("CREATE INDEX theirs FOR (r:Ride) ON r.rating")
+    neo4j.run("CALL db.awaitIndexes()")
     stated, indexes = everything(neo4j), neo4j.run(INDEXES)
     first = server.process().pid
     monkeypatch.setattr("graph.stores.neo4j_store.WORTH_IMPORTING", 0)
@@ -197,6 +199,7 @@ def test_an_import_gives_the_graph_that_statements_give(neo4j, store, server, se
     with server.bolt().driver() as driver:  # the first one's bookmarks count the old database's transactions
         imported = type(neo4j)(server.bolt(), driver)
         assert (everything(imported), imported.run(INDEXES)) == (stated, indexes)
+        imported.run("DROP INDEX theirs")
     assert not (tmp_path / "imported" / "import").exists()
 
     one_more = replace(whole, nodes=whole.nodes | {"Cohort": pa.table({"name": [ODD, "new"]})})

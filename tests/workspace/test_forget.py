@@ -8,18 +8,7 @@ import safetensors.numpy
 from ridegraph import InputError
 from ridegraph.workspace.folder import Change
 from tests.samples import RIDES, printed, save, snapshot, stored, write
-
-
-def holding(workspace, *words):
-    """The files in which any of the words can still be read."""
-    found = []
-    for file in (file for file in workspace.path.rglob("*") if file.is_file()):
-        if file.suffix == ".parquet":
-            content = pd.read_parquet(file).select_dtypes(exclude="number").to_csv().encode()
-        else:
-            content = file.read_bytes()
-        found += [file.name for word in words if word.encode() in content]
-    return found
+from tests.workspace.search import holding
 
 
 def test_nothing_of_a_passenger_stays_and_the_model_still_serves(graphless, trained, tmp_path):
@@ -38,7 +27,9 @@ def test_nothing_of_a_passenger_stays_and_the_model_still_serves(graphless, trai
     write(trained.path / "jobs", json.dumps({"warnings": [f"such as {who!r}"]}), "latest.json")
     before = pd.read_parquet(run / "predictions.parquet").set_index(["ride_id", "passenger_id"])
     place = pd.read_parquet(run / "nodes.parquet").query("entity == 'passenger'")["id"].tolist().index(who)
-    assert {"model.json", "nodes.parquet", "graph.lbug"} <= set(holding(trained, who, "own card"))
+    assert {"model.json", "nodes.parquet", "graph.lbug"} <= {
+        Path(file).name for file in holding(trained, who, "own card")
+    }
 
     files = snapshot(trained.path)
     foreseen = trained.forget(who, dry_run=True)

@@ -1,0 +1,2 @@
+// Without its stamp, an emptied database is free for any workspace.
+MATCH (stamp:RideGraph {id: 'stamp'}) DELETE stamp

@@ -1,0 +1,2 @@
+SHOW CONSTRAINTS YIELD name, createStatement WHERE NOT name STARTS WITH 'ridegraph_'
+RETURN createStatement

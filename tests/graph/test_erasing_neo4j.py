@@ -1,0 +1,90 @@
+"""`forget` replaces the database of the workspace's own server, and clears or names a server that was left."""
+
+import pytest
+
+from graph.server.local import LocalServer
+from ridegraph import InputError
+from tests.samples import RIDES, printed, write
+from tests.workspace.search import holding
+
+# Neo4j packs a short text into a few bits a letter, where no search of bytes would find it.
+ANN, BOB, CY = (f"Pax_{name}#4471-a-passenger-with-a-very-long-id" for name in ("Ann", "Bob", "Cy"))
+FARE = 12.3456789
+NAMED = RIDES.replace("ann", ANN).replace("bob", BOB).replace("cy", CY).replace(",12,", f",{FARE},")
+PASSENGERS = "MATCH (p:Passenger) RETURN p.id ORDER BY p.id"
+
+
+@pytest.fixture
+def own_server(java_and_maven, workspace):
+    server = LocalServer(workspace.path / "neo4j")
+    yield server
+    if process := server.process():
+        process.kill()
+
+
+def ask(server, cypher):
+    with server.bolt().driver() as driver:
+        return [row[0] for row in driver.execute_query(cypher, database_="neo4j").records]
+
+
+def test_nothing_stays_on_the_own_server_whether_killed_or_stopped(own_server, workspace, tmp_path, monkeypatch):
+    workspace.load(write(tmp_path, NAMED))
+    workspace.start_neo4j()
+    ask(own_server, "CREATE INDEX theirs FOR (r:Ride) ON r.rating")
+    ask(own_server, "CREATE CONSTRAINT theirs_too FOR (d:Driver) REQUIRE d.f_driver_car IS UNIQUE")
+    write(own_server.home / "logs", f"A query for {ANN} failed", "query.log")
+    assert any("transactions" in file for file in holding(workspace, ANN))
+
+    ask(own_server, "CREATE (:Invoice)")
+    with pytest.raises(InputError, match=r"did not write.*nothing was erased"):
+        workspace.forget(ANN)
+    ask(own_server, "MATCH (n:Invoice) DELETE n")
+
+    def killed(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(LocalServer, "_launch", killed)
+        workspace.forget(ANN)
+    assert workspace.query(PASSENGERS).rows == [[ANN], [BOB], [CY]]  # it had not committed, and the server is back
+    uri = workspace.neo4j_status().uri
+    assert workspace.forget(ANN).warnings == []
+    assert holding(workspace, ANN, FARE) == []
+    assert (workspace.neo4j_status().uri, ask(own_server, PASSENGERS)) == (uri, [BOB, CY])
+    assert {"theirs", "theirs_too"} <= set(ask(own_server, "SHOW INDEXES YIELD name"))
+
+    workspace.rebuild(embedded=True)
+    workspace.stop_neo4j()
+    assert any(file.startswith("neo4j/") for file in holding(workspace, BOB))
+    assert workspace.forget(BOB).warnings == []
+    assert (holding(workspace, BOB), workspace.neo4j_status().running) == ([], False)
+
+
+@pytest.mark.parametrize("named_by", ["flag", "environment"])
+def test_a_server_that_was_left_is_cleared(neo4j, workspace, tmp_path, monkeypatch, named_by):
+    with monkeypatch.context() as patch:
+        if named_by == "environment":
+            patch.setenv("RIDEGRAPH_NEO4J_URI", neo4j.uri)
+        workspace.load(write(tmp_path, NAMED), neo4j=neo4j.uri if named_by == "flag" else None)
+        (warning,) = workspace.forget(ANN).warnings
+        assert f"{neo4j.uri} was changed in place. Its transaction logs and freed pages were not reached" in warning
+    workspace.rebuild(embedded=True)
+    (warning,) = workspace.forget(BOB).warnings
+    assert f"The graph was deleted from {neo4j.uri}" in warning
+    assert neo4j.run("MATCH (n) RETURN n") == []
+    assert workspace.forget(CY).warnings == []
+
+
+def test_a_left_server_that_cannot_be_reached_is_named_until_it_is_cleared(neo4j, workspace, tmp_path, monkeypatch):
+    workspace.load(write(tmp_path, NAMED), neo4j=neo4j.uri)
+    with pytest.raises(InputError, match="store in use"):
+        workspace.clear_neo4j(neo4j.uri)
+    workspace.rebuild(embedded=True)
+    with monkeypatch.context() as patch:
+        patch.delenv("RIDEGRAPH_NEO4J_PASSWORD")
+        (warning,) = workspace.forget(ANN).warnings
+    assert f"{neo4j.uri} was not reached" in warning
+    assert f"`ridegraph neo4j clear {neo4j.uri}`" in warning
+    assert "was deleted" in printed("neo4j", "clear", neo4j.uri, "--workspace", workspace.path)
+    assert neo4j.run("MATCH (n) RETURN n") == []
+    assert workspace.forget(BOB).warnings == []
