@@ -4,4 +4,7 @@ CALL () {
 }
 WITH source_type, target_type, right(source, 1) AS chunk,
   collect(source) AS source, collect(target) AS target, collect(weight) AS weight
-RETURN source_type, source, target_type, target, weight
+// However alike the ids end, no record may outgrow the server's memory for messages.
+UNWIND range(0, size(source) - 1, 100000) AS first
+RETURN source_type, source[first..first + 100000] AS source,
+  target_type, target[first..first + 100000] AS target, weight[first..first + 100000] AS weight

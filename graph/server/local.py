@@ -23,6 +23,9 @@ _ENTRY = "org.neo4j.server.CommunityEntryPoint"
 _DATABASE = ("databases/neo4j", "transactions/neo4j")  # under data/
 _START_SECONDS = 180
 _STOP_SECONDS = 120
+# Neo4j limits what transactions hold to 70% of its heap, but builds each row of a reply outside it, whole and past any
+# timeout. This ends a query with a vast row. RideGraph's own messages, in both directions, are some tens of MiB.
+_MESSAGE_MEMORY = "-XX:MaxDirectMemorySize=384m"
 _SETTINGS = """\
 # Written by RideGraph at every start.
 server.bolt.listen_address=127.0.0.1:{port}
@@ -199,7 +202,7 @@ class LocalServer:
         folders = [f"--home-dir={self.home}", f"--config-dir={self._settings.parent}"]
         with self._log.open("wb") as log:
             server = subprocess.Popen(
-                [*java, _ENTRY, *folders, "--console-mode"],
+                [*java, _MESSAGE_MEMORY, _ENTRY, *folders, "--console-mode"],
                 cwd=self.home,
                 stdin=subprocess.DEVNULL,
                 stdout=log,

@@ -2,6 +2,8 @@
 
 import shutil
 import socket
+import time
+from pathlib import Path
 
 import pytest
 
@@ -117,6 +119,18 @@ def test_without_java_the_local_server_says_what_to_install(workspace, monkeypat
     with pytest.raises(RideGraphError, match="needs Java 17"):
         workspace.start_neo4j()
     assert not workspace.path.exists()
+
+
+def test_the_own_server_ends_a_query_with_a_vast_row(neo4j, on_neo4j):
+    with pytest.raises(RideGraphError):
+        on_neo4j.query("RETURN range(1, 300000000) AS vast", timeout=1)
+    deadline = time.monotonic() + 60
+    while any("AS vast" in query for (query,) in neo4j.run("SHOW TRANSACTIONS YIELD currentQuery") if query):
+        assert time.monotonic() < deadline
+        time.sleep(0.5)
+    ((home,),) = neo4j.run("SHOW SETTINGS 'server.directories.neo4j_home' YIELD value")
+    assert "direct" in Path(home, "logs", "debug.log").read_text().partition("OutOf")[2][:200].lower()
+    assert on_neo4j.query("MATCH (r:Ride) RETURN count(r)").rows == [[3]]
 
 
 def test_undo_and_forget_reach_neo4j(neo4j, on_neo4j, tmp_path):

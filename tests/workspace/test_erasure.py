@@ -114,8 +114,8 @@ def test_stored_contact_columns_are_found_and_the_remedy_erases_them(commuters, 
     drivers = pd.DataFrame({"driver_id": [f"d{n}" for n in range(12)], "as_of": "2023-01-01"})
     drivers = drivers.assign(a=[f"Dana Quill {n}" for n in range(12)], b=98765431 + 1000 * np.arange(12), age=40)
     drivers.loc[0, "as_of"] = "soon"
-    asked = save(tmp_path, drivers.rename(columns={"a": "full_name", "b": "phone"}).assign(email="kept@example.org"))
-    commuters.load(asked, table="drivers", factors=["full_name", "phone", "email"], allow_rejects=True)
+    asked = save(tmp_path, drivers.rename(columns={"a": "full_name", "b": "mobile"}).assign(email="kept@example.org"))
+    commuters.load(asked, table="drivers", factors=["full_name", "mobile", "email"], allow_rejects=True)
     commuters.train()
     with Folder(commuters.path).change("as an earlier release stored them: unasked") as change:
         rules = change.manifest.rules
@@ -125,18 +125,18 @@ def test_stored_contact_columns_are_found_and_the_remedy_erases_them(commuters, 
     contacts = ("Dana Quill", *drivers["b"])
     assert {"model.json", "trees.txt", "graph.lbug", "ride-factors.parquet"} <= names(holding(commuters, *contacts))
     (found,) = commuters.doctor().query("status != 'ok'").itertuples()
-    assert "'full_name' in drivers, 'phone' in drivers." in found.finding
+    assert "'full_name' in drivers, 'mobile' in drivers." in found.finding
     remedy = [*re.findall("`ridegraph (.*)`", found.remedy), "--workspace", commuters.path]
 
     files = snapshot(commuters.path)
-    assert "drivers.phone" in printed(*remedy, "--dry-run")
+    assert "drivers.mobile" in printed(*remedy, "--dry-run")
     assert snapshot(commuters.path) == files
-    assert json.loads(printed(*remedy, "--json"))["removed"] == {"drivers.full_name": 11, "drivers.phone": 11}
+    assert json.loads(printed(*remedy, "--json"))["removed"] == {"drivers.full_name": 11, "drivers.mobile": 11}
     assert holding(commuters, *contacts) == []
     assert list(stored(commuters, "drivers").filter(like="f_")) == ["f_age", "f_email"]
     assert set(commuters.doctor()["status"]) == {"ok"}
     assert commuters.predict(include_rated=True)["predicted_rating"].count() == 900
-    assert "phone" not in set(commuters.factors()["factor"])
+    assert "mobile" not in set(commuters.factors()["factor"])
     assert "No contact column" in printed(*remedy)
 
 
