@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from ridegraph.api.base import Base, PathLike
-from ridegraph.jobs import load, publish, query, server, status, undo
+from ridegraph.jobs import doubles, load, publish, query, server, status, undo
 from ridegraph.results import DemoResult, LoadReport, QueryResult, ServerStatus, Status, UndoReport
 
 if TYPE_CHECKING:
@@ -39,7 +39,11 @@ class DataMethods(Base):
         sheet: str | None = None,
         completed: Sequence[str] = (),
     ) -> LoadReport:
-        """Check files, folders or patterns, store their rows and update the graph. `mapping` is field to column."""
+        """Check files, folders or patterns, store their rows and update the graph. `mapping` is field to column.
+
+        Loading the same content again with other options replaces its earlier load. Ratings whose rides are not stored
+        yet wait for them.
+        """
         request = load.LoadRequest(
             files=[Path(file) for file in files],
             table=table,
@@ -70,6 +74,28 @@ class DataMethods(Base):
     def undo(self, load: str | None = None, *, dry_run: bool = False) -> UndoReport:
         """Make the tables and graph what they would be without one load: the last, or one by its name or file's."""
         return undo.undo(self._folder, self._progress, load, dry_run=dry_run)
+
+    def merge_doubles(self, *, dry_run: bool = False) -> pd.DataFrame:
+        """Make one ride of each trip that is stored twice, as earlier releases could store it. It cannot be undone.
+
+        The ride that stays has the export's own id, or else more of the people and places. It takes from the other
+        whatever it lacks, and its stops.
+
+        Args:
+            dry_run: Only list the rides, and change nothing.
+
+        Returns:
+            A row for each ride that goes, with its `ride_id` and the id of the ride that it is `merged_into`.
+
+        Raises:
+            InputError: There is no workspace here.
+            RideGraphError: Another command is changing the workspace, or its graph cannot be written.
+
+        Example:
+            >>> len(Workspace("lima").merge_doubles(dry_run=True))
+            12
+        """
+        return doubles.merge_doubles(self._folder, self._progress, dry_run=dry_run)
 
     def status(self) -> Status:
         """What the workspace holds."""

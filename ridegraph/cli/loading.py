@@ -60,7 +60,8 @@ def load(
 ) -> None:
     """Check files, store their rows and update the graph.
 
-    Every flag that says how to read a file is remembered for later ones.
+    Every flag that says how to read a file is remembered for later ones. Loading a file again with other flags replaces
+    its earlier load.
     """
     with terminal(workspace, as_json, debug) as screen:
         report = screen.workspace.load(
@@ -118,6 +119,19 @@ def undo(
         )
 
 
+@app.command("merge-doubles")
+def merge_doubles(
+    dry_run: DryRun = False, workspace: WorkspaceDir = None, as_json: AsJson = False, debug: Debug = False
+) -> None:
+    """Make one ride of each trip that `doctor` finds stored twice. It cannot be undone."""
+    with terminal(workspace, as_json, debug) as screen:
+        merged = screen.workspace.merge_doubles(dry_run=dry_run)
+        said = (
+            f"Merged {len(merged):,} rides into the rides that they repeated." if len(merged) else "No trip is doubled."
+        )
+        screen.show({"merged": len(merged), "dry_run": dry_run}, said + _UNCHANGED * dry_run)
+
+
 def _describe(report: LoadReport) -> str:
     lines = ["Columns: " + ", ".join(f"{name}={header}" for name, header in report.columns.items())]
     for use, title in _EXTRAS.items():
@@ -128,6 +142,10 @@ def _describe(report: LoadReport) -> str:
         f"Read {report.rows_read:,} rows of {report.table}{files}: {report.added:,} added, {report.updated:,} updated, "
         f"{report.unchanged:,} unchanged, {report.rejected:,} rejected."
     )
+    if report.waiting:
+        lines.append(f"Of the unchanged rows, {report.waiting:,} wait for their rides, and will land with them.")
+    if report.replaced:
+        lines.append(f"This replaces load {', '.join(report.replaced)}, which read the same content in another way.")
     if report.rejects_file:
         lines.append(f"The rejected rows and their reasons are in {report.rejects_file}")
     if report.dry_run:

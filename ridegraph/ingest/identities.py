@@ -1,5 +1,7 @@
 """Ids: what a spreadsheet does to them, and ids that do not identify."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -30,29 +32,40 @@ def read_ids(typed: Typed, name: str) -> None:
             typed.remark(name, stand_in & (ids == counts.index[0]), what)
 
 
-def lost_zeros(name: str, ids: pd.Series, stored: pd.Series) -> list[str]:
-    """A warning about new ids that differ from known ones only in leading zeros, which a spreadsheet drops."""
-    if stored.empty:
-        return []
-    new, known = (pd.Series(values.dropna().unique(), dtype="str") for values in (ids, stored))
-    new = new[new.str.isdecimal()]
-    if new.empty or not (new.str.startswith("0").any() or known.str.startswith("0").any()):
-        return []
-    new, known = new[~among(new, known)], known[known.str.isdecimal()]
-    twins = new[among(new.str.lstrip("0"), known.str.lstrip("0"))]
-    if twins.empty:
-        return []
-    twin = known[known.str.lstrip("0") == twins.iloc[0].lstrip("0")].iloc[0]
-    return [
-        f"{count(len(twins), 'new value')} of {name} differ from earlier ones only in leading zeros, such as "
-        f"{twins.iloc[0]!r} and {twin!r}, and were taken as different. If a spreadsheet dropped the zeros, undo the "
-        "load and export the column as text."
-    ]
+def check_leading_zeros(files: Sequence[Typed], name: str, stored: pd.Series) -> None:
+    """Refuse a file whose ids are earlier ones but for their leading zeros, which a spreadsheet drops.
+
+    A column that has both '007' and '7' in one file is text, and they are different.
+    """
+    columns = [(typed, typed.rows[name]) for typed in files if name in typed.layout.fields]
+    if not any(ids.str.startswith("0").any() for ids in (stored, *(ids for _, ids in columns))):
+        return
+    known = _numerals(stored)
+    for typed, ids in columns:
+        own = _numerals(ids)
+        new = own[~among(own, known)]
+        twins = new[among(new.str.lstrip("0"), known.str.lstrip("0"))]
+        if len(twins) and _is_padded(own) != _is_padded(known):
+            twin = known[known.str.lstrip("0") == twins.iloc[0].lstrip("0")].iloc[0]
+            remedy = (
+                "Export the column as text, without opening the file in a spreadsheet."
+                if _is_padded(known)
+                else "Undo the load that brought the ids without zeros, and export that file again as text."
+            )
+            raise InputError(
+                f"{typed.where(name, ids == twins.iloc[0])}: the id {twins.iloc[0]!r} is the earlier {twin!r} but for "
+                f"leading zeros ({count(len(twins), 'such id')} in all), so one {name.removesuffix('_id')} would be "
+                f"stored as two. {remedy}"
+            )
+        known = pd.concat([known, new])
 
 
 def reused_ride_ids(stored: pd.DataFrame, rows: pd.DataFrame) -> pd.Series:
-    """The rows whose ride_id already belongs to other people's ride on another day, as a row number's would."""
-    columns = ["start_at", "passenger_id", "driver_id"]
+    """Return the rows whose ride_id already belongs to another trip, as a row number's would.
+
+    That is a trip on another day with another passenger, or with another driver from another place.
+    """
+    columns = ["start_at", "passenger_id", "driver_id", "start_lat"]
     codes, _ = pd.concat([stored["ride_id"], rows["ride_id"]]).factorize(use_na_sentinel=False)
     first_use = np.unique(codes, return_index=True)[1][codes[len(stored) :]]
     reused = first_use < len(stored) + np.arange(len(rows))
@@ -60,6 +73,17 @@ def reused_ride_ids(stored: pd.DataFrame, rows: pd.DataFrame) -> pd.Series:
         again = rows.loc[reused, columns]
         first = pd.concat([stored[columns], rows[columns]]).iloc[first_use[reused]].set_axis(again.index)
         differs = (first != again) & first.notna() & again.notna()
-        is_other = differs["passenger_id"] | (differs["driver_id"] & again["passenger_id"].isna())
+        is_other = differs["passenger_id"] | differs["driver_id"] & (
+            again["passenger_id"].isna() | differs["start_lat"]
+        )
         reused[np.flatnonzero(reused)] = is_other & ((first["start_at"] - again["start_at"]).abs() >= _ONE_RIDE)
     return pd.Series(reused, index=rows.index)
+
+
+def _numerals(ids: pd.Series) -> pd.Series:
+    distinct = pd.Series(ids.dropna().unique(), dtype="str")
+    return distinct[distinct.str.isdecimal()]
+
+
+def _is_padded(numerals: pd.Series) -> bool:
+    return bool(numerals.str.match("0.").any())

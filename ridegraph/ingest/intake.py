@@ -8,21 +8,22 @@ import numpy as np
 import pandas as pd
 
 from ridegraph.errors import InputError
+from ridegraph.ingest.accounts import Account, absent_fields, account_of, with_verdicts
 from ridegraph.ingest.amounts import settle_extras
 from ridegraph.ingest.cells import type_sheets
+from ridegraph.ingest.doubling import check_rides_are_not_doubled
 from ridegraph.ingest.headers import Layout, find_layout, missing_columns
-from ridegraph.ingest.identities import lost_zeros, reused_ride_ids
-from ridegraph.ingest.merge import UNCLEAR, Merged, merge_load
+from ridegraph.ingest.identities import check_leading_zeros, reused_ride_ids
+from ridegraph.ingest.merge import FILE, UNCLEAR, land_waiting, merge_load, stacked
 from ridegraph.ingest.places import Point
 from ridegraph.ingest.ratings import Scale
-from ridegraph.ingest.rejects import rejects_of
 from ridegraph.ingest.rules import DateOrder, ReadingRules, plain_name
 from ridegraph.ingest.sheet import Sheet, count
-from ridegraph.ingest.tables import FACTOR, RATING_INPUTS, Table
+from ridegraph.ingest.tables import FACTOR, Table
 from ridegraph.ingest.times import moment
 from ridegraph.ingest.typed import Typed
 
-_MAX_REJECTED_SHARE = 0.05
+__all__ = ["Account", "Intake", "Occasion", "content_of", "is_content_of", "merge_files", "read_files", "take_in"]
 
 
 @dataclass(frozen=True)
@@ -39,44 +40,47 @@ class Occasion:
 
 
 @dataclass(frozen=True)
-class Account:
-    """What became of one file's rows."""
-
-    sheet: Sheet
-    columns: dict[str, str]  # the header behind each field
-    extras: dict[str, str]  # how each other column is stored, by header
-    outcome: pd.Series  # by row: added, updated, unchanged or rejected
-    keys: pd.DataFrame  # by row, for those kept
-    rejects: pd.DataFrame  # the unusable rows; those of forgotten people are only counted
-    warnings: list[str]
-
-    @property
-    def too_many_rejects(self) -> bool:
-        return len(self.rejects) > _MAX_REJECTED_SHARE * len(self.outcome)
-
-    def refusal(self, remedy: str) -> InputError:
-        examples = "; ".join(f"row {row.row} {row.reason}" for row in self.rejects.head(3).itertuples())
-        share = f"{len(self.rejects):,} of {len(self.outcome):,} rows"
-        return InputError(f"{self.sheet.path}: {share} cannot be used: {examples}. {remedy}")
-
-
-@dataclass(frozen=True)
 class Intake:
     table: pd.DataFrame  # the stored one, with the files merged in
     rows: pd.DataFrame  # for `merge_load`: those kept, and those that would be if another load were undone
     rules: ReadingRules
     accounts: list[Account]
+    waiting: pd.DataFrame  # the rows, of this load and of earlier ones, whose rides have not come
+    new_ids: pd.Series  # by the former id of each stored ride that has another now
+
+
+def content_of(sheet: Sheet) -> str:
+    """Return what identifies a sheet however its file is named or packed: its digest, and its tab in a workbook."""
+    is_tab = sheet.path.parent.suffix.lower() in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+    return f"{sheet.sha256}/{sheet.path.name}" if is_tab else sheet.sha256
+
+
+def is_content_of(sheet: Sheet, sha256: str, name: str) -> bool:
+    """Return whether a sheet is the one that was logged with this digest and file name."""
+    return content_of(sheet) in (sha256, f"{sha256}/{name}")
 
 
 def take_in(
     sheets: Sequence[Sheet], table: Table, stored: pd.DataFrame, rules: ReadingRules, occasion: Occasion
 ) -> Intake:
-    """Files are applied in order, except that those which can only update, such as late ratings, go last."""
+    """Read sheets and merge them into the stored table."""
+    files, rules = read_files(sheets, table, stored, rules, occasion)
+    return merge_files(files, table, stored, stored.iloc[:0], rules, occasion)
+
+
+def read_files(
+    sheets: Sequence[Sheet], table: Table, stored: pd.DataFrame, rules: ReadingRules, occasion: Occasion
+) -> tuple[list[Typed], ReadingRules]:
+    """Return the typed rows of each sheet, and the rules with what was learned.
+
+    The sheets keep their order, except that those which can only update, such as late ratings, go last.
+    """
     columns = rules.columns(table.name)
     laid_out = [(sheet, find_layout(sheet, table, columns, needs_rating=occasion.needs_rating)) for sheet in sheets]
-    laid_out.sort(key=lambda pair: bool(_absent(pair[1], table)))
-    if stored.empty and (absent := _absent(laid_out[0][1], table)):
-        raise missing_columns(laid_out[0][0], table, absent)
+    laid_out.sort(key=lambda pair: bool(absent_fields(pair[1], table)))
+    sheet, layout = laid_out[0]
+    if stored.empty and (absent := absent_fields(layout, table)) and not _may_wait(layout, table, rules, occasion):
+        raise missing_columns(sheet, table, absent)
     if occasion.rating_scale:
         rules = _with_scale(rules, table, laid_out, occasion.rating_scale)
     files, rules = type_sheets(
@@ -89,25 +93,65 @@ def take_in(
         progress=occasion.progress,
     )
     settle_extras(files, stored)
+    return files, rules
+
+
+def merge_files(
+    files: list[Typed],
+    table: Table,
+    stored: pd.DataFrame,
+    waiting: pd.DataFrame,
+    rules: ReadingRules,
+    occasion: Occasion,
+) -> Intake:
+    """Apply typed files to the stored table in order, and then the `waiting` rows whose rides they bring."""
     if "as_of" in table.fields:
         for typed in files:
             _date_profiles(typed, occasion.as_of, rules)
-
+    for name in (name for name, spec in table.fields.items() if spec.kind == "id"):
+        check_leading_zeros(files, name, stored[name])
     rows = pd.concat([typed.rows for typed in files], ignore_index=True)
-    starts = np.cumsum([0, *(len(typed.rows) for typed in files)])
-    barred = occasion.is_barred(rows)
-    merged = merge_load(stored, rows[~barred] if barred.any() else rows, table)
-    _check_ids(files, starts, table, stored, rows, rules)
+    sizes = [len(typed.rows) for typed in files]
+    starts = np.cumsum([0, *sizes])
+    rows[FILE] = pd.Categorical([content_of(typed.sheet) for typed in files]).repeat(sizes)
+    barred, reused = occasion.is_barred(rows), pd.Series(False, rows.index)
+    if table.name == "rides":
+        reused = reused_ride_ids(stored, rows) & ~barred
+        check_rides_are_not_doubled(files, starts, stored, rows, reused, rules)
+    merged = merge_load(stored, rows[~barred & ~reused] if (barred | reused).any() else rows, table)
+    if table.name == "rides":
+        rows["ride_id"] = merged.keys["ride_id"].reindex(rows.index).fillna(rows["ride_id"])
+
+    may_wait = np.repeat([_may_wait(typed.layout, table, rules, occasion) for typed in files], sizes)
+    unmet = merged.lacking.index[merged.lacking != UNCLEAR]
+    early = unmet[may_wait[unmet]]
+    if len(early):  # a row with no ride id got a made-up one, which no ride will ever have
+        has_id = [typed.text("ride_id").notna() if "ride_id" in typed.layout.fields else None for typed in files]
+        named = [np.zeros(size, bool) if each is None else each for each, size in zip(has_id, sizes, strict=True)]
+        early = early[np.concatenate(named)[early]]
+    usable = merged.outcome.index.difference(unmet.difference(early))
+    merged = with_verdicts(merged, early, reused.index[reused])
     accounts = [
-        _account(typed, table, merged, start, rules, stored) for typed, start in zip(files, starts, strict=False)
+        account_of(typed, table, merged, start, rules, stored) for typed, start in zip(files, starts, strict=False)
     ]
-    usable = merged.outcome.index.difference(merged.lacking.index[merged.lacking != UNCLEAR])
-    return Intake(merged.table, rows.loc[usable] if len(usable) < len(rows) else rows, rules, accounts)
+    whole, waiting = land_waiting(merged.table, waiting, table)
+    return Intake(
+        whole,
+        rows.loc[usable] if len(usable) < len(rows) else rows,
+        rules,
+        accounts,
+        stacked(waiting, rows.loc[early].drop(columns=FILE)).drop_duplicates(keep="last"),
+        merged.new_ids,
+    )
 
 
-def _absent(layout: Layout, table: Table) -> list[tuple[str, ...]]:
-    supplied = {*layout.fields, "as_of", *(("start_lat", "start_lon") if "path" in layout.fields else ())}
-    return [group for group in table.required if supplied.isdisjoint(group)]
+def _may_wait(layout: Layout, table: Table, rules: ReadingRules, occasion: Occasion) -> bool:
+    """Whether a file holds ratings by ride id, and too little else to be rides whose columns were not recognised."""
+    fields, columns = layout.fields.keys(), rules.columns(table.name)
+    if not occasion.needs_rating or not {"ride_id", "rating"} <= fields or {"start_lat", "start_lon", "path"} & fields:
+        return False
+    others = [name for name in layout.extras if not columns.holds_back(name.removeprefix(FACTOR))]
+    return len(others) <= (0 if {"requested_at", "start_at", "end_at"} & fields else 2)
 
 
 def _with_scale(rules: ReadingRules, table: Table, laid_out: list[tuple[Sheet, Layout]], scale: Scale) -> ReadingRules:
@@ -134,69 +178,3 @@ def _date_profiles(typed: Typed, as_of: pd.Timestamp | None, rules: ReadingRules
             "averages dated before the rides behind them leak ratings and flatter the model."
         )
     typed.rows["as_of"] = typed.rows["as_of"].mask(undated, as_of)
-
-
-def _check_ids(
-    files: list[Typed], starts: np.ndarray, table: Table, stored: pd.DataFrame, rows: pd.DataFrame, rules: ReadingRules
-) -> None:
-    for name in (name for name, spec in table.fields.items() if spec.kind == "id"):
-        earlier = pd.concat([stored[name], files[0].rows[name]]) if len(files) > 1 else stored[name]
-        files[-1].notes += lost_zeros(name, rows[name], earlier)
-    if table.name != "rides" or not (reused := reused_ride_ids(stored, rows)).any():
-        return
-    for typed, start in zip(files, starts, strict=False):
-        own = reused.iloc[start : start + len(typed.rows)].set_axis(typed.rows.index)
-        if "ride_id" not in typed.layout.fields:
-            continue
-        column = plain_name(typed.header("ride_id"))
-        if own.sum() > max(2, len(own) / 4) and column not in rules.columns("rides").fields:
-            raise InputError(
-                f"{typed.where('ride_id', own)}: this and {own.sum() - 1:,} more ids already belong to other people's "
-                f"rides on other days, as if the column only numbered the rows. Leave it out with --ignore {column}; "
-                f"or, to merge those rides, confirm it with --map ride_id={column}."
-            )
-        typed.remark("ride_id", own, "merged {row} into other people's rides on other days, which have the same id")
-
-
-def _account(
-    typed: Typed, table: Table, merged: Merged, start: int, rules: ReadingRules, stored: pd.DataFrame
-) -> Account:
-    sheet, layout, index = typed.sheet, typed.layout, typed.rows.index
-
-    def own(values: pd.Series | pd.DataFrame) -> pd.Series | pd.DataFrame:
-        part = values.iloc[slice(*values.index.searchsorted([start, start + len(index)]))]
-        return part.set_axis(index[part.index - start])
-
-    outcome = own(merged.outcome)
-    kept, barred = outcome.index[outcome != "rejected"], len(index) - len(outcome)
-    if len(outcome) and kept.empty and (absent := _absent(layout, table)):
-        raise missing_columns(sheet, table, absent)
-    rejects, keys = rejects_of(typed, table, own(merged.lacking.sort_index())), own(merged.keys).loc[kept]
-
-    warnings = typed.warnings(kept)
-    if (repeats := keys.duplicated()).any():
-        warnings.append(
-            f"{sheet.path}: {count(repeats.sum(), 'row')} repeated an earlier row's key, first row {repeats.idxmax()}. "
-            "Each was merged into that row, later values winning."
-        )
-    if len(rejects):
-        first = rejects.iloc[0]
-        warnings.append(f"{sheet.path}: rejected {count(len(rejects), 'row')}. Row {first['row']} {first['reason']}.")
-    if barred:
-        warnings.append(
-            f"{sheet.path}: rejected {count(barred, 'row')} of people who were forgotten, and kept no copy."
-        )
-    extras = {}
-    for name in layout.extras:
-        header, column = typed.header(name), name.removeprefix(FACTOR)
-        held = table.name in RATING_INPUTS and rules.columns(table.name).holds_back(column)
-        extras[header or column] = "feedback" if held else "labels" if typed.rows[name].dtype == "str" else "numbers"
-        if held and name not in stored:
-            warnings.append(
-                f"{sheet.path}, column {header!r} looks like feedback, which would give the rating away, so it "
-                f"is stored but kept from the models. To use it, add --factor {column}."
-            )
-        elif not header and name not in stored:
-            warnings.append(f"{sheet.path}: a column with no name was stored as {column}. --ignore {column} drops it.")
-    outcome = outcome.reindex(index.union(list(sheet.ragged)), fill_value="rejected")
-    return Account(sheet, layout.headers(sheet), extras, outcome, keys, rejects, warnings)

@@ -4,8 +4,13 @@ from dataclasses import dataclass
 
 import duckdb
 import pandas as pd
+import pyarrow as pa
 
 from ridegraph.ingest.sheet import among
+
+PEOPLE = ("passenger_id", "driver_id")
+PLACES = ("start_lat", "start_lon", "end_lat", "end_lon")
+TRIP = ("ride_id", *PEOPLE, *PLACES, "requested_at", "start_at", "end_at", "fare", "status")  # what tells trips apart
 
 # Changing this would give stored rides new ids, and the next overlapping export would load them twice.
 _MADE_UP_ID = """
@@ -15,18 +20,53 @@ SELECT 'r-' || left(md5(concat_ws('|',
     round(end_lat * 1e5)::BIGINT, round(end_lon * 1e5)::BIGINT
 )), 20) FROM rides
 """
+_ANOTHER_ID = """
+SELECT 'r-' || left(md5(concat_ws('|', ride_id, epoch_us(requested_at), epoch_us(end_at), fare)), 20) FROM rides
+"""
+_MADE_UP = "r-[0-9a-f]{20}"
 
 
 def with_ride_ids(rows: pd.DataFrame) -> pd.DataFrame:
-    """Give a row with no ride_id one made from both people, the start time and both ends."""
+    """Give each row of one file that has no ride_id one made from both people, the start time and both ends.
+
+    Where times and places are rounded, two trips can share all of those. The later of them gets another id.
+    """
     if not rows["ride_id"].hasnans:
         return rows
-    lacking = rows.loc[rows["ride_id"].isna(), ["passenger_id", "driver_id", "start_at"]]
-    lacking = lacking.assign(start_at=lacking["start_at"].dt.tz_convert(None))
+    lacking = rows.loc[rows["ride_id"].isna(), [*TRIP]]
+    lacking["ride_id"] = _ids(lacking, _MADE_UP_ID)
+    if len(alike := lacking[lacking["ride_id"].duplicated(keep=False)]):
+        # Two fares for a start that is exact to the second are a correction, and not two trips.
+        details = alike[["requested_at", "end_at"]].assign(fare=alike["fare"].where(alike["start_at"].dt.second == 0))
+        first = details.groupby(alike["ride_id"]).transform("first")
+        others = alike[((details != first) & details.notna()).any(axis=1)]
+        lacking.loc[others.index, "ride_id"] = other_ids(others)
+    return rows.assign(ride_id=rows["ride_id"].fillna(lacking["ride_id"]))
+
+
+def other_ids(rides: pd.DataFrame) -> pd.Series:
+    """Return new ids for trips whose made-up ones are taken by other trips."""
+    return _ids(rides, _ANOTHER_ID)
+
+
+def is_made_up(ride_ids: pd.Series) -> pd.Series:
+    """Return which ride ids RideGraph made, for rows that came without one."""
+    likely = ride_ids.str.startswith("r-")
+    return ride_ids.str.fullmatch(_MADE_UP) if likely.any() else likely
+
+
+def renamed(ride_ids: pd.Series, new_ids: pd.Series) -> pd.Series:
+    """Return the ids with some replaced. `new_ids` is indexed by the old ones."""
+    if new_ids.empty:
+        return ride_ids
+    return new_ids.reindex(ride_ids).set_axis(ride_ids.index).fillna(ride_ids).rename(ride_ids.name)
+
+
+def _ids(rides: pd.DataFrame, query: str) -> pd.Series:
+    times = {name: rides[name].dt.tz_convert(None) for name in ("requested_at", "start_at", "end_at")}
     with duckdb.connect() as sql:
-        sql.register("rides", lacking.join(rows[["start_lat", "start_lon", "end_lat", "end_lon"]]))
-        made_up = pd.Series(sql.sql(_MADE_UP_ID).to_arrow_table().column(0), index=lacking.index, dtype="str")
-    return rows.assign(ride_id=rows["ride_id"].fillna(made_up))
+        sql.register("rides", pa.Table.from_pandas(rides[[*TRIP]].assign(**times), preserve_index=False))
+        return pd.Series(sql.sql(query).to_arrow_table().column(0), index=rides.index, dtype="str")
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,20 @@
 """Merging rows into a stored table by key. A value replaces the stored one, and a missing value erases nothing."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ridegraph.ingest.keys import match_passengers
+from ridegraph.ingest.keys import match_passengers, renamed
 from ridegraph.ingest.numbers import numbers_as_text
+from ridegraph.ingest.same_trips import match_trips, no_new_ids
+from ridegraph.ingest.sheet import among
 from ridegraph.ingest.tables import Table
 
 UNCLEAR = -1  # the row names no passenger, and its ride had several
+FILE = "file_content"  # beside a load's rows: the `content_of` the sheet that each came from
 
 
 @dataclass(frozen=True)
@@ -20,23 +23,43 @@ class Merged:
     outcome: pd.Series  # for each new row: added, updated, unchanged or rejected
     keys: pd.DataFrame  # for each new row, as completed
     lacking: pd.Series  # for each rejected row: its first unmet group in `Table.required`, or UNCLEAR
+    new_ids: pd.Series = field(default_factory=no_new_ids)  # of stored rides, by made-up id
 
 
 def merge_load(stored: pd.DataFrame, rows: pd.DataFrame, table: Table) -> Merged:
-    """One load's checked rows, applied to its table. An undo replays the other loads through this too."""
+    """Apply one load's checked rows to its table. An undo replays the other loads through this too."""
     if table.name != "rides":
-        return merge_rows(stored, rows, table)
-    matched = match_passengers(stored, rows)
+        return merge_rows(stored, rows.drop(columns=FILE, errors="ignore"), table)
+    trips = match_trips(stored, rows, rows.get(FILE))
+    rows = rows.drop(columns=FILE, errors="ignore").assign(ride_id=trips.ride_ids)
+    matched = match_passengers(stored.assign(ride_id=renamed(stored["ride_id"], trips.new_ids)), rows)
     merged = merge_rows(matched.stored, matched.rows, table)
     outcome = merged.outcome.reindex(rows.index, fill_value="rejected")
     outcome[matched.naming] = "updated"
-    return replace(merged, outcome=outcome, lacking=pd.concat([merged.lacking, pd.Series(UNCLEAR, matched.unclear)]))
+    if len(trips.new_ids):
+        outcome[among(rows["ride_id"], trips.new_ids) & (outcome == "unchanged")] = "updated"
+    lacking = pd.concat([merged.lacking, pd.Series(UNCLEAR, matched.unclear)])
+    return replace(merged, outcome=outcome, lacking=lacking, new_ids=trips.new_ids)
+
+
+def land_waiting(stored: pd.DataFrame, waiting: pd.DataFrame, table: Table) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Apply the rows that waited for rides which are now stored. Return the table, and the rows that still wait."""
+    if waiting.empty or not (due := among(waiting["ride_id"], stored["ride_id"])).any():
+        return stored, waiting
+    merged = merge_load(stored, waiting[due], table)
+    return merged.table, waiting[~due | waiting.index.isin(merged.lacking.index)].reset_index(drop=True)
+
+
+def stacked(*frames: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows of several frames of one table. A column that holds text in any of them does so in all."""
+    filled = [frame for frame in frames if len(frame)] or [frames[0]]
+    text = {name for frame in filled for name, dtype in frame.dtypes.items() if dtype == "str"}
+    return pd.concat([_as_text(frame, text) for frame in filled], ignore_index=True)
 
 
 def merge_rows(stored: pd.DataFrame, rows: pd.DataFrame, table: Table) -> Merged:
     """Apply `rows` in order. A key whose rows, taken together, lack something required is left out."""
-    stored, rows = _same_types(stored, rows)
-    states = pd.concat([stored, rows], ignore_index=True)
+    states = stacked(stored, rows)
     key = _numbered(states[list(table.key)])
     place, last = np.arange(len(key)), np.zeros(len(key), np.int64)
     np.maximum.at(last, key, place)
@@ -81,7 +104,6 @@ def _sorted(rows: pd.DataFrame, table: Table) -> pd.DataFrame:
     return rows.take(order).reset_index(drop=True)
 
 
-def _same_types(stored: pd.DataFrame, rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A column of numbers becomes text once a file brings text for it."""
-    turned = [name for name in stored if name in rows and rows[name].dtype == "str" and stored[name].dtype == "float64"]
-    return stored.assign(**{name: numbers_as_text(stored[name]) for name in turned}), rows
+def _as_text(rows: pd.DataFrame, names: set[str]) -> pd.DataFrame:
+    turned = [name for name in rows if name in names and rows[name].dtype == "float64"]
+    return rows.assign(**{name: numbers_as_text(rows[name]) for name in turned})

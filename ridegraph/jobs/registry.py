@@ -13,6 +13,7 @@ from ridegraph.workspace import registry
 from ridegraph.workspace.cohorts import SavedCohorts
 from ridegraph.workspace.folder import Change, Folder
 from ridegraph.workspace.manifest import Manifest
+from ridegraph.workspace.receipts import Receipt
 from ridegraph.workspace.record import Record
 from ridegraph.workspace.runs import RunFolder
 from ridegraph.workspace.stores import open_store
@@ -56,16 +57,27 @@ def promote(folder: Folder, progress: Progress, name: str) -> str:
             raise InputError(f"There is no run {name!r}. `ridegraph runs list` shows those that there are.")
         return name
 
-    return _serve(folder, progress, "runs promote", choose, rolling_back=False)
+    _serve(folder, progress, "runs promote", choose, rolling_back=False)
+    for kind in registry.KINDS:  # the next rollback is a new one, even if the last never ended
+        Receipt(folder, f"{kind}-rollback").clear()
+    return name
 
 
 def rollback(folder: Folder, progress: Progress, kind: str) -> str:
+    """Serve the run that served before. Repeated after it was cut short, it goes no second step back."""
+    receipt = Receipt(folder, f"{kind}-rollback")
+
     def choose(manifest: Manifest) -> str:
+        if (serving := registry.serving(manifest, kind)) and receipt.read() == {"run": serving}:
+            return serving
         if not (name := registry.served_before(manifest, kind)):
             raise InputError(f"No earlier {kind} run is left to go back to. See `ridegraph runs list`.")
+        receipt.write({"run": name})
         return name
 
-    return _serve(folder, progress, "runs rollback", choose, rolling_back=True)
+    name = _serve(folder, progress, "runs rollback", choose, rolling_back=True)
+    receipt.clear()
+    return name
 
 
 def prune(folder: Folder, keep: int) -> list[str]:

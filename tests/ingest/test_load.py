@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from ridegraph import InputError, Workspace
 from ridegraph.ingest.merge import merge_rows
 from ridegraph.ingest.tables import TABLES
+from ridegraph.jobs.load import LoadRequest, load
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.record import Record
 from ridegraph.workspace.traffic import traffic
@@ -40,12 +41,11 @@ def test_late_ratings_land_by_ride_id_unless_the_ride_was_shared(workspace, tmp_
     workspace.load(write(tmp_path, RIDES))
     before = stored(workspace)
     report = workspace.load(write(tmp_path, "ride_id,rating\nr3,2\nr1,\nr2,1\nr9,5\n"), allow_rejects=True)
-    assert counts(report) == (0, 1, 1, 2)
+    assert (counts(report), report.waiting) == ((0, 1, 2, 1), 1)
     pd.testing.assert_frame_equal(stored(workspace), before.assign(rating=[5, 4, 2, 2, None, None]))
     rejects = pd.read_csv(report.rejects_file)
-    assert list(rejects["row"]) == [4, 5]
+    assert list(rejects["row"]) == [4]
     assert "its ride had several" in rejects["reason"][0]
-    assert "updates no stored row" in rejects["reason"][1]
 
 
 def test_a_plain_date_beside_late_ratings_does_not_move_the_ride(workspace, tmp_path):
@@ -137,17 +137,11 @@ def test_one_odd_cell_in_a_small_file_does_not_turn_a_column_to_text(workspace, 
 
 
 def test_a_factor_later_mapped_to_the_rating_stops_being_a_factor(workspace, tmp_path):
-    file = save(tmp_path, random_rides(10).assign(rating=4).rename(columns={"rating": "nota"}))
+    file = save(tmp_path, random_rides(10).assign(rating=4).rename(columns={"rating": "verdict"}))
     assert "--map rating=" in workspace.load(file).warnings[0]
-    assert "f_nota" in ride_properties(workspace)
-    workspace.load(file, mapping={"rating": "nota"})
-    assert {"rating", "f_nota"} & ride_properties(workspace) == {"rating"}
-
-
-def test_a_changed_mapping_warns_that_old_values_stay(workspace, tmp_path):
-    file = save(tmp_path, random_rides(10).assign(nota=3))
-    workspace.load(file)
-    assert "no longer read from 'rating'" in workspace.load(file, mapping={"rating": "nota"}).warnings[0]
+    assert "f_verdict" in ride_properties(workspace)
+    workspace.load(file, mapping={"rating": "verdict"})
+    assert {"rating", "f_verdict"} & ride_properties(workspace) == {"rating"}
 
 
 def test_camel_case_headers_are_words_too(workspace, tmp_path):
@@ -256,13 +250,28 @@ def test_a_reject_has_its_line_as_well_as_its_row(tmp_path):
     assert (reject.row, reject.line, reject.passenger_id) == (6, 7, "b")
 
 
-def test_ids_that_lost_their_zeros_or_name_nobody_are_called_out(workspace, tmp_path):
-    workspace.load(save(tmp_path, random_rides(2).assign(passenger_id=["0017", "0018"])))
-    later = random_rides(4)[2:].assign(passenger_id=["17", "19"], driver_id=["-", "d1"])
-    told = " ".join(workspace.load(save(tmp_path, later)).warnings)
-    assert "such as '17' and '0017'" in told
+@pytest.mark.parametrize("columns", [(["0017", "0018"], ["17", "19"]), (["17", "19"], ["0017", "0018"])])
+def test_ids_that_lost_their_zeros_are_refused(workspace, tmp_path, columns):
+    workspace.load(save(tmp_path, random_rides(2).assign(passenger_id=columns[0])))
+    with pytest.raises(InputError, match=r"row 2, column 'passenger_id'.*but for leading zeros.* as text"):
+        workspace.load(save(tmp_path, random_rides(4)[2:].assign(passenger_id=columns[1])))
+
+
+def test_an_id_that_names_nobody_is_called_out(workspace, tmp_path):
+    told = " ".join(workspace.load(save(tmp_path, random_rides(2).assign(driver_id=["-", "d1"]))).warnings)
     assert "'-' in row 2, stands for an unknown id" in told
     assert workspace.status().requests == 1
+
+
+def test_the_demo_city_takes_no_rides_of_other_people(workspace, tmp_path):
+    load(
+        Folder(workspace.path),
+        LoadRequest([save(tmp_path, random_rides(60, passengers=5))], simulated=True),
+        lambda *_: None,
+    )
+    with pytest.raises(InputError, match="simulated demo city"):
+        workspace.load(write(tmp_path, RIDES))
+    assert workspace.load(save(tmp_path, random_rides(61, passengers=5)[60:])).added == 1
 
 
 def test_row_numbers_are_not_taken_for_ride_ids(workspace, tmp_path):
@@ -274,9 +283,10 @@ def test_row_numbers_are_not_taken_for_ride_ids(workspace, tmp_path):
     assert counts(workspace.load(later, ignore="id")) == (8, 0, 0, 0)
 
 
-def test_an_unknown_status_is_called_out_once_and_can_be_declared_cancelled(workspace, tmp_path):
+def test_an_unknown_status_stops_the_load_until_it_is_declared_cancelled(workspace, tmp_path):
     file = save(tmp_path, random_rides(3).assign(status=["done", "Storniert", "done"], rating=5))
-    assert "'Storniert' were not taken as cancelled" in workspace.load(file).warnings[0]
+    with pytest.raises(InputError, match="'Storniert'"):
+        workspace.load(file)
     assert workspace.load(file, cancelled="storniert").warnings == []
     assert counts(workspace.load(file)) == (0, 0, 3, 0)
     assert workspace.status().requests == 1

@@ -137,16 +137,28 @@ def test_late_ratings_wait_for_their_rides_and_a_mistyped_year_dates_no_cohort(w
     rides.loc[299, ["start_at", "end_at"]] = pd.Timestamp("2042-01-01")
     late = save(inbox, rides[100:], "next.csv.part")
     write(inbox, "ride_id,rating\nr00001,4\nr00200,2\n", "ratings.csv")
-    assert workspace.retrain(inbox).waiting == ["next.csv.part", "ratings.csv"]
+    assert workspace.retrain(inbox).waiting == ["next.csv.part"]
     late.rename(inbox / "next.csv")
     night = workspace.retrain(inbox)
     assert (workspace.status().rated, night.attention) == (2, [])
     assert night.cohorts[0]["at"].startswith("2024-01-03")
 
 
+def test_ratings_that_come_a_night_before_their_rides_land_with_them(workspace, inbox):
+    write(inbox, "ride_id,rating\nr3,1\nr9,4\n", "ratings.csv")
+    night = workspace.retrain(inbox)
+    assert (night.set_aside, night.attention, night.loaded[0]["waiting"]) == ([], [], 2)
+    write(inbox, RIDES)
+    workspace.retrain(inbox)
+    write(inbox, LATER, "later.csv")
+    workspace.retrain(inbox)
+    ratings = "MATCH (r:Ride) WHERE r.id IN ['r3', 'r9'] RETURN r.rating ORDER BY r.id"
+    assert workspace.query(ratings).rows == [[1], [4]]
+
+
 def test_the_command(workspace, inbox):
     write(inbox, RIDES)
-    write(inbox, "ride_id,rating\nr77,4\n", "ratings.csv")
+    write(inbox, "which,rating\nr77,4\n", "ratings.csv")
     where = ["--workspace", str(workspace.path)]
     result = CliRunner().invoke(app, ["retrain", "--inbox", str(inbox), "--strict", *where])
     assert result.exit_code == 1

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from benchmarks.kills import Command, kill_at, leftovers, run, running, state
-from ridegraph import RideGraphError, Workspace
+from ridegraph import InputError, RideGraphError, Workspace
 from ridegraph.workspace.folder import Folder
 from tests.safety.samples import RETRAIN, TRAIN, fill_inbox, later_rides
 from tests.samples import snapshot
@@ -44,6 +44,8 @@ def kill_at_every_step(start, command, scratch):
         cleared = shutil.copytree(wreck, scratch / f"cleared {number}")
         with Folder(cleared).change("next"):
             pass
+        for note in cleared.glob(".unreported-*"):  # which stays for the command that is run again
+            note.unlink()
         assert leftovers(cleared) == [], step
         assert commits or snapshot(cleared) == snapshot(start), step
         if (outcome := (commits, *inbox_of(wreck))) not in finished:
@@ -71,6 +73,30 @@ def test_retrain(small, tmp_path):
         assert (report.finished, report.rating["outcome"], len(report.loaded)) == (True, "wait", 1)
         assert [entry["file"] for entry in report.set_aside] == ["bad.csv"]
         assert len(workspace.loads()) == 3
+
+
+def test_an_undo_that_is_run_again_after_a_kill_takes_back_one_load(small, tmp_path):
+    steps, ends = kill_at_every_step(small.path, Command("undo"), tmp_path)
+    assert "1: remove what is outdated" in steps
+    for workspace in map(Workspace, ends):
+        assert workspace.loads()["undone"].tolist() == [False, True]
+    assert workspace.undo().removed == 179  # once it has ended, the next is a new one
+
+
+def test_an_undo_that_was_killed_takes_no_load_that_came_since(small, tmp_path):
+    kill_at(small.path, Command("undo"), "1: remove what is outdated")
+    small.load(later_rides(tmp_path))
+    with pytest.raises(InputError, match="had already taken back"):
+        small.undo()
+    assert small.undo().files == ["later-2.csv"]
+
+
+def test_a_rollback_that_is_run_again_after_a_kill_goes_one_run_back(small):
+    first, second = small.status().run, small.train(embeddings_only=True).run
+    small.train(embeddings_only=True)
+    kill_at(small.path, Command("rollback"), "1: remove what is outdated")
+    assert (small.rollback(), small.status().run) == (second, second)
+    assert small.rollback() == first
 
 
 def test_the_lock_names_another_process_and_ends_with_it(small, tmp_path):

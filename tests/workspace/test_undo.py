@@ -51,18 +51,20 @@ def test_undoing_a_wrong_first_load_takes_back_its_flags_and_grid(workspace, tmp
     assert spots(workspace)[0][0].startswith("g2-")
 
 
-def test_an_earlier_load_is_undone_by_its_file_and_says_what_depended_on_it(graphless, workspace, tmp_path):
+def test_an_earlier_load_is_undone_by_its_file_and_its_ratings_wait(graphless, workspace, tmp_path):
     rides = random_rides(6).assign(rating=None)
     workspace.load(save(tmp_path, rides[:4], "monday.csv"))
     workspace.load(save(tmp_path, rides[3:], "tuesday.csv"))
     workspace.load(write(tmp_path, "ride_id,rating\nr00000,1\nr00003,4\n", "late.csv"))
     report = workspace.undo("monday.csv")
     assert (report.removed, report.restored) == (3, 0)
-    assert "Load late.csv again" in report.warnings[0]
+    assert "1 row of other loads, such as ratings, will wait" in report.warnings[0]
     assert stored(workspace)["rating"].fillna(0).tolist() == [4, 0, 0]
     for name, message in (("monday.csv", "undone already"), ("friday.csv", "no load or loaded file")):
         with pytest.raises(InputError, match=message):
             workspace.undo(name)
+    workspace.load(tmp_path / "monday.csv")
+    assert stored(workspace)["rating"].fillna(0).tolist() == [1, 0, 0, 4, 0, 0]
 
 
 def test_old_loads_are_folded_away_without_loss(graphless, workspace, tmp_path, monkeypatch):

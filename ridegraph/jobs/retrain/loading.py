@@ -13,8 +13,6 @@ from ridegraph.workspace.folder import Change
 from ridegraph.workspace.loads import OUTCOMES, read_log
 from ridegraph.workspace.record import Record
 
-_PATIENCE = 2 * 86_400  # seconds for which late ratings wait for a file that was held up
-
 
 @dataclass
 class Loading:
@@ -34,11 +32,7 @@ class Loading:
             with self._refusal(arrival):
                 kinds[arrival] = sort_file(self.inbox.path, arrival.name, self.change.manifest.rules, self.encoding)
         for arrival in sorted(kinds, key=lambda arrival: kinds[arrival].turn):
-            is_early = kinds[arrival].only_updates and bool(self.report.waiting or self.refused)
-            if is_early and arrival.age < _PATIENCE and self._lacks_rides(arrival, kinds[arrival]):
-                self.report.waiting.append(arrival.name)
-            else:
-                self._stage(arrival, kinds[arrival])
+            self._stage(arrival, kinds[arrival])
         if self.finished:
             self.inbox.remember(self.change, self.finished)
 
@@ -58,22 +52,15 @@ class Loading:
         loaded, changes_graph = stage_load(self.change, before, request, intake)
         self.change.next_token()
         self.changes_graph |= changes_graph
-        facts = {name: getattr(loaded, name) for name in ("table", "load", "rows_read", *OUTCOMES, "rejects_file")}
+        facts = {
+            name: getattr(loaded, name) for name in ("table", "load", "rows_read", *OUTCOMES, "rejects_file", "waiting")
+        }
         self.report.loaded.append({"file": arrival.name} | facts)
         self.report.warnings.extend(loaded.warnings)
         if kind.only_updates and loaded.rejected:
-            self.report.attention.append(
-                f"{loaded.rejected:,} rows of {arrival.name} were rejected. If their rides come later, `load` it again."
-            )
+            why = f" {loaded.rejects_file} says why." if loaded.rejects_file else ""
+            self.report.attention.append(f"{loaded.rejected:,} rows of {arrival.name} were rejected.{why}")
         self.finished.append(arrival)
-
-    def _lacks_rides(self, arrival: Arrival, kind: Sorted) -> bool:
-        """Whether late ratings name rides that are not here yet, or cannot be loaded for another reason."""
-        try:
-            intake = check_files(self._record(), self._request(arrival, kind), self.progress)
-        except InputError:
-            return True
-        return any(len(account.rejects) for account in intake.accounts)
 
     def _record(self) -> Record:
         return Record(self.change.folder, self.change.manifest)

@@ -17,7 +17,7 @@ _OTHER_NAMES = dict.fromkeys(["trips", "requests", "ratings", "orders", "booking
 @dataclass(frozen=True)
 class Sorted:
     table: str
-    only_updates: bool  # such as late ratings, which need their rides first
+    only_updates: bool  # such as late ratings, which go after the files that may bring their rides
     digests: set[str]  # of each table in it that has rows
 
     @property
