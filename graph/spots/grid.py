@@ -17,10 +17,17 @@ from graph.spots.tree import LEAF, BoxTree, Ints, grow_tree
 
 DAY = 1440
 _AXES = ("lat", "lon", "slot")
+_NEAR_ANTIMERIDIAN = 170  # degrees east or west
 
 
 @dataclass(frozen=True, eq=False)
 class SpotGrid:
+    """The spots of one city.
+
+    In a city that straddles the antimeridian, `tree` and `centres` count longitudes on past 180, so that the two
+    sides lie next to each other. `locate` takes ordinary longitudes, and `spots` gives them.
+    """
+
     generation: int  # part of every spot id, so that a new grid never reuses one
     degrees: float
     minutes: int
@@ -43,6 +50,7 @@ class SpotGrid:
     ) -> Self:
         """Group visits into spots of at least `min_visits` each; by default that grows slowly with the data."""
         points = _points(lat, lon, minute)
+        points = _on_one_side(points, city_lon=_usual_longitude(points[:, 1]))
         points = points[_in_city(points)]
         min_visits = min_visits or max(5, round(len(points) ** 0.3))
         cells = _cells(points, degrees, minutes)
@@ -57,17 +65,20 @@ class SpotGrid:
 
     def locate(self, lat: ArrayLike, lon: ArrayLike, minute: ArrayLike) -> Ints:
         """The row of `spots` for each point. Minutes wrap at midnight; a point outside the city takes a border spot."""
-        return self._spot_of_node[self.tree.descend(_cells(_points(lat, lon, minute), self.degrees, self.minutes))]
+        middle = (self.tree.low[0, 1] + self.tree.high[0, 1]) / 2 * self.degrees
+        points = _on_one_side(_points(lat, lon, minute), city_lon=middle)
+        return self._spot_of_node[self.tree.descend(_cells(points, self.degrees, self.minutes))]
 
     @cached_property
     def spots(self) -> pd.DataFrame:
         """One row a spot, in the order of its id."""
         low, high = self.tree.low[self.tree.leaves], self.tree.high[self.tree.leaves]
+        lon = self.centres[:, 1]
         return pd.DataFrame(
             {
                 "id": f"g{self.generation}-" + pd.Series(np.arange(len(self))).astype("str").str.zfill(7),
                 "lat": self.centres[:, 0],
-                "lon": self.centres[:, 1],
+                "lon": np.where(np.abs(lon) > 180, lon - np.copysign(360, lon), lon),
                 "minute": self.centres[:, 2],
                 "minute_from": low[:, 2] * self.minutes,
                 "minute_to": high[:, 2] * self.minutes,
@@ -125,6 +136,20 @@ def _points(lat: ArrayLike, lon: ArrayLike, minute: ArrayLike) -> NDArray[np.flo
     points = np.column_stack([np.asarray(values, dtype=np.float64) for values in (lat, lon, minute)])
     points[:, 2] %= DAY
     return points
+
+
+def _usual_longitude(lon: NDArray[np.float64]) -> float:
+    """Return the median distance from Greenwich, on the side where most points lie."""
+    return float(np.copysign(np.median(np.abs(lon)), np.sign(lon).sum()))
+
+
+def _on_one_side(points: NDArray[np.float64], city_lon: float) -> NDArray[np.float64]:
+    """Move points just across the antimeridian to the city's side of it: -179.9 becomes 180.1 for a city at 179.9."""
+    if abs(city_lon) <= _NEAR_ANTIMERIDIAN:
+        return points
+    side = np.sign(city_lon)
+    is_across = points[:, 1] * side < -_NEAR_ANTIMERIDIAN
+    return points + np.outer(is_across, [0, 360 * side, 0])
 
 
 def _cells(points: NDArray[np.float64], degrees: float, minutes: int) -> Ints:

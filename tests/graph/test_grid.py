@@ -90,3 +90,21 @@ def test_a_saved_grid_locates_alike(tmp_path):
     loaded = SpotGrid.load(tmp_path / "grid.parquet")
     pd.testing.assert_frame_equal(loaded.spots, grid.spots)
     assert (loaded.locate(*visits(1, 500)) == grid.locate(*visits(1, 500))).all()
+
+
+@given(st.integers(0, 1000), st.sampled_from([179.99, 180, 180.01]))
+def test_a_city_on_the_antimeridian_gets_the_spots_that_it_would_anywhere_else(tmp_path_factory, seed, middle):
+    lat, lon, minute = visits(seed, 300)
+    elsewhere = lon + 77 + middle - 170
+    straddling = (elsewhere + 170 + 180) % 360 - 180
+    SpotGrid.build(lat, straddling, minute).save(path := tmp_path_factory.getbasetemp() / "straddling.parquet")
+    grid, usual = SpotGrid.load(path), SpotGrid.build(lat, elsewhere, minute)
+    assert (grid.locate(lat, straddling, minute) == usual.locate(lat, elsewhere, minute)).all()
+    pd.testing.assert_frame_equal(grid.neighbours(), usual.neighbours())
+    assert np.allclose(grid.spots["lon"] % 360, usual.spots["lon"] + 170, rtol=0, atol=1e-9)
+    assert grid.spots["lon"].abs().max() <= 180
+
+
+def test_a_spot_astride_the_antimeridian_lies_on_it():
+    grid = SpotGrid.build([-16.8] * 6, [179.998, -179.998] * 3, [540] * 6)
+    assert np.allclose(grid.spots["lon"].abs(), [180])
