@@ -90,10 +90,11 @@ def _seats(traffic: Traffic, passenger: Rows, scores: pd.DataFrame | None) -> pa
 def _rides(traffic: Traffic, seats: pa.Table) -> pa.Table:
     """A shared ride takes the mean of its passengers' numbers, and the first of their labels."""
     rides = traffic.rides
-    times, factors = _arrow(rides[["start_at", "end_at"]]), _arrow(rides.loc[:, rides.columns.str.startswith("f_")])
+    times = _arrow(rides[["start_at", "end_at", "minutes"]])
+    factors = _arrow(rides.loc[:, rides.columns.str.startswith("f_")])
     columns = {name: table[name] for table in (times, seats, factors) for name in table.column_names}
     how = {name: "mean" if pa.types.is_floating(values.type) else "min" for name, values in columns.items()}
-    how["end_at"] = "max"
+    how["end_at"] = how["minutes"] = "max"  # each passenger's row holds the whole ride's minutes
     grouped = pa.table(columns | {"ride": traffic.ride_of_seat}).group_by("ride", use_threads=False)
     merged = grouped.aggregate(list(how.items())).sort_by("ride")
     return pa.table({"id": traffic.ride_ids} | {name: merged[f"{name}_{way}"] for name, way in how.items()})

@@ -1,6 +1,7 @@
 """A user's own pattern. It runs as any user's query does, and may not read what would leak into an evaluation."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -10,27 +11,30 @@ import numpy as np
 import pandas as pd
 
 from graph.errors import BadRequestError
+from graph.pattern_bounds import check_bounds
 from graph.patterns import ENTITIES, Pattern, shipped_patterns
 from graph.query.guard import check_query
+from graph.query.parser import parse
 from graph.query.sandbox import Limits, run_query
 from graph.query.tokens import place, tokenize
+from graph.query.values import infer_values
 from graph.stores.store import EDGE_COLUMNS, Store
 
 _LEARNED = {"rating", "predicted_rating", "unhappy_probability", "embedding"}
 _TIMELESS = {"rode_with", "visited", "in_cohort"}  # they sum up all rides, later ones included
 _ANY_RELATIONSHIP = r"\)<?-(?:-|\[(?!x?:x(?:\|:?x)*[\]*{x]))"  # over a query whose names and values are each an x
-_TIMED = {"ride", "took", "drove", "stopped_at", "requested"}
 
 
 @dataclass(frozen=True)
 class OwnPattern(Pattern):
     path: Path
     limits: Limits
+    to_local: Callable[[datetime], datetime]  # turns a time that has an offset into the city's time
 
     @classmethod
-    def read(cls, path: Path, limits: Limits) -> Self:
+    def read(cls, path: Path, limits: Limits, to_local: Callable[[datetime], datetime]) -> Self:
         try:
-            pattern = cls(path.stem, path.read_text(encoding="utf-8-sig"), path, limits)
+            pattern = cls(path.stem, path.read_text(encoding="utf-8-sig"), path, limits, to_local)
             pattern._check()
         except (BadRequestError, UnicodeError) as error:
             raise BadRequestError(f"{path}: {error}") from error
@@ -40,9 +44,16 @@ class OwnPattern(Pattern):
     def parts(self) -> list[Self]:
         return [self]
 
+    @property
+    def factors(self) -> set[str]:
+        """The `f_` properties that it names."""
+        names = (token.text.strip("`'\"").lower() for token in tokenize(self.query))
+        return {name for name in names if name.startswith("f_")}
+
     def edges(self, store: Store, version: str, before: datetime, spot_ids: pd.Series) -> pd.DataFrame:
         try:
-            answer = run_query(store.address(version), check_query(self.query), {"before": before}, self.limits)
+            query = check_query(self.query)
+            answer = run_query(store.address(version), query, {"before": before}, self.limits, self.to_local)
             if answer.truncated:
                 raise BadRequestError(f"it gives over {self.limits.rows:,} edges. Narrow it.")
             return _checked(pd.DataFrame(answer.rows, columns=answer.columns, dtype=object), spot_ids)
@@ -56,8 +67,8 @@ class OwnPattern(Pattern):
             raise BadRequestError("a built-in pattern has this name. Rename the file.")
         if unknown := sorted(set(self.starts) - set(ENTITIES)):
             raise BadRequestError(f"a pattern cannot start at {unknown[0]!r}. Choose from {', '.join(ENTITIES)}.")
-        parameters = check_query(self.query).parameters
-        if other := sorted(parameters - {"before"}):
+        checked = check_query(self.query)
+        if other := sorted(checked.parameters - {"before"}):
             raise BadRequestError(f"a pattern is given $before alone. Write a value in place of ${other[0]}.")
         for token in tokenize(self.query):
             name, where = token.text.strip("`'\"").lower(), place(self.query, token.offset)
@@ -66,18 +77,20 @@ class OwnPattern(Pattern):
                     f"{token.text} at {where} would let ratings or later rides into the evaluation. Count from DROVE, "
                     "TOOK and STOPPED_AT instead."
                 )
-            if name in _TIMED and token.kind != "string" and not parameters:
-                raise BadRequestError(
-                    f"{token.text} at {where} would reach rides after the cut. Add a condition such as "
-                    "r.start_at < $before for every ride that it matches."
-                )
         symbols = (
             token.text if token.kind == "symbol" else "x" for token in tokenize(self.query) if token.kind != "gap"
         )
         if re.search(_ANY_RELATIONSHIP, "".join(symbols)):
             raise BadRequestError(
-                "a relationship with no type would follow those that count later rides. Name it, as in -[:TOOK]->."
+                "a relationship with no type would follow those that count rides after the cut. Name it, as in "
+                "-[:TOOK]->."
             )
+        if (tree := parse(checked.text)) is None:
+            raise BadRequestError(
+                "its Cypher cannot be read, so nothing shows that it leaves out rides after the cut. Look for a typing "
+                "mistake, or write it with plain MATCH, WHERE, WITH and RETURN clauses."
+            )
+        check_bounds(tree, checked.text, infer_values(tree, {"before": datetime.max}))
 
 
 def _checked(edges: pd.DataFrame, spot_ids: pd.Series) -> pd.DataFrame:

@@ -15,7 +15,7 @@ from graph.counting import Rows, rows_of, text
 class Traffic:
     """Times are local and carry no zone, and factor columns start with `f_`."""
 
-    rides: pd.DataFrame  # a row a passenger: ride_id, passenger_id, driver_id, both ends and their times, rating
+    rides: pd.DataFrame  # a row a passenger: ride_id, passenger_id, driver_id, both ends, times, minutes, rating
     waypoints: pd.DataFrame  # ride_id, at, lat, lon, in the order travelled
     requests: pd.DataFrame  # passenger_id, at, status, start_at, start_lat, start_lon
     drivers: pd.DataFrame  # id, factors

@@ -4,7 +4,7 @@ CREATE NODE TABLE Spot(
   id STRING PRIMARY KEY, lat DOUBLE, lon DOUBLE, minute_from INT64, minute_to INT64, embedding FLOAT[]
 );
 CREATE NODE TABLE Ride(
-  id STRING PRIMARY KEY, start_at TIMESTAMP, end_at TIMESTAMP,
+  id STRING PRIMARY KEY, start_at TIMESTAMP, end_at TIMESTAMP, minutes DOUBLE,
   rating DOUBLE, predicted_rating DOUBLE, unhappy_probability DOUBLE
 );
 CREATE NODE TABLE Cohort(name STRING PRIMARY KEY);

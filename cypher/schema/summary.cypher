@@ -1,4 +1,4 @@
-(:Driver {id})-[:DROVE]->(:Ride {id, start_at, end_at, rating, predicted_rating, unhappy_probability})
+(:Driver {id})-[:DROVE]->(:Ride {id, start_at, end_at, minutes, rating, predicted_rating, unhappy_probability})
 (:Passenger {id})-[:TOOK {rating, predicted_rating, unhappy_probability}]->(:Ride)
 (:Ride)-[:STOPPED_AT {position}]->(:Spot {id, lat, lon, minute_from, minute_to})
 (:Passenger)-[:RODE_WITH {rides, weight}]->(:Driver)
@@ -9,4 +9,5 @@
 (:Passenger)-[:IN_COHORT {arm}]->(:Cohort {name})
 
 // Ids are text and times are local. Your own columns are properties named f_ and the column's name.
+// A ride's minutes are right even when the clocks change. Compare a time like r.start_at >= '2024-05-31'.
 // After training, drivers, passengers and spots have an embedding.

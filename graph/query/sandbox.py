@@ -4,18 +4,23 @@ import json
 import subprocess
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 
 import psutil
 
 from graph.errors import BadRequestError, GraphError
 from graph.query.guard import CheckedQuery
+from graph.query.preparation import prepare
 
 _START_UP_SECONDS = 3  # the engine stops a slow query itself; this clock is for those it cannot stop
+_MAY_STILL_RUN = (
+    "Neo4j was told to end it, but cannot do so in the middle of one large value, so it may still be running there. "
+    "Restart the server if it stays busy."
+)
 
 
 @dataclass(frozen=True)
@@ -32,28 +37,51 @@ class Answer:
     truncated: bool
 
 
-def run_query(address: Mapping[str, Any], query: CheckedQuery, parameters: Mapping[str, Any], limits: Limits) -> Answer:
+class _KilledError(BadRequestError):
+    """The query's process was ended for passing a limit, so the engine never said that it had stopped."""
+
+
+def _in_its_own_zone(moment: datetime) -> datetime:
+    return moment.replace(tzinfo=None)
+
+
+def run_query(
+    address: Mapping[str, Any],
+    query: CheckedQuery,
+    parameters: Mapping[str, Any],
+    limits: Limits,
+    to_local: Callable[[datetime], datetime] = _in_its_own_zone,
+) -> Answer:
+    """Run a query on the store at `address`. `to_local` turns a time that has an offset into the city's time."""
     if missing := sorted(query.parameters - parameters.keys()):
         raise BadRequestError(f"The query needs ${missing[0]}. Give it with --param {missing[0]}=VALUE.")
-    used = {name: parameters[name] for name in query.parameters}
-    times = {name: value.isoformat() for name, value in used.items() if isinstance(value, datetime)}
-    request = {**address, **asdict(limits), "query": query.text, "parameters": used | times, "times": list(times)}
+    on_neo4j, used = "bolt" in address, {name: parameters[name] for name in query.parameters}
+    statement = prepare(query.text, used, on_neo4j=on_neo4j, to_local=to_local)
+    request = {**address, **asdict(limits), "query": statement.text}
+    request |= {"parameters": statement.parameters, "properties": statement.properties}
     try:
-        encoded = json.dumps(request).encode()
-    except TypeError as error:
-        raise BadRequestError(f"A parameter cannot be used: {error}. Give JSON values or datetimes.") from error
-    reply = json.loads(_supervise(encoded, limits))
+        reply = json.loads(_supervise(json.dumps(request, default=_tagged_time).encode(), limits))
+    except _KilledError as error:
+        raise BadRequestError(f"{error} {_MAY_STILL_RUN}" if on_neo4j else str(error)) from None
     match reply.get("fault"):
         case None:
-            return Answer(**reply)
+            columns = [statement.headings.get(column, column) for column in reply["columns"]]
+            return Answer(columns, reply["rows"], reply["truncated"])
         case "time":
-            raise _too_slow(limits)
+            raise BadRequestError(_too_slow(limits))
         case "memory":
-            raise _too_large(limits)
+            raise BadRequestError(_too_large(limits))
         case "query":
             raise BadRequestError(f"The query failed: {reply['message']}")
         case _:
             raise GraphError(reply["message"])
+
+
+def _tagged_time(value: object) -> dict[str, str]:
+    """Return a date or time as JSON that the worker turns back into one."""
+    if not isinstance(value, date):
+        raise BadRequestError(f"A parameter cannot be a {type(value).__name__}. Give JSON values, dates or datetimes.")
+    return {"$datetime" if isinstance(value, datetime) else "$date": value.isoformat()}
 
 
 def _supervise(request: bytes, limits: Limits) -> bytes:
@@ -68,10 +96,10 @@ def _supervise(request: bytes, limits: Limits) -> bytes:
                     break
                 unsent = None
                 if time.monotonic() > deadline:
-                    raise _too_slow(limits)
+                    raise _KilledError(_too_slow(limits))
                 with suppress(psutil.NoSuchProcess):
                     if worker.memory_info().rss > limits.memory_mib * 2**20:
-                        raise _too_large(limits)
+                        raise _KilledError(_too_large(limits))
         finally:
             with suppress(psutil.NoSuchProcess):
                 worker.kill()
@@ -81,12 +109,12 @@ def _supervise(request: bytes, limits: Limits) -> bytes:
     return reply
 
 
-def _too_slow(limits: Limits) -> BadRequestError:
-    return BadRequestError(f"The query was stopped after {limits.seconds:g} s. Narrow it, or raise --timeout.")
+def _too_slow(limits: Limits) -> str:
+    return f"The query was stopped after {limits.seconds:g} s. Narrow it, or raise --timeout."
 
 
-def _too_large(limits: Limits) -> BadRequestError:
-    return BadRequestError(
+def _too_large(limits: Limits) -> str:
+    return (
         f"The query was stopped for needing too much memory (the limit is {limits.memory_mib} MiB). Narrow it, or "
         "raise memory_mib under [query] in ridegraph.toml."
     )

@@ -13,18 +13,18 @@ from itertools import islice
 from typing import Any, cast
 
 from graph.errors import GraphError
+from graph.query.unknown_names import unknown_on_ladybug, unknown_on_neo4j
 
 Reply = dict[str, Any]
 
 
 def main() -> None:
     gc.set_threshold(50_000)  # importing an engine makes many objects and no garbage
-    request = json.load(sys.stdin)
+    request = json.load(sys.stdin, object_hook=_untagged_time)
     # The parent enforces the limits. This ends a worker whose parent was killed.
     watchdog = threading.Timer(request["seconds"] + 10, os._exit, [1])
     watchdog.daemon = True
     watchdog.start()
-    request["parameters"] |= {name: datetime.fromisoformat(request["parameters"][name]) for name in request["times"]}
     try:
         reply = _ask_neo4j(request) if "bolt" in request else _ask_ladybug(request)
     except GraphError as error:
@@ -32,6 +32,15 @@ def main() -> None:
     sys.stdout.write(json.dumps(reply))
     sys.stdout.flush()
     os._exit(0)  # the engine is closed, and the caller should not wait for Python to tidy up
+
+
+def _untagged_time(value: dict[str, Any]) -> Any:
+    match value:
+        case {"$datetime": str(text)}:
+            return datetime.fromisoformat(text)
+        case {"$date": str(text)}:
+            return date.fromisoformat(text)
+    return value
 
 
 def _ask_ladybug(request: Mapping[str, Any]) -> Reply:
@@ -47,7 +56,7 @@ def _ask_ladybug(request: Mapping[str, Any]) -> Reply:
         except RuntimeError as error:
             message = str(error).strip().splitlines()[0]
             fault = "time" if message == "Interrupted." else "memory" if "buffer pool is full" in message else "query"
-            return {"fault": fault, "message": message}
+            return {"fault": fault, "message": unknown_on_ladybug(message, connection, request) or message}
 
 
 def _ask_neo4j(request: Mapping[str, Any]) -> Reply:
@@ -62,10 +71,15 @@ def _ask_neo4j(request: Mapping[str, Any]) -> Reply:
     with (
         bolt.explained(),
         bolt.driver() as driver,
-        driver.session(database=bolt.database, default_access_mode=neo4j.READ_ACCESS) as session,
+        driver.session(
+            database=bolt.database, default_access_mode=neo4j.READ_ACCESS, notifications_min_severity="WARNING"
+        ) as session,
     ):
-        transaction = session.begin_transaction(timeout=request["seconds"])  # never committed
+        # It is never committed. The server ends it at its timeout, or sooner if this process is killed.
+        transaction = session.begin_transaction(timeout=request["seconds"])
         try:
+            if message := unknown_on_neo4j(transaction, request):
+                return {"fault": "query", "message": message}
             result = transaction.run(request["query"], request["parameters"])
             return _answer(list(result.keys()), result, request["rows"])
         except Neo4jError as error:

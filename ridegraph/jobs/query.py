@@ -5,7 +5,10 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import Any
+
+import numpy as np
 
 from graph import cypher_files
 from graph.query.guard import CheckedQuery, check_query
@@ -81,15 +84,31 @@ def _ask(
 ) -> QueryResult:
     with reading_graph(folder, progress) as (store, manifest):
         stored = {key: _as_stored(key, value, checked.text, manifest.rules) for key, value in parameters.items()}
-        answer = run_query(store.address(str(manifest.graph)), checked, stored, limits)
+        to_local = partial(local_time, rules=manifest.rules)
+        answer = run_query(store.address(str(manifest.graph)), checked, stored, limits, to_local)
     return QueryResult(answer.columns, answer.rows, answer.truncated)
+
+
+def local_time(time: datetime, rules: ReadingRules) -> datetime:
+    """Return a time that has an offset as the graph holds times: local to the city, with no zone."""
+    return moment(time, rules, "The query's time").tz_localize(None).to_pydatetime()
 
 
 def _as_stored(name: str, value: Any, cypher: str, rules: ReadingRules) -> Any:
     """A value in the graph's own terms: times are local, and ids are text. Neo4j would silently match neither."""
-    value = value.tolist() if hasattr(value, "tolist") else value  # NumPy and pandas
-    if isinstance(value, datetime) and value.tzinfo:
-        return moment(value, rules, f"--param {name}").tz_localize(None).to_pydatetime()
+    value = _plain(value, rules)
     if re.search(rf"\b(id|name)\s*(:|=|<>|(?i:IN))\s*\${re.escape(name)}\b", cypher) and value is not None:
         return [str(item) for item in value] if isinstance(value, list) else str(value)
     return value
+
+
+def _plain(value: Any, rules: ReadingRules) -> Any:
+    """Return a value made of Python's own types, in which every time is local."""
+    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind == "M":
+        value = value.astype("datetime64[us]")  # finer times would become whole numbers
+    value = value.tolist() if hasattr(value, "tolist") else value  # NumPy and pandas
+    if isinstance(value, list | tuple):
+        return [_plain(item, rules) for item in value]
+    if isinstance(value, dict):
+        return {key: _plain(item, rules) for key, item in value.items()}
+    return local_time(value, rules) if isinstance(value, datetime) and value.tzinfo else value

@@ -55,3 +55,62 @@ def test_a_pattern_that_cannot_be_used_is_named_with_its_fault(loaded, name, tex
             loaded.hetero_data()
     finally:
         path.unlink()
+
+
+TAKEN = "MATCH (p:Passenger)-[:TOOK]->(r:Ride) "
+TWO = "MATCH (p:Passenger)-[:TOOK]->(r)<-[:DROVE]-(d)-[:DROVE]->(s) "
+
+
+def edges_of(workspace, text, before="2024-05-03"):
+    path = drop_in(workspace, text + " " + EDGE.format("'driver'", "'dan'", 1))
+    try:
+        return workspace.hetero_data(before=before)["passenger", "mine", "driver"].edge_index.shape[1]
+    finally:
+        path.unlink()
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        (TWO + "WHERE r.start_at < $before", r"\(s\) would reach rides after the cut. Add s.start_at < \$before"),
+        (TWO + "WHERE r.start_at < $before OR s.start_at < $before", "r.start_at"),
+        (TWO + "WHERE r.start_at < $before AND s.start_at > r.start_at", "s.start_at"),
+        (TAKEN + "WHERE r.start_at > $before", "r.start_at"),
+        (TAKEN + "WHERE r.start_at <= $before", "r.start_at"),
+        (TAKEN + "WHERE NOT r.start_at < $before", "r.start_at"),
+        (TAKEN + "WHERE r.start_at < $before + interval('9 days')", "r.start_at"),
+        (TAKEN + "WHERE r.start_at < $before MATCH (p)-[:TOOK]->(:Ride)", "Name it x"),
+        (TAKEN + "WHERE r.start_at < $before AND NOT (p)-[:REQUESTED]->()", "x.at"),
+        (TAKEN + "WHERE r.start_at < $before AND COUNT { MATCH (p)-[:TOOK]->(s) } > 1", "s.start_at"),
+        (TAKEN + "WHERE r.start_at < $before WITH p MATCH (p)-[:TOOK]->(r)", "r.start_at"),
+        (TAKEN + "WITH p, min(r.start_at) AS first WHERE first < $before", "r.start_at"),
+        (TAKEN + "WITH p, r ORDER BY r.id LIMIT 2 WHERE r.start_at < $before", "r.start_at"),
+        (TAKEN + "OPTIONAL MATCH (r)<-[:DROVE]-(d) WHERE r.start_at < $before", "r.start_at"),
+        (TAKEN + "WHERE r.start_at < $before MATCH (p)-[:TOOK*2]-(:Passenger)", "Write out each step"),
+    ],
+)
+def test_every_ride_and_request_must_be_bounded(loaded, text, advice):
+    with pytest.raises(InputError, match=f"mine.cypher: .*{advice}"):
+        edges_of(loaded, text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        TWO + "WHERE $before > r.start_at AND (s.start_at <= r.start_at AND p.id <> '')",
+        TAKEN + "MATCH (r)-[:STOPPED_AT]->()-[:NEXT_TO*0..1]->() WHERE r.end_at <= $before - interval('1 hour')",
+        TAKEN + "WITH p, r.start_at AS at, r.minutes AS minutes WHERE at < $before AND minutes > 5",
+        TAKEN + "WHERE r.start_at < $before OPTIONAL MATCH (p)-[q:REQUESTED]->() WHERE q.at < $before",
+        TAKEN + "WHERE r.start_at < $before AND r.f_fare > 0 AND EXISTS { MATCH (r)<-[:DROVE]-() }",
+    ],
+)
+def test_a_bound_may_be_written_in_any_sound_way(loaded, text):
+    assert edges_of(loaded, text) == 2
+
+
+def test_a_persons_factor_is_refused_only_if_it_changed_after_the_cut(workspace, tmp_path):
+    workspace.load(write(tmp_path, RIDES.replace("r3,ann,eve", "r3,ann,dan")))
+    by_car = TAKEN + "MATCH (r)<-[:DROVE]-(d) WHERE r.start_at < $before AND d.f_driver_car = 'cab'"
+    assert edges_of(workspace, by_car, before="2024-05-04") == 2
+    with pytest.raises(InputError, match="latest f_driver_car, and for 1 of them that dates from after the cut"):
+        edges_of(workspace, by_car, before="2024-05-03")

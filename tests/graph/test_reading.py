@@ -43,7 +43,10 @@ def test_the_graph_has_the_documented_schema(loaded):
 
     ride = {"_label": "Ride", "id": "r2", "start_at": "2024-05-02T08:00:00", "end_at": "2024-05-02T08:30:00"}
     assert rows("MATCH (d:Driver)-[:DROVE]->(r:Ride {id: 'r2'}) RETURN d, r") == [
-        [{"_label": "Driver", "id": "dan", "f_driver_car": "van"}, ride | {"rating": 3.0, "f_fare": 7.0}]
+        [
+            {"_label": "Driver", "id": "dan", "f_driver_car": "van"},
+            ride | {"minutes": 30.0, "rating": 3.0, "f_fare": 7.0},
+        ]
     ]
     assert rows("MATCH (p)-[t:TOOK]->(r) RETURN r.id, p.id, t.rating ORDER BY r.id, p.id") == [
         ["r1", "ann", 5],

@@ -1,0 +1,75 @@
+"""Keeping Ladybug from quietly giving another answer than Neo4j, where its Cypher differs."""
+
+import re
+from itertools import combinations, zip_longest
+
+from graph.errors import BadRequestError
+from graph.query.syntax import Syntax
+from graph.query.values import Values
+
+
+def adapt_to_ladybug(tree: Syntax, text: str, values: Values) -> None:
+    """Add to the tree the rewrites that Ladybug needs, or raise BadRequestError with the spelling that works there."""
+    for syntax in tree.walk():
+        parts = syntax.parts
+        match syntax.form, syntax.name:
+            case "query", _:
+                _adapt_clauses(parts, text, values)
+            case "length", _ if re.fullmatch(r"\*[\s\d.]*", syntax.source(text)):
+                syntax.rewrites.append(lambda length: f"* TRAIL {length[1:]}")  # no relationship is walked twice
+            case "call", "date" if len(parts) == 1 and values[parts[0]].sort in ("localdatetime", "maybe time"):
+                parts[0].wrap("CAST(", " AS DATE)")  # date() alone fails on a time of day
+            case "call", "log" if len(parts) == 1:
+                syntax.rewrites.append(lambda call: "ln" + call[call.index("(") :])  # its own log() is to base 10
+            case "call", "substring" if len(parts) > 1 and parts[1].source(text) == "0":
+                raise BadRequestError(
+                    f"{syntax.source(text)} would be empty, as the embedded store counts characters from 1. Start at "
+                    "1, or use left(text, length), which works on both stores."
+                )
+            case "index", _ if parts[0].form == "call" and parts[0].name == "labels":
+                raise BadRequestError(
+                    f"{syntax.source(text)} would not be a label, as labels() gives one label on the embedded store, "
+                    f"not a list. Write {parts[0].source(text)} alone."
+                )
+
+
+def _adapt_clauses(clauses: list[Syntax], text: str, values: Values) -> None:
+    has_new_variables = False
+    for clause, following in zip_longest(clauses, clauses[1:]):
+        if clause.form == "match":
+            has_new_variables |= _use_each_relationship_once(clause, following, text, values)
+        for star in (part for part in clause.parts if part.form == "everything" and has_new_variables):
+            star.replace(", ".join(f"`{name}`" for name in values[star].fields) or "*")  # the user's variables alone
+
+
+def _use_each_relationship_once(match: Syntax, following: Syntax | None, text: str, values: Values) -> bool:
+    """Keep one MATCH from using a relationship twice, as Cypher requires. Return whether it needed a condition.
+
+    Ladybug allows it, so that (a)-[:TOOK]->()<-[:TOOK]-(b) would pair every passenger with themselves.
+    """
+    links = [
+        piece
+        for path in match.parts
+        for piece in path.parts
+        if piece.form == "relationship" and all(part.form != "length" for part in piece.parts)
+    ]
+    pairs = [pair for pair in combinations(links, 2) if values[pair[0]].labels & values[pair[1]].labels]
+    if not pairs:
+        return False
+    names = {link: _variable_of(link, text) for link in links if any(link in pair for pair in pairs)}
+    condition = " AND ".join(f"id({names[one]}) <> id({names[other]})" for one, other in pairs)
+    if following and following.form == "where":
+        following.parts[0].wrap("(", f") AND {condition}")
+    else:
+        match.wrap("", f" WHERE {condition}")
+    return True
+
+
+def _variable_of(link: Syntax, text: str) -> str:
+    """Return a relationship's variable, after giving it one if it has none."""
+    if link.name:
+        return f"`{link.name}`"
+    name = f"_relationship_{link.start}"
+    old, new = ("[", f"[{name}") if "[" in link.source(text) else ("-", f"-[{name}]")
+    link.rewrites.append(lambda written: written.replace(old, new, 1))
+    return name

@@ -1,0 +1,84 @@
+"""Finding a label, relationship type or property that a query names and the graph lacks, and saying so.
+
+Ladybug fails on such a name. Neo4j goes on as if nothing had it, which gives an empty or a wrong answer.
+"""
+
+import re
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from typing import TYPE_CHECKING, Any
+
+from graph import cypher_files
+from graph.cypher_files import quote
+from graph.query.schema import LABELS, PROPERTIES, TYPES
+
+if TYPE_CHECKING:  # a query of the embedded store does not wait for the driver to be imported
+    import ladybug
+    import neo4j
+
+_KEYS = frozenset(key for properties in PROPERTIES.values() for key in properties)
+# By the status code of Neo4j's notification. Names of the schema are known even while no data has them.
+_NOTIFIED = {"01N50": ("label", LABELS), "01N51": ("relationship type", TYPES), "01N52": ("property", _KEYS)}
+_OLD_GRAPH = "This graph was written before rides had `minutes`. Run `ridegraph rebuild` to add them."
+
+
+def unknown_on_neo4j(transaction: "neo4j.Transaction", request: Mapping[str, Any]) -> str | None:
+    """Return a message about the first unknown name in the request's query, or None. The query itself is not run."""
+    notifications = transaction.run(f"EXPLAIN {request['query']}", request["parameters"]).consume().gql_status_objects
+    for notification in sorted(notifications, key=lambda each: each.gql_status):
+        if notification.gql_status in _NOTIFIED and (found := re.search("`(.+)`", notification.status_description)):
+            sort, known = _NOTIFIED[notification.gql_status]
+            if found[1] not in known and sort == "property":
+                return _no_property(found[1], request, _keys_on_neo4j(transaction))
+            if found[1] not in known:
+                return _no_label(sort, found[1], known)
+    # The server remembers a property that is gone, and does not notice one that is read from the wrong label.
+    for labels, key in request["properties"]:
+        reads_minutes = key == "minutes" and "Ride" in labels
+        if reads_minutes and transaction.run(cypher_files.read("schema/neo4j_lacks_minutes")).value()[0]:
+            return _OLD_GRAPH
+        if set(labels) <= PROPERTIES.keys() and not any(key in PROPERTIES[label] for label in labels):
+            choice = "|".join(map(quote, labels))
+            pattern = f"(owner:{choice})" if labels[0] in LABELS else f"()-[owner:{choice}]->()"
+            if not transaction.run(cypher_files.read("schema/neo4j_has_property", pattern=pattern), key=key).value():
+                return _no_property(key, request, _keys_on_neo4j(transaction))
+    return None
+
+
+def unknown_on_ladybug(error: str, connection: "ladybug.Connection", request: Mapping[str, Any]) -> str | None:
+    """Return a plainer message for an error of Ladybug's that is about an unknown name, or None for any other."""
+    if found := re.fullmatch(r"Binder exception: Table (.+) does not exist\.", error):
+        return _no_label("label or relationship type", found[1], LABELS | TYPES)
+    if found := re.fullmatch(r"Binder exception: Cannot find property (.+) for .*", error):
+        if any(key == found[1] == "minutes" and "Ride" in labels for labels, key in request["properties"]):
+            return _OLD_GRAPH
+        statements = [
+            cypher_files.read("schema/ladybug_keys", label=label) for label in ("Ride", "Driver", "Passenger")
+        ]
+        results: list[Any] = [connection.execute(statement) for statement in statements]
+        return _no_property(found[1], request, [row[0] for result in results for row in result])
+    return None
+
+
+def _keys_on_neo4j(transaction: "neo4j.Transaction") -> list[str]:
+    return transaction.run(cypher_files.read("schema/neo4j_keys")).value()
+
+
+def _no_label(sort: str, name: str, known: Iterable[str]) -> str:
+    return f"The graph has no {sort} `{name}`. {_advice(name, set(known) - {'RideGraph'})}"
+
+
+def _no_property(name: str, request: Mapping[str, Any], stored_keys: list[str]) -> str:
+    labels = next((labels for labels, key in request["properties"] if key == name), [])
+    owner = labels[0] if len(labels) == 1 and labels[0] in PROPERTIES else None
+    factors = {key for key in stored_keys if key.startswith("f_")}
+    known = {*(PROPERTIES[owner] if owner else _KEYS), *factors} - {name}
+    holders = [label for label, properties in PROPERTIES.items() if name in properties]
+    advice = f"It is a property of {' and '.join(holders)}." if holders else _advice(name, known)
+    return f"{owner or 'The graph'} has no property `{name}`. {advice}"
+
+
+def _advice(name: str, known: set[str]) -> str:
+    spellings = {each.lower(): each for each in known}
+    nearest = get_close_matches(name.lower(), spellings, n=1)
+    return f"Did you mean `{spellings[nearest[0]]}`?" if nearest else f"Choose from {', '.join(sorted(known))}."
