@@ -1,4 +1,4 @@
-"""The web server around the pages. `ridegraph app` has Streamlit run this file."""
+"""The web server around the pages: Streamlit's own, with uploads kept behind the login."""
 
 import threading
 import webbrowser

@@ -19,7 +19,7 @@ app = Typer()
 Port = Annotated[int | None, Option(metavar="P", min=1, max=65535, help="Default: the first free one from 8501.")]
 NoBrowser = Annotated[bool, Option("--no-browser", help="Print the address without opening it.")]
 
-_SCRIPT = Path(__file__).parents[2] / "app" / "server.py"
+_SCRIPT = Path(__file__).parents[2] / "app" / "launch.py"
 _LEAST_PASSWORD = 12
 # As flags, because those outrank any Streamlit settings that the user keeps for other apps.
 _SETTINGS = {
@@ -83,7 +83,7 @@ def become_the_app(screen: Terminal, address: str, port: int | None, *, browser:
         flags += [f"--server.allowedHosts={host}" for host in ("localhost", "127.0.0.1", address)]
     url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
     screen.show({"url": url, "workspace": str(path)}, f"RideGraph is starting at {url}. Press Ctrl+C to stop it.")
-    command = [sys.executable, "-P", "-m", "streamlit", "run", str(_SCRIPT), *flags]
+    command = [sys.executable, "-P", str(_SCRIPT), *flags]
     os.dup2(2, 1)  # the rest is a log, and Streamlit cannot stop if it cannot print
     to_open = url.replace("//0.0.0.0:", "//localhost:").replace("//[::]:", "//localhost:") if browser else ""
     os.execve(sys.executable, command, os.environ | {"RIDEGRAPH_WORKSPACE": str(path), OPEN_VARIABLE: to_open})

@@ -39,8 +39,7 @@ def read_sheets(
     sheets: list[Sheet] = []
     warnings: list[str] = []
     try:
-        allowance = Allowance(path.stat().st_size)
-        for name, content in read_contents(path, warnings):
+        for name, content, allowance in read_contents(path, warnings):
             if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
                 found = list(
                     map(without_summaries, read_workbook(name, content, tab, likely_tabs, allowance, warnings))

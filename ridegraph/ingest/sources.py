@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ridegraph.errors import InputError
-from ridegraph.ingest.limits import check_size, most_unpacked
+from ridegraph.ingest.limits import Allowance, check_size, most_unpacked
 
 _TABLE = re.compile(r"\.(csv|tsv|tab|psv|txt|xlsx|xlsm|xlsb|xls|ods|parquet|pq|jsonl?|ndjson|zip|gz|bz2|xz)$", re.I)
 _PROSE = re.compile(r"(readme|licen[cs]e)\b", re.I)
@@ -41,11 +41,13 @@ def find_files(named: Sequence[Path], warnings: list[str]) -> list[Path]:
     return files
 
 
-def read_contents(path: Path, warnings: list[str]) -> Iterator[tuple[Path, bytes]]:
-    """Each table of a file, unpacked. A member of an archive goes by archive.zip/member.csv."""
+def read_contents(path: Path, warnings: list[str]) -> Iterator[tuple[Path, bytes, Allowance]]:
+    """Each table of a file, unpacked, with the memory that they share. One in an archive goes by a.zip/member.csv."""
     check_size(path, path.stat().st_size)
     content = path.read_bytes()
-    yield from _unpacked(path, content, warnings, most_unpacked(len(content)), 0)
+    allowance = Allowance(len(content))
+    for name, table in _unpacked(path, content, warnings, most_unpacked(len(content)), 0):
+        yield name, table, allowance
 
 
 def _unpacked(path: Path, content: bytes, warnings: list[str], limit: int, depth: int) -> Iterator[tuple[Path, bytes]]:

@@ -1,6 +1,11 @@
 """Who may upload a file, and settling in the form what a load would stop at. The server and browser are real."""
 
 import re
+import signal
+import socket
+import subprocess
+import sys
+import time
 
 import pytest
 from playwright.sync_api import expect
@@ -52,6 +57,23 @@ def test_a_short_password_is_refused_on_loopback_too(tmp_path, monkeypatch, addr
     result = CliRunner().invoke(app, words, env={"RIDEGRAPH_APP_PASSWORD": "x"})
     assert result.exit_code == 2
     assert "at least 12 characters" in result.stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_the_server_opens_the_browser_and_stops_cleanly(tmp_path, monkeypatch, number):
+    opened, opener = tmp_path / "opened", tmp_path / "browser"
+    opener.write_text(f"#!/bin/sh\necho $1 > '{opened}.part' && mv '{opened}.part' '{opened}'")
+    opener.chmod(0o700)
+    monkeypatch.setenv("BROWSER", str(opener))
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    command = [sys.executable, "-m", "ridegraph", "app", "--port", str(port), "--workspace", tmp_path / "city"]
+    with subprocess.Popen(command) as server:
+        deadline = time.monotonic() + 60
+        while not opened.exists() and server.poll() is None and time.monotonic() < deadline:
+            time.sleep(0.1)
+        server.send_signal(number)
+    assert (server.returncode, opened.read_text()) == (0, f"http://127.0.0.1:{port}\n")
 
 
 def test_uploads_come_after_the_login_and_the_form_settles_encoding_and_statuses(
