@@ -104,6 +104,8 @@ def _map(spots: pd.DataFrame, measure: str, city: pd.DataFrame, *, streets: bool
 
 
 def _view(city: pd.DataFrame) -> pydeck.ViewState:
+    if city["lon"].abs().median() > 170:  # it may lie on both sides of longitude 180
+        city = city.assign(lon=city["lon"] % 360)
     low, high = city[["lat", "lon"]].quantile([0.01, 0.99]).to_numpy()
     (lat, lon), span = (low + high) / 2, high - low
     degrees = max(span[0] / np.cos(np.radians(lat)), span[1] / 2, 0.01)

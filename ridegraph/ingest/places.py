@@ -101,7 +101,7 @@ def _pair_order(typed: Typed, name: str, points: pd.DataFrame, centre: Point | N
     """Two bare numbers: as the header says, or as puts them in the city, or outside the polar ice."""
     if said := re.search("(lat)(itude)?(lon|lng)|(lon|lng)[a-z]*lat", letters(typed.header(name))):
         return "lat-lon" if said[1] else "lon-lat"
-    first, second = points["first"].median(), points["second"].median()
+    first, second = points[["first", "second"]].quantile(0.5, interpolation="lower")
     if centre and min(straight := _km(first, second, *centre), crossed := _km(second, first, *centre)) < _NEAR_KM:
         return "lat-lon" if straight < crossed else "lon-lat"
     if _is_inhabited(first) != _is_inhabited(second):

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from graph.spots.grid import SpotGrid
 from ridegraph.errors import RideGraphError
+from ridegraph.ingest.statuses import marked_statuses
 from ridegraph.ingest.tables import TABLES
 from ridegraph.workspace.folder import Change, Folder
 from ridegraph.workspace.manifest import Manifest
@@ -54,7 +55,10 @@ class Record:
 
     def _read(self, name: str, columns: list[str] | None = None) -> pd.DataFrame:
         with self.reading(name):
-            return pd.read_parquet(self.path(name), columns=columns)
+            rows = pd.read_parquet(self.path(name), columns=columns)
+        if name == "rides" and "status" in rows:  # the user may have settled a status since these rows were stored
+            rows["status"] = marked_statuses(rows["status"], self.manifest.rules.columns("rides"))
+        return rows
 
     @contextmanager
     def reading(self, name: str) -> Iterator[None]:

@@ -72,6 +72,12 @@ def test_the_users_latest_word_overrides_the_wording(workspace, with_status):
         workspace.load(file, cancelled=["closed"], completed=["Closed"])
 
 
+def test_a_word_on_a_status_holds_for_the_rides_that_are_stored_already(workspace, with_status):
+    workspace.load(with_status("done", "closed", name="earlier.csv"))
+    workspace.load(with_status("done", "done"), cancelled=["closed"])
+    assert (workspace.status().rides, workspace.status().requests) == (3, 1)
+
+
 def test_one_answer_settles_a_yes_or_no_column_but_not_a_column_of_codes(with_status):
     mapping = {"status": "flag"}
     assert rides_in(with_status(0.0, 1.0, header="flag"), mapping=mapping, cancelled=["1"]) == [True, False]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from ridegraph.ingest.decoding import check_encoding
 from ridegraph.workspace.settings import Settings, check_model, overridden
 
 
@@ -22,3 +23,5 @@ class RetrainRequest:
     def check(self, settings: Settings) -> None:
         """Before any file is loaded."""
         check_model(overridden(settings.train, model=self.model, seed=self.seed).model)
+        if self.encoding:
+            check_encoding(self.encoding)
