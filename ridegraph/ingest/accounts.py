@@ -72,7 +72,7 @@ def account_of(
         raise missing_columns(sheet, table, absent)
     lacking = own(merged.lacking.sort_index())
     rejects, keys = rejects_of(typed, table, lacking), own(merged.keys).loc[kept]
-    rejects.loc[lacking.index[lacking == _REUSED], "reason"] = "has the ride_id of another trip, on another day"
+    rejects.loc[lacking.index[lacking == _REUSED], "reason"] = "has the ride_id of another trip"
 
     warnings = typed.warnings(kept)
     if (repeats := keys.duplicated()).any():

@@ -38,7 +38,7 @@ def _check_ids_identify(typed: Typed, reused: pd.Series) -> None:
     if reused.sum() > max(2, len(reused) / 4):
         raise InputError(
             f"{typed.where('ride_id', reused)}: this and {reused.sum() - 1:,} more ids already belong to other "
-            "people's rides on other days, as if the column only numbered the rows. Leave it out with --ignore "
+            "trips, as if the column only numbered the rows. Leave it out with --ignore "
             f"{plain_name(typed.header('ride_id'))}, or name the right column with --map ride_id=COLUMN."
         )
 

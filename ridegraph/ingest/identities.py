@@ -13,7 +13,7 @@ from ridegraph.ingest.typed import Typed
 _ROUNDED = r"[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+|[0-9]{16,}\.0"  # a spreadsheet keeps 15 digits
 _NOBODY = r"(?i)[\p{Pd}?.]+|unknown|undefined|unassigned|anonymous|null|none|n/a|#[a-z/0]+[!?]"
 _STAND_INS = ("0", "-1")
-_ONE_RIDE = pd.Timedelta(hours=12)
+_ONE_RIDE, _ONE_PICKUP = pd.Timedelta(hours=12), pd.Timedelta(hours=1)
 
 
 def read_ids(typed: Typed, name: str) -> None:
@@ -60,12 +60,13 @@ def check_leading_zeros(files: Sequence[Typed], name: str, stored: pd.Series) ->
         known = pd.concat([known, new])
 
 
-def reused_ride_ids(stored: pd.DataFrame, rows: pd.DataFrame) -> pd.Series:
+def reused_ride_ids(stored: pd.DataFrame, rows: pd.DataFrame, file_starts: np.ndarray) -> pd.Series:
     """Return the rows whose ride_id already belongs to another trip, as a row number's would.
 
-    That is a trip on another day with another passenger, or with another driver from another place.
+    That is a trip on another day with another passenger, or with another driver from another place. Within one file,
+    it is also a trip between other places an hour or more apart. `file_starts` has where each row's file begins.
     """
-    columns = ["start_at", "passenger_id", "driver_id", "start_lat"]
+    columns = ["start_at", "passenger_id", "driver_id", "start_lat", "end_lat"]
     codes, _ = pd.concat([stored["ride_id"], rows["ride_id"]]).factorize(use_na_sentinel=False)
     first_use = np.unique(codes, return_index=True)[1][codes[len(stored) :]]
     reused = first_use < len(stored) + np.arange(len(rows))
@@ -73,10 +74,12 @@ def reused_ride_ids(stored: pd.DataFrame, rows: pd.DataFrame) -> pd.Series:
         again = rows.loc[reused, columns]
         first = pd.concat([stored[columns], rows[columns]]).iloc[first_use[reused]].set_axis(again.index)
         differs = (first != again) & first.notna() & again.notna()
-        is_other = differs["passenger_id"] | differs["driver_id"] & (
-            again["passenger_id"].isna() | differs["start_lat"]
-        )
-        reused[np.flatnonzero(reused)] = is_other & ((first["start_at"] - again["start_at"]).abs() >= _ONE_RIDE)
+        apart = (first["start_at"] - again["start_at"]).abs()
+        other_driver = differs["driver_id"] & (again["passenger_id"].isna() | differs["start_lat"])
+        on_another_day = (differs["passenger_id"] | other_driver) & (apart >= _ONE_RIDE)
+        in_one_file = (first_use >= len(stored) + file_starts)[reused]
+        other_way = differs["start_lat"] & differs["end_lat"] & ~differs["passenger_id"]  # so not a shared ride
+        reused[np.flatnonzero(reused)] = on_another_day | (in_one_file & other_way & (apart >= _ONE_PICKUP))
     return pd.Series(reused, index=rows.index)
 
 

@@ -116,7 +116,7 @@ def merge_files(
     rows[FILE] = pd.Categorical([content_of(typed.sheet) for typed in files]).repeat(sizes)
     barred, reused = occasion.is_barred(rows), pd.Series(False, rows.index)
     if table.name == "rides":
-        reused = reused_ride_ids(stored, rows) & ~barred
+        reused = reused_ride_ids(stored, rows, np.repeat(starts[:-1], sizes)) & ~barred
         check_rides_are_not_doubled(files, starts, stored, rows, reused, rules)
     merged = merge_load(stored, rows[~barred & ~reused] if (barred | reused).any() else rows, table)
     if table.name == "rides":
@@ -134,15 +134,11 @@ def merge_files(
     accounts = [
         account_of(typed, table, merged, start, rules, stored) for typed, start in zip(files, starts, strict=False)
     ]
-    whole, waiting = land_waiting(merged.table, waiting, table)
-    return Intake(
-        whole,
-        rows.loc[usable] if len(usable) < len(rows) else rows,
-        rules,
-        accounts,
-        stacked(waiting, rows.loc[early].drop(columns=FILE)).drop_duplicates(keep="last"),
-        merged.new_ids,
-    )
+    waiting_now = rows.loc[early].drop(columns=FILE)
+    rows = rows.loc[usable] if len(usable) < len(rows) else rows
+    whole, waiting = land_waiting(merged.table, waiting, rows, table)
+    waiting = stacked(waiting, waiting_now).drop_duplicates(keep="last")
+    return Intake(whole, rows, rules, accounts, waiting, merged.new_ids)
 
 
 def _may_wait(layout: Layout, table: Table, rules: ReadingRules, occasion: Occasion) -> bool:

@@ -42,12 +42,21 @@ def merge_load(stored: pd.DataFrame, rows: pd.DataFrame, table: Table) -> Merged
     return replace(merged, outcome=outcome, lacking=lacking, new_ids=trips.new_ids)
 
 
-def land_waiting(stored: pd.DataFrame, waiting: pd.DataFrame, table: Table) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Apply the rows that waited for rides which are now stored. Return the table, and the rows that still wait."""
+def land_waiting(
+    stored: pd.DataFrame, waiting: pd.DataFrame, rows: pd.DataFrame, table: Table
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Apply the rows that waited for rides which are now stored. Return the table, and the rows that still wait.
+
+    `rows` have just been merged. Any late ratings among them are newer than those that waited, and so win.
+    """
     if waiting.empty or not (due := among(waiting["ride_id"], stored["ride_id"])).any():
         return stored, waiting
-    merged = merge_load(stored, waiting[due], table)
-    return merged.table, waiting[~due | waiting.index.isin(merged.lacking.index)].reset_index(drop=True)
+    waiting = waiting.reset_index(drop=True)
+    places = np.flatnonzero(due)
+    newer = rows[rows["start_lat"].isna() & among(rows["ride_id"], waiting["ride_id"].iloc[places])]
+    merged = merge_load(stored, stacked(waiting.iloc[places], newer.drop(columns=FILE, errors="ignore")), table)
+    landed = places[(merged.outcome != "rejected").to_numpy()[: len(places)]]
+    return merged.table, waiting.drop(landed)
 
 
 def stacked(*frames: pd.DataFrame) -> pd.DataFrame:

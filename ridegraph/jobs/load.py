@@ -73,7 +73,12 @@ def _report(before: Record, request: LoadRequest, intake: CheckedLoad) -> LoadRe
     accounts, told = intake.accounts, advice(before, request.table, intake, simulated=request.simulated)
     if again := [str(account.sheet.path) for account in intake.read_again]:
         more = f" and {count(len(again) - 3, 'other file')}" if len(again) > 3 else ""
-        told.append(f"Read {', '.join(again[:3])}{more} again too, as the mapping that --map corrects was used there.")
+        told.append(f"Read {', '.join(again[:3])}{more} again, as the corrected mapping holds there too.")
+    if len(intake.waiting) and (stuck := among(intake.waiting["ride_id"], _added_rides(intake))).any():
+        told.append(
+            f"{count(stuck.sum(), 'early rating')} cannot land, as the ride was shared and the row names no passenger: "
+            "load those ratings again with a passenger_id."
+        )
     return LoadReport(
         **_counts(accounts),
         warnings=condensed(accounts) + told,
@@ -86,6 +91,11 @@ def _report(before: Record, request: LoadRequest, intake: CheckedLoad) -> LoadRe
         waiting=sum(account.waiting for account in accounts),
         replaced=read_log(before).loc[intake.superseded, "load"].unique().tolist(),
     )
+
+
+def _added_rides(intake: Intake) -> pd.Series:
+    added = [account.keys["ride_id"][account.outcome == "added"] for account in intake.accounts]
+    return pd.concat(added)
 
 
 def _is_repeat(before: Record, report: LoadReport, intake: Intake) -> bool:

@@ -113,8 +113,8 @@ def put_back(kept: KeptRows, load: str) -> pd.Series:
     replaced, new_ids = kept.replaced(load), no_new_ids()
     kept.drop(load)
     for other in kept.loads:
-        if _FROM in (rows := kept.replaced(other)) and (rows[_FROM] == load).any():
-            kept.set_replaced(other, rows[rows[_FROM] != load])
+        if _FROM in (rows := kept.replaced(other)) and (is_own := rows[TURN].fillna(rows[_FROM]) == load).any():
+            kept.set_replaced(other, rows[~is_own])
             kept.set_rows(other, kept.rows(other)[kept.rows(other)[TURN] != load])
     if replaced.empty:
         return new_ids

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ridegraph.errors import InputError
-from ridegraph.ingest.headers import remapped
+from ridegraph.ingest.headers import find_layout, remapped
 from ridegraph.ingest.intake import is_content_of
 from ridegraph.ingest.rules import ColumnRules, plain_name
 from ridegraph.ingest.sheet import Sheet
@@ -33,11 +33,15 @@ def misread_sheets(
     Raises:
         InputError: One of them is gone or has changed, and a field of its stored rows is from the wrong column.
     """
+    table = kept.table
+    moved = remapped(sheets[0], table, record.manifest.rules.columns(table.name), columns)
+    if moved:  # with one column ignored, a field may have fallen to another
+        now = find_layout(sheets[0], table, columns, needs_rating=False).headers(sheets[0])
+        mapping = {field: now[field] for field in moved if field in now} | dict(mapping)
     if not mapping:
         return []
-    log, table = read_log(record), kept.table
+    log = read_log(record)
     has_rows = log["load"].isin(kept.loads) | (log["added"] + log["updated"] > 0)
-    moved = remapped(sheets[0], table, record.manifest.rules.columns(table.name), columns)
     found: list[Sheet] = []
     lost: dict[str, str] = {}
     for entry in log[~log["undone"] & (log["table"] == table.name) & has_rows].itertuples():
@@ -55,10 +59,10 @@ def misread_sheets(
     if lost:
         listed = ", ".join(list(lost)[:_NAMED]) + (f" and {len(lost) - _NAMED:,} more" if len(lost) > _NAMED else "")
         raise InputError(
-            f"{sheets[0].path}: --map corrects a mapping that earlier files were loaded with, which "
+            f"{sheets[0].path}: this corrects a mapping that earlier files were loaded with, which "
             f"{next(iter(lost.values()))}: {listed}. Their rows would stay wrong, and the files are no longer where "
             "they were, so nothing was loaded. Name them in this command too, so that all are read again, or first "
-            "take them back with `ridegraph undo LOAD`."
+            "take them back with `ridegraph undo LOAD`. If they are lost and too old to undo, start a new workspace."
         )
     return found
 

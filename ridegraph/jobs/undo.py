@@ -65,7 +65,8 @@ def _already_done(receipt: Receipt, record: Record, *, dry_run: bool) -> UndoRep
     if not (earlier := receipt.read()):
         return None
     report, log = UndoReport(**earlier["report"]), read_log(record)
-    if report.load in recent_loads(record.manifest, report.table):
+    is_undone = log.loc[log["load"] == report.load, "undone"].all()
+    if not is_undone or report.load in recent_loads(record.manifest, report.table):
         return None
     said = f"The last undo was cut short, but had already taken back load {report.load} ({report.files[0]})."
     if len(log) > earlier["entries"]:
@@ -185,9 +186,9 @@ def _stage(change: Change, record: Record, plan: _Plan) -> None:
         unstage(change, "grid")
         change.update(dropped_grid=record.grid.generation)
     log = read_log(record)
-    own, is_back = log[log["load"] == load], log["replaced_by"] == load
-    in_its_place = (log["load"] + log["sha256"]).isin(own["replaced_by"] + own["sha256"])
-    is_gone = (log["load"] == load) | in_its_place
+    is_gone, is_back = log["load"] == load, log["replaced_by"] == load
+    for _ in range(log["replaced_by"].nunique()):  # the later readings of its files go with it
+        is_gone |= (log["load"] + log["sha256"]).isin((log["replaced_by"] + log["sha256"])[is_gone].dropna())
     undone, replaced_by = log["undone"] & ~is_back | is_gone, log["replaced_by"].mask(is_back | is_gone)
     stage_log(change, log.assign(undone=undone, replaced_by=replaced_by))
     is_used = any(name in change.manifest.record for name in TABLES)

@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from ridegraph.ingest.keys import renamed
-from ridegraph.ingest.merge import UNCLEAR, land_waiting, merge_load, stacked
+from ridegraph.ingest.merge import FILE, UNCLEAR, land_waiting, merge_load, stacked
 from ridegraph.ingest.sheet import among
 from ridegraph.ingest.tables import FACTOR, TABLES
 from ridegraph.workspace import loads
@@ -88,10 +88,10 @@ class KeptRows:
         for *_, batch in sorted(batches, key=lambda turns_and_batch: turns_and_batch[:2]):
             if len(batch):
                 merged = merge_load(table, batch, self.table)
-                table, waiting = land_waiting(merged.table, waiting, self.table)
+                table, waiting = land_waiting(merged.table, waiting, batch, self.table)
                 early = batch.loc[merged.lacking.index[merged.lacking != UNCLEAR]]
                 if len(early) and self.table.name == "rides":
-                    waiting = stacked(waiting, early.filter(regex=f"^({'|'.join(self.table.fields)}|{FACTOR}.*)$"))
+                    waiting = stacked(waiting, early.drop(columns=FILE, errors="ignore"))
         return table, waiting.drop_duplicates(keep="last")
 
     def fold_old_loads(self) -> None:

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from ridegraph import InputError, Workspace
 from ridegraph.workspace import loads
-from tests.samples import printed, random_rides, save, stored, write
+from tests.samples import RIDES, printed, random_rides, save, stored, write
 
 pytestmark = pytest.mark.usefixtures("graphless")
 RIGHT = {"ride_id": "job_number", "driver_id": "runner_id"}
@@ -220,6 +220,34 @@ def test_ratings_wait_for_their_rides_even_in_an_empty_workspace(workspace, tmp_
     assert workspace.status().rated == 0
 
 
+def test_a_newer_rating_wins_over_one_that_waited_and_a_shared_ride_asks_whose_it_is(workspace, tmp_path):
+    workspace.load(write(tmp_path, "ride_id,rating\nr3,1\nr2,1\n", "early.csv"))
+    report = workspace.load(write(tmp_path, RIDES), write(tmp_path, "ride_id,rating\nr3,4\n", "newer.csv"))
+    assert stored(workspace)["rating"].dropna().tolist() == [5, 4, 2, 4]
+    assert "1 early rating cannot land" in report.warnings[-1]
+
+
+def test_a_load_that_was_read_again_twice_can_still_be_undone(workspace, tmp_path):
+    rides = courier().assign(rating=5, stars=2)
+    workspace.load(save(tmp_path, rides[:4], "monday.csv"))
+    workspace.load(save(tmp_path, rides[4:8], "tuesday.csv"), mapping=RIGHT)
+    workspace.load(save(tmp_path, rides[8:], "wednesday.csv"), ignore="rating")
+    assert stored(workspace)["rating"].tolist() == [2] * 12
+    workspace.undo("monday.csv")
+    assert stored(workspace)["ride_id"].tolist() == rides["job_number"][4:].tolist()
+    workspace.undo()
+    assert stored(workspace)["rating"].tolist() == [5] * 4
+
+
+def test_a_profile_file_that_is_read_again_keeps_its_date(workspace, tmp_path):
+    file = write(tmp_path, "driver_id,age,shoe\ndan,40,9\n")
+    workspace.load(file, table="drivers", as_of="2024-01-01")
+    workspace.load(file, table="drivers", ignore="shoe")
+    assert stored(workspace, "drivers").astype(str).to_numpy().tolist() == [
+        ["dan", "2024-01-01 00:00:00+00:00", "40.0"]
+    ]
+
+
 def test_rides_whose_columns_were_not_recognised_do_not_wait(workspace, tmp_path):
     rides = random_rides(3).set_axis(["ride_id", "passenger_id", "driver_id", *"abcdef", "rating"], axis=1)
     with pytest.raises(InputError, match="has no column for start_at"):
@@ -229,9 +257,10 @@ def test_rides_whose_columns_were_not_recognised_do_not_wait(workspace, tmp_path
 def test_a_row_with_the_id_of_another_trip_is_rejected_and_not_merged(workspace, tmp_path):
     rides = random_rides(200)
     rides.loc[199, ["ride_id", "passenger_id"]] = ["r00000", "someone"]
+    rides.loc[30, ["ride_id", "passenger_id"]] = rides.loc[10, ["ride_id", "passenger_id"]]
     report = workspace.load(save(tmp_path, rides))
     assert pd.read_csv(report.rejects_file)[["row", "reason"]].to_numpy().tolist() == [
-        [201, "has the ride_id of another trip, on another day"]
+        [row, "has the ride_id of another trip"] for row in (32, 201)
     ]
     assert stored(workspace)["ride_id"].is_unique
 
