@@ -17,7 +17,7 @@ __all__ = ["BusyError", "Change", "Folder"]
 _REPLACEABLE = re.compile(r"(runs|rejects|jobs|comparisons)(/[^./\\][^/\\]*)+")
 AREAS = ("record", "graph", "runs", "rejects", "comparisons", "jobs", "neo4j")  # the folders that hold people's data
 _OTHER_NAMES = ("manifest.json", "servers.json", "ridegraph.toml", "patterns", "lost+found")
-_HIDDEN_NAMES = (".id", ".lock", ".writer", ".pending", STAGED_MANIFEST)
+_HIDDEN_NAMES = (".id", ".lock", ".writer", ".pending", ".unreported-undo", ".unreported-rollback", STAGED_MANIFEST)
 _OWNER_ONLY = 0o700
 
 

@@ -150,3 +150,16 @@ def test_any_table_of_the_record_is_searched(graphless, workspace, tmp_path):
     assert Record(Folder(workspace.path), Folder(workspace.path).manifest()).table("notes")["note"].tolist() == [
         "other"
     ]
+
+
+@pytest.mark.parametrize("stored_format", [2, 3])
+def test_a_workspace_of_an_earlier_release_is_erased_too(tmp_path, stored_format):
+    shutil.unpack_archive(Path(__file__).parent / "stored" / f"format-{stored_format}.zip", tmp_path / "old")
+    shutil.rmtree(tmp_path / "old" / "expected")  # what that release answered, kept for the tests of formats
+    old = Workspace(tmp_path / "old")
+    for entity in ("passenger", "driver"):
+        who = stored(old)[f"{entity}_id"].value_counts().index[0]
+        old.forget(who, entity=entity)
+        assert holding(old, f'"{who}"', f"'{who}'", f",{who},", f"\n{who},") == []
+    assert "broken" not in set(old.doctor()["status"])
+    assert old.predict(include_rated=True)["predicted_rating"].notna().all()

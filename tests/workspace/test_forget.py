@@ -17,7 +17,12 @@ def test_nothing_of_a_passenger_stays_and_the_model_still_serves(graphless, trai
     theirs = rides[rides["passenger_id"] == who]
     alone = theirs.loc[~theirs["ride_id"].isin(rides.drop(theirs.index)["ride_id"]), "ride_id"]
     other, third = rides.loc[rides["passenger_id"] != who, "passenger_id"].unique()[:2]
-    late = pd.concat([theirs[:1].assign(ride_id="x", start_at="soon"), theirs[1:2].assign(payment="Ann's own card")])
+    late = pd.concat(
+        [
+            theirs[:1].assign(ride_id="x", start_at="soon", requested_at="soon"),
+            theirs[1:2].assign(payment="Ann's own card"),
+        ]
+    )
     trained.load(save(tmp_path, late), allow_rejects=True)
     trained.create_cohort("listed", ids=[who, other, third], suppress=[third])
     pd.DataFrame({"id": [who, other], "x": 0.0}).to_parquet(run / "layout-passenger.parquet")

@@ -43,7 +43,9 @@ def erase(folder: Folder, progress: Progress, plan: Callable[[Record], Erasure],
         erasure = _with_text_cleaned(record, plan(record))
         if not (erasure.traces.ids or erasure.report.removed):
             return replace(erasure.report, dry_run=True)
-        files = [file for file, _ in cleaned_outputs(folder, erasure.traces, erasure.visits)] + _stranded(folder)
+        files = [file for file, _ in cleaned_outputs(folder, erasure.traces, erasure.visits)] + _stranded(
+            folder, erasure.traces
+        )
         return replace(_reported(folder, erasure, files, foreseen_warnings(folder)), dry_run=True)
     with folder.change("forget") as change:
         record = Record(folder, change.manifest)
@@ -63,7 +65,7 @@ def erase(folder: Folder, progress: Progress, plan: Callable[[Record], Erasure],
             change.replacement(file).write_bytes(content)
             files.append(file)
         warnings = erase_from_graphs(change, progress)
-        for file in _stranded(folder):
+        for file in _stranded(folder, traces):
             file.unlink(missing_ok=True)
             files.append(file)
         change.commit()
@@ -84,8 +86,11 @@ def _with_text_cleaned(record: Record, erasure: Erasure) -> Erasure:
     return replace(erasure, tables=tables, report=replace(erasure.report, warnings=warnings))
 
 
-def _stranded(folder: Folder) -> list[Path]:
-    return [file for pattern in _STRANDED for file in sorted(folder.path.glob(pattern))]
+def _stranded(folder: Folder, traces: Traces) -> list[Path]:
+    """What killed commands left. A receipt makes one safe to repeat, so it goes only if it names what is erased."""
+    files = [file for pattern in _STRANDED for file in sorted(folder.path.glob(pattern))]
+    receipts = {file: file.read_text(encoding="utf-8") for file in sorted(folder.path.glob(".unreported-*"))}
+    return files + [file for file, text in receipts.items() if Censor(traces).text(text) != text]
 
 
 def _reported(folder: Folder, erasure: Erasure, files: list[Path], warnings: list[str]) -> ForgetReport:

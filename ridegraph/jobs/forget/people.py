@@ -63,7 +63,7 @@ def _plan(folder: Folder, record: Record, ids: Sequence[str], entity: str | None
     removed = {
         name: count
         for name, rows in changed.items()
-        if not name.startswith(("rows-", "base-")) and (count := len(tables[name]) - len(rows))
+        if not name.startswith(("rows-", "base-", "replaced-")) and (count := len(tables[name]) - len(rows))
     }
     warnings = [f"Nothing holds the {entity} {id!r}. Later loads will leave them out all the same." for id in unknown]
     visits = Visits.parted(rides, stops, theirs, traces.is_in(stops))

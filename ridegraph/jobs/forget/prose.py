@@ -76,6 +76,7 @@ class Censor:
         cleaners: dict[str, Callable[[str], str]] = {
             "warnings": self.message,
             "file": self.text,
+            "path": self.text,
             "cohort": self.text,
             "description": partial(self.json, has_messages=name != "cohorts"),
         }

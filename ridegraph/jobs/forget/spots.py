@@ -35,7 +35,6 @@ class Visits:
         if not is_theirs.any():
             return None
         boxes = (grid.tree.low + grid.tree.high)[grid.tree.leaves] / 2 * [grid.degrees, grid.degrees, grid.minutes]
-        boxes[:, 1] = (boxes[:, 1] + 180) % 360 - 180
         medians = self.kept.groupby(others).quantile(0.5, interpolation="lower").reindex(range(len(grid))).to_numpy()
         centres = np.where(np.isnan(medians), boxes, medians)
         return replace(grid, centres=np.where(is_theirs[:, None], centres, grid.centres))

@@ -26,9 +26,8 @@ def attribute_name(column: str) -> str:
 
 
 def input_table_of(part: str) -> str | None:
-    """The input table whose rows a part of the record holds: the table itself, or rows that are kept for `undo`."""
-    name = part.split("-")[1] if part.startswith(("rows-", "base-")) else part
-    return name if name in TABLES else None
+    """The input table whose rows a part of the record holds: the table itself, or rows that wait or are kept."""
+    return next((word for word in part.split("-") if word in TABLES), None)
 
 
 @dataclass(frozen=True)
