@@ -12,14 +12,15 @@ from ridegraph.ingest.intake import Account, Intake
 from ridegraph.ingest.rules import ReadingRules, plain_name
 from ridegraph.ingest.sheet import among, count
 from ridegraph.jobs.load_advice import advice, condensed
+from ridegraph.jobs.load_again import standing_loads
 from ridegraph.jobs.load_checks import CheckedLoad, LoadRequest, check_files, city_centre
 from ridegraph.jobs.publish import holds_current, publish
 from ridegraph.results import LoadReport, Progress
 from ridegraph.workspace.folder import Change, Folder
-from ridegraph.workspace.kept_rows import NEW, recent_loads, stage_new_ride_ids, stage_table
+from ridegraph.workspace.kept_rows import NEW, stage_new_ride_ids, stage_table
 from ridegraph.workspace.loads import OUTCOMES, read_log, stage_log
 from ridegraph.workspace.manifest import StoreChoice
-from ridegraph.workspace.record import Record
+from ridegraph.workspace.record import Record, unstage
 from ridegraph.workspace.stores import open_store
 from ridegraph.workspace.traffic import people
 
@@ -57,6 +58,9 @@ def stage_load(change: Change, before: Record, request: LoadRequest, intake: Che
     is_changed = bool(report.added or report.updated or intake.superseded)
     stage_table(change, request.table, intake.table if is_changed else None, intake.waiting)
     stage_new_ride_ids(change, intake.new_ids)
+    if intake.superseded and request.table == "rides" and before.grid and _has_moved(before, intake.table):
+        unstage(change, "grid")  # its spots were drawn from the misread places
+        change.update(dropped_grid=before.grid.generation)
     log.loc[intake.superseded, "undone"] = True
     log.loc[intake.superseded, "replaced_by"] = change.token
     stage_log(change, log, _entries(change, request.table, old.rules, intake))
@@ -102,10 +106,13 @@ def _is_repeat(before: Record, report: LoadReport, intake: Intake) -> bool:
     """The same files again, changing nothing. One undo then takes back both loads."""
     if report.added or report.updated or intake.rules != before.manifest.rules:
         return False
-    log = read_log(before)
-    has_rows = log["load"].isin(recent_loads(before.manifest, report.table)) | (log["added"] + log["updated"] > 0)
-    standing = log.loc[~log["undone"] & (log["table"] == report.table) & has_rows, "sha256"]
+    standing = standing_loads(before, report.table)["sha256"]
     return {account.sheet.sha256 for account in intake.accounts} <= set(standing)
+
+
+def _has_moved(before: Record, rides: pd.DataFrame) -> bool:
+    """Whether no ride starts where any did, as when latitude and longitude had been swapped."""
+    return not rides["start_lat"].isin(before.table("rides")["start_lat"]).any()
 
 
 def _changes_graph(before: Record, report: LoadReport, intake: Intake) -> bool:

@@ -1,6 +1,7 @@
 """Loading the same content under another reading: the new rows take the place of the old, and later loads stay."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import pandas as pd
@@ -14,7 +15,7 @@ from ridegraph.ingest.same_trips import changed_ids, match_trips, no_new_ids
 from ridegraph.ingest.sheet import Sheet, among
 from ridegraph.ingest.tables import FACTOR, Table
 from ridegraph.ingest.typed import Typed
-from ridegraph.workspace.kept_rows import BASE, NEW, TURN, KeptRows
+from ridegraph.workspace.kept_rows import BASE, NEW, TURN, KeptRows, recent_loads
 from ridegraph.workspace.loads import read_log
 from ridegraph.workspace.record import Record
 
@@ -32,6 +33,27 @@ class Superseded:
     content: str
     is_alone: bool  # the only file of its load
     rows: pd.DataFrame  # as that load read them, in the file's order; all missing if that cannot be told any more
+
+
+def standing_loads(record: Record, table: str) -> pd.DataFrame:
+    """Return the log's entries for the files whose rows are in a table. A mere repeat has none there."""
+    log = read_log(record)
+    has_rows = log["load"].isin(recent_loads(record.manifest, table)) | (log["added"] + log["updated"] > 0)
+    return log[~log["undone"] & (log["table"] == table) & has_rows]
+
+
+def read_known_files(
+    sheets: Sequence[Sheet], table: Table, stored: pd.DataFrame, rules: ReadingRules, occasion: Occasion
+) -> tuple[list[Typed], ReadingRules]:
+    """`read_files` for content that was loaded before, whose date order was settled then and is not asked for again."""
+    try:
+        return read_files(sheets, table, stored, rules, occasion)
+    except InputError:
+        orders = {order for kind, order in rules.date_orders.items() if kind.startswith(f"{table.name}:")}
+        if len(orders) == 1 and not occasion.date_order and not rules.unsteady:
+            with suppress(InputError):
+                return read_files(sheets, table, stored, rules, replace(occasion, date_order=orders.pop()))
+        raise
 
 
 def find_superseded(
@@ -151,7 +173,7 @@ def _read_as_before(
     earlier = earlier.with_columns(table.name, then.model_copy(update={"completed": completed}))
     earlier = earlier.model_copy(update={"timezone": rules.timezone})
     try:
-        (typed,), _ = read_files([sheet], table, record.table(table.name), earlier, Occasion(city=occasion.city))
+        (typed,), _ = read_known_files([sheet], table, record.table(table.name), earlier, Occasion(city=occasion.city))
     except InputError:
         return None
     return typed.rows

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 
@@ -20,7 +20,7 @@ from ridegraph.ingest.statuses import with_statuses
 from ridegraph.ingest.tables import table_named
 from ridegraph.ingest.times import check_zone, moment
 from ridegraph.ingest.typed import Typed
-from ridegraph.jobs.load_again import find_superseded, merge_in_place
+from ridegraph.jobs.load_again import find_superseded, merge_in_place, read_known_files, standing_loads
 from ridegraph.jobs.load_corrections import misread_sheets
 from ridegraph.jobs.load_sizing import check_load_fits
 from ridegraph.results import Progress
@@ -95,7 +95,11 @@ def check_files(record: Record, request: LoadRequest, progress: Progress) -> Che
         check_load_fits(record, table.name, [*request.files, *(each.path for each in unnamed if each.path.is_file())])
     sheets = [*unnamed, *sheets]
     stored = record.table(table.name) if table.name in record.manifest.record else table.empty(rules.zone)
-    files, rules = read_files(sheets, table, stored, rules.with_columns(table.name, columns), occasion)
+    loaded, given = set(standing_loads(record, table.name)["sha256"]), {sheet.sha256 for sheet in sheets}
+    if loaded and loaded <= given and table.name == "rides":  # the city is known only from what may have been misread
+        occasion = replace(occasion, city=None)
+    read = read_known_files if given <= loaded else read_files
+    files, rules = read(sheets, table, stored, rules.with_columns(table.name, columns), occasion)
     if not request.simulated:
         _check_not_demo(record, files)
     if superseded := find_superseded(record, kept, files, rules, occasion):

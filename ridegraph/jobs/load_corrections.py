@@ -12,8 +12,8 @@ from ridegraph.ingest.intake import is_content_of
 from ridegraph.ingest.rules import ColumnRules, plain_name
 from ridegraph.ingest.sheet import Sheet
 from ridegraph.ingest.tables import FACTOR
+from ridegraph.jobs.load_again import standing_loads
 from ridegraph.workspace.kept_rows import BASE, KeptRows
-from ridegraph.workspace.loads import read_log
 from ridegraph.workspace.record import Record
 
 _ALIKE = 0.6  # the share of their headers that two files of one export have in common
@@ -40,11 +40,9 @@ def misread_sheets(
         mapping = {field: now[field] for field in moved if field in now} | dict(mapping)
     if not mapping:
         return []
-    log = read_log(record)
-    has_rows = log["load"].isin(kept.loads) | (log["added"] + log["updated"] > 0)
     found: list[Sheet] = []
     lost: dict[str, str] = {}
-    for entry in log[~log["undone"] & (log["table"] == table.name) & has_rows].itertuples():
+    for entry in standing_loads(record, table.name).itertuples():
         if any(is_content_of(sheet, entry.sha256, entry.file) for sheet in (*sheets, *found)):
             continue
         if isinstance(entry.headers, str):

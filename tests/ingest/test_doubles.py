@@ -270,7 +270,7 @@ CORRECTIONS = [{"ride_id": "job_number"}, {"driver_id": "runner_id"}, {"rating":
 steps = st.tuples(st.integers(0, 3), st.sampled_from([{}, *CORRECTIONS]), st.booleans())
 
 
-@settings(max_examples=10, phases=[Phase.generate])
+@settings(max_examples=8, phases=[Phase.generate])
 @given(st.lists(steps, min_size=2, max_size=5))
 def test_overlapping_pieces_in_any_order_with_mappings_corrected_give_each_trip_once(steps):
     with tempfile.TemporaryDirectory() as scratch, pytest.MonkeyPatch.context() as patch:

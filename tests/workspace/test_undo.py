@@ -51,6 +51,15 @@ def test_undoing_a_wrong_first_load_takes_back_its_flags_and_grid(workspace, tmp
     assert spots(workspace)[0][0].startswith("g2-")
 
 
+def test_correcting_swapped_coordinates_draws_the_spots_again(workspace, tmp_path, monkeypatch):
+    monkeypatch.setattr("graph.stores.embedded.EmbeddedStore.write", lambda *_, **__: None)
+    file = save(tmp_path, random_rides(40).drop(columns=["ride_id", "end_lat", "end_lon"]))
+    workspace.load(file, mapping={"start_lat": "start_lon", "start_lon": "start_lat"})
+    workspace.load(file, mapping={"start_lat": "start_lat", "start_lon": "start_lon"})
+    assert workspace.status().rides == 40
+    assert {(name[:2], round(lat)) for name, lat in spots(workspace)} == {("g2", 45)}
+
+
 def test_an_earlier_load_is_undone_by_its_file_and_its_ratings_wait(graphless, workspace, tmp_path):
     rides = random_rides(6).assign(rating=None)
     workspace.load(save(tmp_path, rides[:4], "monday.csv"))
