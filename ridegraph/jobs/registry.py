@@ -58,14 +58,13 @@ def promote(folder: Folder, progress: Progress, name: str) -> str:
         return name
 
     _serve(folder, progress, "runs promote", choose, rolling_back=False)
-    for kind in registry.KINDS:  # the next rollback is a new one, even if the last never ended
-        Receipt(folder, f"{kind}-rollback").clear()
+    Receipt(folder, "rollback").clear()  # the next rollback is a new one, even if the last never ended
     return name
 
 
 def rollback(folder: Folder, progress: Progress, kind: str) -> str:
     """Serve the run that served before. Repeated after it was cut short, it goes no second step back."""
-    receipt = Receipt(folder, f"{kind}-rollback")
+    receipt = Receipt(folder, "rollback", kind)
 
     def choose(manifest: Manifest) -> str:
         if (serving := registry.serving(manifest, kind)) and receipt.read() == {"run": serving}:
