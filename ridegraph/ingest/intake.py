@@ -90,6 +90,7 @@ def read_files(
         date_order=occasion.date_order,
         city=occasion.city,
         needs_rating=occasion.needs_rating,
+        scale_is_given=occasion.rating_scale is not None,
         progress=occasion.progress,
     )
     settle_extras(files, stored)

@@ -74,7 +74,7 @@ def _counts(accounts: Sequence[Account]) -> dict[str, Any]:
 
 
 def _report(before: Record, request: LoadRequest, intake: CheckedLoad) -> LoadReport:
-    accounts, told = intake.accounts, advice(before, request.table, intake, simulated=request.simulated)
+    accounts, told = intake.accounts, advice(before, request.table, intake)
     if again := [str(account.sheet.path) for account in intake.read_again]:
         more = f" and {count(len(again) - 3, 'other file')}" if len(again) > 3 else ""
         told.append(f"Read {', '.join(again[:3])}{more} again, as the corrected mapping holds there too.")

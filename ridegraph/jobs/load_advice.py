@@ -26,7 +26,7 @@ def condensed(accounts: Sequence[Account]) -> list[str]:
     return shown
 
 
-def advice(before: Record, table: str, intake: Intake, *, simulated: bool) -> list[str]:
+def advice(before: Record, table: str, intake: Intake) -> list[str]:
     told, rows = [], intake.table
     if table != "rides":
         return told

@@ -55,5 +55,6 @@ def test_stars_are_not_read_on_a_remembered_scale_of_ten(workspace, tmp_path):
     workspace.load(save(tmp_path, rides[:20], "earlier.csv"), rating_scale="1-10")
     with pytest.raises(InputError, match=r"no rating in 'rating' is above 5.*--rating-scale 1-5 or 1-10"):
         workspace.load(save(tmp_path, rides[20:]))
+    assert workspace.load(save(tmp_path, rides[20:]), rating_scale="1-10", dry_run=True).added == 20
     workspace.load(save(tmp_path, rides[20:]), rating_scale="1-5")
     assert stored(workspace)["rating"].tolist()[20:] == [5, 3] * 10
