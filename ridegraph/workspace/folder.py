@@ -16,8 +16,8 @@ from ridegraph.workspace.manifest import Manifest
 __all__ = ["BusyError", "Change", "Folder"]
 _REPLACEABLE = re.compile(r"(runs|rejects|jobs|comparisons)(/[^./\\][^/\\]*)+")
 AREAS = ("record", "graph", "runs", "rejects", "comparisons", "jobs", "neo4j")  # the folders that hold people's data
-_OTHER_NAMES = ("manifest.json", "servers.json", "ridegraph.toml", "patterns", "lost+found")
-_HIDDEN_NAMES = (".id", ".lock", ".writer", ".pending", ".unreported-undo", ".unreported-rollback", STAGED_MANIFEST)
+_OTHER_NAMES = ("manifest.json", "servers.json", ".id", "ridegraph.toml", "patterns", "lost+found")
+_HIDDEN_PREFIXES = (".lock", ".writer", ".pending", ".unreported-", STAGED_MANIFEST)
 _OWNER_ONLY = 0o700
 
 
@@ -60,8 +60,8 @@ class Folder:
 
     def foreign_entries(self) -> list[Path]:
         """The files and folders here that are no part of a workspace."""
-        known = (*AREAS, *_OTHER_NAMES, *_HIDDEN_NAMES)
-        return sorted(entry for entry in self.path.iterdir() if entry.name not in known)
+        entries = (entry for entry in self.path.iterdir() if not entry.name.startswith(_HIDDEN_PREFIXES))
+        return sorted(entry for entry in entries if entry.name not in (*AREAS, *_OTHER_NAMES))
 
     @contextmanager
     def change(self, purpose: str, *, create: bool = False, wait: float = 0) -> Iterator["Change"]:

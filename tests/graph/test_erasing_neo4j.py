@@ -1,5 +1,7 @@
 """`forget` replaces the database of the workspace's own server, and clears or names a server that was left."""
 
+import time
+
 import pytest
 
 from graph.server.local import LocalServer
@@ -53,11 +55,23 @@ def test_nothing_stays_on_the_own_server_whether_killed_or_stopped(own_server, w
     assert (workspace.neo4j_status().uri, ask(own_server, PASSENGERS)) == (uri, [BOB, CY])
     assert {"theirs", "theirs_too"} <= set(ask(own_server, "SHOW INDEXES YIELD name"))
 
-    workspace.rebuild(embedded=True)
     workspace.stop_neo4j()
     assert any(file.startswith("neo4j/") for file in holding(workspace, BOB))
     assert workspace.forget(BOB).warnings == []
     assert (holding(workspace, BOB), workspace.neo4j_status().running) == ([], False)
+    workspace.start_neo4j()
+    assert ask(own_server, PASSENGERS) == [CY]
+    assert {"theirs", "theirs_too"} <= set(ask(own_server, "SHOW INDEXES YIELD name"))
+
+    workspace.rebuild(embedded=True)
+    own_server.process().kill()
+    monkeypatch.setenv("PATH", "")  # a server that was left is emptied even where it can no longer start
+    monkeypatch.delenv("JAVA_HOME", raising=False)
+    while own_server.process():
+        time.sleep(0.1)
+    (warning,) = workspace.forget(CY).warnings
+    assert "emptied without starting" in warning
+    assert holding(workspace, CY) == []
 
 
 @pytest.mark.parametrize("named_by", ["flag", "environment"])
