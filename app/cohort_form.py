@@ -14,6 +14,14 @@ def holdout_input() -> float:
     return st.number_input("Held out, %", 0, 90, 10, 5, help=why) / 100
 
 
+def overlap_input() -> bool:
+    why = (
+        "Members of a cohort that is still being measured are left out, unless this is ticked. A coupon for those "
+        "whom it holds out would hide its effect. Passengers who have opted out are always left out."
+    )
+    return st.checkbox("Allow overlap", help=why)
+
+
 def save(snapshot: Snapshot, options: dict[str, Any]) -> None:
     """`options` are those of `create_cohort` that the page has settled."""
     with st.form("cohort"), st.container(horizontal=True, vertical_alignment="bottom"):
@@ -21,6 +29,8 @@ def save(snapshot: Snapshot, options: dict[str, Any]) -> None:
         asked: dict[str, Any] = {"name": name, "coupon": st.text_input("Coupon type", "standard").strip() or None}
         if "holdout" not in options:
             asked["holdout"] = holdout_input()
+        if "allow_overlap" not in options:
+            asked["allow_overlap"] = overlap_input()
         submitted = st.form_submit_button("Save as a cohort", type="primary")
     if submitted and not name:
         note("Give the cohort a name.", "warning")

@@ -1,12 +1,11 @@
 """Starting a job, and the panel that follows it on every page."""
 
-import re
 import time
 from collections.abc import Sequence
 
 import streamlit as st
 
-from app.tables import download
+from app import cohort_downloads
 from app.text import aside, explained, note
 from ridegraph.views.background import Job, Jobs, Step, Upload
 from ridegraph.views.snapshot import Snapshot
@@ -71,8 +70,7 @@ def _ended(snapshot: Snapshot, jobs: Jobs, job: Job) -> None:
         else:
             note(f"{job.title} did not finish. {job.message}", "error")
         if job.cohort in snapshot.cohorts:
-            members = snapshot.cohorts[job.cohort].members
-            download(members, "new-cohort-" + re.sub(r"\W+", "-", job.cohort), "Export the cohort")
+            cohort_downloads.show(snapshot, job.cohort, "new cohort")
         st.button("Dismiss", on_click=jobs.dismiss)
     if job.warnings:
         with st.expander(f"Warnings ({len(job.warnings)})"):

@@ -1,7 +1,6 @@
 """A table with its download."""
 
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import pandas as pd
@@ -19,23 +18,39 @@ _HEADERS = {"unhappy_probability": "Chance unhappy", "start_at": "Started", "at"
 
 
 def table(
-    frame: pd.DataFrame, name: str, columns: Mapping[str, Any] | None = None, *, raw: bool = False, lines: int = 1
+    frame: pd.DataFrame,
+    name: str | None,
+    columns: Mapping[str, Any] | None = None,
+    *,
+    raw: bool = False,
+    lines: int = 1,
 ) -> None:
-    """`name` is the download's. `columns` replaces some columns' settings, and `raw` leaves all as they are."""
+    """`name` is the download's, if it has one. `columns` replaces some columns' settings; `raw` leaves all alone."""
     shown = flattened(frame.head(_SHOWN))
     settings = {} if raw else {column: _setting(column, shown[column]) for column in shown} | dict(columns or {})
     row = 35 if lines == 1 else 22 * lines + 6
     height = row * min(len(shown), 10 if lines == 1 else 8) + 38
     st.dataframe(shown, hide_index=True, column_config=settings, placeholder="", height=height, row_height=row)
     with st.container(horizontal=True, vertical_alignment="center"):
-        download(frame, name)
+        if name:
+            download(frame, name)
         if len(frame) > _SHOWN:
-            aside(f"The first {_SHOWN:,} of {len(frame):,} rows are shown. The download has them all.")
+            aside(f"The first {_SHOWN:,} of {len(frame):,} rows are shown.{' The download has them all.' * bool(name)}")
 
 
-def download(frame: pd.DataFrame, name: str, label: str = "Download CSV") -> None:
+def download(
+    rows: pd.DataFrame | Callable[[], pd.DataFrame], name: str, label: str = "Download CSV", *, main: bool = False
+) -> None:
+    """Offer a table as a CSV file. If `rows` is a function, it is called when the button is pressed."""
     st.download_button(
-        label, partial(as_csv, frame), f"{name}.csv", "text/csv", name, on_click="ignore", icon=":material/download:"
+        label,
+        lambda: as_csv(rows() if callable(rows) else rows),
+        f"{name}.csv",
+        "text/csv",
+        name,
+        on_click="ignore",
+        type="primary" if main else "secondary",
+        icon=":material/download:",
     )
 
 

@@ -141,7 +141,7 @@ class Cohort:
 
 @dataclass(frozen=True)
 class CampaignReport:
-    """A row has `outcome`, `arm`, `size`, `rate`, and `lift` over the control from `lift_low` to `lift_high`."""
+    """A row has `outcome`, `arm`, `size`, `rate`, `verdict`, and `lift` from `lift_low` to `lift_high`."""
 
     arms: list[dict[str, Any]]  # for the first outcome
     other_outcomes: list[dict[str, Any]]
@@ -151,6 +151,7 @@ class CampaignReport:
     waves: int
     simulated: bool
     warnings: list[str]
+    in_two_arms: int = 0  # people whom a file puts in two arms of one wave, and who were left out
 
     def to_frame(self) -> "pd.DataFrame":
         import pandas as pd
@@ -158,7 +159,7 @@ class CampaignReport:
         frame = pd.DataFrame(
             [{"by": None, "value": None} | row for row in self.arms + self.other_outcomes] + self.segments
         )
-        labels = dict.fromkeys(["by", "value", "outcome", "arm"], "str")
+        labels = dict.fromkeys(["by", "value", "outcome", "arm", "verdict"], "str")
         return frame.astype(dict.fromkeys(frame, "float64") | labels | {"size": "int64"})
 
 

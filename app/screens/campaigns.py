@@ -1,13 +1,11 @@
 """The saved cohorts, and what each one's coupon did."""
 
-from typing import Any
-
 import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from app import charts
-from app.tables import download, table
+from app import charts, cohort_downloads
+from app.tables import table
 from app.text import aside, lead, note
 from ridegraph import CampaignReport
 from ridegraph.views import audience
@@ -34,9 +32,9 @@ def show(snapshot: Snapshot) -> None:
     )
     table(waves, "cohorts")
     st.subheader("Campaign results")
-    with st.container(horizontal=True, vertical_alignment="bottom", width=640):
+    with st.container(horizontal=True, vertical_alignment="bottom", width=900):
         name = st.selectbox("Cohort", list(snapshot.cohorts))
-        download(snapshot.cohorts[name].members, "cohort-members", "Export its members")
+        cohort_downloads.show(snapshot, name)
     with st.spinner("Counting rides"):
         report = audience.results(snapshot, name)
     if isinstance(report, str):
@@ -46,7 +44,8 @@ def show(snapshot: Snapshot) -> None:
 
 
 def _results(report: CampaignReport) -> None:
-    lead(_verdict(report.arms[0], report.arms[-1]))
+    lead(_verdict(report))
+    _price_or_size(report)
     if report.simulated:
         aside("Simulated passengers ignore coupons, so the true lift is zero.")
     for warning in report.warnings:
@@ -66,12 +65,22 @@ def _results(report: CampaignReport) -> None:
     table(rows.dropna(axis=1, how="all").rename(columns={"rate": "mean"}), "campaign")
 
 
-def _verdict(control: dict[str, Any], treated: dict[str, Any]) -> str:
-    if treated is control or treated["lift_low"] is None:
-        return f"{treated['rate']:.1%} rode. With nobody held out, the coupon's effect cannot be measured."
-    clear = not treated["lift_low"] <= 0 <= treated["lift_high"]
-    return (
-        f"{treated['rate']:.1%} of those with the coupon rode, against {control['rate']:.1%} of those held out: "
-        f"{'a' if clear else 'no'} clear difference ({100 * treated['lift_low']:+.1f} to "
-        f"{100 * treated['lift_high']:+.1f} points, at 95%)."
-    )
+def _verdict(report: CampaignReport) -> str:
+    control, treated = report.arms[0], report.arms[-1]
+    if treated is control:
+        return f"{treated['rate']:.1%} rode. With only one arm, the coupon's effect cannot be measured."
+    verdict = f"The coupon {audience.verdict_in_words(treated, report)}"
+    if treated["verdict"] in ("raised", "lowered", "unclear"):
+        verdict += f" The 95% interval is {100 * treated['lift_low']:+.1f} to {100 * treated['lift_high']:+.1f} points."
+    rates = f"{treated['rate']:.1%} of those with the coupon rode, against {control['rate']:.1%} of those held out."
+    return f"{rates} {verdict}"
+
+
+def _price_or_size(report: CampaignReport) -> None:
+    """Give the cost of an effect that was found, or else the size of trial that would settle it."""
+    treated = report.arms[-1]
+    if treated["cost_per_extra"] is not None:
+        low, high = treated["cost_per_extra_low"], treated["cost_per_extra_high"]
+        aside(f"Each extra rider cost {treated['cost_per_extra']:,.2f} ({low:,.2f} to {high:,.2f}).")
+    elif treated["size_needed"]:
+        aside(audience.size_needed_in_words(treated, report))

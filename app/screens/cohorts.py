@@ -12,7 +12,6 @@ from app.tables import table
 from app.text import aside, counted, explained, lead, note
 from ridegraph.views import audience
 from ridegraph.views.contrast import in_words
-from ridegraph.views.names import plain
 from ridegraph.views.snapshot import Snapshot
 
 
@@ -37,8 +36,9 @@ def _audience(snapshot: Snapshot) -> None:
         with st.expander("Leave some out"):
             lapsed = st.number_input("Only those who have not ridden for so many days", 1, 3650, None)
             cap = st.number_input("Most cohorts for one passenger in a week", 1, 100, None)
+            filters = {"lapsed": lapsed, "cap": cap, "allow_overlap": cohort_form.overlap_input()}
     with st.spinner("Scoring passengers"):
-        everyone = audience.candidates(snapshot, lapsed=lapsed, cap=cap)
+        everyone = audience.candidates(snapshot, **filters)
     scores = everyone.members["score"]
     with sizing:
         size, rule = _size(scores, cost, holdout)
@@ -65,11 +65,11 @@ def _audience(snapshot: Snapshot) -> None:
     }
     for column, (label, value) in zip(st.columns(len(figures)), figures.items(), strict=True):
         column.metric(label, value, border=True)
-    left_out = "".join(f" Left out for {plain(reason)}: {count:,}." for reason, count in everyone.left_out.items())
+    left_out = f" Left out: {audience.left_out_in_words(everyone)}." if everyone.left_out else ""
     aside(f"Intent says who will ride, not whom a coupon persuades: only the holdout measures that.{left_out}")
-    for warning in everyone.warnings:
+    for warning in audience.warnings(snapshot, everyone, chosen["passenger_id"]):
         note(warning, "warning")
-    cohort_form.save(snapshot, rule | {"cost": cost, "holdout": holdout, "lapsed": lapsed, "cap": cap})
+    cohort_form.save(snapshot, rule | filters | {"cost": cost, "holdout": holdout})
 
     st.subheader("Who they are")
     differences = audience.profile(snapshot, chosen["passenger_id"], everyone.members["passenger_id"])
@@ -77,7 +77,8 @@ def _audience(snapshot: Snapshot) -> None:
     if len(differences):
         charts.gaps(differences, key="audience gaps")
     with st.expander("The audience as a table"):
-        table(chosen[["passenger_id", "score"]].rename(columns={"score": "intent"}), "audience")
+        table(chosen[["passenger_id", "score"]].rename(columns={"score": "intent"}), None)
+        aside("Nobody has been held out of this list yet. Save it as a cohort to get the list to send.")
 
 
 def _size(scores: pd.Series, cost: float, holdout: float) -> tuple[int, dict[str, Any]]:

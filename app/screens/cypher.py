@@ -7,7 +7,7 @@ import streamlit as st
 
 from app import charts, cohort_form, pickers
 from app.tables import table
-from app.text import aside, counted, lead, note
+from app.text import aside, counted, explained, lead, note
 from ridegraph import QueryResult, RideGraphError
 from ridegraph.views import network, overview, queries
 from ridegraph.views.names import plain
@@ -98,6 +98,13 @@ def _result(snapshot: Snapshot, result: QueryResult) -> None:
         table(queries.as_table(result), "query", raw=True)
     if columns := queries.passenger_columns(result):
         st.subheader("Save these passengers")
-        column = st.selectbox("From column", list(columns), width=240) if len(columns) > 1 else next(iter(columns))
-        aside(f"{counted(len(columns[column]), 'passenger')}, less any with an open booking.")
-        cohort_form.save(snapshot, {"ids": columns[column]})
+        with explained():
+            queries.check_whole(result)
+            _save(snapshot, columns)
+
+
+def _save(snapshot: Snapshot, columns: dict[str, list[str]]) -> None:
+    column = st.selectbox("From column", list(columns), width=240) if len(columns) > 1 else next(iter(columns))
+    count = counted(len(columns[column]), "passenger")
+    aside(f"{count}, less any who have opted out, have an open booking or are in an open wave.")
+    cohort_form.save(snapshot, {"ids": columns[column]})

@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 from sklearn.neighbors import BallTree
 
+from ml.history.strays import usual_span
+
 _EARTH_KM = 6371.0
 _WEEK = pd.Timedelta(days=7)
 _LONGEST_RIDE = pd.Timedelta(hours=12)  # exports hold rides that were closed days late
@@ -62,7 +64,7 @@ def expected_ride_rate(requests: pd.DataFrame, ids: pd.Index, at: pd.Timestamp, 
     Their own past would not do, as it is often why they were chosen: the lapsed have not ridden, yet some will.
     None if no span of that length has passed yet.
     """
-    span, first = pd.Timedelta(hours=hours), requests["at"].min()
+    span, first = pd.Timedelta(hours=hours), usual_span(requests["at"])[0]
     weeks = math.ceil(span / _WEEK) + np.arange(4)
     starts = [start for start in (at - _WEEK * int(n) for n in weeks) if start > first] or [at - span]
     if not starts[0] > first:

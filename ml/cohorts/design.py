@@ -25,15 +25,33 @@ def control_size(size: int, holdout: float) -> int:
     return min(max(round(size * holdout), 1), size - 1) if holdout and size else 0
 
 
-def held_out(ids: pd.Index, holdout: float, seed: int, wave: int) -> NDArray[np.bool_]:
-    """Each wave is drawn afresh. With the same people always held out, earlier coupons would change who qualifies."""
-    return lots(ids, seed, f"holdout {wave}").argsort().argsort() < control_size(len(ids), holdout)
+def held_out(
+    ids: pd.Index, holdout: float, seed: int, wave: int, earlier: pd.Series | None = None
+) -> NDArray[np.bool_]:
+    """Draw the control arm, afresh for each wave, as otherwise earlier coupons would change who qualifies for which.
+
+    `earlier` says by passenger whether a draw for the same hours and share held them out. They keep that arm, and the
+    rest of the control arm comes from the others, so that everyone has the same chance of it as in a single draw.
+    """
+    earlier = pd.Series(dtype=bool) if earlier is None else earlier
+    held, is_new = ids.isin(earlier.index[earlier]), ~ids.isin(earlier.index)
+    order = lots(ids[is_new], seed, f"holdout {wave}").argsort().argsort()
+    held[is_new] = order < control_size(len(ids), holdout) - held.sum()
+    return held
 
 
 def size_for_budget(budget: float, cost: float, holdout: float, most: int) -> int:
     """The largest cohort, up to `most`, whose coupons the budget covers. Its control arm costs nothing."""
     coupons = budget / cost * (1 + 1e-12)  # 0.3 / 0.1 falls just short of 3
     return bisect_right(range(1, most + 1), coupons, key=lambda size: size - control_size(size, holdout))
+
+
+def size_to_detect(lift: float, size: int, margin: float) -> int:
+    """Return how many people find `lift` with `POWER`, where a like trial of `size` had this 95% margin of error."""
+    error = margin / stats.norm.isf(ALPHA / 2)
+    needed = math.ceil(size * ((stats.norm.isf(ALPHA / 2) + stats.norm.ppf(POWER)) * error / lift) ** 2)
+    step = 10 ** max(len(str(needed)) - 2, 0)  # Only its first two digits mean anything.
+    return int(math.ceil(needed / step) * step)
 
 
 def detectable_lift(rate: float, treated: int, control: int) -> float | None:

@@ -8,12 +8,14 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from ml.cohorts.design import size_to_detect
 from ml.cohorts.lift import Lift, control_mean, measure_lift
 
 Row = dict[str, Any]
 
 _EMPTY = "(empty)"
 _MOST_SEGMENTS = 20
+_FEWEST = 10  # people in an arm; with fewer, one person's outcome can decide the verdict
 _MISMATCH = 0.001  # the usual bar for a sample ratio mismatch: one false alarm in a thousand campaigns
 
 
@@ -21,10 +23,12 @@ _MISMATCH = 0.001  # the usual bar for a sample ratio mismatch: one false alarm 
 class Trial:
     """The frames share one index."""
 
-    units: pd.DataFrame  # arm, wave, person, and the cost spent on each; a person or a cost may be missing
+    units: pd.DataFrame  # arm, wave, person, cost, and whether the wave has `finished`; person and cost may be missing
     control: str
     outcomes: pd.DataFrame  # a column of numbers for each outcome, missing where unknown
     segments: pd.DataFrame = field(default_factory=pd.DataFrame)  # a column of numbers or text for each breakdown
+    off_plan: bool = False  # whether people were lost from an arm, so that the arms may not be alike
+    in_two_arms: int = 0  # people who were left out for that
 
     def is_binary(self, outcome: str) -> bool:
         return bool(self.outcomes[outcome].dropna().isin([0, 1]).all())
@@ -64,31 +68,60 @@ def _measured(trial: Trial, outcome: str) -> pd.DataFrame:
 
 
 def _compare(trial: Trial, outcome: str, units: pd.DataFrame) -> list[Row]:
-    is_held, binary = units["arm"] == trial.control, trial.is_binary(outcome)
+    is_held = units["arm"] == trial.control
     held, treated, rows = units[is_held], units[~is_held], []
     if len(held):
         row = {"outcome": outcome, "arm": trial.control, "size": len(held), "rate": control_mean(treated, held)}
-        rows.append(row | _effect(Lift(0.0, 0.0, 0.0), np.nan))
+        rows.append(row | _columns(Lift(0.0, 0.0, 0.0), verdict=None))
     for arm, members in treated.groupby("arm"):
         row = {"outcome": outcome, "arm": arm, "size": len(members), "rate": float(members["value"].mean())}
-        cost = members.loc[members["wave"].isin(held["wave"].unique()), "cost"].mean(skipna=False)
-        rows.append(row | _effect(measure_lift(members, held, binary=binary), cost))
+        rows.append(row | _effect(trial, outcome, members, held))
     return rows
 
 
-def _effect(lift: Lift, cost: float) -> Row:
-    def per_extra(gain: float | None) -> float | None:
-        return float(cost / gain) if gain is not None and gain > 0 and pd.notna(cost) else None
+def _effect(trial: Trial, outcome: str, members: pd.DataFrame, held: pd.DataFrame) -> Row:
+    """Measure an arm against the control. Only a rise that was found has a price, and only an unclear result a size."""
+    members, held = members[members["wave"].isin(held["wave"])], held[held["wave"].isin(members["wave"])]
+    lift = measure_lift(members, held, binary=trial.is_binary(outcome))
+    if lift.lift is None:
+        return _columns(lift, "no_control")
+    if min(_people(members), _people(held)) < _FEWEST:
+        return _columns(Lift(lift.lift, relative=lift.relative), "too_small")
+    if trial.off_plan:
+        return _columns(lift, "off_plan")
+    if not members["finished"].all():
+        return _columns(lift, "too_early")
+    if lift.low is None or lift.high is None:
+        return _columns(lift, "no_spread")
+    if lift.low <= 0 <= lift.high:
+        margin = (lift.high - lift.low) / 2
+        sought = abs(lift.lift) if abs(lift.lift) > 1e-9 * margin else margin / 2  # No trial can find a lift of 0.
+        needed = size_to_detect(sought, len(members) + len(held), margin)
+        return _columns(lift, "unclear") | {"size_needed": needed, "lift_sought": sought}
+    row, cost = _columns(lift, "raised" if lift.lift > 0 else "lowered"), float(members["cost"].mean(skipna=False))
+    if lift.lift < 0 or np.isnan(cost):
+        return row
+    gains = {"cost_per_extra": lift.lift, "cost_per_extra_low": lift.high, "cost_per_extra_high": lift.low}
+    return row | {name: cost / gain for name, gain in gains.items()}
 
+
+def _people(units: pd.DataFrame) -> int:
+    return int(units["person"].nunique() + units["person"].isna().sum())
+
+
+def _columns(lift: Lift, verdict: str | None) -> Row:
     return {
         "lift": lift.lift,
         "lift_low": lift.low,
         "lift_high": lift.high,
         "relative_lift": lift.relative,
         "p_value": lift.p_value,
-        "cost_per_extra": per_extra(lift.lift),
-        "cost_per_extra_low": per_extra(lift.high),
-        "cost_per_extra_high": per_extra(lift.low),
+        "cost_per_extra": None,
+        "cost_per_extra_low": None,
+        "cost_per_extra_high": None,
+        "verdict": verdict,
+        "size_needed": None,
+        "lift_sought": None,
     }
 
 

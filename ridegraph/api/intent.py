@@ -52,8 +52,16 @@ class IntentMethods(Base):
         *,
         threshold: float | None = None,
         run: str | None = None,
+        allow_overlap: bool = False,
+        encoding: str | None = None,
     ) -> Iterator[dict[str, Any]]:
-        """A coupon decision for each map query, given as a JSON line or a mapping. A bad one is an InputWarning."""
+        """A coupon decision for each map query, given as a JSON line or a mapping. A bad one is an InputWarning.
+
+        No coupon goes to someone who has opted out or been forgotten, nor to a member of an open wave unless
+        `allow_overlap` is true; the decision's `withheld` then says which. `encoding` is for bytes that are not UTF-8.
+        """
         from ridegraph.jobs.intent_watch import watch
 
-        return watch(self._folder, events, threshold=threshold, run_name=run)
+        return watch(
+            self._folder, events, threshold=threshold, run_name=run, allow_overlap=allow_overlap, encoding=encoding
+        )

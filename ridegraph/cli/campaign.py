@@ -7,9 +7,10 @@ from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from ridegraph.cli.options import AsJson, Debug, Out, WorkspaceDir, pairs
+from ridegraph.cli.options import AsJson, Debug, Encoding, Out, WorkspaceDir, pairs
 from ridegraph.cli.terminal import terminal
 from ridegraph.errors import InputError
+from ridegraph.jobs.campaign.verdicts import size_needed_in_words, verdict_in_words
 from ridegraph.results import CampaignReport
 
 app = Typer(help="Measure what a campaign did.", no_args_is_help=True)
@@ -30,7 +31,10 @@ def report(
         Option(metavar="COL", help="A yes-or-no or numeric column; with no FILE, rode, rides, spend or requested."),
     ] = None,
     by: Annotated[list[str] | None, Option(metavar="COL", help="Break down by a segment or the coupon type.")] = None,
-    wave: Annotated[str | None, Option(metavar="COL", help="Compare within each value of this, then pool.")] = None,
+    wave: Annotated[
+        str | None,
+        Option(metavar="COL", help="Compare within each value of this, then pool. With --cohort, also N or latest."),
+    ] = None,
     plan: Annotated[
         list[str] | None, Option(metavar="ARM=SHARE", help="Check the arm sizes, as in control=0.1.")
     ] = None,
@@ -39,6 +43,10 @@ def report(
     horizon: Annotated[
         float | None, Option(metavar="HOURS", help="Count the rides of this many hours. Default: the cohort's.")
     ] = None,
+    finished: Annotated[
+        bool, Option("--finished", help="Leave out waves whose hours the loaded rides do not cover yet.")
+    ] = False,
+    encoding: Encoding = None,
     out: Out = None,
     workspace: WorkspaceDir = None,
     as_json: AsJson = False,
@@ -58,6 +66,8 @@ def report(
             cost=cost,
             cost_per_use=cost_per_use,
             horizon=horizon,
+            finished=finished,
+            encoding=encoding,
         )
         screen.warn(result.warnings)
         text = describe_campaign(result)
@@ -76,22 +86,15 @@ def describe_campaign(result: CampaignReport) -> str:
     for outcome, group in groupby([*result.arms, *result.other_outcomes], key=lambda row: row["outcome"]):
         rows = list(group)
         title = f"{outcome}{' (simulated)' if result.simulated else ''}{pooled}"
-        verdicts = [_verdict(row, result) for row in rows if row["arm"] != result.control]
-        sections.append("\n".join([f"{title}: {' '.join(verdicts)}", _table(rows, result)]))
+        treated = [row for row in rows if row["arm"] != result.control]
+        verdicts = [f"{row['arm']!r} {verdict_in_words(row, result)}" for row in treated]
+        sizes = [f"  {row['arm']!r}: {size_needed_in_words(row, result)}" for row in treated if row["size_needed"]]
+        sections.append("\n".join([f"{title}: {' '.join(verdicts)}", _table(rows, result), *sizes]))
     for (by, outcome), group in groupby(result.segments, key=lambda row: (row["by"], row["outcome"])):
         sections.append(f"{outcome} by {by}:\n{_table(list(group), result)}")
     if result.segments:
         sections.append("Among many segments, about one interval in twenty misses the truth by chance alone.")
     return "\n\n".join(sections)
-
-
-def _verdict(row: dict[str, Any], result: CampaignReport) -> str:
-    if row["lift_low"] is None:
-        return f"{row['arm']!r} cannot be tested against a control."
-    if row["lift_low"] <= 0 <= row["lift_high"]:
-        return f"{row['arm']!r} made no clear difference."
-    amount = f"{100 * abs(row['lift']):.2f} points" if _is_rate(row, result) else _number(abs(row["lift"]))
-    return f"{row['arm']!r} {'raised' if row['lift'] > 0 else 'lowered'} it by {amount}."
 
 
 def _table(rows: list[dict[str, Any]], result: CampaignReport) -> str:
@@ -115,7 +118,7 @@ def _cells(row: dict[str, Any], result: CampaignReport) -> dict[str, str]:
     cells = {"": row["value"]} if "value" in row else {}
     cells |= {"arm": row["arm"], "size": f"{row['size']:,}"}
     cells |= {"rate": f"{row['rate']:.2%}"} if is_rate else {"mean": _number(row["rate"])}
-    if row["arm"] == result.control or row["lift"] is None:
+    if row["verdict"] in (None, "no_control", "too_small"):
         return cells
     cells["lift, points" if is_rate else "lift"] = change(row["lift"])
     if row["lift_low"] is not None:
@@ -125,7 +128,7 @@ def _cells(row: dict[str, Any], result: CampaignReport) -> dict[str, str]:
         cells["relative"] = f"{row['relative_lift']:+.1%}"
     if row["cost_per_extra"] is not None:
         low, high = row["cost_per_extra_low"], row["cost_per_extra_high"]
-        span = "" if low is None else f" ({low:,.2f} {'or more' if high is None else f'to {high:,.2f}'})"
+        span = f" ({low:,.2f} to {high:,.2f})"
         cells[f"cost per extra{_UNITS.get(row['outcome'], '')}"] = f"{row['cost_per_extra']:,.2f}{span}"
     return cells
 

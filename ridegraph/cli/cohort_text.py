@@ -3,6 +3,7 @@
 from typing import Any
 
 from ridegraph.cli.terminal import preview
+from ridegraph.jobs.cohorts.reasons import left_out_in_words
 from ridegraph.results import Cohort
 
 _SOURCES = {
@@ -13,15 +14,6 @@ _SOURCES = {
     "cypher": "{cypher}",
     "ids": "A list of ids",
     "like": "Likeness to a list of passengers",
-}
-_REASONS = {
-    "suppressed": "suppressed",
-    "open_booking": "with an open booking",
-    "not_lapsed": "not lapsed",
-    "not_active": "not active",
-    "capped": "at the frequency cap",
-    "below_threshold": "below the threshold",
-    "over_size": "beyond the size",
 }
 
 
@@ -37,7 +29,7 @@ def describe_cohort(cohort: Cohort) -> str:
     spend = f", costing {cohort.treatment * rules['cost']:,.2f} in all" if rules["cost"] else ""
     lines = {
         "Chosen by": chosen,
-        "Left out": ", ".join(f"{count:,} {_REASONS[reason]}" for reason, count in cohort.left_out.items()) or "Nobody",
+        "Left out": left_out_in_words(cohort) or "Nobody",
         "Treatment arm": f"{cohort.treatment:,}, with coupon {rules['coupon']!r}{spend}",
         "Control arm": f"{cohort.control:,}, with nothing",
         "Measured over": f"{cohort.horizon:g} hours from {cohort.at}",

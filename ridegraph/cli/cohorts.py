@@ -6,15 +6,22 @@ from typing import Annotated
 from typer import Argument, Context, Option, Typer
 
 from ridegraph.cli.cohort_text import describe_cohort, describe_cohorts, summary
-from ridegraph.cli.options import AsJson, Debug, Out, RunName, WorkspaceDir
+from ridegraph.cli.options import AsJson, Debug, Encoding, Out, RunName, WorkspaceDir
 from ridegraph.cli.terminal import Terminal, terminal
+from ridegraph.errors import InputError
 from ridegraph.results import Cohort
 
 app = Typer(help="Choose and save audiences for coupons.", no_args_is_help=True)
 
 Name = Annotated[str, Argument(metavar="NAME", help="The cohort's name.")]
 At = Annotated[str | None, Option(metavar="TIME", help="When the coupons go out. Default: just after the latest data.")]
-Suppress = Annotated[Path | None, Option(metavar="FILE", help="Passengers never to include.")]
+Suppress = Annotated[Path | None, Option(metavar="FILE", help="Passengers to leave out of this cohort's waves.")]
+AllowOverlap = Annotated[
+    bool, Option("--allow-overlap", help="Let members of open waves into this wave, even those held out there.")
+]
+SendTo = Annotated[
+    Path | None, Option(metavar="FILE", help="Write the list for the mailing tool: the treatment arm alone.")
+]
 DryRun = Annotated[bool, Option("--dry-run", help="Show who would be chosen; save nothing.")]
 
 
@@ -28,7 +35,9 @@ def create(
     ] = None,
     size: Annotated[int | None, Option(metavar="N", help="Take the best N.")] = None,
     budget: Annotated[float | None, Option(metavar="AMOUNT", help="Take as many as this pays for at --cost.")] = None,
-    same_size_as: Annotated[str | None, Option(metavar="COHORT", help="Take as many as another cohort has.")] = None,
+    same_size_as: Annotated[
+        str | None, Option(metavar="COHORT", help="Take as many as another cohort has, to compare the two.")
+    ] = None,
     random: Annotated[bool, Option("--random", help="Choose at random.")] = False,
     near: Annotated[
         list[str] | None, Option(metavar="PLACE", help="Those last seen near LAT,LON, or a POI name or category.")
@@ -40,6 +49,10 @@ def create(
     ids: Annotated[Path | None, Option(metavar="FILE", help="Those whom a file lists.")] = None,
     like: Annotated[Path | None, Option(metavar="FILE", help="Rank by likeness to those whom a file lists.")] = None,
     suppress: Suppress = None,
+    exclude: Annotated[
+        list[str] | None, Option(metavar="COHORT", help="Leave out everyone who has been in this cohort.")
+    ] = None,
+    allow_overlap: AllowOverlap = False,
     lapsed: Annotated[float | None, Option(metavar="DAYS", help="Only those whose last ride is this old.")] = None,
     active: Annotated[float | None, Option(metavar="DAYS", help="Only those who rode within this time.")] = None,
     cap: Annotated[int | None, Option(metavar="N", help="Put nobody in over N cohorts within --cap-days.")] = None,
@@ -54,7 +67,9 @@ def create(
     every: Annotated[int | None, Option(metavar="DAYS", help="Have `retrain` draw a new wave this often.")] = None,
     at: At = None,
     run: RunName = None,
+    encoding: Encoding = None,
     dry_run: DryRun = False,
+    send_to: SendTo = None,
     out: Out = None,
     workspace: WorkspaceDir = None,
     as_json: AsJson = False,
@@ -63,21 +78,25 @@ def create(
     """Choose passengers, hold some out at random, and save the cohort.
 
     They are ranked by intent, unless one of --random, --near, --unhappy, --cypher, --ids or --like is given.
-    Passengers with an open booking are always left out.
+    Those who have opted out, have an open booking or are in an open wave are left out.
     """
     with terminal(workspace, as_json, debug, out) as screen:
-        own = ("name", "out", "workspace", "as_json", "debug")
+        _check_send_to(send_to, out, dry_run=dry_run)
+        own = ("name", "send_to", "out", "workspace", "as_json", "debug")
         options = {key: value for key, value in context.params.items() if key not in own}
-        options["near"] = near or None
-        _show(screen, screen.workspace.create_cohort(name, **options), out, dry_run=dry_run)
+        options |= {"near": near or None, "exclude": exclude or None}
+        _show(screen, screen.workspace.create_cohort(name, **options), send_to, out, dry_run=dry_run)
 
 
 @app.command()
 def refresh(
     name: Name,
     suppress: Suppress = None,
+    allow_overlap: AllowOverlap = False,
     at: At = None,
+    encoding: Encoding = None,
     dry_run: DryRun = False,
+    send_to: SendTo = None,
     out: Out = None,
     workspace: WorkspaceDir = None,
     as_json: AsJson = False,
@@ -85,8 +104,11 @@ def refresh(
 ) -> None:
     """Draw a cohort's next wave, by its saved definition."""
     with terminal(workspace, as_json, debug, out) as screen:
-        cohort = screen.workspace.refresh_cohort(name, suppress=suppress, at=at, dry_run=dry_run)
-        _show(screen, cohort, out, dry_run=dry_run)
+        _check_send_to(send_to, out, dry_run=dry_run)
+        cohort = screen.workspace.refresh_cohort(
+            name, suppress=suppress, at=at, dry_run=dry_run, allow_overlap=allow_overlap, encoding=encoding
+        )
+        _show(screen, cohort, send_to, out, dry_run=dry_run)
 
 
 @app.command()
@@ -108,6 +130,7 @@ def repeat(
 def show(
     name: Name,
     wave: Annotated[int | None, Option(metavar="N", help="Default: the latest.")] = None,
+    send_to: SendTo = None,
     out: Out = None,
     workspace: WorkspaceDir = None,
     as_json: AsJson = False,
@@ -115,7 +138,8 @@ def show(
 ) -> None:
     """Describe a saved cohort, or export it again."""
     with terminal(workspace, as_json, debug, out) as screen:
-        _show(screen, screen.workspace.cohort(name, wave=wave), out)
+        _check_send_to(send_to, out)
+        _show(screen, screen.workspace.cohort(name, wave=wave), send_to, out)
 
 
 @app.command("list")
@@ -134,15 +158,39 @@ def delete(name: Name, workspace: WorkspaceDir = None, as_json: AsJson = False, 
         screen.show({"deleted": name}, f"Deleted cohort {name!r}.")
 
 
-def _show(screen: Terminal, cohort: Cohort, out: Path | None, *, dry_run: bool = False) -> None:
+def _check_send_to(send_to: Path | None, out: Path | None, *, dry_run: bool = False) -> None:
+    """Refuse a list that cannot or must not be written, before any wave is saved."""
+    from ridegraph.export import check_destination
+
+    if send_to is None:
+        return
+    check_destination(send_to)
+    if out and out.resolve() == send_to.resolve():
+        raise InputError(f"--send-to and --out both name {out}, and hold different rows. Give each its own file.")
+    if dry_run:
+        raise InputError(
+            "A dry run saves no control arm, so a coupon sent to its list could not be measured. Leave out --dry-run "
+            "to get the list, or look at both arms with --out."
+        )
+
+
+def _show(screen: Terminal, cohort: Cohort, send_to: Path | None, out: Path | None, *, dry_run: bool = False) -> None:
     from ridegraph.export import write_table
 
     screen.warn(cohort.warnings)
-    lines, written = [describe_cohort(cohort)], {}
+    lines = [describe_cohort(cohort)]
+    written: dict[str, str | int] = {}
+    if send_to:
+        recipients = screen.workspace.recipients(cohort.name, wave=cohort.wave)
+        write_table(recipients, send_to)
+        lines.append(f"Wrote the {len(recipients):,} who get the coupon to {send_to}.")
+        if withheld := cohort.treatment - len(recipients):
+            lines.append(f"{withheld:,} more of the treatment arm have opted out, or are held out of an open wave.")
+        written |= {"send_to": str(send_to), "recipients": len(recipients), "withheld": withheld}
     if out:
         write_table(cohort.members, out)
-        lines.append(f"Wrote both arms to {out}. Send the coupon to the treatment arm only.")
-        written = {"out": str(out), "rows_written": cohort.size}
+        lines.append(f"Wrote both arms to {out}, for analysis. The list for the mailing tool is that of --send-to.")
+        written |= {"out": str(out), "rows_written": cohort.size}
     if dry_run:
         lines.append("This was a dry run: the cohort was not saved.")
     screen.show(summary(cohort) | {"dry_run": dry_run} | written, "\n".join(lines))

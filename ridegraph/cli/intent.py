@@ -10,7 +10,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer, echo
 
 from ridegraph.cli.intent_text import describe_comparison, describe_intent_run
-from ridegraph.cli.options import AsJson, Debug, Device, Out, RunName, WorkspaceDir
+from ridegraph.cli.options import AsJson, Debug, Device, Encoding, Out, RunName, WorkspaceDir
 from ridegraph.cli.terminal import terminal
 from ridegraph.errors import InputError
 
@@ -92,16 +92,26 @@ def watch(
     threshold: Annotated[
         float | None, Option(metavar="P", help="The intent that earns a coupon. Default: that of the top 10%.")
     ] = None,
+    allow_overlap: Annotated[
+        bool, Option("--allow-overlap", help="Give coupons to members of open waves, even those held out there.")
+    ] = False,
+    encoding: Encoding = None,
     run: RunName = None,
     workspace: WorkspaceDir = None,
     as_json: AsJson = False,
     debug: Debug = False,
 ) -> None:
-    """Read map queries as JSON lines, and write a coupon decision for each at once."""
+    """Read map queries as JSON lines, and write a coupon decision for each at once.
+
+    Those who have opted out or are in an open wave get no coupon, and their decision's `withheld` says why.
+    """
     with terminal(workspace, as_json, debug) as screen:
         piped = file is None or str(file) == "-"
         if file and not piped and (file.is_dir() or not file.exists()):
             raise InputError(f"There is no file {file}. Name a file of JSON lines, or pipe them in.")
         with file.open("rb") if file and not piped else nullcontext(sys.stdin.buffer) as lines:
-            for decision in screen.workspace.watch_intent(lines, threshold=threshold, run=run):
+            decisions = screen.workspace.watch_intent(
+                lines, threshold=threshold, run=run, allow_overlap=allow_overlap, encoding=encoding
+            )
+            for decision in decisions:
                 echo(json.dumps(decision))  # flushes

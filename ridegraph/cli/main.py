@@ -19,6 +19,7 @@ from ridegraph.cli import (
     privacy,
     schedule,
     serve,
+    suppress,
 )
 
 app = typer.Typer(
@@ -41,8 +42,14 @@ for commands in (
     doctor.app,
 ):
     app.add_typer(commands)
-for name, group in {"intent": intent.app, "cohort": cohorts.app, "campaign": campaign.app, "neo4j": neo4j.app}.items():
-    app.add_typer(group, name=name)
+for name, group in {
+    "intent": intent,
+    "cohort": cohorts,
+    "suppress": suppress,
+    "campaign": campaign,
+    "neo4j": neo4j,
+}.items():
+    app.add_typer(group.app, name=name)
 
 
 def main() -> None:

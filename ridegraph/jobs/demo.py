@@ -53,7 +53,7 @@ def demo(folder: Folder, progress: Progress, rides: int) -> DemoResult:
         saved = {cohort.name for cohort in listing.cohorts(folder)}  # by an earlier demo
         for name, options in _COHORTS.items():
             if name not in saved:
-                saving.create(folder, progress, name, options | _TRIAL, suppress=None, at=launch, dry_run=False)
+                saving.create(folder, progress, name, options | _TRIAL, saving.WaveRequest(at=launch))
         progress("Loading the last two days", 0, 0)
         load(folder, LoadRequest([later], simulated=True), _quietly)
     campaign = campaign_report(folder, ReportRequest(cohorts=list(_COHORTS), outcomes=["rode"]))

@@ -1,17 +1,21 @@
 """One query event, read as `load --table queries` would read it as a row, but fast enough for a live stream."""
 
+import codecs
 import json
 import re
-from collections.abc import Mapping
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from ridegraph.errors import InputError
+from ridegraph.ingest.decoding import check_encoding
 from ridegraph.ingest.headers import find_layout
 from ridegraph.ingest.rules import ReadingRules
 from ridegraph.ingest.sheet import BLANKS, Sheet
@@ -24,14 +28,31 @@ _ISO = re.compile(r"(199\d|2[01]\d\d)-\d\d-\d\d[ T]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[
 _EPOCH = re.compile(r"([0-9]{10})([0-9]{3})?(\.[0-9]+)?")
 
 
+def whole_lines(events: Iterable[Any]) -> Iterator[Any]:
+    """Pass the events on as they come, unless they are the bytes of a UTF-16 file, whose lines must be split anew."""
+    rest = iter(events)
+    for first in rest:
+        if not (isinstance(first, bytes) and first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))):
+            yield first
+            yield from rest
+            return
+        unfinished = ""
+        for text in codecs.iterdecode(chain([first], rest), "utf-16", errors="replace"):
+            *lines, unfinished = (unfinished + text).split("\n")
+            yield from lines
+        yield unfinished
+
+
 class EventReader:
-    def __init__(self, rules: ReadingRules) -> None:
+    def __init__(self, rules: ReadingRules, encoding: str | None = None) -> None:
+        """`encoding` is that of any line of bytes which is not UTF-8."""
+        self._encodings = ["utf-8-sig", *([check_encoding(encoding)] if encoding else [])]
         self._rules, self.zoned = rules, rules.timezone is not None
         self._fields = lru_cache(maxsize=256)(self._find_fields)
 
     def read(self, event: str | bytes | Mapping[str, Any]) -> dict[str, Any]:
         """Every field of the queries table, None where missing. Raises InputError for an event that is of no use."""
-        given = event if isinstance(event, Mapping) else _parsed(event)
+        given = event if isinstance(event, Mapping) else _parsed(self._decoded(event))
         fields = self._fields(tuple(given))
         cells = {name: _text(fields[name], given[fields[name]]) if name in fields else None for name in _QUERIES.fields}
         for group in _QUERIES.required:
@@ -43,6 +64,14 @@ class EventReader:
         for lat, lon in (("lat", "lon"), ("dest_lat", "dest_lon")):
             row[lat], row[lon] = _point(cells[lat], cells[lon])
         return row
+
+    def _decoded(self, line: str | bytes) -> str:
+        if isinstance(line, str):
+            return line
+        for encoding in self._encodings:
+            with suppress(UnicodeError):
+                return line.decode(encoding)
+        raise InputError("it is not UTF-8. Name its encoding with --encoding, such as cp1252.")
 
     def _find_fields(self, keys: tuple[str, ...]) -> dict[str, str]:
         """The key behind each field, by the spellings and remembered mappings that `load` goes by."""
@@ -69,7 +98,7 @@ class EventReader:
         return time
 
 
-def _parsed(line: str | bytes) -> dict[str, Any]:
+def _parsed(line: str) -> dict[str, Any]:
     try:
         event = json.loads(line, parse_int=str, parse_float=str)  # as text, so that a long id keeps its digits
     except (ValueError, RecursionError):
@@ -83,7 +112,7 @@ def _text(key: str, value: Any) -> str | None:
     if isinstance(value, list | dict | bool):
         raise InputError(f"its {key!r} is neither text nor a number. Give it one value.")
     text = "" if pd.isna(value) else str(value).strip().encode(errors="replace").decode()
-    return None if text in BLANKS else text
+    return None if text in BLANKS else unicodedata.normalize("NFC", text)
 
 
 def _point(lat: str | None, lon: str | None) -> tuple[float, float] | tuple[None, None]:

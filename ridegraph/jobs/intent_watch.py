@@ -7,12 +7,14 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
+from ml.history.strays import last_usual
 from ml.intent.categories import Categories
 from ml.intent.live import LiveScorer
 from ml.intent.model import IntentModel
 from ml.intent.timeline import Timeline
 from ridegraph.errors import InputError, InputWarning
-from ridegraph.jobs.intent_events import EventReader
+from ridegraph.jobs.intent_events import EventReader, whole_lines
+from ridegraph.workspace.coupon_rule import LiveCouponRule
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.intent_data import IntentSources
 from ridegraph.workspace.intent_runs import IntentRun
@@ -22,12 +24,19 @@ Event = str | bytes | Mapping[str, Any]
 
 
 def watch(
-    folder: Folder, events: Iterable[Event], *, threshold: float | None, run_name: str | None
+    folder: Folder,
+    events: Iterable[Event],
+    *,
+    threshold: float | None,
+    run_name: str | None,
+    allow_overlap: bool,
+    encoding: str | None,
 ) -> Iterator[dict[str, Any]]:
-    """The workspace is read now, and the events as the result is iterated."""
+    """The history is read now, and the events as the result is iterated. Opt-outs and waves are followed live."""
     if threshold is not None and not 0 <= threshold <= 1:
         raise InputError(f"--threshold {threshold:g} is not a probability. Give a number from 0 to 1.")
     record = Record(folder, folder.manifest())
+    reader = EventReader(record.manifest.rules, encoding)
     run = IntentRun.find(folder, record.manifest, run_name)
     model = IntentModel.load(run.path)
     vocabulary = model.vocabulary
@@ -39,12 +48,13 @@ def watch(
             stacklevel=3,
         )
     sources = IntentSources(record)
-    stale_from = sources.request_times().max() + run.fresh_for
+    stale_from = last_usual(sources.request_times()) + run.fresh_for
     parts = [Timeline.of(share, vocabulary) for share in sources.shares()]
     pa.default_memory_pool().release_unused()  # stacking them is the peak of memory
     return _decisions(
-        events,
-        EventReader(record.manifest.rules),
+        whole_lines(events),
+        reader,
+        LiveCouponRule(folder, allow_overlap=allow_overlap),
         sources.categories,
         LiveScorer(model, Timeline.stacked(parts)),
         model.fitted.threshold if threshold is None else threshold,
@@ -55,6 +65,7 @@ def watch(
 def _decisions(
     events: Iterable[Event],
     reader: EventReader,
+    rule: LiveCouponRule,
     categories: Categories,
     scorer: LiveScorer,
     threshold: float,
@@ -79,10 +90,11 @@ def _decisions(
             )
         query["category"] = categories.of(query["category"], query["poi_id"], query["text"])
         intent = scorer.after(query)
+        withheld = rule.refusal(query["passenger_id"], query["at"]) if intent >= threshold else ""
         yield {
             "passenger_id": query["passenger_id"],
             "at": query["at"].isoformat() if reader.zoned else query["at"].tz_localize(None).isoformat(),
             "category": query["category"],
             "intent": intent,
-            "coupon": intent >= threshold,
-        }
+            "coupon": intent >= threshold and not withheld,
+        } | ({"withheld": withheld} if withheld else {})

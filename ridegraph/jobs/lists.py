@@ -18,13 +18,14 @@ Ids = str | PathLike[str] | Iterable[str | int]
 """A file that lists passengers, or their ids."""
 
 
-def read_ids(given: Ids, flag: str) -> pd.Index:
+def read_ids(given: Ids, flag: str, encoding: str | None = None) -> pd.Index:
     """Each id once. A file has a passenger column, or is one column with no header."""
     if isinstance(given, pd.DataFrame):
         raise InputError(f"{flag} takes ids, not a table. Give its passenger_id column.")
     if not isinstance(given, str | PathLike):
-        return pd.Index(without_float_tail(pd.Series(list(given), dtype="str")).dropna().unique())
-    sheet = read_whole(Path(given))
+        ids = pd.Series(list(given), dtype="str").str.strip().str.normalize("NFC")  # as a load would store them
+        return pd.Index(without_float_tail(ids[ids != ""]).dropna().unique())
+    sheet = read_whole(Path(given), encoding, may_be_empty=True)  # a lone id looks like a header with no rows
     ids = passenger_column(sheet)
     if ids is None and len(sheet.headers) > 1:
         raise InputError(f"{sheet.path}, given to {flag}, has no passenger_id column. Give its ids that header.")
@@ -33,9 +34,9 @@ def read_ids(given: Ids, flag: str) -> pd.Index:
     return pd.Index(ids.dropna().unique())
 
 
-def read_whole(path: Path) -> Sheet:
+def read_whole(path: Path, encoding: str | None, *, may_be_empty: bool = False) -> Sheet:
     """A sheet with no row set aside, as a missing row would silently change who is counted."""
-    sheet = read_sheet(path)
+    sheet = read_sheet(path, may_be_empty=may_be_empty, encoding=encoding)
     if sheet.ragged:
         raise InputError(
             f"{path}, row {min(sheet.ragged)}: it does not have the header's {len(sheet.headers)} cells. Correct it, "

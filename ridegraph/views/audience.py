@@ -1,5 +1,6 @@
 """Who could be sent a coupon, what they are like, and what saved cohorts did."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,19 @@ import pandas as pd
 from ml.cohorts.design import control_size, detectable_lift, size_for_budget
 from ridegraph.errors import InputError
 from ridegraph.ingest.sheet import among
+from ridegraph.jobs.campaign.verdicts import size_needed_in_words, verdict_in_words
+from ridegraph.jobs.cohorts.overlap import overlap_warnings
+from ridegraph.jobs.cohorts.reasons import left_out_in_words
 from ridegraph.results import CampaignReport, Cohort
 from ridegraph.views.background import aside
 from ridegraph.views.contrast import contrast
 from ridegraph.views.embeddings import layout
 from ridegraph.views.snapshot import Snapshot, kept
+from ridegraph.workspace.cohorts import SavedCohorts, Wave
+from ridegraph.workspace.coupon_rule import CouponRule
+from ridegraph.workspace.now import data_now
 
-__all__ = ["size_for_budget"]
+__all__ = ["left_out_in_words", "size_for_budget", "size_needed_in_words", "verdict_in_words"]
 _SHARES = np.linspace(0, 1, 201)
 
 
@@ -26,8 +33,24 @@ def candidates(snapshot: Snapshot, **filters: Any) -> Cohort:
         return aside(snapshot.workspace.create_cohort, name, top=1, dry_run=True, **filters)
     except InputError as error:
         if name in str(error):
-            raise InputError("Nobody qualifies. Loosen the choices under Leave some out.") from error
+            raise InputError(
+                "Nobody qualifies. Loosen the choices under Leave some out, or tick Allow overlap there."
+            ) from error
         raise
+
+
+def warnings(snapshot: Snapshot, everyone: Cohort, members: pd.Series) -> list[str]:
+    """Return the warnings of `candidates`, with any overlap counted among the audience and not among everyone."""
+    saved, waves = _open_waves(snapshot)
+    of_everyone = overlap_warnings(saved, waves, everyone.members["passenger_id"])
+    others = [warning for warning in everyone.warnings if warning not in of_everyone]
+    return others + overlap_warnings(saved, waves, members)
+
+
+@kept
+def _open_waves(snapshot: Snapshot) -> tuple[SavedCohorts, list[Wave]]:
+    saved = SavedCohorts.read(snapshot.record)
+    return saved, list(filter(CouponRule(snapshot.record, saved).is_open, saved.waves))
 
 
 def trial(scores: pd.Series, holdout: float) -> tuple[int, float | None]:
@@ -65,7 +88,7 @@ def profile(snapshot: Snapshot, members: pd.Series, everyone: pd.Series) -> pd.D
 @kept
 def _habits(snapshot: Snapshot) -> pd.DataFrame:
     rows = snapshot.requests
-    age = (rows["start_at"].max() - rows["start_at"]) / pd.Timedelta(days=1)
+    age = ((data_now(snapshot.record).tz_localize(None) - rows["start_at"]) / pd.Timedelta(days=1)).clip(lower=0)
     rows = rows[["passenger_id", "fare", "rating", "start_hour"]].assign(age=age, lately=age < 7)
     habits = rows.groupby("passenger_id").agg(
         requests=("age", "size"),
@@ -86,7 +109,9 @@ def _habits(snapshot: Snapshot) -> pd.DataFrame:
 
 @kept
 def results(snapshot: Snapshot, name: str) -> CampaignReport | str:
-    """Or why there are none yet."""
+    """Report on a cohort's finished waves, or else on the figures so far. Text says why there is no report yet."""
+    with suppress(InputError):
+        return aside(snapshot.workspace.campaign_report, cohort=name, finished=True)
     try:
         return aside(snapshot.workspace.campaign_report, cohort=name)
     except InputError as error:

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from graph import cypher_files
+from ridegraph.errors import InputError
 from ridegraph.jobs.query import named_queries
 from ridegraph.results import QueryResult
 from ridegraph.views.snapshot import Snapshot, kept
@@ -54,6 +55,16 @@ def passenger_columns(result: QueryResult) -> dict[str, list[str]]:
         if ids := list(dict.fromkeys(identity for kind, identity in nodes if kind == "passenger")):
             found[column] = ids
     return found
+
+
+def check_whole(result: QueryResult) -> None:
+    """Refuse to make a cohort of a result that was cut short, since it would silently lack passengers."""
+    if result.truncated:
+        raise InputError(
+            f"Only the first {len(result.rows):,} rows were read, so this result cannot be saved as a cohort. Narrow "
+            "the query, or return each passenger once, with RETURN DISTINCT p.id AS passenger. `ridegraph cohort "
+            "create NAME --cypher QUERY` saves a longer result whole."
+        )
 
 
 def _nodes(column: str, value: Any) -> list[tuple[str, str]]:

@@ -11,6 +11,7 @@ from typing import Any
 
 from ridegraph.api import Workspace
 from ridegraph.errors import RideGraphError
+from ridegraph.jobs.cohorts.reasons import left_out_in_words
 from ridegraph.results import Cohort, Comparison, LoadReport, TrainResult
 from ridegraph.views.background import Job
 
@@ -32,7 +33,9 @@ def main() -> None:
             due = time.monotonic() + _SECONDS_BETWEEN_REPORTS
 
     def shown(text: object) -> str:
-        return str(text).replace(f"{folder / 'upload'}/", "")
+        return (
+            str(text).replace(f"{folder / 'upload'}/", "").replace("with --allow-overlap", "by ticking Allow overlap")
+        )
 
     try:
         for method, options in request["steps"]:
@@ -69,6 +72,7 @@ def _outcome(result: Any) -> str:
         case _:
             return (
                 f"Saved cohort {result.name}: {result.treatment:,} get the coupon and {result.control:,} are held out."
+                + (f" Left out: {left_out_in_words(result)}." if result.left_out else "")
             )
 
 

@@ -35,6 +35,7 @@ class Wave(BaseModel):
     left_out: dict[str, int]  # candidates, by reason
     expected_rate: float | None
     created_at: datetime
+    allow_overlap: bool = False  # whether it was let take members of other running waves
 
     def __str__(self) -> str:
         return f"cohort {self.name!r}" if self.number == 1 else f"wave {self.number} of cohort {self.name!r}"
@@ -50,6 +51,10 @@ class Wave(BaseModel):
     @property
     def end(self) -> pd.Timestamp:
         return self.at + pd.Timedelta(hours=self.horizon)
+
+    def overlaps(self, start: pd.Timestamp, end: pd.Timestamp) -> bool:
+        """Return whether any of its hours lie between these two times."""
+        return self.at < end and start < self.end
 
 
 @dataclass(frozen=True)

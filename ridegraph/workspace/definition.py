@@ -33,6 +33,7 @@ class Definition(BaseModel):
     budget: PositiveFloat | None = None
     same_size_as: str | None = None
 
+    exclude: list[str] = []  # cohorts whose members, of every wave and both arms, are left out
     lapsed: float | None = Field(default=None, gt=0, le=_DAYS)
     active: float | None = Field(default=None, gt=0, le=_DAYS)
     cap: PositiveInt | None = None
@@ -52,7 +53,7 @@ class Definition(BaseModel):
         if len(sources := [key for key in _SOURCES if key in given]) > 1:
             raise InputError(f"{_flags(sources)} each choose the passengers. Give one.")
         fields = {key: value for key, value in given.items() if key not in ("random", "unhappy", "ids", "like")}
-        fields |= {"near": [given["near"]]} if isinstance(given.get("near"), str) else {}
+        fields |= {key: [given[key]] for key in ("near", "exclude") if isinstance(given.get(key), str)}
         try:
             definition = cls(**{"seed": zlib.crc32(name.encode())} | fields | {"source": (*sources, "intent")[0]})
         except ValidationError as error:

@@ -152,7 +152,7 @@ def test_lasso_passengers_and_export_the_cohort(page, served):
     drawn(page).get_by_label("Cohort name").fill("left half")
     press(page, "Save as a cohort")
     expect(page.get_by_text("Saved cohort left half")).to_be_visible()
-    exported = downloaded(page, "Export the cohort")
+    exported = downloaded(page, "Both arms, for analysis")
     cohort = workspace.cohort("left half")
     assert cohort.size + sum(cohort.left_out.values()) == count
     assert exported["passenger_id"].str.removeprefix("'").tolist() == cohort.members["passenger_id"].tolist()
@@ -161,6 +161,12 @@ def test_lasso_passengers_and_export_the_cohort(page, served):
     assert not exported["passenger_id"].str.startswith("=").any()
     across = pd.read_parquet(next(workspace.path.glob("runs/*/layout-passenger.parquet"))).set_index("id")["x"]
     assert (across.drop(cohort.members["passenger_id"]) < across[cohort.members["passenger_id"]].max()).sum() < 10
+
+    treated = cohort.members.query("arm == 'treatment'")["passenger_id"].tolist()
+    workspace.suppress(treated[:1])  # after the page was drawn
+    sent = downloaded(page, "Export the list to send")
+    assert list(sent) == ["passenger_id", "coupon"]
+    assert sent["passenger_id"].str.removeprefix("'").tolist() == treated[1:]
 
 
 def test_it_listens_on_loopback_and_answers_to_no_other_name(browser, served):

@@ -1,5 +1,6 @@
 """Pages in the states that the browser tests do not reach, through Streamlit's own test runner."""
 
+import io
 import shutil
 import zipfile
 from pathlib import Path
@@ -12,7 +13,8 @@ from benchmarks.browser import PAGES
 from ridegraph import Workspace
 from ridegraph.views import audience
 from ridegraph.views.snapshot import Snapshot
-from tests.samples import quick_workspace, random_rides, save
+from tests.intent.record import without_graph
+from tests.samples import quick_workspace, random_rides, save, write
 
 
 @pytest.fixture(autouse=True)
@@ -86,6 +88,45 @@ def test_the_slider_shows_the_cohort_that_its_options_would_save(town):
     saved = town.create_cohort("x", budget=30, cost=1, dry_run=True)
     shown = [str(saved.size), f"{saved.members['score'].sum():.0f}", str(saved.control), "30"]
     assert [metric.value for metric in page.metric[:4]] == shown
+
+
+@pytest.fixture
+def busy(town, tmp_path):
+    """The town with an open wave of 80 passengers."""
+    workspace = Workspace(shutil.copytree(town.path, tmp_path / "workspace"))
+    with without_graph():
+        workspace.create_cohort("open", size=80, holdout=0.5)
+    return workspace
+
+
+def test_the_audience_leaves_out_an_open_wave_and_counts_overlap_among_its_members(busy):
+    page = opened("cohorts", Snapshot(busy.path))
+    assert "members are also in" not in words(page)
+    assert "80 in an open wave" in words(page)
+    labelled(page.checkbox, "Allow overlap").check().run()
+    assert int(page.metric[0].value) < 80
+    assert f">{page.metric[0].value} members are also in" in words(page)
+
+
+def test_the_main_download_is_the_treatment_arm_and_other_lists_of_passengers_have_arms(town, monkeypatch):
+    offered = {}
+    monkeypatch.setattr("streamlit.download_button", lambda label, rows, file, *_, **__: offered.update({file: rows()}))
+    words(opened("cohorts", Snapshot(town.path)))
+    tables = [pd.read_csv(io.BytesIO(content)) for content in offered.values()]
+    lists = [(list(rows), len(rows)) for rows in tables if "passenger_id" in rows]
+    assert lists == [(["passenger_id", "coupon"], 30), (["passenger_id", "arm", "coupon", "score"], 60)]
+
+
+def test_a_result_that_was_cut_short_cannot_be_saved_as_a_cohort(town, tmp_path):
+    workspace = Workspace(shutil.copytree(town.path, tmp_path / "workspace"))
+    write(workspace.path, "[query]\nlimit = 5\n", "ridegraph.toml")
+    page = opened("cypher", Snapshot(workspace.path))
+    page.button_group[0].set_value("Your own").run()
+    for limit, is_whole in ((5, True), (6, False)):
+        page.text_area[0].set_value(f"MATCH (p:Passenger) RETURN p.id AS passenger LIMIT {limit}")
+        labelled(page.button, "Run").click().run()
+        assert any(button.label == "Save as a cohort" for button in page.button) == is_whole
+        assert ("cannot be saved as a cohort" in words(page)) != is_whole
 
 
 def test_what_if_follows_a_longer_wait(town):

@@ -52,7 +52,7 @@ def campaign(town, tmp_path_factory):
     workspace = Workspace(shutil.copytree(town.path, folder / "workspace"))
     waves = [
         workspace.create_cohort("forty", ids=FORTY, holdout=0.5, coupon="luxury", cost=3, at=AT),
-        workspace.refresh_cohort("forty", at="2024-06-08"),
+        workspace.refresh_cohort("forty", at="2024-06-08", allow_overlap=True),
     ]
     rides = []
     for wave in waves:
@@ -119,12 +119,12 @@ def test_a_list_needs_no_header_and_unknown_ids_are_reported(town, tmp_path, tex
 
 
 def test_the_cap_counts_both_arms_of_recent_cohorts(campaign):
-    everyone = {"random": True, "top": 1, "at": "2024-06-08 12:00"}
+    everyone = {"random": True, "top": 1, "at": "2024-06-08 12:00", "allow_overlap": True}
     assert not chosen(campaign, cap=1, **everyone) & set(FORTY)
     assert chosen(campaign, cap=2, **everyone) > set(FORTY)
     assert not chosen(campaign, cap=2, cap_days=8, **everyone) & set(FORTY)
     assert "40 members are also in 'forty'" in campaign.create_cohort("x", dry_run=True, **everyone).warnings[0]
-    assert len(chosen(campaign, random=True, same_size_as="forty")) == 40
+    assert len(chosen(campaign, random=True, same_size_as="forty", allow_overlap=True)) == 40
 
 
 @pytest.mark.parametrize(
@@ -206,6 +206,7 @@ def test_an_exported_wave_can_be_kept_out_of_the_next_and_a_cohort_deleted(campa
 def test_the_commands_export_describe_and_list(campaign, tmp_path, cli):
     where = ["--workspace", campaign.path]
     flags = ["--near", "45,10", "--near", "Airport", "--size", 30, "--cost", 2, "--seed", 0, "--at", AT, "--dry-run"]
+    flags.append("--allow-overlap")
     text = cli("cohort", "create", "near", *flags, "--out", tmp_path / "near.csv", *where)
     assert "27, with coupon 'standard', costing 54.00 in all" in text
     assert "13 beyond the size" in text
@@ -241,6 +242,29 @@ def test_a_window_that_the_rides_do_not_cover_is_flagged(campaign):
     assert "only 36.0 of the 48 hours of wave 2" in warning
 
 
+def test_a_wave_that_has_not_finished_gets_no_verdict_and_no_price(campaign):
+    early = campaign.campaign_report(cohort="forty", horizon=36.5, outcome="rides").arms[1]
+    assert (early["lift_low"] > 0, early["cost_per_extra"], early["verdict"]) == (True, None, "too_early")
+    report = campaign.campaign_report(cohort="forty", horizon=36.5, outcome="rides", finished=True)
+    assert (report.waves, report.arms[1]["cost_per_extra"], report.arms[1]["verdict"]) == (1, 3, "raised")
+
+
+def test_a_file_is_not_matched_to_one_of_several_waves_by_guess(campaign, tmp_path):
+    treated = campaign.cohort("forty", wave=1).members.query("arm == 'treatment'")["passenger_id"]
+    clicks, asked = pd.DataFrame({"user_id": treated, "clicked": 1}), {"cohort": "forty", "outcome": "clicked"}
+    with pytest.raises(InputError, match="does not show which it is about"):
+        campaign.campaign_report(save(tmp_path, clicks), **asked)
+    assert campaign.campaign_report(save(tmp_path, clicks), wave=1, **asked).arms[1]["lift"] == 1
+    assert campaign.campaign_report(save(tmp_path, clicks), wave="latest", **asked).arms[1]["lift"] < 1
+    assert campaign.campaign_report(save(tmp_path, clicks.assign(Wave=1)), **asked).arms[1]["lift"] == 1
+
+
+def test_an_earlier_time_leaves_out_listed_passengers_who_had_not_appeared(town):
+    everyone = "MATCH (p:Passenger) RETURN p.id"
+    for source in ({"ids": ["lapsed", "flew"]}, {"cypher": everyone}):
+        assert chosen(town, "2024-04-01", **source) == {"lapsed"}
+
+
 def test_a_file_of_clicks_is_matched_to_the_saved_arms(campaign, tmp_path):
     treated = campaign.cohort("forty", wave=1).members.query("arm == 'treatment'")["passenger_id"].tolist()
     clicks = pd.DataFrame({"user_id": [*treated[:5], treated[0], "flew"], "clicked": 1, "wave": 1})
@@ -251,6 +275,7 @@ def test_a_file_of_clicks_is_matched_to_the_saved_arms(campaign, tmp_path):
     delivered = pd.DataFrame({"user_id": treated, "clicked": [0, 1] * 10, "wave": 1})
     report = campaign.campaign_report(save(tmp_path, delivered), cohort="forty", outcome="clicked", wave="wave")
     assert "'control' has 0 where 10 were planned" in report.warnings[-1]
+    assert report.arms[1]["verdict"] == "off_plan"
 
 
 @without_graph()
@@ -259,7 +284,7 @@ def test_cohorts_are_compared_by_name_and_coupon_once_they_have_rides(campaign, 
     workspace.create_cohort("unsent", ids=FORTY)
     with pytest.raises(InputError, match="No ride has been loaded since cohort 'unsent'"):
         workspace.campaign_report(cohort="unsent")
-    workspace.create_cohort("all", ids=FORTY, holdout=0, coupon="ordinary", at=AT)
+    workspace.create_cohort("all", ids=FORTY, holdout=0, coupon="ordinary", at=AT, allow_overlap=True)
     report = workspace.campaign_report(cohort=["forty", "all", "unsent"], outcome="rode")
     assert [(row["value"], row["rate"], row["lift"]) for row in report.segments if row["arm"] == "treatment"] == [
         ("all", 0.5, None),
@@ -268,4 +293,4 @@ def test_cohorts_are_compared_by_name_and_coupon_once_they_have_rides(campaign, 
         ("ordinary", 0.5, None),
     ]
     assert report.arms[1]["lift"] == 0.5
-    assert ["left out" in report.warnings[0], "no control arm" in report.warnings[1]] == [True, True]
+    assert ["left out" in report.warnings[0], "no control arm" in report.warnings[-1]] == [True, True]

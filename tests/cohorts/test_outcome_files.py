@@ -47,7 +47,7 @@ def test_the_command_answers_in_words_saves_its_figures_and_needs_no_workspace(c
     assert "clicked: '=A' raised it by 10.00 points. 'B' made no clear difference." in text
     saved = pd.read_csv(tmp_path / "out.csv")
     assert list(saved["arm"]) == ["control", "'=A", "B"]
-    assert list(saved["cost_per_extra"][1:]) == pytest.approx([20, 2000])
+    assert list(saved["cost_per_extra"][1:]) == pytest.approx([20, float("nan")], nan_ok=True)
     assert not (tmp_path / "none").exists()
 
 
@@ -103,13 +103,63 @@ def test_repeating_every_row_does_not_narrow_the_interval(report):
     assert "800 rows repeat a passenger" in thrice.warnings[0]
 
 
+def named(arm, size, clicks, prefix=None, **more):
+    return people(arm, size, clicks, passenger_id=[f"{prefix or arm}{i}" for i in range(size)], **more)
+
+
+def test_people_in_two_arms_are_left_out_and_counted(report):
+    both = named("control", 100, 30, "both"), named("sent", 100, 30, "both")
+    result = report(named("control", 100, 10), named("sent", 100, 30), *both)
+    assert [(row["size"], row["rate"]) for row in result.arms] == [(100, 0.1), (100, 0.3)]
+    assert (result.in_two_arms, "100 people in two arms" in result.warnings[0]) == (100, True)
+    with pytest.raises(InputError, match="leaves no arms to compare"):
+        report(*both)
+    by_wave = [part.assign(wave=wave) for wave, part in enumerate(both)]
+    others = named("sent", 50, 5, wave=0), named("control", 50, 5, wave=1)
+    assert [row["size"] for row in report(*by_wave, *others).arms] == [150, 150]
+
+
+@pytest.mark.parametrize("header", ["passenger_id", "customer"])
+@pytest.mark.parametrize("worth", [1, 12.5])
+def test_rows_that_repeat_an_outcome_make_no_lift(report, header, worth):
+    rows = pd.concat([named("control", 100, 10), named("sent", 100, 10), *[named("sent", 10, 10)] * 4])
+    rows = rows.assign(clicked=rows["clicked"] * worth).rename(columns={"passenger_id": header})
+    assert [(row["size"], row["lift"]) for row in report(rows).arms] == [(100, 0), (100, pytest.approx(0))]
+
+
+def test_a_persons_different_amounts_are_added_up_unless_rows_may_be_copies(report):
+    text = "passenger_id,arm,clicked\na,control,4\nb,sent,5\nb,sent,7\n"
+    assert [row["rate"] for row in report(text).arms] == [4, 12]
+    with pytest.raises(InputError, match="row 5 is the same as an earlier row"):
+        report(text + "b,sent,7\n")
+
+
+def test_an_arm_of_one_row_gets_no_verdict(cli, tmp_path):
+    file = save(tmp_path, pd.concat([people("control", 100, 10), people("sent", 100, 10), people("undefined", 1, 1)]))
+    asked = ["campaign", "report", file, "--outcome", "clicked", "--cost", 1]
+    text, stray = cli(*asked), cli(*asked, "--json")["arms"][-1]
+    assert ("raised" in text, "'undefined' gets no verdict" in text) == (False, True)
+    assert [stray[key] for key in ("lift_low", "p_value", "cost_per_extra")] == [None] * 3
+
+
+def test_an_effect_that_was_not_found_has_no_price_but_a_size_that_would_settle_it(cli, tmp_path):
+    file = save(tmp_path, pd.concat([people("control", 1000, 100), people("sent", 1000, 110)]))
+    asked = ["campaign", "report", file, "--outcome", "clicked", "--cost", 2]
+    text, row = cli(*asked), cli(*asked, "--json")["arms"][1]
+    assert [row[f"cost_per_extra{end}"] for end in ("", "_low", "_high")] == [None] * 3
+    each_arm = proportion.samplesize_proportions_2indep_onetail(0.01, 0.1, power=0.8)
+    assert row["size_needed"] == pytest.approx(2 * each_arm, rel=0.05)
+    assert ("cost" in text, f"about {row['size_needed']:,} people" in text) == (False, True)
+
+
 @pytest.mark.parametrize(
     ("control", "plan", "warned"),
     [(1030, {"control": 0.1}, False), (850, {"control": 0.1}, True), (1000, {"control": 0.5, "sent": 0.5}, True)],
 )
 def test_arm_sizes_are_checked_against_the_plan(report, control, plan, warned):
-    warnings = report(people("control", control, 5), people("sent", 9000, 50), plan=plan).warnings
-    assert ["do not match the plan" in warning for warning in warnings] == [True] * warned
+    result = report(people("control", control, 5), people("sent", 9000, 500), plan=plan, cost=1)
+    assert ["do not match the plan" in warning for warning in result.warnings] == [True] * warned
+    assert (result.arms[1]["cost_per_extra"] is None) == warned
 
 
 @pytest.mark.parametrize(

@@ -54,6 +54,21 @@ def test_look_alikes_are_nearest_to_the_seeds_and_exclude_them(old):
     assert np.allclose(found, likeness[found.index], atol=1e-5)
 
 
+def test_look_alikes_at_an_earlier_time_had_all_appeared_by_then(trained):
+    first_seen = stored(trained).groupby("passenger_id")["requested_at"].min().sort_values()
+    at = first_seen.iloc[len(first_seen) // 2]
+    cohort = trained.create_cohort("alike", like=first_seen.index[:5], top=1, at=at, dry_run=True)
+    assert (first_seen[cohort.members["passenger_id"]] < at).all()
+    assert cohort.left_out["not_yet_seen"] > 5
+
+
+def test_the_demos_audiences_share_passengers_and_their_arms(demo):
+    likely, baseline = (cohort.members.set_index("passenger_id")["arm"] for cohort in demo[0].cohorts())
+    shared = likely.index.intersection(baseline.index)
+    assert len(shared)
+    assert likely[shared].equals(baseline[shared])
+
+
 def test_the_demo_measures_its_cohorts_on_rides_that_the_model_never_saw(demo):
     workspace, result = demo
     likely, baseline = workspace.cohorts()

@@ -107,6 +107,27 @@ def test_the_holdout_has_its_share_whatever_the_order(size, holdout, seed):
     assert (0 < len(held) < size) == (holdout > 0 and size > 1)
 
 
+def test_arms_kept_from_a_compared_audience_are_unbiased_and_pool_honestly():
+    """The audiences share the half who ride most, whom a careless draw would put in one arm too often."""
+    ids, random = people(300), np.random.default_rng(0)
+    first, second = ids[:200], ids[100:]
+    chance = pd.Series(np.repeat([0.1, 0.5, 0.1], 100), ids)
+    shares, covered = [], []
+    for seed in range(150):
+        earlier = pd.Series(held_out(first, 0.3, seed, 1), first)
+        later = pd.Series(held_out(second, 0.3, seed, 1, earlier), second)
+        assert later.sum() == 60
+        assert later[:100].equals(earlier[100:])
+        shares.append([later[:100].mean(), later[100:].mean()])
+        held, luck = pd.concat([earlier, later]), pd.Series(random.random(300), ids)
+        rode = luck[held.index].to_numpy() < chance[held.index].to_numpy() + 0.05 * ~held.to_numpy()
+        units = arm(rode, np.repeat([1, 2], 200), held.index)
+        lift = measure_lift(units[~held.to_numpy()], units[held.to_numpy()], binary=True)
+        covered.append(lift.low <= 0.05 <= lift.high)
+    assert np.mean(shares, axis=0) == pytest.approx([0.3, 0.3], abs=0.01)
+    assert np.mean(covered) >= 0.92
+
+
 def test_seeds_waves_and_the_choice_of_members_are_independent():
     ids = people(10_000)
     draws = [held_out(ids, 0.5, seed, wave) for seed, wave in ((1, 1), (1, 2), (2, 1))]

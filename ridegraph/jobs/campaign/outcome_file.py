@@ -11,29 +11,55 @@ from ridegraph.errors import InputError
 from ridegraph.ingest.files import Sheet
 from ridegraph.ingest.numbers import parse_numbers
 from ridegraph.ingest.rules import plain_name
+from ridegraph.jobs.campaign.repeats import outcomes_by_person
 from ridegraph.jobs.campaign.request import ReportRequest
 from ridegraph.jobs.lists import as_labels, column, passenger_column
 
 _ANSWERS = dict.fromkeys(["true", "t", "yes", "y"], 1.0) | dict.fromkeys(["false", "f", "no", "n"], 0.0)
 _NOTHING = ("", "none", "null", "na", "n/a")  # which a sheet holds as empty cells
 _MOST_ARMS = 50
+_MOST_KINDS = 50  # different values in a column that describes people, as `client` may, and does not name them
 
 
 def file_trial(sheet: Sheet, request: ReportRequest, warnings: list[str]) -> Trial:
+    """Return one unit for each person and wave. A row that names nobody is a person of its own."""
     arms, control = _arms(sheet, request)
-    waves = filled(sheet, column(sheet, request.wave, "--wave")) if request.wave else 0
-    units = pd.DataFrame({"arm": arms, "wave": waves, "person": _people(sheet), "cost": math.nan})
+    waves = filled(sheet, column(sheet, request.wave, "--wave")) if request.wave else wave_column(sheet)
+    if not request.wave and waves is not None and waves[arms == control].nunique() < 2:
+        waves = None  # One control group serves all the waves.
+    rows = pd.DataFrame({"arm": arms, "wave": 0 if waves is None else waves, "person": _people(sheet)})
     outcomes = read_outcomes(sheet, request.outcomes, warnings)
     segments = {cells.name: _segment(cells) for cells in (column(sheet, name, "--by") for name in request.by)}
-    if request.plan:
-        counted = arms[outcomes.iloc[:, 0].notna()]
-        warnings += plan_warnings(counted, _shares(request.plan, list(arms.unique())))
-    if repeats := units.dropna(subset="person").duplicated(["wave", "person"]).sum():
-        warnings.append(
-            f"{sheet.path}: {repeats:,} rows repeat a passenger. Each row counts, and the intervals allow for the "
-            "repeats. If they belong to different waves, name that column with --wave."
-        )
-    return Trial(units, control, outcomes, pd.DataFrame(segments))
+
+    unit = _first_rows(rows)
+    is_torn = unit.isin(unit[arms != unit.map(arms)])
+    if in_two_arms := unit[is_torn].nunique():
+        problem = f"{sheet.path} puts {in_two_arms:,} people in two arms, as at row {is_torn.idxmax()}"
+        remedy = "If its rows belong to different waves, name that column with --wave."
+        if arms[~is_torn].nunique() < 2 or control not in arms[~is_torn].unique():
+            raise InputError(f"{problem}, which leaves no arms to compare. {remedy}")
+        warnings.append(f"{problem}. They were left out. {remedy}")
+    outcomes = outcomes_by_person(sheet, outcomes[~is_torn], unit[~is_torn], warnings)
+    units = rows.loc[outcomes.index].assign(cost=math.nan, finished=True)
+
+    counted = units.loc[outcomes.iloc[:, 0].notna(), "arm"]
+    off_plan = plan_warnings(counted, _shares(request.plan, list(arms.unique()))) if request.plan else []
+    warnings += off_plan
+    by_unit = pd.DataFrame(segments, rows.index).groupby(unit).first().loc[units.index]
+    return Trial(units, control, outcomes, by_unit, bool(off_plan), in_two_arms)
+
+
+def wave_column(sheet: Sheet) -> pd.Series | None:
+    """Return the column that is headed `wave`, if there is one and every row fills it. It needs no --wave."""
+    found = [sheet.cells[i].rename(name) for i, name in enumerate(sheet.headers) if plain_name(name) == "wave"]
+    return as_labels(found[0]) if len(found) == 1 and found[0].notna().all() else None
+
+
+def _first_rows(rows: pd.DataFrame) -> pd.Series:
+    """Return, for each row, the number of the first row of the same person and wave."""
+    numbers, named = rows.index.to_series(), rows.dropna(subset="person")
+    first = numbers[named.index].groupby([named["wave"], named["person"]]).transform("min")
+    return first.reindex(rows.index).fillna(numbers).astype("int64").rename(None)
 
 
 def read_outcomes(sheet: Sheet, names: Sequence[str], warnings: list[str]) -> pd.DataFrame:
@@ -79,14 +105,16 @@ def plan_warnings(arms: pd.Series, shares: Mapping[str, float]) -> list[str]:
     )
     return [
         f"The arm sizes do not match the plan: {found}. Chance does not explain that, so people were probably lost "
-        "from one arm, and the lifts may be biased. Find out why before you use them."
+        "from one arm, and the lifts may be biased. There is no verdict until the missing rows are added."
     ]
 
 
 def _people(sheet: Sheet) -> pd.Series | None:
     """Nobody asked for this column, so it must be beyond doubt: `id` may be the campaign's, and `client` an app."""
     ids = passenger_column(sheet)
-    return ids if ids is not None and re.search(r".id$", plain_name(str(ids.name))) else None
+    if ids is None:
+        return None
+    return ids if re.search(r".id$", plain_name(str(ids.name))) or ids.nunique() > _MOST_KINDS else None
 
 
 def _arms(sheet: Sheet, request: ReportRequest) -> tuple[pd.Series, str]:

@@ -14,7 +14,7 @@ from ridegraph.workspace.record import Record
 
 def campaign_report(folder: Folder, request: ReportRequest) -> CampaignReport:
     """A file that holds its own arms needs no workspace."""
-    sheet = read_whole(request.file) if request.file else None
+    sheet = read_whole(request.file, request.encoding) if request.file else None
     warnings = list(sheet.warnings) if sheet else []
     if sheet and not request.cohorts:
         trial, simulated = file_trial(sheet, request, warnings), False
@@ -32,6 +32,7 @@ def campaign_report(folder: Folder, request: ReportRequest) -> CampaignReport:
         waves=trial.units["wave"].nunique(),
         simulated=simulated,
         warnings=warnings + _cautions(trial),
+        in_two_arms=trial.in_two_arms,
     )
 
 

@@ -21,6 +21,8 @@ class ReportRequest:
     cost: float | None = None
     cost_per_use: float | None = None
     horizon: float | None = None
+    finished: bool = False  # whether to leave out the waves whose hours the stored rides do not cover yet
+    encoding: str | None = None
 
     def __post_init__(self) -> None:
         if self.file is None and not self.cohorts:
@@ -33,6 +35,8 @@ class ReportRequest:
             raise InputError("A file of outcomes is matched to one cohort. Give one --cohort.")
         if self.file and self.horizon is not None:
             raise InputError("--horizon limits the stored rides that count, and a FILE replaces them. Leave it out.")
+        if self.file and self.finished:
+            raise InputError("--finished goes by the stored rides, and a FILE replaces them. Leave it out.")
         if self.wave and not self.file:
             raise InputError("--wave names a column of a FILE. For a saved cohort's waves, use --by wave.")
         for flag, amount in {"--cost": self.cost, "--cost-per-use": self.cost_per_use}.items():

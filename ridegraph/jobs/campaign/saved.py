@@ -5,13 +5,15 @@ import pandas as pd
 from ml.cohorts.activity import days_since_ride, outcomes_between
 from ml.cohorts.report import Trial
 from ml.history.asof import profile_at
+from ml.history.strays import last_usual
 from ridegraph.errors import InputError
 from ridegraph.ingest.files import Sheet
 from ridegraph.ingest.tables import FACTOR
-from ridegraph.jobs.campaign.outcome_file import filled, plan_warnings, read_outcomes
+from ridegraph.jobs.campaign.outcome_file import filled, plan_warnings, read_outcomes, wave_column
+from ridegraph.jobs.campaign.repeats import outcomes_by_person
 from ridegraph.jobs.campaign.request import ReportRequest
 from ridegraph.jobs.lists import column, passenger_column
-from ridegraph.workspace.cohorts import CONTROL, SavedCohorts, Wave
+from ridegraph.workspace.cohorts import CONTROL, TREATMENT, SavedCohorts, Wave
 from ridegraph.workspace.intent_data import IntentSources
 from ridegraph.workspace.record import Record
 from ridegraph.workspace.traffic import passenger_requests
@@ -25,19 +27,24 @@ def saved_trial(record: Record, sheet: Sheet | None, request: ReportRequest, war
     if sheet is None:
         names = _outcome_names(request, requests)
         waves = [wave.model_copy(update={"horizon": request.horizon or wave.horizon}) for wave in waves]
-        begun = _begun(waves, requests["at"].max(), warnings)
-        members = _members(saved, begun, requests)
+        latest = last_usual(requests["at"])  # Map queries may run ahead of the rides, and only rides are outcomes.
+        waves = _measurable(waves, latest, warnings, only_finished=request.finished)
+        members = _members(saved, waves, requests)
+        finished, off_plan = members["stratum"].map(dict(enumerate(wave.end <= latest for wave in waves))), []
         outcomes = pd.concat(
-            outcomes_between(requests, ids, begun[stratum].at, begun[stratum].end)
+            outcomes_between(requests, ids, waves[stratum].at, waves[stratum].end)
             for stratum, ids in members.groupby("stratum")["passenger_id"]
         )[names]
     else:
-        listed = _listed(sheet, request, waves, warnings)
-        members = _members(saved, [wave for wave in waves if wave.number in set(listed["wave"])], requests)
-        outcomes = _matched(sheet, listed, members, read_outcomes(sheet, request.outcomes, warnings), warnings)
-    units = members[["arm", "cost"]].assign(wave=members["stratum"], person=members["passenger_id"])
+        listed = _listed(sheet, request, saved, waves)
+        waves = [wave for wave in waves if wave.number in listed["wave"].unique()]
+        members, finished = _members(saved, waves, requests), True
+        given = read_outcomes(sheet, request.outcomes, warnings)
+        outcomes, off_plan = _matched(sheet, listed, members, given, warnings)
+    warnings += off_plan + _crossed_warnings(saved, waves)
+    units = members[["arm", "cost"]].assign(wave=members["stratum"], person=members["passenger_id"], finished=finished)
     varying = [name for name in ("cohort", "coupon") if members[name].nunique() > 1]
-    return Trial(units, CONTROL, outcomes, _segments(record, members, [*varying, *request.by]))
+    return Trial(units, CONTROL, outcomes, _segments(record, members, [*varying, *request.by]), bool(off_plan))
 
 
 def _members(saved: SavedCohorts, waves: list[Wave], requests: pd.DataFrame) -> pd.DataFrame:
@@ -62,67 +69,108 @@ def _outcome_names(request: ReportRequest, requests: pd.DataFrame) -> list[str]:
     return list(request.outcomes) or [name for name in possible if name != "requested"]
 
 
-def _begun(waves: list[Wave], latest: pd.Timestamp, warnings: list[str]) -> list[Wave]:
+def _measurable(waves: list[Wave], latest: pd.Timestamp, warnings: list[str], *, only_finished: bool) -> list[Wave]:
+    """Return the waves that had begun by the latest request, or only those that had finished."""
     begun = [wave for wave in waves if wave.at <= latest]
     if not begun:
         raise InputError(
             f"No ride has been loaded since {waves[0]} began, at {waves[0].local_time}. Load the later rides with "
             "`ridegraph load FILE`, or name a FILE of outcomes."
         )
+    finished = [wave for wave in begun if wave.end <= latest]
+    if only_finished and not finished:
+        raise InputError(f"The rides loaded do not cover all the hours of {begun[0]}. Load the later rides first.")
     for wave in waves:
         covered = (latest - wave.at) / pd.Timedelta(hours=1)
+        told = f"The rides loaded cover only {covered:.1f} of the {wave.horizon:g} hours of {wave}"
         if wave not in begun:
             warnings.append(f"No ride has been loaded since {wave} began, so it was left out.")
-        elif covered < wave.horizon:
-            warnings.append(
-                f"The rides loaded cover only {covered:.1f} of the {wave.horizon:g} hours of {wave}, so its "
-                "figures will change. Stopping as soon as a lift looks real makes false ones likely."
-            )
-    return begun
+        elif wave not in finished and only_finished:
+            warnings.append(f"{told}, so it was left out.")
+        elif wave not in finished:
+            remedy = "Add --finished for one on the other waves." if finished else "Load the later rides first."
+            warnings.append(f"{told}, so its figures will change, and there is no verdict. {remedy}")
+    return finished if only_finished else begun
 
 
-def _listed(sheet: Sheet, request: ReportRequest, waves: list[Wave], warnings: list[str]) -> pd.DataFrame:
+def _listed(sheet: Sheet, request: ReportRequest, saved: SavedCohorts, waves: list[Wave]) -> pd.DataFrame:
     """The `passenger_id` and `wave` of each of the file's rows."""
     ids = passenger_column(sheet)
     if ids is None:
         raise InputError(f"{sheet.path} has no passenger_id column to match it to the cohort by. Add or rename one.")
-    listed = pd.DataFrame({"passenger_id": filled(sheet, ids), "wave": waves[-1].number})
+    listed = pd.DataFrame({"passenger_id": filled(sheet, ids)})
+    numbers = {str(wave.number): wave.number for wave in waves} | {"latest": waves[-1].number}
+    if request.wave in numbers and request.wave not in sheet.headers:
+        return listed.assign(wave=numbers[request.wave])
     if request.wave:
         cells = filled(sheet, column(sheet, request.wave, "--wave"))
-        listed["wave"] = cells.map({str(wave.number): wave.number for wave in waves})
-        if (unknown := listed["wave"].isna()).any():
-            raise InputError(
-                f"{sheet.path}, row {unknown.idxmax()}, column {cells.name!r}: cohort {waves[0].name!r} has no wave "
-                f"{cells[unknown].iloc[0]!r}. `ridegraph cohort list` gives its waves' numbers."
-            )
-    elif len(waves) > 1:
-        warnings.append(f"{sheet.path} was taken to be about {waves[-1]}. For others, name its column with --wave.")
-    return listed
+    elif len(waves) == 1 or (cells := wave_column(sheet)) is None:
+        return listed.assign(wave=_only_fitting_wave(sheet, listed["passenger_id"], saved, waves))
+    if (unknown := ~cells.isin(numbers)).any():
+        raise InputError(
+            f"{sheet.path}, row {unknown.idxmax()}, column {cells.name!r}: cohort {waves[0].name!r} has no wave "
+            f"{cells[unknown].iloc[0]!r}. `ridegraph cohort list` gives its waves' numbers."
+        )
+    return listed.assign(wave=cells.map(numbers))
+
+
+def _only_fitting_wave(sheet: Sheet, ids: pd.Series, saved: SavedCohorts, waves: list[Wave]) -> int:
+    """Return the number of the one wave that holds every member whom the file names. Refuse to choose among several."""
+    named = saved.members(*waves)
+    named = named[named["passenger_id"].isin(ids)]
+    if named.empty:
+        return waves[-1].number  # which is then refused for matching nobody
+    counts = named["wave"].value_counts()
+    fitting = counts.index[counts == named["passenger_id"].nunique()]
+    if len(fitting) != 1:
+        raise InputError(
+            f"Cohort {waves[0].name!r} has {len(waves):,} waves, and {sheet.path} does not show which it is about. "
+            "Give --wave that wave's number, `latest`, or the name of a column of wave numbers."
+        )
+    return int(fitting[0])
 
 
 def _matched(
     sheet: Sheet, listed: pd.DataFrame, members: pd.DataFrame, outcomes: pd.DataFrame, warnings: list[str]
-) -> pd.DataFrame:
-    """Each member's outcomes. One whom the file does not name did nothing, and stays in the arm they were drawn for."""
+) -> tuple[pd.DataFrame, list[str]]:
+    """Return each member's outcomes, and a warning if the file seems to have lost people from one arm.
+
+    A member whom the file does not name did nothing, and stays in the arm that they were drawn for.
+    """
     member = pd.MultiIndex.from_frame(members[list(listed)]).get_indexer(pd.MultiIndex.from_frame(listed))
     inside = member >= 0
     if not inside.any():
         raise InputError(f"No passenger of {sheet.path} is in the cohort. Check --cohort, and the file's ids.")
     if not inside.all():
         warnings.append(f"{sheet.path}: {(~inside).sum():,} rows are of passengers outside the cohort, and are unused.")
-    rows = outcomes[inside].groupby(member[inside])
-    totals = rows.sum(min_count=1)
-    for name, values in outcomes.items():
-        if values.dropna().isin([0, 1]).all():  # a second click does not make a second passenger who clicked
-            totals[name] = totals[name].clip(upper=1)
+    totals = outcomes_by_person(sheet, outcomes[inside], pd.Series(member, outcomes.index)[inside], warnings)
     if absent := members["arm"].drop(totals.index).value_counts().to_dict():
         counts = " and ".join(f"{count:,} of the {arm} arm" for arm, count in absent.items())
         warnings.append(f"{sheet.path} does not name {counts}. Their outcomes count as 0.")
+    off_plan = []
     if (outcomes.iloc[:, 0] == 0).any():  # so it lists participants, and not only those who responded
-        warnings += plan_warnings(
-            members.loc[totals.index, "arm"], members["arm"].value_counts(normalize=True).to_dict()
-        )
-    return totals.reindex(members.index, fill_value=0.0)
+        shares = members["arm"].value_counts(normalize=True).to_dict()
+        off_plan = plan_warnings(members.loc[totals.index, "arm"], shares)
+    return totals.reindex(members.index, fill_value=0.0), off_plan
+
+
+def _crossed_warnings(saved: SavedCohorts, waves: list[Wave]) -> list[str]:
+    """Count the controls to whom another wave gave a coupon in the same hours, as --allow-overlap lets it.
+
+    They stay in: that wave drew from both arms alike, so leaving them out of one would bias the lift.
+    """
+    told = []
+    for wave in waves:
+        others = [other for other in saved.waves if (other.name, other.number) != (wave.name, wave.number)]
+        theirs = saved.members(*(other for other in others if other.overlaps(wave.at, wave.end)))
+        ours = saved.members(wave)
+        treated = theirs.loc[theirs["arm"] == TREATMENT, "passenger_id"]
+        if crossed := ours.loc[ours["arm"] == CONTROL, "passenger_id"].isin(treated).sum():
+            told.append(
+                f"{crossed:,} controls of {wave} got another wave's coupon in the same hours, so its lift is what its "
+                "own coupon added to that one."
+            )
+    return told
 
 
 def _segments(record: Record, members: pd.DataFrame, names: list[str]) -> pd.DataFrame:

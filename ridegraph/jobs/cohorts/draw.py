@@ -8,21 +8,24 @@ import pandas as pd
 from ml.cohorts.activity import days_since_ride, expected_ride_rate, open_bookings
 from ml.cohorts.design import held_out, lots, size_for_budget
 from ridegraph.errors import InputError
+from ridegraph.jobs.cohorts.overlap import Overlap
 from ridegraph.jobs.cohorts.sources import Drawing, candidates
 from ridegraph.workspace.cohorts import CONTROL, TREATMENT, Wave
+from ridegraph.workspace.coupon_rule import FORGOTTEN, OPEN_WAVE, OPTED_OUT
 
 _HORIZON = 36.0
+_TIMELESS_SOURCES = ("like", "ids", "cypher")  # which may name passengers who appeared after the wave's time
 
 
 def draw(drawing: Drawing, number: int) -> tuple[Wave, pd.DataFrame]:
     """The wave, and its members' `passenger_id`, `arm` and `score`, best first."""
     definition, found = drawing.definition, candidates(drawing)
-    chosen, left_out = _choose(drawing, found.scores, number)
-    if chosen.empty:
-        reasons = ", ".join(f"{reason.replace('_', ' ')}: {count:,}" for reason, count in left_out.items())
-        why = f"Every candidate was left out ({reasons})" if reasons else "It has no candidates"
-        raise InputError(f"Cohort {drawing.name!r} would be empty. {why}. Loosen its options, or check --at.")
     horizon = definition.horizon or found.horizon or _HORIZON
+    overlap = Overlap.of(drawing, drawing.at + pd.Timedelta(hours=horizon))
+    chosen, left_out = _choose(drawing, found.scores, number, overlap)
+    if chosen.empty:
+        raise _empty(drawing, left_out)
+    overlap.check_not_chosen_by_arm(drawing, chosen.index)
     if horizon == found.horizon:
         expected = chosen.mean()
     else:
@@ -37,16 +40,32 @@ def draw(drawing: Drawing, number: int) -> tuple[Wave, pd.DataFrame]:
         left_out=left_out,
         expected_rate=expected,
         created_at=datetime.now(UTC),
+        allow_overlap=drawing.allow_overlap,
     )
-    _warn_of_overlap(drawing, wave, chosen.index)
-    arms = np.where(held_out(chosen.index, definition.holdout, definition.seed, number), CONTROL, TREATMENT)
-    return wave, pd.DataFrame({"passenger_id": chosen.index, "arm": arms, "score": chosen.to_numpy()})
+    held = held_out(chosen.index, definition.holdout, definition.seed, number, overlap.arms == CONTROL)
+    members = pd.DataFrame(
+        {"passenger_id": chosen.index, "arm": np.where(held, CONTROL, TREATMENT), "score": chosen.to_numpy()}
+    )
+    drawing.warnings.extend(overlap.warnings(drawing, members))
+    return wave, members
 
 
-def _choose(drawing: Drawing, scores: pd.Series, number: int) -> tuple[pd.Series, dict[str, int]]:
+def _empty(drawing: Drawing, left_out: dict[str, int]) -> InputError:
+    reasons = ", ".join(f"{reason.replace('_', ' ')}: {count:,}" for reason, count in left_out.items())
+    why = f"Every candidate was left out ({reasons})" if reasons else "It has no candidates"
+    remedy = "Loosen its options, or check --at."
+    if OPEN_WAVE in left_out:
+        remedy = (
+            "A wave is open until the loaded data passes the end of its hours. Load newer rides, or let its members "
+            "in with --allow-overlap."
+        )
+    return InputError(f"Cohort {drawing.name!r} would be empty. {why}. {remedy}")
+
+
+def _choose(drawing: Drawing, scores: pd.Series, number: int, overlap: Overlap) -> tuple[pd.Series, dict[str, int]]:
     """The members' scores, and how many candidates were left out for each reason. Chance settles ties."""
     definition, left_out = drawing.definition, {}
-    for reason, barred in _barred(drawing, scores.index).items():
+    for reason, barred in _barred(drawing, scores.index, overlap).items():
         kept = scores[~scores.index.isin(barred)]
         scores, left_out[reason] = kept, len(scores) - len(kept)
     size = _size(drawing, len(scores))
@@ -61,11 +80,16 @@ def _choose(drawing: Drawing, scores: pd.Series, number: int) -> tuple[pd.Series
     return chosen, {reason: count for reason, count in left_out.items() if count}
 
 
-def _barred(drawing: Drawing, ids: pd.Index) -> dict[str, pd.Index]:
-    """By reason. A candidate is counted under the first that applies."""
+def _barred(drawing: Drawing, ids: pd.Index, overlap: Overlap) -> dict[str, pd.Index]:
+    """Return who is left out, by reason. A candidate is counted under the first that applies."""
     definition, saved = drawing.definition, drawing.saved
-    barred = {
+    refusals = drawing.rule.refusals(ids, [] if drawing.allow_overlap else overlap.others)
+    barred = {reason: ids[refusals == reason] for reason in (OPTED_OUT, FORGOTTEN)}
+    if definition.source in _TIMELESS_SOURCES and drawing.at < drawing.rule.now:
+        barred["not_yet_seen"] = ids[~ids.isin(drawing.seen_by_then)]
+    barred |= {
         "suppressed": saved.listed(drawing.name, "suppress"),
+        "excluded": pd.Index(saved.members(*_excluded_waves(drawing))["passenger_id"]),
         "open_booking": open_bookings(drawing.requests, drawing.at),
     }
     if definition.lapsed or definition.active:
@@ -79,7 +103,15 @@ def _barred(drawing: Drawing, ids: pd.Index) -> dict[str, pd.Index]:
         recent = [wave for wave in saved.waves if abs(wave.at - drawing.at) < pd.Timedelta(days=definition.cap_days)]
         times = saved.members(*recent)["passenger_id"].value_counts()
         barred["capped"] = times.index[times >= definition.cap]
+    barred[OPEN_WAVE] = ids[(refusals == OPEN_WAVE) | (ids.isin(overlap.in_both_arms) & (not drawing.allow_overlap))]
     return barred
+
+
+def _excluded_waves(drawing: Drawing) -> list[Wave]:
+    """A cohort may exclude itself, even before its first wave, so that nobody is in two of its waves."""
+    names = drawing.definition.exclude
+    own = [wave for wave in drawing.saved.waves if wave.name == drawing.name and wave.name in names]
+    return own + [wave for name in names if name != drawing.name for wave in drawing.saved.waves_of(name)]
 
 
 def _size(drawing: Drawing, eligible: int) -> int | None:
@@ -92,16 +124,3 @@ def _size(drawing: Drawing, eligible: int) -> int | None:
     if definition.same_size_as is not None:
         return len(drawing.saved.members(drawing.saved.waves_of(definition.same_size_as)[-1]))
     return definition.size
-
-
-def _warn_of_overlap(drawing: Drawing, wave: Wave, ids: pd.Index) -> None:
-    others = drawing.saved.members(
-        *(other for other in drawing.saved.waves if other.at < wave.end and wave.at < other.end)
-    )
-    shared = others[others["passenger_id"].isin(ids)]
-    if len(shared):
-        count, names = shared["passenger_id"].nunique(), ", ".join(map(repr, shared["cohort"].unique()))
-        drawing.warnings.append(
-            f"{count:,} members are also in {names} during these hours, and may get two coupons. A cohort created "
-            "with --cap 1 leaves such passengers out."
-        )

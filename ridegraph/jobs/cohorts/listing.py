@@ -8,31 +8,51 @@ from ml.cohorts.design import detectable_lift
 from ridegraph.errors import InputError
 from ridegraph.results import Cohort
 from ridegraph.workspace.cohorts import TREATMENT, SavedCohorts, Wave
+from ridegraph.workspace.coupon_rule import CouponRule
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.manifest import Manifest
 from ridegraph.workspace.record import Record
 
 
 def cohorts(folder: Folder) -> list[Cohort]:
-    manifest = folder.manifest()
-    saved = SavedCohorts.read(Record(folder, manifest))
-    return [described(wave, saved.members(wave), manifest) for wave in saved.waves]
+    manifest, saved, rule = _read(folder)
+    return [described(wave, saved.members(wave), rule, manifest) for wave in saved.waves]
 
 
 def cohort(folder: Folder, name: str, number: int | None) -> Cohort:
-    manifest = folder.manifest()
-    saved = SavedCohorts.read(Record(folder, manifest))
+    manifest, saved, rule = _read(folder)
+    wave = _find_wave(saved, name, number)
+    return described(wave, saved.members(wave), rule, manifest)
+
+
+def recipients(folder: Folder, name: str, number: int | None) -> pd.DataFrame:
+    """Return the list for the mailing tool: the `passenger_id` and `coupon` of those who may be sent it today."""
+    _, saved, rule = _read(folder)
+    wave = _find_wave(saved, name, number)
+    return rule.recipients(wave).to_frame().assign(coupon=wave.definition.coupon).reset_index(drop=True)
+
+
+def _read(folder: Folder) -> tuple[Manifest, SavedCohorts, CouponRule]:
+    record = Record(folder, folder.manifest())
+    saved = SavedCohorts.read(record)
+    return record.manifest, saved, CouponRule(record, saved)
+
+
+def _find_wave(saved: SavedCohorts, name: str, number: int | None) -> Wave:
     waves = {wave.number: wave for wave in saved.waves_of(name)}
     if number is not None and number not in waves:
         raise InputError(f"Cohort {name!r} has no wave {number}. Its last is --wave {max(waves)}.")
-    wave = waves[number or max(waves)]
-    return described(wave, saved.members(wave), manifest)
+    return waves[number or max(waves)]
 
 
-def described(wave: Wave, members: pd.DataFrame, manifest: Manifest, warnings: Sequence[str] = ()) -> Cohort:
+def described(
+    wave: Wave, members: pd.DataFrame, rule: CouponRule, manifest: Manifest, warnings: Sequence[str] = ()
+) -> Cohort:
+    """Describe a wave. Its controls have no coupon, nor have those who opted out later, who stay in their arm."""
     treated = members["arm"] == TREATMENT
     treatment, control = int(treated.sum()), int((~treated).sum())
-    coupon = pd.Series(wave.definition.coupon, members.index).where(treated)  # none to send to the control by mistake
+    is_allowed = rule.refusals(pd.Index(members["passenger_id"])) == ""
+    coupon = pd.Series(wave.definition.coupon, members.index).where(treated & is_allowed)
     return Cohort(
         name=wave.name,
         wave=wave.number,

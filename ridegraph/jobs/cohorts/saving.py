@@ -1,7 +1,7 @@
 """Creating, refreshing and deleting cohorts, in the record and the graph at once."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, TypeVar
 
@@ -18,6 +18,7 @@ from ridegraph.results import Cohort, Progress
 from ridegraph.workspace.cohorts import SavedCohorts
 from ridegraph.workspace.definition import Definition
 from ridegraph.workspace.folder import Change, Folder
+from ridegraph.workspace.forgotten import Forgotten
 from ridegraph.workspace.now import data_now
 from ridegraph.workspace.record import Record
 from ridegraph.workspace.settings import overridden
@@ -30,22 +31,24 @@ _LONGEST_NAME = 100
 _FAR = pd.Timedelta(days=14)
 
 
-def create(
-    folder: Folder,
-    progress: Progress,
-    name: str,
-    options: Mapping[str, Any],
-    *,
-    suppress: Ids | None,
-    at: str | datetime | None,
-    dry_run: bool,
-) -> Cohort:
+@dataclass(frozen=True)
+class WaveRequest:
+    """What is asked of one wave, and is no part of its cohort's saved definition."""
+
+    suppress: Ids | None = None
+    at: str | datetime | None = None
+    allow_overlap: bool = False
+    encoding: str | None = None  # of the files of ids
+    dry_run: bool = False
+
+
+def create(folder: Folder, progress: Progress, name: str, options: Mapping[str, Any], request: WaveRequest) -> Cohort:
     if not (name and name == name.strip() and name.isprintable() and len(name) <= _LONGEST_NAME):
         raise InputError(
             f"{name!r} cannot name a cohort. Use up to {_LONGEST_NAME} characters, with no space at the ends."
         )
     definition = Definition.from_options(name, options)
-    lists = {"ids": options.get("ids"), "like": options.get("like"), "suppress": suppress}
+    lists = _read_lists(request, ids=options.get("ids"), like=options.get("like"))
 
     def edit(record: Record, saved: SavedCohorts) -> tuple[SavedCohorts, Cohort]:
         if name in saved.latest:
@@ -53,25 +56,29 @@ def create(
                 f"There is already a cohort {name!r}. Choose another name, draw its next wave with `ridegraph cohort "
                 "refresh`, or remove it with `ridegraph cohort delete`."
             )
-        return _add_wave(Drawing(folder, record, saved, name, definition, _moment(record, at), progress), 1, lists)
+        rules, start = definition, _moment(record, request.at)
+        if rules.same_size_as is not None and options.get("holdout") is None:  # Compared audiences share one holdout.
+            holdout = saved.waves_of(rules.same_size_as)[-1].definition.holdout
+            rules = rules.model_copy(update={"holdout": holdout})
+        return _add_wave(Drawing(folder, record, saved, name, rules, start, progress, request.allow_overlap), 1, lists)
 
-    return _apply(folder, progress, "cohort create", edit, dry_run=dry_run)
+    return _apply(folder, progress, "cohort create", edit, dry_run=request.dry_run)
 
 
-def refresh(
-    folder: Folder, progress: Progress, name: str, *, suppress: Ids | None, at: str | datetime | None, dry_run: bool
-) -> Cohort:
+def refresh(folder: Folder, progress: Progress, name: str, request: WaveRequest) -> Cohort:
+    lists = _read_lists(request)
+
     def edit(record: Record, saved: SavedCohorts) -> tuple[SavedCohorts, Cohort]:
-        last, start = saved.waves_of(name)[-1], _moment(record, at)
+        last, start = saved.waves_of(name)[-1], _moment(record, request.at)
         if start <= last.at:
             raise InputError(
                 f"The next wave must begin after {last}, which began at {last.local_time}. Load newer rides, or "
                 "give a later --at."
             )
-        drawing = Drawing(folder, record, saved, name, last.definition, start, progress)
-        return _add_wave(drawing, last.number + 1, {"suppress": suppress})
+        drawing = Drawing(folder, record, saved, name, last.definition, start, progress, request.allow_overlap)
+        return _add_wave(drawing, last.number + 1, lists)
 
-    return _apply(folder, progress, "cohort refresh", edit, dry_run=dry_run)
+    return _apply(folder, progress, "cohort refresh", edit, dry_run=request.dry_run)
 
 
 def repeat(folder: Folder, name: str, every: int | None) -> None:
@@ -132,20 +139,30 @@ def _apply(folder: Folder, progress: Progress, purpose: str, edit: _Edit[_Result
     return result
 
 
-def _add_wave(drawing: Drawing, number: int, lists: Mapping[str, Ids | None]) -> tuple[SavedCohorts, Cohort]:
+def _read_lists(request: WaveRequest, **lists: Ids | None) -> dict[str, pd.Index]:
+    """Return the ids of each list that was given, by its role."""
+    lists["suppress"] = request.suppress
+    return {role: read_ids(given, f"--{role}", request.encoding) for role, given in lists.items() if given is not None}
+
+
+def _add_wave(drawing: Drawing, number: int, lists: Mapping[str, pd.Index]) -> tuple[SavedCohorts, Cohort]:
     saved = drawing.saved
     for role, given in lists.items():
-        if given is not None:
-            ids = read_ids(given, f"--{role}")
-            saved = saved.with_list(drawing.name, role, ids)
-            if role == "suppress" and len(unknown := ids[~ids.isin(people(drawing.record, "passenger"))]):
-                drawing.warnings.append(
-                    f"{len(unknown):,} of the {len(ids):,} ids of --suppress, such as {unknown[0][:60]!r}, match no "
-                    "passenger. If they are spelled differently here, those people were not left out."
-                )
+        is_forgotten = Forgotten(drawing.record).includes("passenger", given.to_series()).to_numpy()
+        ids = given[~is_forgotten]  # An old file must not bring their ids back into the record.
+        saved = saved.with_list(drawing.name, role, ids)
+        if is_forgotten.any():
+            drawing.warnings.append(f"{is_forgotten.sum():,} ids of --{role} were forgotten, and have been dropped.")
+        if role == "suppress" and len(unknown := ids[~ids.isin(people(drawing.record, "passenger"))]):
+            drawing.warnings.append(
+                f"{len(unknown):,} of the {len(ids):,} ids of --suppress, such as {unknown[0][:60]!r}, match no "
+                "passenger. If they are spelled differently here, those people were not left out."
+            )
     drawing.progress("Choosing passengers", 0, 0)
-    wave, members = draw(replace(drawing, saved=saved), number)
-    return saved.with_wave(wave, members), described(wave, members, drawing.record.manifest, drawing.warnings)
+    drawing = replace(drawing, saved=saved)
+    wave, members = draw(drawing, number)
+    cohort = described(wave, members, drawing.rule, drawing.record.manifest, drawing.warnings)
+    return saved.with_wave(wave, members), cohort
 
 
 def _moment(record: Record, at: str | datetime | None) -> pd.Timestamp:

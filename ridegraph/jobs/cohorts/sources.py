@@ -14,6 +14,7 @@ from ridegraph.errors import InputError
 from ridegraph.jobs.query import query
 from ridegraph.results import Progress
 from ridegraph.workspace.cohorts import SavedCohorts
+from ridegraph.workspace.coupon_rule import CouponRule
 from ridegraph.workspace.definition import Definition
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.intent_data import IntentSources
@@ -36,11 +37,22 @@ class Drawing:
     definition: Definition
     at: pd.Timestamp
     progress: Progress
+    allow_overlap: bool = False
     warnings: list[str] = field(default_factory=list)
 
     @cached_property
     def requests(self) -> pd.DataFrame:
         return passenger_requests(self.record)
+
+    @cached_property
+    def rule(self) -> CouponRule:
+        return CouponRule(self.record, self.saved)
+
+    @cached_property
+    def seen_by_then(self) -> pd.Index:
+        """The passengers who had appeared in any table before the wave begins."""
+        first_seen = pd.concat(share.first_seen() for share in IntentSources(self.record).shares())
+        return first_seen.index[first_seen < self.at]
 
 
 @dataclass(frozen=True)
@@ -64,8 +76,7 @@ def _intent(drawing: Drawing) -> Candidates:
 
 
 def _random(drawing: Drawing) -> Candidates:
-    first_seen = pd.concat(share.first_seen() for share in IntentSources(drawing.record).shares())
-    return _unranked(first_seen.index[first_seen < drawing.at])
+    return _unranked(drawing.seen_by_then)
 
 
 def _near(drawing: Drawing) -> Candidates:
@@ -99,8 +110,11 @@ def _cypher(drawing: Drawing) -> Candidates:
     parameters = {"at": drawing.at.to_pydatetime()}
     answer = query(drawing.folder, drawing.progress, drawing.definition.cypher, None, parameters, _MOST_ROWS, None)
     named = [name for name in ("passenger_id", "passenger") if name in answer.columns]
-    if answer.truncated or not (named or len(answer.columns) == 1):
-        raise InputError("--cypher must give each passenger once. End it like RETURN DISTINCT p.id AS passenger_id.")
+    remedy = "End it like RETURN DISTINCT p.id AS passenger_id."
+    if answer.truncated:
+        raise InputError(f"--cypher gives more than {_MOST_ROWS:,} rows, so some passengers would be lost. {remedy}")
+    if not (named or len(answer.columns) == 1):
+        raise InputError(f"--cypher gives several columns, and none is named passenger_id. {remedy}")
     values = answer.to_frame()[(named or answer.columns)[0]].dropna()
     if values.dtype == object:  # whole nodes
         values = values.map(lambda v: v["id"] if isinstance(v, dict) and v.get("_label") == "Passenger" else str(v))

@@ -63,7 +63,8 @@ def answers(workspace, rating_runs, intent_runs):
     yield "graph", workspace.query(GRAPH).to_frame()
     yield "loads", workspace.loads()
     yield "cohorts", pd.concat(wave.members.assign(name=wave.name, wave=wave.wave) for wave in workspace.cohorts())
-    yield "next-wave", workspace.refresh_cohort("weekly", dry_run=True).members
+    yield "next-wave", workspace.refresh_cohort("weekly", dry_run=True, allow_overlap=True).members
+    yield "opt-outs", workspace.suppressed()
     yield "runs", workspace.runs()
     yield "nights", pd.DataFrame({"at": [night.at for night in workspace.retrain_reports()]}, dtype="str")
     yield "campaign", workspace.campaign_report(cohort="weekly").to_frame()
@@ -107,9 +108,10 @@ def fill(workspace):
     workspace.create_cohort(
         "weekly", top=0.5, holdout=0.3, suppress=list(people[1:4]), at=first["requested_at"].iloc[-99]
     )
-    workspace.create_cohort("chosen", ids=list(people[:20]), holdout=0.3)
-    workspace.refresh_cohort("weekly", at=late["requested_at"].iloc[0])
+    workspace.create_cohort("chosen", ids=list(people[:20]), holdout=0.3, allow_overlap=True)
+    workspace.refresh_cohort("weekly", at=late["requested_at"].iloc[0], allow_overlap=True)
     workspace.repeat_cohort("chosen", 30)
+    workspace.suppress([leaver, *people[20:23]])
     workspace.promote(rating[0])
     Path("inbox").mkdir()
     Path("late.csv").rename("inbox/late.csv")

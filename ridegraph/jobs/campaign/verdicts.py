@@ -1,0 +1,38 @@
+"""A report's verdicts in words, the same in the terminal and the app."""
+
+from typing import Any
+
+from ridegraph.results import CampaignReport
+
+_WITHHELD = {
+    "no_control": "cannot be tested against a control",
+    "too_small": "gets no verdict: it or its control has too few people",
+    "no_spread": "gets no verdict: the outcome does not vary within the arms",
+    "too_early": "gets no verdict yet: the rides loaded do not cover all its hours",
+    "off_plan": "gets no verdict: the arm sizes do not match the plan",
+}
+
+
+def verdict_in_words(row: dict[str, Any], report: CampaignReport) -> str:
+    """Say what an arm did, or why that cannot be said. The sentence lacks its subject, which is the arm."""
+    if row["verdict"] in _WITHHELD:
+        return f"{_WITHHELD[row['verdict']]}."
+    if row["verdict"] == "unclear":
+        return "made no clear difference."
+    return f"{row['verdict']} it by {_amount(abs(row['lift']), row, report)}."
+
+
+def size_needed_in_words(row: dict[str, Any], report: CampaignReport) -> str:
+    """Say what trial would settle an unclear result. It is empty for any other row."""
+    if row["size_needed"] is None:
+        return ""
+    return (
+        f"To settle whether there is a difference of {_amount(row['lift_sought'], row, report)}, a trial needs about "
+        f"{row['size_needed']:,} people, divided between the two arms as here (80% power)."
+    )
+
+
+def _amount(size: float, row: dict[str, Any], report: CampaignReport) -> str:
+    if report.outcomes[row["outcome"]] == "rate":
+        return f"{100 * size:.2f} points"
+    return f"{size:,.{2 if size >= 10 else 3}f}"
