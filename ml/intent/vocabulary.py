@@ -48,6 +48,11 @@ class Vocabulary(BaseModel):
             sources=[name for name, frame in vars(data).items() if len(frame) and name != "outcomes"],
         )
 
+    @property
+    def supplied_columns(self) -> set[tuple[str, str]]:
+        """The table and name of each attribute that the model reads."""
+        return {("passengers", name.removeprefix("f_")) for name in (*self.numbers, *self.labels)}
+
     @cached_property
     def tokens(self) -> list[str]:
         """What each token stands for."""

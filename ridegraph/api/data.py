@@ -119,7 +119,7 @@ class DataMethods(Base):
         limit: int | None = None,
         timeout: float | None = None,
     ) -> QueryResult:
-        """Run read-only Cypher, or the query called `name`. Parameters are JSON values or datetimes."""
+        """Run read-only Cypher, or the query called `name`. Parameters are JSON values, dates or datetimes."""
         return query.query(self._folder, self._progress, cypher, name, parameters or {}, limit, timeout)
 
     def hetero_data(self, *, before: str | datetime | None = None) -> "HeteroData":

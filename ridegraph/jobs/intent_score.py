@@ -39,7 +39,8 @@ def scores_and_cautions(
     asked = None if at is None else moment(at, manifest.rules, "--at")
     progress("Scoring passengers", 0, 0)
     record = Record(folder, manifest)
-    model, sources = IntentModel.load(run.path), IntentSources(record)
+    model = IntentModel.load(run.path)
+    sources = IntentSources(record, model.vocabulary.supplied_columns)
     cut = data_now(record) if asked is None else asked
     cautions = _cautions(run, sources.request_times(), cut)
     scores = pd.concat(_scored(model, share.before(cut), cut) for share in sources.shares())

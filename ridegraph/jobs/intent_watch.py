@@ -47,7 +47,7 @@ def watch(
             InputWarning,
             stacklevel=3,
         )
-    sources = IntentSources(record)
+    sources = IntentSources(record, vocabulary.supplied_columns)
     stale_from = last_usual(sources.request_times()) + run.fresh_for
     parts = [Timeline.of(share, vocabulary) for share in sources.shares()]
     pa.default_memory_pool().release_unused()  # stacking them is the peak of memory

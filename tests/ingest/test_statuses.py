@@ -122,3 +122,15 @@ def test_a_request_with_no_pickup_starts_when_and_where_it_was_made(tmp_path):
     assert is_ride(intake.table).tolist() == [True, False, False, False]
     (warning,) = intake.accounts[0].warnings
     assert "rejected 1 row. Row 6 has no start_at" in warning
+
+
+def test_doctor_finds_a_status_that_an_earlier_release_took_for_a_ride(workspace, with_status, monkeypatch):
+    file = with_status("done", "storniert")
+    with monkeypatch.context() as as_an_earlier_release:
+        as_an_earlier_release.setattr("ridegraph.ingest.cells.check_statuses", lambda *_, **__: None)
+        workspace.load(file)
+    (finding,) = workspace.doctor().query("check == 'statuses'").itertuples()
+    assert "'storniert'" in finding.finding and "--cancelled" in finding.remedy
+    workspace.load(file, cancelled=["storniert"])
+    assert "statuses" not in set(workspace.doctor()["check"])
+    assert workspace.status().rides == 1

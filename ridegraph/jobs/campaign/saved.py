@@ -177,7 +177,8 @@ def _segments(record: Record, members: pd.DataFrame, names: list[str]) -> pd.Dat
     """Only what was known when each wave was drawn: anything later could be the coupon's own doing."""
     known = members[["cohort", "coupon", "wave", "score", "days_since_ride"]]
     if set(names) - set(known):
-        profiles = profile_at(IntentSources(record).profiles(), members, "passenger_id")
+        asked = [("passengers", name) for name in names]  # a report may divide by what a model may not see
+        profiles = profile_at(IntentSources(record, asked).profiles(), members, "passenger_id")
         profiles = profiles.rename(columns=lambda name: name.removeprefix(FACTOR))
         known = known.join(profiles.drop(columns=list(known), errors="ignore"))
     for name in names:

@@ -10,7 +10,7 @@ from ridegraph.errors import RideGraphError
 from ridegraph.jobs.doctor import files
 from ridegraph.jobs.doctor.findings import Finding
 from ridegraph.jobs.doctor.privacy import check_privacy
-from ridegraph.jobs.doctor.rides import check_doubled_rides
+from ridegraph.jobs.doctor.rides import check_doubled_rides, check_statuses
 from ridegraph.jobs.doctor.store import REBUILD, check_store
 from ridegraph.results import Progress
 from ridegraph.workspace import lock
@@ -56,7 +56,7 @@ def _check_workspace(folder: Folder, progress: Progress) -> list[Finding]:
     return [
         files.check_manifest(folder),
         *of_record,
-        *(check_doubled_rides(record) + check_privacy(folder, record) if has_record else []),
+        *(check_doubled_rides(record) + check_statuses(record) + check_privacy(folder, record) if has_record else []),
         *of_runs,
         files.check_lock(folder, writer),
         _tried("leftovers", lambda: files.check_leftovers(folder, manifest, writer), "Check the permissions."),

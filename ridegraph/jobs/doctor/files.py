@@ -90,7 +90,11 @@ def check_disk(folder: Folder, record: Record) -> Finding:
     """A change writes its tables, graph and runs beside the current ones."""
     manifest = record.manifest
     places = [("graph", manifest.graph), ("runs", manifest.rating_run), ("runs", manifest.intent_run)]
-    places += [("record", file) for name, file in manifest.record.items() if not name.startswith(("rows-", "base-"))]
+    places += [
+        ("record", file)
+        for name, file in manifest.record.items()
+        if not name.startswith(("rows-", "base-", "replaced-"))
+    ]
     needed = _size(folder.path / area / name for area, name in places if name)
     free = shutil.disk_usage(folder.path).free
     said = f"{_megabytes(free)} is free, and a change may write {_megabytes(needed)}."

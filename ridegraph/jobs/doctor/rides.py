@@ -1,16 +1,29 @@
-"""The check for trips that are stored twice, as earlier releases could store them."""
+"""Checks for what earlier releases could store: trips twice over, and statuses of unknown meaning."""
 
 import pandas as pd
 
 from ridegraph.ingest.keys import TRIP, is_made_up
 from ridegraph.ingest.same_trips import shifted_trips, stored_twice
 from ridegraph.ingest.sheet import among, count
+from ridegraph.ingest.statuses import unknown_statuses
 from ridegraph.jobs.doctor.findings import Finding
 from ridegraph.workspace.kept_rows import BASE, KeptRows
 from ridegraph.workspace.loads import read_log
 from ridegraph.workspace.record import Record
 
 _CHECK = "rides"
+
+
+def check_statuses(record: Record) -> list[Finding]:
+    """Return a warning if stored requests have a status that nobody has said the meaning of."""
+    statuses = unknown_statuses(record.columns("rides", ["status"])["status"], record.manifest.rules.columns("rides"))
+    if not statuses:
+        return []
+    listed = ", ".join(repr(status[:40]) for status in sorted(statuses)[:8])
+    remedy = "Load any file of rides again, giving each to --cancelled or --completed. That settles the stored rows."
+    return [
+        Finding("statuses", "warning", f"It is not known whether rides with the status {listed} took place.", remedy)
+    ]
 
 
 def check_doubled_rides(record: Record) -> list[Finding]:

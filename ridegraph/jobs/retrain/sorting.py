@@ -25,7 +25,7 @@ class Sorted:
         return self.only_updates, list(TABLES).index(self.table)
 
 
-def sort_file(inbox: Path, name: str, rules: ReadingRules, encoding: str | None) -> Sorted:
+def sort_file(inbox: Path, name: str, rules: ReadingRules, encoding: str | None = None) -> Sorted:
     named = _by_name(Path(name))
     habits = rules.columns(named or "rides")
     sheets = read_sheets(
