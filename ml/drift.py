@@ -1,6 +1,7 @@
 """Whether new rides, and their ratings, are like those that a model learned from."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,7 @@ _BINS = 10
 _MAJOR = {"input": 0.25, "rating": 0.1}  # population stability index
 _CHANCE = 0.001
 _LINK_CHANCE = 0.01
+_LOST_ODDS = 100
 _DRAWS = 5000
 
 
@@ -49,6 +51,37 @@ def link_shift(column: str, before: pd.DataFrame, now: pd.DataFrame) -> Shift:
     p_value = float(stats.norm.sf((np.arctanh(0.999 * old) - np.arctanh(0.999 * new)) / error))
     lost = bool(p_value < _LINK_CHANCE and new < old / 2)
     return Shift("rating", LINKS[column], float(old), float(new), float(old - new), p_value, lost)
+
+
+def stretches_without_link(
+    yardsticks: Mapping[str, pd.DataFrame], scored: pd.DataFrame, stretch: np.ndarray
+) -> list[int]:
+    """Return the numbers of the stretches of rides whose ratings no longer follow what predicted them.
+
+    Each stretch is weighed between two accounts of its rank correlation: that it is as before, and that it is zero.
+    Neighbouring stretches that lean to zero are lost if together they make it 100 times as likely. Ranks are used
+    because a few one-star ratings can halve the plain correlation of a sound fortnight.
+
+    Args:
+        yardsticks: For each column that predicts ratings, earlier rides with that column and their `rating`.
+        scored: The new rides, with the same columns.
+        stretch: The number of each new ride's stretch. Neighbours have consecutive numbers.
+    """
+    # One standard error is taken off, so that a yardstick that was lucky does not condemn what follows it.
+    links = {name: _rank_link(rides, name) - max(len(rides), 1) ** -0.5 for name, rides in yardsticks.items()}
+    column = max(links, key=lambda name: links[name])
+    before, stretches = max(links[column], 0), scored.groupby(stretch)
+    now = stretches.apply(_rank_link, column)
+    log_odds = stretches.size() / 2 * ((now - before) ** 2 - now**2)
+    leans_to_zero = log_odds > 0
+    run = (~leans_to_zero).cumsum()[leans_to_zero]
+    together = log_odds[leans_to_zero].groupby(run).transform("sum")
+    return together.index[together > math.log(_LOST_ODDS)].tolist()
+
+
+def _rank_link(rides: pd.DataFrame, column: str) -> float:
+    """Return Fisher's z of the rank correlation with the rating, whose variance is about 1 / rides."""
+    return float(np.arctanh(0.999 * np.nan_to_num(rides[["rating", column]].corr("spearman").iloc[0, 1])))
 
 
 def _shift(kind: str, name: str, before: pd.Series, now: pd.Series) -> Shift:

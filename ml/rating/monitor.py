@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ml.drift import Shift, input_shifts, link_shift, rating_shifts
+from ml.drift import Shift, input_shifts, link_shift, rating_shifts, stretches_without_link
 from ml.history.data import ENTITIES, RideData
 from ml.history.strays import last_usual, usual_span
 from ml.rating.factors import HISTORY, Factors, owned_name
@@ -64,8 +64,7 @@ class Monitor:
             return pd.Series(False, rides.index)
         size = max(least, len(rides) // _STRETCHES)
         stretch = np.minimum(np.arange(len(rides))[::-1] // size, len(rides) // size - 1)
-        scored = self._scored(rides, self._factors(rides)).groupby(stretch)
-        lost = [number for number, rows in scored if any(link.drifted for link in self._links(rows))]
+        lost = stretches_without_link(self._yardsticks, self._scored(rides, self._factors(rides)), stretch)
         return pd.Series(np.isin(stretch, lost), rides.index)
 
     @cached_property

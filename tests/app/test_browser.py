@@ -14,6 +14,7 @@ from playwright.sync_api import expect
 
 from benchmarks.browser import PAGES, chromium, drawn, lasso, running_app, visit
 from ridegraph import Workspace
+from ridegraph.views.snapshot import Snapshot
 from tests.app.samples import FORMULA, MARKUP
 from tests.samples import RIDES, quick_workspace, random_rides, save, write
 
@@ -126,7 +127,8 @@ def test_every_page_leads_with_its_answer_and_shows_users_text_as_text(page, ser
         visit(drawn(page), name)
         assert page.url.rstrip("/") == f"{served[1]}/{name}".rstrip("/")
         assert words in page.locator(".lead").first.inner_text()
-        assert not page.locator(".note.warning, .note.error").all_inner_texts()
+        notes = page.locator(".note.warning, .note.error").all_inner_texts()
+        assert [note for note in notes if note != Snapshot(served[0].path).doubt] == []  # of a model this small
         assert not page.locator("#x, a[*|href='/x']").count()
         if name == "network":
             expect(page.get_by_text(f"Passenger {MARKUP} has")).to_be_visible()

@@ -26,7 +26,7 @@ from tests.samples import random_rides
 
 ODD = 'o\'hara", \\"; é\nand a second line'
 INDEXES = "SHOW INDEXES YIELD type, labelsOrTypes, state ORDER BY type, labelsOrTypes"
-RIDES = random_rides(60, passengers=12, drivers=4).assign(f_note=ODD, f_fare=np.linspace(1e-7, 1e21, 60))
+RIDES = random_rides(60, passengers=12, drivers=4).assign(minutes=20.0, f_note=ODD, f_fare=np.linspace(1e-7, 1e21, 60))
 RIDES["start_at"] += pd.Timedelta(microseconds=1500)
 
 

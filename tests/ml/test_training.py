@@ -40,7 +40,7 @@ def test_training_alternates_at_lambda_and_stops_early(watched):
 
 def test_ratings_that_stop_early_move_the_cuts_and_say_so(watched):
     workspace, result, _ = watched
-    assert "unevenly" in result.warnings[0]
+    assert "unevenly" in result.warnings[-1]
     assert result.metrics["test_rides"] == pytest.approx(workspace.status().rated / 5, abs=1)
 
 

@@ -36,8 +36,9 @@ def test_bad_nights_replace_no_model(real_data, tmp_path):
 
     assert [month for month in nights if has_lost_its_link(nights[month])] == [SCRAMBLED]
     assert "Drift in the ratings: agreement with" in nights[SCRAMBLED].attention[0]
-    for month in (WORSE, SCRAMBLED):
-        assert nights[month].rating["outcome"] == "reject"
+    assert [month for month in nights if "--trust-ratings" in str(nights[month].attention)] == [SCRAMBLED]
+    for month, outcome in ((WORSE, "reject"), (SCRAMBLED, "wait")):
+        assert nights[month].rating["outcome"] == outcome
         assert nights[month].rating["run"] == nights[month - 1].rating["run"]
 
     promoted = [night.rating for night in nights.values() if night.rating["outcome"] == "promote"]
