@@ -13,8 +13,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from ml.intent.designs import CANDIDATES
-from ml.intent.study import Study
+from ml.intent.model_specs import CANDIDATES
+from ml.intent.study import IntentStudy
 from ridegraph import Workspace
 from ridegraph.jobs.intent_study import IntentRequest, recipe_for
 from ridegraph.workspace.folder import Folder
@@ -64,7 +64,7 @@ def main() -> None:
         for name, variant in variants.items():
             rows = []
             for seed in range(arguments.seeds):
-                study = Study(variant, recipe_for(folder, IntentRequest(seed=seed)), lambda stage: None)
+                study = IntentStudy(variant, recipe_for(folder, IntentRequest(seed=seed)), lambda stage: None)
                 rows.append({model: study.validation_auc(CANDIDATES[model]) for model in MODELS})
             print(f"Validation AUC, {name} ({len(variant.profiles):,} passengers with one)")
             print(pd.DataFrame(rows).agg(["mean", "min", "max"]).T.round(4).to_string(), flush=True)

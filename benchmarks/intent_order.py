@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ml.intent.designs import CANDIDATES
 from ml.intent.metrics import measure
-from ml.intent.study import Study
+from ml.intent.model_specs import CANDIDATES
+from ml.intent.study import IntentStudy
 from ridegraph import Workspace
 from ridegraph.jobs.intent_study import IntentRequest, recipe_for
 from ridegraph.workspace.folder import Folder
@@ -43,7 +43,7 @@ def load_order_only(workspace: Workspace, folder: Path, passengers: int, days: i
         workspace.load(folder / f"{table}.csv", table=table)
 
 
-def after_outings(study: Study, model: str) -> dict[str, float]:
+def after_outings(study: IntentStudy, model: str) -> dict[str, float]:
     """Figures on the test samples that follow an outing's last search, where every passenger's counts are alike.
 
     Halfway through one, counts do give the order away: a Hotel with no Airport yet must have come first.
@@ -58,7 +58,7 @@ def main() -> None:
         folder = Folder(Path(scratch, "workspace"))
         load_order_only(Workspace(folder.path), Path(scratch), passengers=1000, days=60)
         data = IntentSources(Record(folder, folder.manifest())).whole()
-        study = Study(data, recipe_for(folder, IntentRequest()), lambda stage: None)
+        study = IntentStudy(data, recipe_for(folder, IntentRequest()), lambda stage: None)
     for title, rows in (
         ("All test samples", {name: study.row(designs) for name, designs in CANDIDATES.items()}),
         ("After an outing's last search", {name: after_outings(study, name) for name in CANDIDATES}),

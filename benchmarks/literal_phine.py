@@ -15,11 +15,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pack_padded_sequence
 
+from ml.factors.featuriser import RideTensors
 from ml.history.data import ENTITIES
-from ml.rating.config import PRESETS, PhineConfig
-from ml.rating.contexts import Contexts
-from ml.rating.features import RideTensors
-from ml.rating.training import Labelled
+from ml.phine.config import PRESETS, PhineConfig
+from ml.phine.context_pairs import Contexts
+from ml.phine.joint_training import LabelledRides
 
 PAPER = PhineConfig(**PRESETS["paper"])
 Pairs = tuple[Tensor, Tensor]  # centres [pairs], and contexts [pairs, 1 + negatives] with the true one first
@@ -100,7 +100,7 @@ class LiteralTrainer:
             self._sparse_adam.step()
         return loss
 
-    def fit(self, train: Labelled, validation: Labelled, pairs: Iterator[Pairs]) -> int:
+    def fit(self, train: LabelledRides, validation: LabelledRides, pairs: Iterator[Pairs]) -> int:
         """With RideGraph's epochs and early stopping. Returns the number of epochs that it ran."""
         config, owed = self.network.config, 0.0
         assert config.batch_size
@@ -121,7 +121,7 @@ class LiteralTrainer:
         return epoch
 
     @torch.no_grad()
-    def error(self, rated: Labelled) -> float:
+    def error(self, rated: LabelledRides) -> float:
         predicted = torch.cat([self.network.rating(rated.rides, rows) for rows in rated.rows.split(10_000)])
         return functional.mse_loss(predicted.clamp(1, 5), rated.rating).item()
 

@@ -8,12 +8,12 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from benchmarks.speed.city import City
+from ml.factors.bins import FactorVocabulary
 from ml.history.data import ENTITIES
-from ml.rating.bins import Vocabulary
+from ml.phine.ensemble import PhineEnsemble
+from ml.phine.joint_training import LabelledRides
 from ml.rating.fitting import examples, unfitted
-from ml.rating.networks import Networks
 from ml.rating.split import split_by_time
-from ml.rating.training import Labelled
 from ridegraph.jobs.recipe import RecipeRequest, prepare
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.record import Record
@@ -23,11 +23,11 @@ from ridegraph.workspace.settings import read_settings
 @dataclass(frozen=True)
 class Prepared:
     graph: HeteroData
-    vocabularies: dict[str, Vocabulary]
+    vocabularies: dict[str, FactorVocabulary]
     node_codes: dict[str, Tensor]
-    train: Labelled
-    validation: Labelled
-    test: Labelled
+    train: LabelledRides
+    validation: LabelledRides
+    test: LabelledRides
 
     @property
     def nodes(self) -> dict[str, int]:
@@ -47,7 +47,7 @@ def prepared(city: City, device: str) -> Prepared:
     (split,), graph = split_by_time(data), city.workspace.hetero_data()
     model = unfitted(split.training, graph, recipe)
     featuriser = model.featuriser
-    model = replace(model, networks=Networks([], {}))  # so that its inputs include the networks'
+    model = replace(model, networks=PhineEnsemble([], {}))  # so that its inputs include the networks'
     codes = {e: featuriser.entities(e, featuriser.nodes[e], split.training).to(device) for e in ENTITIES}
     rated = []
     for part, past in (

@@ -20,7 +20,7 @@ _MISMATCH = 0.001  # the usual bar for a sample ratio mismatch: one false alarm 
 
 
 @dataclass(frozen=True)
-class Trial:
+class CampaignData:
     """The frames share one index."""
 
     units: pd.DataFrame  # arm, wave, person, cost, and whether the wave has `finished`; person and cost may be missing
@@ -39,12 +39,12 @@ class Trial:
         return values[held].nunique(dropna=False) == 1 and not values[~held].isin(values[held].unique()).any()
 
 
-def arm_rows(trial: Trial, outcome: str) -> list[Row]:
+def arm_rows(trial: CampaignData, outcome: str) -> list[Row]:
     """A row for each arm, the control first."""
     return _compare(trial, outcome, _measured(trial, outcome))
 
 
-def segment_rows(trial: Trial, outcome: str, by: str) -> list[Row]:
+def segment_rows(trial: CampaignData, outcome: str, by: str) -> list[Row]:
     """The same within each value of a column. An offer has no control of its own, so it meets the whole one."""
     units, offer = _measured(trial, outcome), trial.describes_offer(by)
     held = units[units["arm"] == trial.control]
@@ -63,11 +63,11 @@ def departs_from_plan(sizes: pd.Series, shares: Mapping[str, float]) -> bool:
     return bool(stats.chisquare(observed, planned / planned.sum() * observed.sum()).pvalue < _MISMATCH)
 
 
-def _measured(trial: Trial, outcome: str) -> pd.DataFrame:
+def _measured(trial: CampaignData, outcome: str) -> pd.DataFrame:
     return trial.units.assign(value=trial.outcomes[outcome]).dropna(subset="value")
 
 
-def _compare(trial: Trial, outcome: str, units: pd.DataFrame) -> list[Row]:
+def _compare(trial: CampaignData, outcome: str, units: pd.DataFrame) -> list[Row]:
     is_held = units["arm"] == trial.control
     held, treated, rows = units[is_held], units[~is_held], []
     if len(held):
@@ -79,7 +79,7 @@ def _compare(trial: Trial, outcome: str, units: pd.DataFrame) -> list[Row]:
     return rows
 
 
-def _effect(trial: Trial, outcome: str, members: pd.DataFrame, held: pd.DataFrame) -> Row:
+def _effect(trial: CampaignData, outcome: str, members: pd.DataFrame, held: pd.DataFrame) -> Row:
     """Measure an arm against the control. Only a rise that was found has a price, and only an unclear result a size."""
     members, held = members[members["wave"].isin(held["wave"])], held[held["wave"].isin(members["wave"])]
     lift = measure_lift(members, held, binary=trial.is_binary(outcome))

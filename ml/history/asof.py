@@ -20,7 +20,7 @@ class Tally(NamedTuple):
     recent: Floats  # the mean of the last few
 
 
-class Timeline:
+class EventIndex:
     """Events in order of their key and then their time. A key is a small number, or -1 where it is missing."""
 
     def __init__(self, key: Ints, at: Times) -> None:
@@ -31,7 +31,7 @@ class Timeline:
         self._firsts = np.append(0, np.bincount(key[keyed]).cumsum())
         self.order = by_time[self._places % self._stride]
 
-    def before(self, key: Ints, at: Times, *, inclusive: bool = False) -> "Earlier":
+    def before(self, key: Ints, at: Times, *, inclusive: bool = False) -> "EarlierEvents":
         known = np.flatnonzero((key >= 0) & (key < len(self._firsts) - 1))
         passed = np.searchsorted(self._times, at[known], side="right" if inclusive else "left")
         sought = key[known] * self._stride + passed
@@ -39,7 +39,7 @@ class Timeline:
         ends, count = np.zeros((2, len(key)), np.int64)
         ends[known[rising]] = np.searchsorted(self._places, sought[rising])
         count[known] = ends[known] - self._firsts[key[known]]
-        return Earlier(self, ends * (count > 0), count)
+        return EarlierEvents(self, ends * (count > 0), count)
 
     def running(self, value: Floats) -> Floats:
         """Sums run within a key, so that no later event can move even the last bit of an earlier tally."""
@@ -47,10 +47,10 @@ class Timeline:
 
 
 @dataclass(frozen=True)
-class Earlier:
+class EarlierEvents:
     """For each row that was asked about, the earlier events of its key."""
 
-    timeline: Timeline
+    timeline: EventIndex
     ends: Ints  # where they end in the timeline's order; 0 if there are none
     count: Ints
 
@@ -75,7 +75,7 @@ def profile_at(profile: pd.DataFrame, asked: pd.DataFrame, key: str) -> pd.DataF
     person = positions(profile[key], people)
     rows = np.flatnonzero(person >= 0)
     person, at, states = person[rows], times(profile[dated])[rows], profile[attributes].reset_index(drop=True)
-    timeline = Timeline(person, at)
+    timeline = EventIndex(person, at)
     if np.bincount(person).max(initial=0) > 1:  # an empty cell erases nothing
         states = states.iloc[rows[timeline.order]].groupby(person[timeline.order]).ffill()
     latest = timeline.before(asked_person, times(asked["at"]), inclusive=True).latest()

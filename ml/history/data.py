@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ml.history.asof import Ints, positions
-from ml.history.events import PEOPLE, Events, rating_known_at
+from ml.history.events import PEOPLE, RideEvents, rating_known_at
 
 ENTITIES = (*PEOPLE, "spot")
 _RIDES_AT_ONCE = 100_000
@@ -26,8 +26,8 @@ class RideData:
     profiles: Mapping[str, pd.DataFrame]  # by entity: its id field, as_of, factors
 
     @cached_property
-    def events(self) -> Events:
-        return Events(self.rides, self.cancellations)
+    def events(self) -> RideEvents:
+        return RideEvents(self.rides, self.cancellations)
 
     def take(self, rows: Ints) -> Self:
         """`rows` rise."""

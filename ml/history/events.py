@@ -5,12 +5,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ml.history.asof import Earlier, Ints, Timeline, positions, times
+from ml.history.asof import EarlierEvents, EventIndex, Ints, positions, times
 
 PEOPLE = ("driver", "passenger")
 
 
-class Events:
+class RideEvents:
     """`whose` is driver, passenger or pair."""
 
     def __init__(self, rides: pd.DataFrame, cancellations: pd.DataFrame | None = None) -> None:
@@ -21,7 +21,7 @@ class Events:
             numbers, self._ids[entity] = pd.factorize(ids)
             self._keys[entity] = numbers[: len(rides)]
             if cancellations is not None:
-                self.cancelled[entity] = Timeline(numbers[len(rides) :], times(cancellations["start_at"]))
+                self.cancelled[entity] = EventIndex(numbers[len(rides) :], times(cancellations["start_at"]))
         pair = self._pair(self._keys)
         self._pairs = pd.Index(pair[pair >= 0]).unique()
         self._keys["pair"] = self._pairs.get_indexer(pair)
@@ -34,21 +34,21 @@ class Events:
         return keys | {"pair": self._pairs.get_indexer(self._pair(keys))} if len(keys) == len(PEOPLE) else keys
 
     @cached_property
-    def taken(self) -> dict[str, Timeline]:
+    def taken(self) -> dict[str, EventIndex]:
         """A shared ride counts once for its driver."""
         ride, timelines = pd.factorize(self._rides["ride_id"])[0], {}
         for whose, key in self._keys.items():
             again = pd.Index((key + 1) * len(ride) + ride).duplicated() & (whose != "pair")
-            timelines[whose] = Timeline(np.where(again, -1, key), self._began)
+            timelines[whose] = EventIndex(np.where(again, -1, key), self._began)
         return timelines
 
     @cached_property
-    def ratings(self) -> dict[str, Timeline]:
+    def ratings(self) -> dict[str, EventIndex]:
         known_at = times(rating_known_at(self._rides[["rated_at", "end_at", "start_at"]].iloc[self._rated]))
-        return {whose: Timeline(key[self._rated], known_at) for whose, key in self._keys.items()}
+        return {whose: EventIndex(key[self._rated], known_at) for whose, key in self._keys.items()}
 
     @cached_property
-    def before_each_rating(self) -> dict[str, Earlier]:
+    def before_each_rating(self) -> dict[str, EarlierEvents]:
         """The ratings of the same driver or passenger that were known when each rated ride began."""
         return {e: self.ratings[e].before(self._keys[e][self._rated], self._began[self._rated]) for e in PEOPLE}
 

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from ml.history.asof import Earlier, Floats, Ints, Times, times
+from ml.history.asof import EarlierEvents, Floats, Ints, Times, times
 from ml.history.data import RideData
-from ml.history.events import Events
+from ml.history.events import RideEvents
 from ml.history.pace import Pace
 
 FROM_RATINGS = ("mean_rating", "recent_rating", "unhappy_share", "five_star_share")  # after driver_ or passenger_
@@ -25,7 +25,7 @@ class Shrinkage(BaseModel):
     driver: float
 
     @classmethod
-    def fit(cls, events: Events, outcome: Floats) -> Self:
+    def fit(cls, events: RideEvents, outcome: Floats) -> Self:
         """Choose the strengths that best predict each rating's outcome from those known before it."""
         if not len(outcome):
             return cls(mean=0.0, passenger=1.0, driver=1.0)
@@ -39,7 +39,7 @@ class Shrinkage(BaseModel):
             left = left - total / (earlier.count + strengths[entity])
         return cls(mean=mean, **strengths)
 
-    def means(self, entity: str, events: Events, outcome: Floats, earlier: Earlier) -> tuple[Floats, Floats]:
+    def means(self, entity: str, events: RideEvents, outcome: Floats, earlier: EarlierEvents) -> tuple[Floats, Floats]:
         """The shrunk mean of a person's `earlier` outcomes, and the mean of the last few.
 
         A driver is judged on what is left after allowing for how each passenger usually rates.
@@ -65,7 +65,7 @@ class Priors(BaseModel):
 
     @classmethod
     def fit(cls, rides: pd.DataFrame, unhappy_stars: float) -> Self:
-        events = Events(rides.loc[rides["rating"].notna(), ~rides.columns.str.startswith("f_")])
+        events = RideEvents(rides.loc[rides["rating"].notna(), ~rides.columns.str.startswith("f_")])
         return cls(
             unhappy_stars=unhappy_stars,
             rating=Shrinkage.fit(events, events.stars),
@@ -90,7 +90,7 @@ def history(past: RideData, priors: Priors, asked: pd.DataFrame) -> dict[str, pd
     return found
 
 
-def _person(entity: str, events: Events, priors: Priors, key: Ints, at: Times) -> dict[str, Floats | Ints]:
+def _person(entity: str, events: RideEvents, priors: Priors, key: Ints, at: Times) -> dict[str, Floats | Ints]:
     rides, rated = events.taken[entity].before(key, at).count, events.ratings[entity].before(key, at)
     mean, recent = priors.rating.means(entity, events, events.stars, rated)
     unhappy = (events.stars <= priors.unhappy_stars).astype(float)
@@ -111,7 +111,7 @@ def _person(entity: str, events: Events, priors: Priors, key: Ints, at: Times) -
     return factors
 
 
-def _pair(events: Events, key: Ints, at: Times) -> dict[str, Floats | Ints]:
+def _pair(events: RideEvents, key: Ints, at: Times) -> dict[str, Floats | Ints]:
     return {
         "prior_rides": events.taken["pair"].before(key, at).count,
         "recent_rating": events.ratings["pair"].before(key, at).tally(events.stars).recent,

@@ -11,25 +11,25 @@ import numpy as np
 from pydantic import BaseModel
 from scipy.special import expit
 
-from ml.intent.events import Array, Moments
-from ml.intent.features import habit
-from ml.intent.inputs import Featuriser, chunks
-from ml.intent.logistic import Logistic
-from ml.intent.samples import Split
-from ml.intent.timeline import Timeline
+from ml.intent.features.events import Array, Moments
+from ml.intent.features.inputs import IntentFeaturiser, chunks
+from ml.intent.features.samples import SampleSplit
+from ml.intent.features.tabular import habit
+from ml.intent.features.timeline import PassengerTimeline
+from ml.intent.learners.logistic import Logistic
 
 _PRIOR_RIDERS = 5  # steadies the correction, which rests on the few riders that are filtered out
 
 
 @dataclass(frozen=True)
-class Glance:
+class FilterFeatures:
     """All that the filter looks at."""
 
     matches: Array  # a ride-oriented pattern
     habit: Array
 
     @classmethod
-    def at(cls, featuriser: Featuriser, timeline: Timeline, moments: Moments) -> Self:
+    def at(cls, featuriser: IntentFeaturiser, timeline: PassengerTimeline, moments: Moments) -> Self:
         lifts = [featuriser.best_lift(timeline, moments[rows]) for rows in chunks(len(moments))]
         return cls(np.concatenate(lifts) > 0, np.column_stack(list(habit(timeline, moments).values())))
 
@@ -40,8 +40,10 @@ class CoarseFilter(BaseModel):
     correction: float = 0.0  # to the log-odds of those filtered out
 
     @classmethod
-    def fit(cls, featuriser: Featuriser, timeline: Timeline, split: Split) -> Self:
-        past, held = (Glance.at(featuriser, timeline, part.moments) for part in (split.training, split.validation))
+    def fit(cls, featuriser: IntentFeaturiser, timeline: PassengerTimeline, split: SampleSplit) -> Self:
+        past, held = (
+            FilterFeatures.at(featuriser, timeline, part.moments) for part in (split.training, split.validation)
+        )
         unmatched = split.training[~past.matches]
         model = Logistic.fit(past.habit[~past.matches], unmatched.label, unmatched.weight)
 
@@ -53,7 +55,7 @@ class CoarseFilter(BaseModel):
         correction = np.log((rode[out].sum() + _PRIOR_RIDERS) / (chance[out].sum() + _PRIOR_RIDERS))
         return cls(habit=model, bar=bar, correction=correction)
 
-    def apply(self, glance: Glance) -> tuple[Array, Array]:
+    def apply(self, glance: FilterFeatures) -> tuple[Array, Array]:
         """Who passes, and the probability to give those who do not."""
         logit = self.habit.logit(glance.habit)
         return glance.matches | (expit(logit) >= self.bar), expit(logit + self.correction)

@@ -8,27 +8,27 @@ import numpy as np
 import pandas as pd
 import torch
 
-from ml.intent.coarse_filter import CoarseFilter, Glance
-from ml.intent.config import IntentConfig
-from ml.intent.designs import Design
-from ml.intent.events import Array
-from ml.intent.inputs import Featuriser, Inputs
-from ml.intent.logistic import Logistic
+from ml.intent.coarse_filter import CoarseFilter, FilterFeatures
+from ml.intent.features.config import IntentConfig
+from ml.intent.features.events import Array
+from ml.intent.features.inputs import IntentFeaturiser, IntentInputs
+from ml.intent.features.patterns import mine
+from ml.intent.features.samples import Samples, SampleSplit
+from ml.intent.features.timeline import PassengerTimeline
+from ml.intent.features.vocabulary import IntentVocabulary
+from ml.intent.learners.logistic import Logistic
+from ml.intent.learners.networks import Dnn, LabelledSamples, Lstm, train
+from ml.intent.learners.scorer import EnsembleScorer, Member, Wiring
+from ml.intent.learners.trees import IntentTrees
 from ml.intent.model import Fitted, IntentModel
-from ml.intent.networks import Dnn, Labelled, Lstm, train
-from ml.intent.patterns import mine
-from ml.intent.samples import Samples, Split
-from ml.intent.scorer import Member, Scorer, Wiring
-from ml.intent.timeline import Timeline
-from ml.intent.trees import Trees
-from ml.intent.vocabulary import Vocabulary
+from ml.intent.model_specs import IntentModelSpec
 
 _FOLDS = 2
 _COUPON_SHARE = 0.1
 
 
 @dataclass(frozen=True)
-class Recipe:
+class IntentFitOptions:
     config: IntentConfig
     seed: int
     device: torch.device
@@ -40,7 +40,7 @@ class Recipe:
 class Rows:
     """Samples with their inputs. Each LSTM encodes them once."""
 
-    def __init__(self, samples: Samples, inputs: Inputs) -> None:
+    def __init__(self, samples: Samples, inputs: IntentInputs) -> None:
         self.samples, self.inputs = samples, inputs
         self._encoded: dict[Lstm, Array] = {}
 
@@ -48,19 +48,24 @@ class Rows:
         self._encoded |= {lstm: lstm.encode(self.inputs.sequences) for lstm in lstms if lstm not in self._encoded}
         return [self._encoded[lstm] for lstm in lstms]
 
-    def logit(self, scorer: Scorer) -> Array:
+    def logit(self, scorer: EnsembleScorer) -> Array:
         return scorer.logit(self.inputs, self.encoded(scorer.lstms))
 
 
 class Fitting:
     def __init__(
-        self, timeline: Timeline, vocabulary: Vocabulary, split: Split, recipe: Recipe, say: Callable[[str], None]
+        self,
+        timeline: PassengerTimeline,
+        vocabulary: IntentVocabulary,
+        split: SampleSplit,
+        recipe: IntentFitOptions,
+        say: Callable[[str], None],
     ) -> None:
         self._timeline, self._split, self._recipe, self._say = timeline, split, recipe, say
-        self._members: dict[Design, list[Member]] = {}
+        self._members: dict[IntentModelSpec, list[Member]] = {}
         self.losses: dict[str, list[float]] = {}
         say("mining patterns")
-        self.featuriser = Featuriser(config=recipe.config, vocabulary=vocabulary)
+        self.featuriser = IntentFeaturiser(config=recipe.config, vocabulary=vocabulary)
         recent = self.featuriser.recent_tokens(timeline, split.training.moments)
         self.featuriser.patterns = mine(recent, split.training, recipe.config)
         say("computing inputs")
@@ -73,21 +78,21 @@ class Fitting:
     def rows(self, samples: Samples) -> Rows:
         return Rows(samples, self.featuriser.inputs(self._timeline, samples.moments))
 
-    def columns(self, design: Design) -> list[str]:
+    def columns(self, design: IntentModelSpec) -> list[str]:
         return [name for name in self.training.inputs.names if name.startswith(design.inputs)]
 
-    def scorer(self, designs: list[Design]) -> Scorer:
+    def scorer(self, designs: list[IntentModelSpec]) -> EnsembleScorer:
         for design in designs:
             if design not in self._members:
                 self._members[design] = [self._member(design, lstm) for lstm in range(_FOLDS if design.feed else 1)]
         members = [member for design in designs for member in self._members[design]]
-        return Scorer(members, self._lstms if any(design.feed for design in designs) else [])
+        return EnsembleScorer(members, self._lstms if any(design.feed for design in designs) else [])
 
-    def model(self, designs: list[Design]) -> IntentModel:
+    def model(self, designs: list[IntentModelSpec]) -> IntentModel:
         """Behind the filter, and calibrated at the true rate on the validation samples that pass it."""
         scorer, held = self.scorer(designs), self._split.validation
         coarse = CoarseFilter.fit(self.featuriser, self._timeline, self._split)
-        passes, _ = coarse.apply(Glance.at(self.featuriser, self._timeline, held.moments))
+        passes, _ = coarse.apply(FilterFeatures.at(self.featuriser, self._timeline, held.moments))
         logit = self.validation.logit(scorer)[passes, None]
         calibration = Logistic.fit(logit, held.label[passes], held.weight[passes])
         model = IntentModel(Fitted(featuriser=self.featuriser, filter=coarse, calibration=calibration), scorer)
@@ -107,8 +112,8 @@ class Fitting:
         has_steps = sequences.tokens[:, 0] > 0
         lstm, self.losses[f"lstm-{fold}"] = train(
             lambda: self._new_lstm(fold, label[own], has_steps[own]),
-            Labelled(sequences, label, np.flatnonzero(own & has_steps)),
-            Labelled(held, self._split.validation.label, self._stopping[held.tokens[self._stopping, 0] > 0]),
+            LabelledSamples(sequences, label, np.flatnonzero(own & has_steps)),
+            LabelledSamples(held, self._split.validation.label, self._stopping[held.tokens[self._stopping, 0] > 0]),
             config,
             rate=config.learning_rate,
             seed=self._recipe.seed + fold,
@@ -124,7 +129,7 @@ class Fitting:
             lstm.inherit(parent.scorer.lstms[fold], np.array([known.get(token, -1) for token in tokens]))
         return lstm
 
-    def _member(self, design: Design, lstm: int) -> Member:
+    def _member(self, design: IntentModelSpec, lstm: int) -> Member:
         wiring = Wiring(learner=design.learner, columns=self.columns(design), feed=design.feed, lstm=lstm)
         lstms, config, seed = self._lstms if design.feed else [], self._recipe.config, self._recipe.seed
         if design.learner is None:
@@ -137,12 +142,12 @@ class Fitting:
         if design.learner == "trees":
             self._say("training trees")
             stopping = held[self._stopping], held_label[self._stopping]
-            return Member(wiring, Trees.fit((table[rows], label[rows]), stopping, config, seed + lstm))
+            return Member(wiring, IntentTrees.fit((table[rows], label[rows]), stopping, config, seed + lstm))
         self._say("training the DNN")
         network, self.losses["dnn"] = train(
             lambda: Dnn(table.shape[1]).starting_from(table, label),
-            Labelled(table, label, rows),
-            Labelled(held, held_label, self._stopping),
+            LabelledSamples(table, label, rows),
+            LabelledSamples(held, held_label, self._stopping),
             config,
             rate=min(config.learning_rate, 0.001),
             seed=seed,

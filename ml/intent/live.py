@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from ml.intent.events import EVER, Events, Moments
+from ml.intent.features.events import EVER, Moments, PassengerEvents
+from ml.intent.features.timeline import QUERY_PLACES, PassengerTimeline, query_events
 from ml.intent.model import IntentModel
-from ml.intent.timeline import QUERY_PLACES, Timeline, query_events
 
 
 class LiveScorer:
-    def __init__(self, model: IntentModel, timeline: Timeline) -> None:
+    def __init__(self, model: IntentModel, timeline: PassengerTimeline) -> None:
         self._model, self._timeline = model, timeline
-        self._queries: dict[str, Events] = {}  # stored and live, of each passenger who has been heard from
+        self._queries: dict[str, PassengerEvents] = {}  # stored and live, of each passenger who has been heard from
 
     def after(self, query: Mapping[str, Any]) -> float:
         """Remember a query, and give its passenger's intent at the next whole second."""
@@ -28,6 +28,6 @@ class LiveScorer:
         )
         known = self._queries.get(passenger) or self._timeline.queries.only(who)
         if vocabulary.searches:
-            known = self._queries[passenger] = Events.stacked([known, event], [0, 0]).distinct()
+            known = self._queries[passenger] = PassengerEvents.stacked([known, event], [0, 0]).distinct()
         moment = Moments(np.array([who]), event.key % EVER + 1)
         return float(self._model.score(replace(self._timeline, queries=known), moment)[0])

@@ -5,8 +5,8 @@ import pandas as pd
 from scipy.stats import rankdata
 from sklearn.metrics import average_precision_score, roc_curve
 
-from ml.intent.events import Array
-from ml.intent.samples import Samples
+from ml.intent.features.events import Array
+from ml.intent.features.samples import Samples
 
 _TOPS = (1, 5, 10)  # per cent
 _STEPS = np.linspace(0, 1, 201)

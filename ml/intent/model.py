@@ -8,17 +8,17 @@ import numpy as np
 from pydantic import BaseModel
 from scipy.special import expit
 
-from ml.intent.coarse_filter import CoarseFilter, Glance
-from ml.intent.events import Array, Moments
-from ml.intent.inputs import Featuriser, chunks
-from ml.intent.logistic import Logistic
-from ml.intent.scorer import Scorer
-from ml.intent.timeline import Timeline
-from ml.intent.vocabulary import Vocabulary
+from ml.intent.coarse_filter import CoarseFilter, FilterFeatures
+from ml.intent.features.events import Array, Moments
+from ml.intent.features.inputs import IntentFeaturiser, chunks
+from ml.intent.features.timeline import PassengerTimeline
+from ml.intent.features.vocabulary import IntentVocabulary
+from ml.intent.learners.logistic import Logistic
+from ml.intent.learners.scorer import EnsembleScorer
 
 
 class Fitted(BaseModel):
-    featuriser: Featuriser
+    featuriser: IntentFeaturiser
     filter: CoarseFilter
     calibration: Logistic
     threshold: float = 1.0  # the intent that earns a coupon, unless the user names another
@@ -27,13 +27,13 @@ class Fitted(BaseModel):
 @dataclass(frozen=True)
 class IntentModel:
     fitted: Fitted
-    scorer: Scorer
+    scorer: EnsembleScorer
 
     @property
-    def vocabulary(self) -> Vocabulary:
+    def vocabulary(self) -> IntentVocabulary:
         return self.fitted.featuriser.vocabulary
 
-    def score(self, timeline: Timeline, moments: Moments) -> Array:
+    def score(self, timeline: PassengerTimeline, moments: Moments) -> Array:
         """The probability of a request within the horizon of each moment."""
         intent = np.empty(len(moments))
         for rows in chunks(len(moments)):
@@ -47,11 +47,11 @@ class IntentModel:
     @classmethod
     def load(cls, folder: Path) -> Self:
         fitted = Fitted.model_validate_json((folder / "model.json").read_bytes())
-        return cls(fitted, Scorer.load(folder, fitted.featuriser))
+        return cls(fitted, EnsembleScorer.load(folder, fitted.featuriser))
 
-    def _score(self, timeline: Timeline, moments: Moments) -> Array:
+    def _score(self, timeline: PassengerTimeline, moments: Moments) -> Array:
         featuriser = self.fitted.featuriser
-        passes, intent = self.fitted.filter.apply(Glance.at(featuriser, timeline, moments))
+        passes, intent = self.fitted.filter.apply(FilterFeatures.at(featuriser, timeline, moments))
         if passes.any():
             inputs = featuriser.inputs(timeline, moments[passes], self.scorer.groups)
             logit = self.scorer.logit(inputs, self.scorer.encode(inputs))

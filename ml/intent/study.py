@@ -13,41 +13,43 @@ from ml.cohorts.design import lots
 from ml.errors import CannotTrainError
 from ml.history.strays import without_strays
 from ml.intent import metrics
-from ml.intent.coarse_filter import Glance
-from ml.intent.data import IntentData
-from ml.intent.designs import CANDIDATES, Design
-from ml.intent.events import Array, seconds
-from ml.intent.fitting import Fitting, Recipe
-from ml.intent.inputs import Featuriser
-from ml.intent.logistic import Logistic
+from ml.intent.coarse_filter import FilterFeatures
+from ml.intent.features.data import IntentData
+from ml.intent.features.events import Array, seconds
+from ml.intent.features.inputs import IntentFeaturiser
+from ml.intent.features.samples import Periods, Samples, draw, for_evaluation, for_serving
+from ml.intent.features.timeline import PassengerTimeline
+from ml.intent.features.vocabulary import IntentVocabulary
+from ml.intent.fitting import Fitting, IntentFitOptions
+from ml.intent.learners.logistic import Logistic
 from ml.intent.model import IntentModel
-from ml.intent.samples import Periods, Samples, draw, for_evaluation, for_serving
-from ml.intent.timeline import Timeline
-from ml.intent.vocabulary import Vocabulary
+from ml.intent.model_specs import CANDIDATES, IntentModelSpec
 
 
-class Study:
+class IntentStudy:
     """Nothing that is fitted or chosen here looks at the test period."""
 
-    def __init__(self, data: IntentData, recipe: Recipe, say: Callable[[str], None]) -> None:
+    def __init__(self, data: IntentData, recipe: IntentFitOptions, say: Callable[[str], None]) -> None:
         say("Drawing samples")
         self.periods = periods_of(data, recipe)
-        self.vocabulary = Vocabulary.fit(data.before(pd.Timestamp(self.periods.validation_from, unit="s", tz="UTC")))
-        self.timeline, random = Timeline.of(data, self.vocabulary), np.random.default_rng(recipe.seed)
+        self.vocabulary = IntentVocabulary.fit(
+            data.before(pd.Timestamp(self.periods.validation_from, unit="s", tz="UTC"))
+        )
+        self.timeline, random = PassengerTimeline.of(data, self.vocabulary), np.random.default_rng(recipe.seed)
         samples = draw(self.timeline, self.periods, recipe.config, random)
         self.split, self.test = for_evaluation(samples, self.periods, recipe.config, random)
         self.fitting = Fitting(self.timeline, self.vocabulary, self.split, recipe, _under("Evaluation", say))
         self._test_rows, self._recipe = self.fitting.rows(self.test), recipe
-        self._scores: dict[tuple[Design, ...], tuple[Array, Array]] = {}
+        self._scores: dict[tuple[IntentModelSpec, ...], tuple[Array, Array]] = {}
 
-    def row(self, designs: list[Design]) -> dict[str, float]:
+    def row(self, designs: list[IntentModelSpec]) -> dict[str, float]:
         """A model's figures without the filter."""
         return {"validation_auc": self.validation_auc(designs)} | metrics.measure(self.test, self.intent(designs))
 
-    def validation_auc(self, designs: list[Design]) -> float:
+    def validation_auc(self, designs: list[IntentModelSpec]) -> float:
         return metrics.auc(self.split.validation.label, self._scored(designs)[0])
 
-    def intent(self, designs: list[Design]) -> Array:
+    def intent(self, designs: list[IntentModelSpec]) -> Array:
         """Of the test samples, without the filter."""
         return self._scored(designs)[1]
 
@@ -58,8 +60,8 @@ class Study:
         return max(CANDIDATES, key=lambda name: self.validation_auc(CANDIDATES[name])) if asked == "best" else asked
 
     def served(self) -> tuple[dict[str, Any], pd.DataFrame]:
-        """What `judge` says of the chosen model."""
-        figures, scores = judge(self.fitting.model(CANDIDATES[self.chosen]), self.timeline, self.test)
+        """What `evaluate` says of the chosen model."""
+        figures, scores = evaluate(self.fitting.model(CANDIDATES[self.chosen]), self.timeline, self.test)
         figures["validation_auc"] = self.validation_auc(CANDIDATES[self.chosen])
         figures["auc_of_recency"] = self.row(CANDIDATES["recency"])["auc"]
         for name in ("validation_from", "test_from"):
@@ -67,7 +69,7 @@ class Study:
             figures[name] = _local(second, self.vocabulary.zone)[0].tz_localize(None).isoformat()
         return figures, scores
 
-    def _scored(self, designs: list[Design]) -> tuple[Array, Array]:
+    def _scored(self, designs: list[IntentModelSpec]) -> tuple[Array, Array]:
         """The log-odds on validation, and the probabilities on the test as calibrated by them."""
         if tuple(designs) not in self._scores:
             scorer, held = self.fitting.scorer(designs), self.split.validation
@@ -77,7 +79,7 @@ class Study:
         return self._scores[tuple(designs)]
 
 
-def periods_of(data: IntentData, recipe: Recipe) -> Periods:
+def periods_of(data: IntentData, recipe: IntentFitOptions) -> Periods:
     if data.requests["passenger_id"].nunique() < 3:
         raise CannotTrainError(
             "The workspace needs the requests of several passengers. Load a file that has a passenger_id with "
@@ -90,9 +92,12 @@ def periods_of(data: IntentData, recipe: Recipe) -> Periods:
     return Periods.of(requests, recipe.config.horizon_seconds)
 
 
-def judge(model: IntentModel, timeline: Timeline, test: Samples) -> tuple[dict[str, Any], pd.DataFrame]:
+def evaluate(model: IntentModel, timeline: PassengerTimeline, test: Samples) -> tuple[dict[str, Any], pd.DataFrame]:
     """A model as it is served, behind the filter: its figures, and its score of each test sample."""
-    intent, glance = model.score(timeline, test.moments), Glance.at(model.fitted.featuriser, timeline, test.moments)
+    intent, glance = (
+        model.score(timeline, test.moments),
+        FilterFeatures.at(model.fitted.featuriser, timeline, test.moments),
+    )
     passes, _ = model.fitted.filter.apply(glance)
     figures: dict[str, Any] = metrics.measure(test, intent) | {
         "test_samples": len(test),
@@ -118,11 +123,11 @@ def judge(model: IntentModel, timeline: Timeline, test: Samples) -> tuple[dict[s
 
 
 def fit_for_serving(
-    data: IntentData, periods: Periods, name: str, recipe: Recipe, say: Callable[[str], None]
+    data: IntentData, periods: Periods, name: str, recipe: IntentFitOptions, say: Callable[[str], None]
 ) -> tuple[IntentModel, dict[str, list[float]]]:
     """The model, and its networks' losses."""
-    vocabulary = Vocabulary.fit(data.before(pd.Timestamp(periods.end - periods.horizon, unit="s", tz="UTC")))
-    timeline, random = Timeline.of(data, vocabulary), np.random.default_rng(recipe.seed)
+    vocabulary = IntentVocabulary.fit(data.before(pd.Timestamp(periods.end - periods.horizon, unit="s", tz="UTC")))
+    timeline, random = PassengerTimeline.of(data, vocabulary), np.random.default_rng(recipe.seed)
     samples = draw(timeline, periods, recipe.config, random)
     if recipe.steady_folds:
         samples = replace(samples, lots=lots(timeline.passengers, 0, "intent folds"))
@@ -132,7 +137,7 @@ def fit_for_serving(
     return fitting.model(CANDIDATES[name]), fitting.losses
 
 
-def pattern_table(featuriser: Featuriser) -> pd.DataFrame:
+def pattern_table(featuriser: IntentFeaturiser) -> pd.DataFrame:
     names = featuriser.vocabulary.tokens
     rows = [
         {"pattern": " > ".join(names[token] for token in pattern.tokens)} | pattern.model_dump(exclude={"tokens"})

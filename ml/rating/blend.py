@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 from scipy.optimize import minimize
 
-from ml.rating.features import Targets
+from ml.factors.featuriser import Targets
 
 Outputs = NDArray[np.float32]  # [..., rows, 2]: the rating, and the log-odds that it is an unhappy one
 _SHARES = (0.5, 0.25, 0.75, 0.0, 1.0)  # the most even first

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ml.factors.bins import Bins
 from ml.history.asof import Floats, Ints, profile_at
 from ml.history.data import RideData
 from ml.history.outcomes import is_unhappy
-from ml.rating.bins import Bins
 
 _BINS = 30
 _MOST_RIDES = 50_000  # of the rated ones, and of the unrated ones

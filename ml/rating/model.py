@@ -13,20 +13,20 @@ from pydantic import BaseModel
 from scipy.special import expit
 
 from ml.errors import CannotTrainError
+from ml.factors.bins import FactorVocabulary
+from ml.factors.featuriser import Places, RatingFeaturiser, RideTensors
+from ml.factors.ride_factors import Factors, ride_factors
 from ml.history.asof import positions
 from ml.history.data import ENTITIES, RideData
 from ml.history.outcomes import Priors
-from ml.rating.bins import Vocabulary
+from ml.phine.config import PhineConfig
+from ml.phine.ensemble import PhineEnsemble
 from ml.rating.blend import Blend, Outputs
-from ml.rating.config import PhineConfig
-from ml.rating.factors import Factors, ride_factors
-from ml.rating.features import Featuriser, Places, RideTensors
-from ml.rating.forest import Forest, TreeChoice, TreeRows
-from ml.rating.networks import Networks
-from ml.rating.trend import Trend
+from ml.rating.boosted_trees import BoostedTrees, TreeChoice, TreeRows
+from ml.rating.linear_model import LinearModel
 
 
-class Choices(BaseModel, frozen=True):
+class ValidatedChoices(BaseModel, frozen=True):
     """All that validation decides. A refit on more rides takes it over unchanged."""
 
     epochs: int = 0
@@ -40,16 +40,16 @@ class _Description(BaseModel):
 
     config: PhineConfig
     priors: Priors
-    vocabularies: dict[str, Vocabulary]
+    vocabularies: dict[str, FactorVocabulary]
     bound: bool = True
-    trend: Trend | None = None
+    trend: LinearModel | None = None
     networks: int = 1
     forests: int = 0
-    choices: Choices = Choices()
+    choices: ValidatedChoices = ValidatedChoices()
 
 
 @dataclass(frozen=True)
-class Inputs:
+class RatingInputs:
     rows: TreeRows
     tensors: RideTensors | None
 
@@ -59,7 +59,7 @@ class Inputs:
         tensors = [part.tensors for part in parts if part.tensors]
         return cls(replace(parts[0].rows, table=table, start=start), RideTensors.joined(tensors) if tensors else None)
 
-    def starting_from(self, trend: Trend) -> Self:
+    def starting_from(self, trend: LinearModel) -> Self:
         start = trend.outputs(self.rows.table)
         tensors = replace(self.tensors, start=torch.from_numpy(start)) if self.tensors else None
         return replace(self, rows=replace(self.rows, start=start), tensors=tensors)
@@ -70,24 +70,24 @@ class RatingModel:
     """Starts from the trend, or else the shrunk means. Networks correct that, and trees are mixed in."""
 
     config: PhineConfig
-    featuriser: Featuriser
-    trend: Trend | None = None
-    networks: Networks | None = None
-    forest: Forest | None = None
-    choices: Choices = field(default_factory=Choices)
+    featuriser: RatingFeaturiser
+    trend: LinearModel | None = None
+    networks: PhineEnsemble | None = None
+    forest: BoostedTrees | None = None
+    choices: ValidatedChoices = field(default_factory=ValidatedChoices)
 
     def factors(self, scored: RideData, past: RideData) -> Factors:
         return ride_factors(scored.rides, scored.waypoints, past, self.featuriser.priors)
 
-    def inputs(self, factors: Factors) -> Inputs:
+    def inputs(self, factors: Factors) -> RatingInputs:
         table = self.featuriser.table(factors)
         start = self.trend.outputs(table) if self.trend else self.featuriser.usual(factors)
         tensors = self.featuriser.rides(factors, start) if self.networks else None
         if self.networks and self.networks.sketches and tensors:
             table = np.vstack([table.T, self.networks.sketch(tensors).T.copy()]).T  # column by column, as it was
-        return Inputs(TreeRows(table, start, self.featuriser.is_label), tensors)
+        return RatingInputs(TreeRows(table, start, self.featuriser.is_label), tensors)
 
-    def parts(self, inputs: Inputs) -> tuple[Outputs, Outputs | None]:
+    def parts(self, inputs: RatingInputs) -> tuple[Outputs, Outputs | None]:
         """[members, rows, 2] before they are mixed: from the networks, or else the start, and from the trees."""
         smooth = self.networks.outputs(inputs.tensors) if self.networks and inputs.tensors else inputs.rows.start[None]
         return smooth, self.forest.outputs(inputs.rows) if self.forest else None
@@ -137,9 +137,11 @@ class RatingModel:
         saved = _Description(**json.loads((folder / "model.json").read_text(encoding="utf-8")))
         listed = pd.read_parquet(folder / "nodes.parquet")
         nodes = {entity: pd.Index(listed.loc[listed["entity"] == entity, "id"]) for entity in ENTITIES}
-        featuriser = Featuriser(saved.priors, saved.vocabularies, nodes, places, saved.bound)
-        networks = Networks.load(folder, saved.networks, featuriser, saved.config, device) if saved.networks else None
-        forest = Forest.load(folder, saved.choices.trees, saved.forests) if saved.forests else None
+        featuriser = RatingFeaturiser(saved.priors, saved.vocabularies, nodes, places, saved.bound)
+        networks = (
+            PhineEnsemble.load(folder, saved.networks, featuriser, saved.config, device) if saved.networks else None
+        )
+        forest = BoostedTrees.load(folder, saved.choices.trees, saved.forests) if saved.forests else None
         return cls(saved.config, featuriser, saved.trend, networks, forest, saved.choices)
 
 

@@ -19,7 +19,7 @@ _REMEDY = "Load more rated rides, or run `train --embeddings-only` to learn embe
 
 
 @dataclass(frozen=True)
-class Split:
+class RideSplit:
     training: RideData
     validation: RideData
     make_history: Callable[[], RideData]
@@ -39,7 +39,7 @@ class Split:
         return found if any(counts[name] < least for name, least in _LEAST.items()) else None
 
 
-def split_by_time(data: RideData, test_from: pd.Timestamp | None = None, *, cuts: int = 1) -> list[Split]:
+def split_by_time(data: RideData, test_from: pd.Timestamp | None = None, *, cuts: int = 1) -> list[RideSplit]:
     """A split for each cut, whose test ends at the next one.
 
     Cuts go by shares of all rides; where that leaves a part short of ratings, by shares of the rated ones.
@@ -60,14 +60,14 @@ def split_by_time(data: RideData, test_from: pd.Timestamp | None = None, *, cuts
     )
 
 
-def split_by_passenger(data: RideData) -> Split:
+def split_by_passenger(data: RideData) -> RideSplit:
     """The paper's split: each passenger's latest rides are the test, so other passengers' later ones are trained on."""
     _check_enough(data)
     own = data.rides.groupby("passenger_id")["began"]
     place = (own.cumcount() / own.transform("size")).fillna(0)
     tested, held_out = place >= 1 - TEST_SHARE, place >= (1 - TEST_SHARE) * (1 - VALIDATION_SHARE)
     history = partial(_only, data, ~tested)
-    split = Split(_only(data, ~held_out), _only(data, held_out & ~tested), history, _only(data, tested))
+    split = RideSplit(_only(data, ~held_out), _only(data, held_out & ~tested), history, _only(data, tested))
     if split.shortage():
         raise CannotTrainError(
             f"Too few ratings to split by passenger: {split.shortage()}. Only passengers with five rides or more have "
@@ -97,12 +97,12 @@ def _check_enough(data: RideData) -> None:
         )
 
 
-def _cut(data: RideData, times: pd.Series, start: pd.Timestamp, end: pd.Timestamp | None, by_rated: bool) -> Split:
+def _cut(data: RideData, times: pd.Series, start: pd.Timestamp, end: pd.Timestamp | None, by_rated: bool) -> RideSplit:
     earlier, history, began = times[times < start], partial(data.before, start), data.rides["began"]
     validation_from = _last_share_from(earlier, VALIDATION_SHARE) if len(earlier) else start
     validation = _only(data, began >= validation_from).before(start)
     test = _only(data, began >= start if end is None else began.between(start, end, inclusive="left"))
-    return Split(data.before(validation_from), validation, history, test, validation_from, start, by_rated)
+    return RideSplit(data.before(validation_from), validation, history, test, validation_from, start, by_rated)
 
 
 def _last_share_from(times: pd.Series, share: float) -> pd.Timestamp:

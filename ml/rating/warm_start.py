@@ -7,12 +7,12 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from ml.factors.bins import FactorVocabulary
+from ml.factors.featuriser import RatingFeaturiser
 from ml.history.data import ENTITIES
-from ml.rating.bins import Vocabulary
-from ml.rating.config import PhineConfig
-from ml.rating.features import Featuriser
+from ml.phine.config import PhineConfig
+from ml.phine.network import Encoder, Phine
 from ml.rating.model import RatingModel
-from ml.rating.phine import Encoder, Phine
 
 _SHAPING = ("embedding_size", "id_vectors", "ordered_bins")
 
@@ -23,7 +23,7 @@ def can_inherit(parent: RatingModel, config: PhineConfig) -> bool:
 
 
 @torch.no_grad()
-def inherit(network: Phine, featuriser: Featuriser, parent: RatingModel) -> None:
+def inherit(network: Phine, featuriser: RatingFeaturiser, parent: RatingModel) -> None:
     """Copy the encoders and the node tables. What only ratings train starts afresh, lest each night overfit more."""
     assert parent.networks
     old, old_offset, offset = parent.networks.members[0], 0, 0
@@ -41,7 +41,7 @@ def inherit(network: Phine, featuriser: Featuriser, parent: RatingModel) -> None
         offset, old_offset = offset + len(nodes), old_offset + len(parent.featuriser.nodes[entity])
 
 
-def _positions(vocabulary: Vocabulary) -> pd.Index:
+def _positions(vocabulary: FactorVocabulary) -> pd.Index:
     """What each one-hot position stands for. A number's bins correspond only while there are as many."""
     names = ["missing"]
     for factor in vocabulary.factors:

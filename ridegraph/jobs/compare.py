@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ml.rating.comparison import SHARED, Bench, Trial, mse_by_cut
-from ml.rating.config import MODELS
+from ml.phine.config import MODELS
+from ml.rating.evaluation.comparison import SHARED, ModelComparer, ModelTrial, mse_by_cut
+from ml.rating.evaluation.studies import select_patterns, vary_architecture
 from ml.rating.split import split_by_passenger, split_by_time
-from ml.rating.studies import select_patterns, vary_architecture
 from ridegraph.errors import InputError
 from ridegraph.jobs.patterns import patterns_before
 from ridegraph.jobs.publish import reading_graph
@@ -54,7 +54,7 @@ def study(folder: Folder, progress: Progress, subject: str, request: BenchReques
     return keep(folder, subject, Comparison(rows, chosen.name, details, simulated, warnings))
 
 
-def _bench(folder: Folder, progress: Progress, request: BenchRequest) -> tuple[Bench, bool, list[str]]:
+def _bench(folder: Folder, progress: Progress, request: BenchRequest) -> tuple[ModelComparer, bool, list[str]]:
     if request.split not in ("time", "passenger"):
         raise InputError(f"There is no split {request.split!r}. Choose --split from time, passenger.")
     if min(request.cuts, request.seeds) < 1:
@@ -71,11 +71,15 @@ def _bench(folder: Folder, progress: Progress, request: BenchRequest) -> tuple[B
             patterns_before(folder, store, str(manifest.graph), record, split.validation_from) for split in splits
         ]
     warnings = ([UNEVEN] if splits[0].by_rated_rides else []) + prepared.notices
-    return Bench(list(zip(splits, graphs, strict=True)), recipe, request.seeds, progress), manifest.simulated, warnings
+    return (
+        ModelComparer(list(zip(splits, graphs, strict=True)), recipe, request.seeds, progress),
+        manifest.simulated,
+        warnings,
+    )
 
 
 def _tabulate(
-    bench: Bench, request: BenchRequest, trials: list[tuple[dict[str, Any], Trial]], against: Trial
+    bench: ModelComparer, request: BenchRequest, trials: list[tuple[dict[str, Any], ModelTrial]], against: ModelTrial
 ) -> tuple[list[dict[str, Any]], dict[str, Any]]:
     rows = [labels | bench.figures(trial, against) for labels, trial in trials]
     details = {name: rows[0][name] for name in SHARED} | {

@@ -1,8 +1,8 @@
 """`intent compare`: the paper's three comparisons, on the split that `intent train` uses."""
 
-from ml.intent.designs import STUDIES
 from ml.intent.metrics import roc
-from ml.intent.study import Study, pattern_table
+from ml.intent.model_specs import STUDIES
+from ml.intent.study import IntentStudy, pattern_table
 from ridegraph.jobs.intent_study import IntentRequest, recipe_for, review
 from ridegraph.results import Comparison, Progress
 from ridegraph.workspace.comparisons import keep
@@ -16,7 +16,7 @@ from ridegraph.workspace.record import Record
 def compare(folder: Folder, request: IntentRequest, progress: Progress) -> Comparison:
     recipe, record = recipe_for(folder, request), Record(folder, folder.manifest())
     data = IntentSources(record).whole()
-    study = Study(data, recipe, lambda stage: progress(stage, 0, 0))
+    study = IntentStudy(data, recipe, lambda stage: progress(stage, 0, 0))
     rows, curves = [], []
     for title, entries in STUDIES.items():
         seen_before: list[str] = []

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from ml.history.strays import last_usual
-from ml.intent.data import IntentData
-from ml.intent.events import Moments
+from ml.intent.features.data import IntentData
+from ml.intent.features.events import Moments
+from ml.intent.features.timeline import PassengerTimeline
 from ml.intent.model import IntentModel
-from ml.intent.timeline import Timeline
 from ridegraph.errors import InputWarning
 from ridegraph.ingest.times import moment
 from ridegraph.results import Progress
@@ -48,7 +48,7 @@ def scores_and_cautions(
 
 
 def _scored(model: IntentModel, data: IntentData, cut: pd.Timestamp) -> pd.DataFrame:
-    timeline = Timeline.of(data, model.vocabulary)
+    timeline = PassengerTimeline.of(data, model.vocabulary)
     everyone = np.arange(len(timeline.passengers))
     now = np.full(len(everyone), -(-cut.value // 10**9))  # rounded up, so that all that came before it counts
     return pd.DataFrame({"passenger_id": timeline.passengers, "intent": model.score(timeline, Moments(everyone, now))})

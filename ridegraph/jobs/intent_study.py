@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ml.intent.categories import mapping_report
-from ml.intent.config import PRESETS, IntentConfig
-from ml.intent.data import IntentData
-from ml.intent.fitting import Recipe
-from ml.intent.study import Study
+from ml.intent.features.categories import mapping_report
+from ml.intent.features.config import PRESETS, IntentConfig
+from ml.intent.features.data import IntentData
+from ml.intent.fitting import IntentFitOptions
+from ml.intent.study import IntentStudy
 from ml.rating.model import choose_device
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.settings import overridden, read_settings
@@ -25,17 +25,17 @@ class IntentRequest:
     model: str | None = None
 
 
-def recipe_for(folder: Folder, request: IntentRequest) -> Recipe:
+def recipe_for(folder: Folder, request: IntentRequest) -> IntentFitOptions:
     """Flags, over the settings file, over the preset."""
     settings = read_settings(folder.path)
     shared = overridden(settings.train, seed=request.seed, device=request.device)
     preset = overridden(settings.intent, preset=request.preset).preset
     config = IntentConfig(**PRESETS[preset] | settings.intent.model_dump(exclude_unset=True))
     config = overridden(config, horizon=request.horizon, preset=preset, model=request.model)
-    return Recipe(config, shared.seed, choose_device(shared.device))
+    return IntentFitOptions(config, shared.seed, choose_device(shared.device))
 
 
-def review(data: IntentData, study: Study) -> tuple[dict[str, Any], list[str]]:
+def review(data: IntentData, study: IntentStudy) -> tuple[dict[str, Any], list[str]]:
     """The report on queries that found no category, and warnings about the data."""
     report, warnings = mapping_report(data.queries), []
     if report["unmapped"]:

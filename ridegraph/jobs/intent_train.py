@@ -9,12 +9,12 @@ from typing import Any
 
 import pandas as pd
 
-from ml.intent.data import IntentData
-from ml.intent.designs import CANDIDATES
-from ml.intent.fitting import Recipe
+from ml.intent.features.data import IntentData
+from ml.intent.features.samples import Periods
+from ml.intent.fitting import IntentFitOptions
 from ml.intent.model import IntentModel
-from ml.intent.samples import Periods
-from ml.intent.study import Study, fit_for_serving, pattern_table
+from ml.intent.model_specs import CANDIDATES
+from ml.intent.study import IntentStudy, fit_for_serving, pattern_table
 from ridegraph.jobs.intent_study import IntentRequest, recipe_for, review
 from ridegraph.results import Progress, TrainResult
 from ridegraph.workspace.failures import public_errors
@@ -48,10 +48,10 @@ def train(folder: Folder, request: IntentRequest, progress: Progress) -> TrainRe
 
 
 def stage_training(
-    change: Change, data: IntentData, recipe: Recipe, say: Callable[[str], None], about: dict[str, Any]
+    change: Change, data: IntentData, recipe: IntentFitOptions, say: Callable[[str], None], about: dict[str, Any]
 ) -> tuple[IntentRun, list[str]]:
     """The run, and warnings about the data."""
-    started, study = time.perf_counter(), Study(data, recipe, say)
+    started, study = time.perf_counter(), IntentStudy(data, recipe, say)
     metrics, evaluation = study.served()
     tried = CANDIDATES if recipe.config.model == "best" else ("recency", study.chosen)
     metrics["models"] = {name: study.row(CANDIDATES[name]) for name in tried}
@@ -70,7 +70,7 @@ def stage_run(
     model: IntentModel,
     data: IntentData,
     periods: Periods,
-    recipe: Recipe,
+    recipe: IntentFitOptions,
     about: dict[str, Any],
     evaluation: pd.DataFrame,
 ) -> IntentRun:

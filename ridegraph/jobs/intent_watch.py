@@ -8,10 +8,10 @@ import pandas as pd
 import pyarrow as pa
 
 from ml.history.strays import last_usual
-from ml.intent.categories import Categories
+from ml.intent.features.categories import Categories
+from ml.intent.features.timeline import PassengerTimeline
 from ml.intent.live import LiveScorer
 from ml.intent.model import IntentModel
-from ml.intent.timeline import Timeline
 from ridegraph.errors import InputError, InputWarning
 from ridegraph.jobs.intent_events import EventReader, whole_lines
 from ridegraph.workspace.coupon_rule import LiveCouponRule
@@ -49,14 +49,14 @@ def watch(
         )
     sources = IntentSources(record, vocabulary.supplied_columns)
     stale_from = last_usual(sources.request_times()) + run.fresh_for
-    parts = [Timeline.of(share, vocabulary) for share in sources.shares()]
+    parts = [PassengerTimeline.of(share, vocabulary) for share in sources.shares()]
     pa.default_memory_pool().release_unused()  # stacking them is the peak of memory
     return _decisions(
         whole_lines(events),
         reader,
         LiveCouponRule(folder, allow_overlap=allow_overlap),
         sources.categories,
-        LiveScorer(model, Timeline.stacked(parts)),
+        LiveScorer(model, PassengerTimeline.stacked(parts)),
         model.fitted.threshold if threshold is None else threshold,
         stale_from,
     )

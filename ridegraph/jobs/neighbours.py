@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from ml.neighbours import directions, resemblance
+from ml.embeddings.neighbours import directions, resemblance
 from ridegraph.errors import InputError
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.runs import Run

@@ -12,12 +12,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from graph.spots.grid import SpotGrid
+from ml.factors.ride_factors import Factors
 from ml.history.asof import positions
 from ml.history.data import RideData
-from ml.rating.config import PhineConfig
-from ml.rating.factors import Factors
+from ml.phine.config import PhineConfig
+from ml.rating.explain.reasons import TYPICAL_RIDES, reasons
 from ml.rating.model import RatingModel, choose_device
-from ml.rating.reasons import TYPICAL_RIDES, reasons
 from ml.rating.scoring import score
 from ridegraph.errors import InputError, InputWarning
 from ridegraph.ingest.files import read_sheet

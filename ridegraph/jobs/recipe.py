@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from ml.history.data import RideData
-from ml.rating.fitting import Recipe
+from ml.rating.fitting import RatingFitOptions
 from ml.rating.model import choose_device
 from ridegraph.errors import InputError
 from ridegraph.jobs.sizing import check_fit
@@ -33,7 +33,7 @@ class TrainingInput:
     """The rides that a rating model may learn from, how to fit it, and what was left out."""
 
     data: RideData
-    recipe: Recipe
+    recipe: RatingFitOptions
     settings: TrainSettings
     giveaways: list[Column]
     notices: list[str]
@@ -54,7 +54,7 @@ def prepare(record: Record, settings: Settings, request: RecipeRequest) -> Train
     data, grid = ride_data(record), record.grid
     if data.rides.empty or grid is None:
         raise InputError("The workspace holds no ride that had a driver. Load some with `ridegraph load FILE`.")
-    recipe = Recipe(choice.model, config, grid, choice.seed, choose_device(choice.device))
+    recipe = RatingFitOptions(choice.model, config, grid, choice.seed, choose_device(choice.device))
     giveaways = giveaway_columns(record, data, config.unhappy_stars)
     notices = [*giveaways.values(), *SuspectRatings(record).notices(stored_rides(record))]
     return TrainingInput(without_columns(data, giveaways), recipe, choice, list(giveaways), notices)

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ml.history.data import PEOPLE
-from ml.rating.config import PhineConfig
+from ml.phine.config import PhineConfig
 from ridegraph.memory import require_memory
 from ridegraph.workspace.record import Record
 

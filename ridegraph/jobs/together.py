@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from ml.rating.distributed import assist, join_team, leading
-from ml.rating.team import LostContactError
+from ml.phine.distributed import assist, join_process_group, leading
+from ml.phine.process_group import LostContactError
 from ridegraph.errors import RideGraphError
 from ridegraph.results import TrainResult
 
@@ -12,7 +12,7 @@ def together(train: Callable[[], TrainResult]) -> TrainResult | None:
     """None in a process that only assisted. Without `torchrun`, it just trains."""
     team = None
     try:
-        if (team := join_team()).size == 1:
+        if (team := join_process_group()).size == 1:
             return train()
         if team.rank:
             assist(team)

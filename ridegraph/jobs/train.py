@@ -7,7 +7,7 @@ from functools import partial
 
 from graph.stores.store import Store
 from ml.history.data import RideData
-from ml.rating.split import Split, split_by_time
+from ml.rating.split import RideSplit, split_by_time
 from ridegraph.ingest.times import moment
 from ridegraph.jobs.patterns import patterns_before
 from ridegraph.jobs.publish import publish, repair
@@ -69,7 +69,7 @@ def _stage_run(
     )
 
 
-def _plan(record: Record, data: RideData, request: TrainRequest) -> tuple[Split | None, list[str]]:
+def _plan(record: Record, data: RideData, request: TrainRequest) -> tuple[RideSplit | None, list[str]]:
     """The split, or None to learn from the patterns alone, and what the user should know about it."""
     if data.rides["rating"].isna().all():
         cause = "Ratings were left out" if request.embeddings_only else "There are no ratings"

@@ -14,19 +14,19 @@ import pandas as pd
 import pyarrow as pa
 from torch_geometric.data import HeteroData
 
-from ml.alignment import aligned
+from ml.embeddings.alignment import aligned
+from ml.embeddings.layout import lay_out
+from ml.embeddings.traits import traits
 from ml.history.data import PEOPLE, RideData
 from ml.history.strays import last_usual
-from ml.layout import lay_out
-from ml.rating.config import MODELS
-from ml.rating.distributed import leader
-from ml.rating.evaluation import Evaluation, beats_the_mean, evaluate, measure, predict_held_out, reliability
-from ml.rating.fitting import GraphSource, Recipe, fit_embeddings, fit_model
-from ml.rating.model import Choices, RatingModel
-from ml.rating.ofat import ofat
+from ml.phine.config import MODELS
+from ml.phine.distributed import leader
+from ml.rating.evaluation.held_out import Evaluation, beats_the_mean, evaluate, measure, predict_held_out, reliability
+from ml.rating.explain.ofat import ofat
+from ml.rating.fitting import GraphSource, RatingFitOptions, fit_embeddings, fit_model
+from ml.rating.model import RatingModel, ValidatedChoices
 from ml.rating.scoring import score
-from ml.rating.split import Split
-from ml.rating.traits import traits
+from ml.rating.split import RideSplit
 from ridegraph.ingest.tables import FACTOR
 from ridegraph.memory import release_memory
 from ridegraph.results import Progress
@@ -42,7 +42,7 @@ _LIBRARIES = ("ridegraph", "torch", "torch-geometric", "lightgbm", "scikit-learn
 class Training:
     record: Record
     data: RideData
-    recipe: Recipe
+    recipe: RatingFitOptions
     progress: Progress
     read_graph: Callable[[pd.Timestamp | None], HeteroData]
     earlier: Run | None = None  # whose embeddings and layouts the new ones should resemble
@@ -52,7 +52,7 @@ class Training:
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     _ride_factors: pa.BufferOutputStream | None = None  # as Parquet, a fraction of its size as a table
 
-    def evaluate(self, split: Split) -> Choices:
+    def evaluate(self, split: RideSplit) -> ValidatedChoices:
         """Measure a model that saw nothing after the cut. Returns what validation chose."""
         graph = self._graph("Model for evaluation", split.validation_from)
         with self._stage("Model for evaluation: training"):
@@ -60,7 +60,7 @@ class Training:
         self._record(result, split)
         return result.choices
 
-    def audition(self, split: Split, choices: Choices) -> pd.DataFrame:
+    def audition(self, split: RideSplit, choices: ValidatedChoices) -> pd.DataFrame:
         """Fit as for serving, but on what was known at the cut. Returns the scored test rides."""
         graph = self._graph("Candidate", split.test_from)
         with self._stage("Candidate: training"):
@@ -69,7 +69,7 @@ class Training:
         self._record(Evaluation(choices, curves, scored), split)
         return scored
 
-    def _record(self, result: Evaluation, split: Split) -> None:
+    def _record(self, result: Evaluation, split: RideSplit) -> None:
         assert split.validation_from and split.test_from
         stars = self.recipe.config.unhappy_stars
         self.curves["evaluation"] = asdict(result.curves)
@@ -83,7 +83,7 @@ class Training:
             "test_from": split.test_from.tz_localize(None).isoformat(),
         }
 
-    def fit_for_serving(self, choices: Choices | None) -> RatingModel:
+    def fit_for_serving(self, choices: ValidatedChoices | None) -> RatingModel:
         """With no `choices`, there are no ratings, and the model only embeds."""
         model, embedder = self._refit(choices)
         with self._stage("Embedding"):
@@ -104,7 +104,7 @@ class Training:
                 self.tables[f"layout-{name}"] = layout.join(known.add_prefix(FACTOR))
         return model
 
-    def _refit(self, choices: Choices | None) -> tuple[RatingModel, RatingModel]:
+    def _refit(self, choices: ValidatedChoices | None) -> tuple[RatingModel, RatingModel]:
         """The model, and the one whose embeddings are kept, which is the same if it uses the graph."""
         embeds = bool(MODELS[self.recipe.model].contexts)
         graph = self._graph("Model for serving", None, fits=2 if choices and not embeds else 1)

@@ -10,9 +10,9 @@ import pyarrow.parquet as pq
 import torch
 
 from graph.spots.grid import SpotGrid
-from ml.rating.factors import Factor, Factors
+from ml.factors.ride_factors import Factor, Factors
+from ml.rating.explain.reasons import TYPICAL_RIDES, reasons
 from ml.rating.model import RatingModel
-from ml.rating.reasons import TYPICAL_RIDES, reasons
 from ridegraph.views.snapshot import Snapshot, kept
 
 _LABELS = 50

@@ -1,6 +1,6 @@
 """Column names as a page says them."""
 
-from ml.rating.factors import Factor, owned_name
+from ml.factors.ride_factors import Factor, owned_name
 
 _OF_A_PERSON = {
     "prior_rides": "number of rides",

@@ -5,7 +5,7 @@ from datetime import date
 
 import pandas as pd
 
-from ml.standing import driver_standings
+from ml.insights.driver_scores import driver_standings
 from ridegraph.views.snapshot import Snapshot, kept
 
 

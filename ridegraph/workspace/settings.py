@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError, field_validator
 
-from ml.intent.config import IntentConfig
-from ml.rating.config import MODELS, PRESETS, PhineConfig
+from ml.intent.features.config import IntentConfig
+from ml.phine.config import MODELS, PRESETS, PhineConfig
 from ridegraph.errors import InputError
 
 _Model = TypeVar("_Model", bound=BaseModel)

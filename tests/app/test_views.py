@@ -10,8 +10,8 @@ from scipy.spatial import ConvexHull, Delaunay
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 from typer.testing import CliRunner
 
-from ml.layout import lay_out
-from ml.standing import driver_standings
+from ml.embeddings.layout import lay_out
+from ml.insights.driver_scores import driver_standings
 from ridegraph import RideGraphError, Workspace
 from ridegraph.cli.main import app
 from ridegraph.views import explain, network

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics.pairwise import cosine_similarity
 
-from ml.neighbours import directions, resemblance
+from ml.embeddings.neighbours import directions, resemblance
 from ridegraph import InputError
 from tests.samples import quick_workspace, random_rides, save, write
 

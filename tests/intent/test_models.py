@@ -10,20 +10,20 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.intent_order import after_outings, load_order_only
 from ml.intent import metrics
-from ml.intent.config import IntentConfig
-from ml.intent.designs import CANDIDATES
-from ml.intent.events import HOUR, Moments, seconds
-from ml.intent.fitting import Recipe
-from ml.intent.networks import Lstm, for_scoring
-from ml.intent.samples import Samples
-from ml.intent.sequences import Sequences
-from ml.intent.study import Study
+from ml.intent.features.config import IntentConfig
+from ml.intent.features.events import HOUR, Moments, seconds
+from ml.intent.features.samples import Samples
+from ml.intent.features.sequences import Sequences
+from ml.intent.fitting import IntentFitOptions
+from ml.intent.learners.networks import Lstm, for_scoring
+from ml.intent.model_specs import CANDIDATES
+from ml.intent.study import IntentStudy
 from ridegraph import Workspace
 from tests.intent.record import sources
 
 
 def study_of(data, **settings):
-    return Study(data, Recipe(IntentConfig(**settings), 0, torch.device("cpu")), lambda stage: None)
+    return IntentStudy(data, IntentFitOptions(IntentConfig(**settings), 0, torch.device("cpu")), lambda stage: None)
 
 
 @pytest.fixture(scope="module")

@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ml.intent.config import IntentConfig
-from ml.intent.events import Moments
-from ml.intent.patterns import best_lift, mine
-from ml.intent.prefixspan import contains, prefixspan
-from ml.intent.samples import Samples
+from ml.intent.features.config import IntentConfig
+from ml.intent.features.events import Moments
+from ml.intent.features.patterns import best_lift, mine
+from ml.intent.features.prefixspan import contains, prefixspan
+from ml.intent.features.samples import Samples
 
 sequences = st.lists(st.lists(st.integers(1, 4), max_size=6), max_size=12)
 

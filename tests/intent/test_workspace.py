@@ -10,9 +10,9 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from ml.intent.events import Moments
+from ml.intent.features.events import Moments
+from ml.intent.features.timeline import PassengerTimeline
 from ml.intent.model import IntentModel
-from ml.intent.timeline import Timeline
 from ridegraph import InputError, InputWarning, Workspace
 from ridegraph.cli.main import app
 from tests.intent.record import sources
@@ -164,7 +164,7 @@ def test_a_training_sample_has_the_inputs_that_scoring_at_its_moment_would(serve
     known = data.before(cut).first_seen().index
 
     def inputs(data):
-        timeline = Timeline.of(data, featuriser.vocabulary)
+        timeline = PassengerTimeline.of(data, featuriser.vocabulary)
         moments = Moments(timeline.passengers.get_indexer(known), np.full(len(known), cut.value // 10**9))
         return featuriser.inputs(timeline, moments)
 

@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 from ml.history.data import RideData
+from ml.phine.config import MODELS, PhineConfig
 from ml.rating.blend import Blend
-from ml.rating.comparison import Trial, paired_test
-from ml.rating.config import MODELS, PhineConfig
-from ml.rating.evaluation import measure, reliability
+from ml.rating.evaluation.comparison import ModelTrial, paired_test
+from ml.rating.evaluation.held_out import measure, reliability
+from ml.rating.evaluation.studies import select_patterns
 from ml.rating.split import split_by_passenger, split_by_time
-from ml.rating.studies import select_patterns
 from ridegraph import InputError, Workspace
 from ridegraph.cli.models import MODEL_NAMES
 from tests.samples import CO_RIDERS, QUICK, printed, quick_workspace, random_rides, save, snapshot, write
@@ -177,7 +177,7 @@ def test_patterns_are_added_best_first_until_validation_stops_improving(small):
         splits = ((None, small.hetero_data()),)
 
         def trial(self, title, model, pattern_mix=None, **settings):
-            return Trial([], 1 - sum(gains[name] * weight for name, weight in (pattern_mix or {}).items()), 0)
+            return ModelTrial([], 1 - sum(gains[name] * weight for name, weight in (pattern_mix or {}).items()), 0)
 
     variants, chosen = select_patterns(Known())
     assert len(variants) == 10

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ml.rating.effects import describe
+from ml.rating.explain.effect_curves import describe
 from ridegraph import InputError, simulate_city
 from ridegraph.simulate.ratings import NO_EFFECT
 from tests.samples import QUICK, printed, quick_workspace, random_rides, save, write

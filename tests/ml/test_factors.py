@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ml.history.asof import Timeline
+from ml.factors.bins import MISSING, FactorVocabulary
+from ml.factors.ride_factors import ride_factors
+from ml.history.asof import EventIndex
 from ml.history.outcomes import Priors, Shrinkage
 from ml.history.pace import Pace, trip_km
-from ml.rating.bins import MISSING, Vocabulary
-from ml.rating.factors import ride_factors
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.record import Record
 from ridegraph.workspace.traffic import ride_data
@@ -41,7 +41,7 @@ keys = st.sampled_from([0, 2, -1])  # -1 is a missing key
 @given(st.lists(st.tuples(keys, st.integers(0, 9), st.integers(1, 5))), st.lists(st.tuples(keys, st.integers(0, 10))))
 def test_tallies_agree_with_counting_by_hand(events, questions):
     happened, asked = np.array(events, int).reshape(-1, 3).T, np.array(questions, int).reshape(-1, 2).T
-    before = Timeline(*happened[:2]).before(*asked)
+    before = EventIndex(*happened[:2]).before(*asked)
     for (key, at), *found in zip(questions, before.count, *before.tally(happened[2].astype(float)), strict=True):
         earlier = [value for k, t, value in sorted(events, key=lambda event: event[1]) if k == key >= 0 and t < at]
         expected = [len(earlier), sum(earlier), np.mean(earlier[-3:]) if earlier else np.nan]
@@ -111,7 +111,7 @@ def test_bins_separate_rare_values_and_forget_constants():
             "constant": 1.0,
         }
     )
-    vocabulary = Vocabulary.fit(frame, bins=10)
+    vocabulary = FactorVocabulary.fit(frame, bins=10)
     assert [factor.name for factor in vocabulary.factors] == ["mostly_full", "mostly_zero", "label"]
     codes = vocabulary.codes(frame)
     assert (codes[0] != codes[-3]).all()

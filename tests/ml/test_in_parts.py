@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ml.factors.ride_factors import Factors
 from ml.history.asof import positions
-from ml.rating import forest
-from ml.rating.factors import Factors
+from ml.rating import boosted_trees as forest
+from ml.rating.explain.what_if import RATING, UNHAPPY, what_if
 from ml.rating.fitting import examples
 from ml.rating.scoring import score
-from ml.rating.what_if import RATING, UNHAPPY, what_if
 from ridegraph.jobs.predict import Scorer
 from ridegraph.workspace.folder import Folder
 
@@ -64,7 +64,7 @@ def test_a_sample_spans_the_rides_and_divides_none(scorer):
     ("output", "without"), [(RATING, {}), (UNHAPPY, {"trend": None}), (RATING, {"networks": None, "forest": None})]
 )
 def test_a_change_moves_the_outputs_as_a_full_prediction_does(scorer, monkeypatch, output, without):
-    monkeypatch.setattr("ml.rating.what_if._ROWS_AT_ONCE", 70)
+    monkeypatch.setattr("ml.rating.explain.what_if._ROWS_AT_ONCE", 70)
     model, random = replace(scorer.model, **without), np.random.default_rng(0)
     factors = scorer.factors(scorer.past.sample(100))
     drawn = {name: random.permutation(values.to_numpy()) for name, values in factors.values.items()}

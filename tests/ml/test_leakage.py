@@ -7,7 +7,7 @@ import pandas as pd
 import safetensors.torch
 import torch
 
-from ml.rating.training import Trainer
+from ml.phine.joint_training import Trainer
 from ridegraph import Workspace
 from tests.samples import assert_same_graph, quick_workspace, save
 

@@ -8,10 +8,10 @@ from torch_geometric.data import HeteroData
 from torch_geometric.sampler import NodeSamplerInput
 
 from ml.errors import CannotTrainError
-from ml.rating.alias import UNIT, alias_table
-from ml.rating.config import PhineConfig
-from ml.rating.contexts import Contexts
-from ml.rating.sampler import PatternSampler
+from ml.phine.alias_table import UNIT, alias_table
+from ml.phine.config import PhineConfig
+from ml.phine.context_pairs import Contexts
+from ml.phine.pattern_sampler import PatternSampler
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))]
 # Nodes are numbered drivers 0-1, passengers 2-4, spots 5-8. Passenger 4 and spot 8 have no edges.
@@ -95,7 +95,7 @@ def test_a_pattern_with_nowhere_to_start_is_refused(graph):
 @given(lists=st.lists(st.lists(st.sampled_from([1e-6, 0.5, 1, 1, 2, 3, 1000]), max_size=7), min_size=1, max_size=6))
 def test_alias_tables_give_each_value_exactly_its_weight(at_once, lists):
     lengths, weights = torch.tensor([len(own) for own in lists]), torch.tensor([w for own in lists for w in own])
-    with patch("ml.rating.alias._SLOTS_AT_ONCE", at_once):
+    with patch("ml.phine.alias_table._SLOTS_AT_ONCE", at_once):
         share, own, other = alias_table(lengths, torch.arange(len(weights)), weights).T
     assert ((share >= 0) & (share <= UNIT)).all()
     held = torch.zeros_like(share).index_add(0, own, share).index_add(0, other, UNIT - share)

@@ -8,20 +8,21 @@ import torch
 from torch_geometric.data import HeteroData
 
 from benchmarks.literal_phine import PAPER, LiteralPhine, LiteralTrainer
-from ml.rating import lookups, steps
-from ml.rating.batches import pattern_batches, ride_batches
-from ml.rating.bins import Bins, Vocabulary
-from ml.rating.config import PhineConfig
-from ml.rating.contexts import Contexts
-from ml.rating.distributed import shard
-from ml.rating.features import RideTensors
-from ml.rating.phine import OneHotLayer, Phine, _steps
-from ml.rating.sequences import Packing
-from ml.rating.steps import Steps
-from ml.rating.training import Labelled, predict
+from ml.factors.bins import Bins, FactorVocabulary
+from ml.factors.featuriser import RideTensors
+from ml.phine import gradient_steps as steps
+from ml.phine.batches import pattern_batches, ride_batches
+from ml.phine.config import PhineConfig
+from ml.phine.context_pairs import Contexts
+from ml.phine.distributed import shard
+from ml.phine.gradient_steps import Steps
+from ml.phine.joint_training import LabelledRides, predict
+from ml.phine.kernels import lookups
+from ml.phine.network import OneHotLayer, Phine, _steps
+from ml.phine.sequence_lstm import Packing
 
 NODES = {"driver": 5, "passenger": 30, "spot": 12}
-VOCABULARY = Vocabulary(factors=[Bins(name="number", edges=[1, 2]), Bins(name="label", labels=["a", "b", "c"])])
+VOCABULARY = FactorVocabulary(factors=[Bins(name="number", edges=[1, 2]), Bins(name="label", labels=["a", "b", "c"])])
 SMALL = {"embedding_size": 8, "layers": (8, 4)}
 ROWS = 40
 CPU = torch.device("cpu")
@@ -105,7 +106,7 @@ def _either_sort(request, monkeypatch):
 
 def test_ordered_bins_are_a_linear_layer_over_levels_and_steps():
     numbers = [Bins(name=name, edges=edges) for name, edges in (("few", [1]), ("many", [1, 2, 3]))]
-    layer = OneHotLayer(Vocabulary(factors=[*numbers, VOCABULARY.factors[1]]), PhineConfig())
+    layer = OneHotLayer(FactorVocabulary(factors=[*numbers, VOCABULARY.factors[1]]), PhineConfig())
     given = torch.tensor([[1, 3, 7], [2, 6, 0], [0, 4, 9]])
     basis = torch.block_diag(torch.zeros(1, 1), _steps(2), _steps(4), torch.eye(3) / 2)
     torch.testing.assert_close(layer(given), torch.eye(10)[given].sum(dim=1) @ basis @ layer.weight)
@@ -174,7 +175,7 @@ def test_dropout_drops_its_share_of_every_column_and_keeps_the_mean():
 
 @pytest.mark.parametrize("pool", [10, 2048])
 def test_negatives_are_uniform_over_the_type_of_the_true_context(monkeypatch, pool):
-    monkeypatch.setattr("ml.rating.batches._POOL", pool)
+    monkeypatch.setattr("ml.phine.batches._POOL", pool)
     contexts = Contexts("phine", some_graph(), PAPER, CPU)
     batches = pattern_batches(contexts, 100, 5)
     drawn = torch.cat([batch.contexts[batch.candidates] for _, batch in zip(range(600), batches, strict=False)])
@@ -186,7 +187,7 @@ def test_negatives_are_uniform_over_the_type_of_the_true_context(monkeypatch, po
 
 def test_shards_hold_each_rated_row_once_with_all_that_its_prediction_needs():
     network, rows = network_of(PhineConfig())[0], torch.arange(5, 16)
-    whole = Labelled(some_rides(), rows, torch.rand(len(rows)))
+    whole = LabelledRides(some_rides(), rows, torch.rand(len(rows)))
     for rank in range(3):
         rides, own, rating = shard(whole, rank, 3)
         assert len(rides["start"]) < ROWS / 2 and torch.equal(rating, whole.rating[rank::3])

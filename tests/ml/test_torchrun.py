@@ -14,7 +14,7 @@ import pytest
 import torch
 
 from ml.errors import CannotTrainError
-from ml.rating.distributed import check_gpus
+from ml.phine.distributed import check_gpus
 from ridegraph.workspace.folder import Folder
 from tests.samples import QUICK, quick_workspace, random_rides, save, snapshot, write
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import torch
 
-from ml.rating.training import Trainer
+from ml.phine.joint_training import Trainer
 from ridegraph import InputError, InputWarning
 from tests.samples import QUICK, quick_workspace, random_rides, save, snapshot, write
 

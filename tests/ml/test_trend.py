@@ -6,8 +6,8 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 
+from ml.rating.linear_model import LinearTerm
 from ml.rating.logistic import tuned_logistic
-from ml.rating.trend import Term
 
 
 @pytest.mark.parametrize("signal", [0.15, 1])
@@ -22,7 +22,7 @@ def test_one_descent_finds_what_a_grid_search_does(signal):
 
 
 def test_a_term_is_straight_between_its_knots_and_level_outside():
-    term = Term(column=0, knots=[-1, 0.5, 4], heights=[[1, 0], [-2, 3], [5, 3], [7, 9]])
+    term = LinearTerm(column=0, knots=[-1, 0.5, 4], heights=[[1, 0], [-2, 3], [5, 3], [7, 9]])
     values = np.array([-np.inf, -3, -1, 0, 0.5, 2, 4, 1e30], np.float32)
     expected = [np.interp(values, term.knots, heights) for heights in np.array(term.heights[:-1]).T]
     np.testing.assert_allclose(term.read(values).T, expected, atol=1e-12)

@@ -8,18 +8,18 @@ from hypothesis import strategies as st
 from scipy.stats import ortho_group
 from sklearn.preprocessing import normalize
 
-from ml.alignment import aligned
-from ml.drift import input_shifts, link_shift, rating_shifts
-from ml.gate import Contest, judged_from
-from ml.layout import lay_out
-from ml.rating.monitor import latest, unseen_rides
+from ml.embeddings.alignment import aligned
+from ml.embeddings.layout import lay_out
+from ml.promotion.drift import input_shifts, link_shift, rating_shifts
+from ml.promotion.gate import GateResult, judged_from
+from ml.rating.evaluation.drift_monitor import latest, unseen_rides
 
 
 def outcome(ratings, serving_noise, candidate_noise, seed=0):
     random = np.random.default_rng(seed)
     truth = pd.Series(random.normal(4, 0.3, ratings))
     label, old, new = (truth + random.normal(0, noise, ratings) for noise in (0.6, serving_noise, candidate_noise))
-    return Contest.of(label, old, new, pd.Series(random.integers(ratings // 3, size=ratings))).outcome(0.03)
+    return GateResult.of(label, old, new, pd.Series(random.integers(ratings // 3, size=ratings))).outcome(0.03)
 
 
 def test_evidence_builds_up_to_each_outcome():
@@ -37,7 +37,7 @@ def test_a_model_just_over_the_tolerance_seldom_passes():
 
 def test_one_passenger_is_no_evidence():
     label = pd.Series(np.arange(300.0))
-    assert Contest.of(label, label + 1, label, pd.Series(["ann"] * 300)).outcome(0.03) == "wait"
+    assert GateResult.of(label, label + 1, label, pd.Series(["ann"] * 300)).outcome(0.03) == "wait"
 
 
 @given(st.integers(10, 200), st.integers(10, 200))

@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from sklearn.preprocessing import normalize
 
 from ml.intent import fitting as intent_fitting
+from ml.phine.ensemble import new_network
 from ml.rating import fitting
-from ml.rating.networks import new_network
 from ml.rating.warm_start import inherit
 from ridegraph import InputError, Workspace
 from ridegraph.jobs.predict import Scorer

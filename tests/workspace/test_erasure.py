@@ -11,7 +11,7 @@ import pytest
 import torch
 
 from graph.spots.grid import SpotGrid
-from ml.rating.factors import Factors
+from ml.factors.ride_factors import Factors
 from ml.rating.model import RatingModel
 from ridegraph import Workspace
 from ridegraph.workspace.folder import Folder

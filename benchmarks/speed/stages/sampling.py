@@ -11,8 +11,8 @@ import torch
 from benchmarks.speed.bench import Bench
 from benchmarks.speed.prepared import finished, prepared
 from benchmarks.speed.timing import Timing, measure
-from ml.rating.config import PhineConfig
-from ml.rating.sampler import PatternSampler
+from ml.phine.config import PhineConfig
+from ml.phine.pattern_sampler import PatternSampler
 
 _INSTANCES = 32_000  # that training draws at once
 _CALLS = 20

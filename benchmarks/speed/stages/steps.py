@@ -14,11 +14,11 @@ from benchmarks.literal_phine import PAPER, LiteralPhine, LiteralTrainer, draw_p
 from benchmarks.speed.bench import Bench, Trial
 from benchmarks.speed.prepared import finished, prepared
 from benchmarks.speed.timing import measure
-from ml.rating.batches import pattern_batches, ride_batches
-from ml.rating.config import PhineConfig
-from ml.rating.contexts import Contexts
-from ml.rating.phine import Phine
-from ml.rating.steps import Steps
+from ml.phine.batches import pattern_batches, ride_batches
+from ml.phine.config import PhineConfig
+from ml.phine.context_pairs import Contexts
+from ml.phine.gradient_steps import Steps
+from ml.phine.network import Phine
 
 _BATCH = 10_000
 _RESTRAINT = 0.1

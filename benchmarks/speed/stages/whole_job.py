@@ -16,10 +16,10 @@ from benchmarks.speed.bench import Bench
 from benchmarks.speed.prepared import prepared
 from benchmarks.speed.stages.job import files_to_predictions, metrics_of
 from benchmarks.speed.timing import Timing, measure
-from ml.rating.contexts import Contexts
-from ml.rating.factors import Change, Factors
+from ml.factors.ride_factors import Change, Factors
+from ml.phine.context_pairs import Contexts
+from ml.rating.explain.ofat import ofat
 from ml.rating.model import RatingModel
-from ml.rating.ofat import ofat
 from ridegraph.jobs.predict import Scorer
 from ridegraph.workspace.folder import Folder
 
@@ -54,7 +54,7 @@ def _ofat(bench: Bench, scorer: Scorer) -> None:
         return measure(lambda: ofat(scorer.model, factors, 0, lambda done, total: None))
 
     def in_full() -> Timing:
-        with patch("ml.rating.ofat.what_if", _predicted_anew):
+        with patch("ml.rating.explain.ofat.what_if", _predicted_anew):
             return ours()
 
     quick, baseline = bench.trials({"OFAT": ours, "OFAT by full predictions": in_full})

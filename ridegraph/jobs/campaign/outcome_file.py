@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from ml.cohorts.report import Trial, departs_from_plan
+from ml.cohorts.report import CampaignData, departs_from_plan
 from ridegraph.errors import InputError
 from ridegraph.ingest.files import Sheet
 from ridegraph.ingest.numbers import parse_numbers
@@ -21,7 +21,7 @@ _MOST_ARMS = 50
 _MOST_KINDS = 50  # different values in a column that describes people, as `client` may, and does not name them
 
 
-def file_trial(sheet: Sheet, request: ReportRequest, warnings: list[str]) -> Trial:
+def file_trial(sheet: Sheet, request: ReportRequest, warnings: list[str]) -> CampaignData:
     """Return one unit for each person and wave. A row that names nobody is a person of its own."""
     arms, control = _arms(sheet, request)
     waves = filled(sheet, column(sheet, request.wave, "--wave")) if request.wave else wave_column(sheet)
@@ -46,7 +46,7 @@ def file_trial(sheet: Sheet, request: ReportRequest, warnings: list[str]) -> Tri
     off_plan = plan_warnings(counted, _shares(request.plan, list(arms.unique()))) if request.plan else []
     warnings += off_plan
     by_unit = pd.DataFrame(segments, rows.index).groupby(unit).first().loc[units.index]
-    return Trial(units, control, outcomes, by_unit, bool(off_plan), in_two_arms)
+    return CampaignData(units, control, outcomes, by_unit, bool(off_plan), in_two_arms)
 
 
 def wave_column(sheet: Sheet) -> pd.Series | None:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ml.cohorts.report import Trial, arm_rows, segment_rows
+from ml.cohorts.report import CampaignData, arm_rows, segment_rows
 from ridegraph.jobs.campaign.outcome_file import file_trial
 from ridegraph.jobs.campaign.request import ReportRequest
 from ridegraph.jobs.campaign.saved import saved_trial
@@ -36,7 +36,7 @@ def campaign_report(folder: Folder, request: ReportRequest) -> CampaignReport:
     )
 
 
-def _priced(trial: Trial, request: ReportRequest) -> Trial:
+def _priced(trial: CampaignData, request: ReportRequest) -> CampaignData:
     """Costs that are given replace a saved cohort's own. A coupon counts as used where the first outcome is above 0."""
     if request.cost is None and request.cost_per_use is None:
         return trial
@@ -44,7 +44,7 @@ def _priced(trial: Trial, request: ReportRequest) -> Trial:
     return replace(trial, units=trial.units.assign(cost=cost))
 
 
-def _cautions(trial: Trial) -> list[str]:
+def _cautions(trial: CampaignData) -> list[str]:
     units = trial.units
     uncontrolled = ~units["wave"].isin(units.loc[units["arm"] == trial.control, "wave"].unique())
     cautions = [

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from ml.cohorts.activity import days_since_ride, outcomes_between
-from ml.cohorts.report import Trial
+from ml.cohorts.report import CampaignData
 from ml.history.asof import profile_at
 from ml.history.strays import last_usual
 from ridegraph.errors import InputError
@@ -21,7 +21,7 @@ from ridegraph.workspace.traffic import passenger_requests
 _OUTCOMES = ("rode", "rides", "spend", "requested")
 
 
-def saved_trial(record: Record, sheet: Sheet | None, request: ReportRequest, warnings: list[str]) -> Trial:
+def saved_trial(record: Record, sheet: Sheet | None, request: ReportRequest, warnings: list[str]) -> CampaignData:
     saved, requests = SavedCohorts.read(record), passenger_requests(record)
     waves = [wave for name in request.cohorts for wave in saved.waves_of(name)]
     if sheet is None:
@@ -44,7 +44,7 @@ def saved_trial(record: Record, sheet: Sheet | None, request: ReportRequest, war
     warnings += off_plan + _crossed_warnings(saved, waves)
     units = members[["arm", "cost"]].assign(wave=members["stratum"], person=members["passenger_id"], finished=finished)
     varying = [name for name in ("cohort", "coupon") if members[name].nunique() > 1]
-    return Trial(units, CONTROL, outcomes, _segments(record, members, [*varying, *request.by]), bool(off_plan))
+    return CampaignData(units, CONTROL, outcomes, _segments(record, members, [*varying, *request.by]), bool(off_plan))
 
 
 def _members(saved: SavedCohorts, waves: list[Wave], requests: pd.DataFrame) -> pd.DataFrame:

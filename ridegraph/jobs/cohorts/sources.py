@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ml.cohorts.activity import last_seen_near
-from ml.neighbours import directions, resemblance
+from ml.embeddings.neighbours import directions, resemblance
 from ridegraph.errors import InputError
 from ridegraph.jobs.query import query
 from ridegraph.results import Progress

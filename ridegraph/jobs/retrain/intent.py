@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from ml.errors import CannotTrainError
-from ml.gate import Contest, judged_from
-from ml.intent.config import IntentConfig
-from ml.intent.data import IntentData
-from ml.intent.fitting import Recipe
+from ml.intent.features.config import IntentConfig
+from ml.intent.features.data import IntentData
+from ml.intent.features.samples import Periods, Samples, draw
+from ml.intent.features.timeline import PassengerTimeline
+from ml.intent.fitting import IntentFitOptions
 from ml.intent.model import IntentModel
-from ml.intent.samples import Periods, Samples, draw
-from ml.intent.study import Study, fit_for_serving, judge, periods_of
-from ml.intent.timeline import Timeline
+from ml.intent.study import IntentStudy, evaluate, fit_for_serving, periods_of
+from ml.promotion.gate import GateResult, judged_from
 from ridegraph.jobs.intent_study import IntentRequest, recipe_for
 from ridegraph.jobs.intent_train import stage_run, stage_training
 from ridegraph.jobs.retrain.verdict import Verdict, choices_hold
@@ -46,10 +46,10 @@ class IntentNight:
         run, _ = stage_training(self.change, data, recipe, self._say, about)
         return Verdict("promote", "No model was serving, so there was none to compare it with.", run.path.name)
 
-    def _challenge(self, run: IntentRun, data: IntentData, recipe: Recipe, about: dict[str, Any]) -> Verdict:
+    def _challenge(self, run: IntentRun, data: IntentData, recipe: IntentFitOptions, about: dict[str, Any]) -> Verdict:
         started, serving, name = time.perf_counter(), IntentModel.load(run.path), run.path.name
         recipe = replace(recipe, config=self._config(serving))
-        periods, timeline = periods_of(data, recipe), Timeline.of(data, serving.vocabulary)
+        periods, timeline = periods_of(data, recipe), PassengerTimeline.of(data, serving.vocabulary)
         seen_until = self._seen_until(run, periods)
         random = np.random.default_rng(recipe.seed)
         unseen = draw(timeline, replace(periods, start=seen_until), recipe.config, random)
@@ -70,7 +70,7 @@ class IntentNight:
         warm = is_alike and bool(serving.scorer.lstms) and bool(run.summary.get("retrained"))
         recipe = replace(recipe, parent=serving if warm else None)
         candidate, losses = fit_for_serving(past, periods_of(past, recipe), design, recipe, self._say)
-        metrics, evaluation = judge(candidate, Timeline.of(data, candidate.vocabulary), test)
+        metrics, evaluation = evaluate(candidate, PassengerTimeline.of(data, candidate.vocabulary), test)
         verdict = self._verdict(name, test, serving.score(timeline, test.moments), evaluation)
         verdict.warm_start = warm and bool(candidate.scorer.lstms)
         verdict.judged_from = metrics["test_from"] = evaluation["at"].min().tz_localize(None).isoformat()
@@ -105,12 +105,12 @@ class IntentNight:
         written = read_settings(self.change.folder.path).intent.model_dump(exclude_unset=True, exclude={"horizon"})
         return serving.fitted.featuriser.config.model_copy(update=written)
 
-    def _design(self, past: IntentData, recipe: Recipe) -> str:
-        return Study(past, recipe, self._say).chosen if recipe.config.model == "best" else recipe.config.model
+    def _design(self, past: IntentData, recipe: IntentFitOptions) -> str:
+        return IntentStudy(past, recipe, self._say).chosen if recipe.config.model == "best" else recipe.config.model
 
     def _verdict(self, name: str, test: Samples, old: np.ndarray, evaluation: pd.DataFrame) -> Verdict:
         label = evaluation["requested"].astype(float)
-        contest = Contest.of(label, pd.Series(old), evaluation["intent"], evaluation["passenger_id"])
+        contest = GateResult.of(label, pd.Series(old), evaluation["intent"], evaluation["passenger_id"])
         return Verdict.of({"Brier score": contest}, self.rules.tolerance, name, len(test), "samples")
 
     def _counts(self, data: IntentData, periods: Periods) -> dict[str, int]:

@@ -7,8 +7,8 @@ import pandas as pd
 from torch_geometric.data import HeteroData
 
 from graph.stores.store import Store
-from ml.drift import Shift
 from ml.errors import CannotTrainError
+from ml.promotion.drift import Shift
 from ml.rating.model import choose_device
 from ridegraph.jobs.intent_study import IntentRequest
 from ridegraph.jobs.patterns import patterns_before

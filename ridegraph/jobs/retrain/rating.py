@@ -9,14 +9,14 @@ import pandas as pd
 from torch_geometric.data import HeteroData
 
 from graph.spots.grid import SpotGrid
-from ml.drift import RATED, Shift
-from ml.gate import Contest, judged_from
 from ml.history.data import RideData
 from ml.history.outcomes import is_unhappy
-from ml.rating.evaluation import predict_held_out
-from ml.rating.fitting import Recipe
-from ml.rating.model import Choices, RatingModel
-from ml.rating.monitor import Monitor, latest, unseen_rides
+from ml.promotion.drift import RATED, Shift
+from ml.promotion.gate import GateResult, judged_from
+from ml.rating.evaluation.drift_monitor import DriftMonitor, latest, unseen_rides
+from ml.rating.evaluation.held_out import predict_held_out
+from ml.rating.fitting import RatingFitOptions
+from ml.rating.model import RatingModel, ValidatedChoices
 from ml.rating.split import split_by_time, within
 from ml.rating.warm_start import can_inherit
 from ridegraph.jobs.recipe import RecipeRequest, prepare
@@ -57,7 +57,7 @@ class RatingNight:
         self.record = Record(self.change.folder, self.change.manifest)
         self.input = prepare(self.record, self.settings, self._like_the_serving_run())
         self.data = self.input.data
-        self.recipe: Recipe = replace(self.input.recipe, window=self.rules.span)
+        self.recipe: RatingFitOptions = replace(self.input.recipe, window=self.rules.span)
 
     def decide(self) -> Verdict:
         if not (self.run and self.run.predicts):
@@ -75,7 +75,7 @@ class RatingNight:
                 "test it. Check their dates and those before, then run `ridegraph train`."
             )
         self.progress("Looking for drift", 0, 0)
-        monitor = Monitor(self._serving, self.data, ~unseen, self.run.table("evaluation"))
+        monitor = DriftMonitor(self._serving, self.data, ~unseen, self.run.table("evaluation"))
         self.shifts = monitor.shifts(latest(rides, unseen, scored, least))
         self._set_aside_nonsense(monitor, unseen)
         rated = unseen & self.data.rides["rating"].notna()
@@ -121,7 +121,7 @@ class RatingNight:
         leaks = (learned & set(self.input.giveaways)) | feedback_columns(self.record, learned)
         return " and ".join(sorted({repr(name) for _, name in leaks}))
 
-    def _set_aside_nonsense(self, monitor: Monitor, unseen: pd.Series) -> None:
+    def _set_aside_nonsense(self, monitor: DriftMonitor, unseen: pd.Series) -> None:
         """Take stretches of new ratings that follow nothing out of history and training, tonight and from now on."""
         rides, listed = self.data.rides, SuspectRatings(self.record)
         unchecked = unseen & rides["rating"].notna() & ~listed.is_trusted(rides)
@@ -164,20 +164,20 @@ class RatingNight:
         assert self.run
         rating, passengers = new["rating"], new["passenger_id"]
         unhappy = is_unhappy(rating, self.recipe.config.unhappy_stars)
-        contests = {"MSE": Contest.of(rating, old["predicted_rating"], new["predicted_rating"], passengers)}
+        contests = {"MSE": GateResult.of(rating, old["predicted_rating"], new["predicted_rating"], passengers)}
         if unhappy.sum() >= _LEAST_UNHAPPY:
             chances = old["unhappy_probability"], new["unhappy_probability"]
-            contests["Brier score"] = Contest.of(unhappy, *chances, passengers)
+            contests["Brier score"] = GateResult.of(unhappy, *chances, passengers)
         # Another kind of model must be better: in a fortnight that nothing predicts, even the mean is hardly worse.
         tolerance = self.rules.tolerance if self.run.summary["model"] == self.recipe.model else 0
         return Verdict.of(contests, tolerance, self.run.path.name, len(new), "ratings")
 
-    def _training(self, recipe: Recipe) -> Training:
+    def _training(self, recipe: RatingFitOptions) -> Training:
         return Training(
             self.record, self.data, recipe, self.progress, lambda cut: self.read_graph(self.record, cut), self.run
         )
 
-    def _serve(self, training: Training, choices: Choices, lineage: dict[str, Any]) -> str:
+    def _serve(self, training: Training, choices: ValidatedChoices, lineage: dict[str, Any]) -> str:
         model = training.fit_for_serving(choices)
         about = {"retrained": True, "window": self.rules.window}
         name = training.stage(self.change, model, self.input.description | about | lineage).path.name

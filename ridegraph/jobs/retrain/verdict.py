@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from ml.gate import Contest, Outcome
+from ml.promotion.gate import GateResult, Outcome
 
 _REGROWN = 0.5  # choices are made again once the data has grown by this share of what they were made on
 
@@ -16,10 +16,10 @@ class Verdict:
     labels: int = 0  # that the models were compared on; else the unseen ones so far
     warm_start: bool = False
     judged_from: str | None = None
-    contests: dict[str, Contest] = field(default_factory=dict)  # by loss; the first decides, and any can reject
+    contests: dict[str, GateResult] = field(default_factory=dict)  # by loss; the first decides, and any can reject
 
     @classmethod
-    def of(cls, contests: dict[str, Contest], tolerance: float, run: str, labels: int, noun: str) -> "Verdict":
+    def of(cls, contests: dict[str, GateResult], tolerance: float, run: str, labels: int, noun: str) -> "Verdict":
         worse = [name for name, contest in contests.items() if contest.outcome(tolerance) == "reject"]
         name = (*worse, *contests)[0]
         contest = contests[name]
