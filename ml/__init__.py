@@ -1,1 +1,4 @@
-"""Models. Frames and `HeteroData` go in, models and frames come out; nothing here knows a store or workspace."""
+"""The models and statistics. Frames and `HeteroData` go in, and models and frames come out.
+
+Nothing here knows a store or a workspace, so `ml` imports none of `graph`, `ridegraph` and `app`.
+"""

@@ -1,13 +1,17 @@
-"""Telling stray dates, such as a mistyped year, from the dates of the rest of the data."""
+"""The rule for stray dates, such as those with a mistyped year, which lie far from the rest of the data.
+
+Times at either end are strays if over 14 days of silence parts them from the rest and they are at most 1% of all the
+times, or if over two years does and they are at most 20%.
+"""
 
 import numpy as np
 import pandas as pd
 
 from ml.history.asof import Ints
+from ml.history.clock import DAY, epoch_seconds
 
-_DAY = 86_400
 # A silence of so many seconds makes strays of the times beyond it, if they are at most this share of all times.
-_SILENCES = ((14 * _DAY, 0.01), (2 * 365 * _DAY, 0.2))
+_SILENCES = ((14 * DAY, 0.01), (2 * 365 * DAY, 0.2))
 
 
 def without_strays(seconds: Ints) -> Ints:
@@ -26,7 +30,7 @@ def usual_span(times: pd.Series) -> tuple[pd.Timestamp, pd.Timestamp]:
     times = times.dropna()
     if times.empty:
         return pd.NaT, pd.NaT
-    seconds = times.dt.as_unit("us").astype("int64").to_numpy() // 1_000_000
+    seconds = epoch_seconds(times)
     usual = without_strays(seconds)
     kept = times[(seconds >= usual[0]) & (seconds <= usual[-1])]
     return kept.min(), kept.max()
