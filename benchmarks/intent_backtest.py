@@ -27,7 +27,7 @@ def stored_rides(workspace: Workspace) -> pd.DataFrame:
 
 
 def snapshot(requests: pd.DataFrame, at: pd.Timestamp) -> pd.DataFrame:
-    """By passenger: their history before `at`, and whether a request followed."""
+    """Return, by passenger, their history before `at` and whether a request followed."""
     past = requests[requests["at"] < at]
     age = ((at - past["at"]) / pd.Timedelta(days=1)).rename("age")
     counts = {f"in_{days}_days": age <= days for days in (1, 3, 7, 14, 30, 90)}

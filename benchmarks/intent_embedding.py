@@ -31,7 +31,7 @@ def loaded(path: Path, file: Path, rating: str | None = None) -> tuple[Folder, R
 
 
 def vectors_before(rides: pd.DataFrame, cut: pd.Timestamp, scratch: Path) -> pd.DataFrame:
-    """As rows of profiles."""
+    """Train PHINE on the rides that ended before `cut`, and return the passengers' vectors as profiles dated then."""
     early = rides.loc[rides["end_at"] < cut, ~rides.columns.str.startswith("f_")].dropna(axis=1, how="all")
     early.to_parquet(file := scratch / f"{cut:%Y%m%d}.parquet")
     workspace = Workspace(file.with_suffix(""))

@@ -22,7 +22,7 @@ CATEGORIES = np.array(["Hotel", "Airport", "Cafe", "Park", "Mall"])
 
 
 def load_order_only(workspace: Workspace, folder: Path, passengers: int, days: int, seed: int = 0) -> None:
-    """Each outing is one search for every category, shuffled, five minutes apart.
+    """Load simulated outings, each of which is one search for every category, shuffled and five minutes apart.
 
     A request follows within a day in 90% of the outings with Hotel before Airport, and in 10% of the others.
     """
@@ -44,9 +44,9 @@ def load_order_only(workspace: Workspace, folder: Path, passengers: int, days: i
 
 
 def after_outings(study: IntentStudy, model: str) -> dict[str, float]:
-    """Figures on the test samples that follow an outing's last search, where every passenger's counts are alike.
+    """Measure a model on the test samples that follow an outing's last search, where everyone's counts are alike.
 
-    Halfway through one, counts do give the order away: a Hotel with no Airport yet must have come first.
+    Halfway through an outing, counts do give the order away: a Hotel with no Airport yet must have come first.
     """
     test = study.test
     ended = test.after_query & (study.timeline.queries.count(test.moments) % len(CATEGORIES) == 0)
@@ -60,7 +60,7 @@ def main() -> None:
         data = IntentSources(Record(folder, folder.manifest())).whole()
         study = IntentStudy(data, recipe_for(folder, IntentRequest()), lambda stage: None)
     for title, rows in (
-        ("All test samples", {name: study.row(designs) for name, designs in CANDIDATES.items()}),
+        ("All test samples", {name: study.row(specs) for name, specs in CANDIDATES.items()}),
         ("After an outing's last search", {name: after_outings(study, name) for name in CANDIDATES}),
     ):
         print(title, pd.DataFrame(rows).T.round(3).to_string(), sep="\n")

@@ -29,6 +29,7 @@ EVENTS = 3000
 
 
 def prepare(scratch: Path, passengers: int, days: int) -> None:
+    """Train the model, copy the passengers, and write the events for `watch` to answer."""
     workspace, files = Workspace(scratch / "workspace"), simulate_city(scratch / "city", rides=10_000)
     for table in ("rides", "passengers", "pois", "queries", "visits", "weather"):
         workspace.load(files[table], table=table)
@@ -52,6 +53,7 @@ def prepare(scratch: Path, passengers: int, days: int) -> None:
 
 
 def finish(process: subprocess.Popen[bytes], started: float) -> str:
+    """Wait for a process to end, and describe the time and memory that it took."""
     _, status, used = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{process.args!r} failed")
@@ -60,6 +62,7 @@ def finish(process: subprocess.Popen[bytes], started: float) -> str:
 
 
 def measure(scratch: Path) -> None:
+    """Run `intent score` and `intent watch` on the prepared workspace, and print what they took."""
     where, out = ["--workspace", str(scratch / "workspace")], scratch / "scores.parquet"
     started = time.perf_counter()
     print("score:", finish(subprocess.Popen([*PROGRAM, "score", "--out", str(out), *where]), started))

@@ -12,12 +12,18 @@ from ml.intent.model import IntentModel
 
 
 class LiveScorer:
+    """Scores map queries as they arrive. It remembers them in memory, and leaves the stored timeline as it is."""
+
     def __init__(self, model: IntentModel, timeline: PassengerTimeline) -> None:
         self._model, self._timeline = model, timeline
         self._queries: dict[str, PassengerEvents] = {}  # stored and live, of each passenger who has been heard from
 
     def after(self, query: Mapping[str, Any]) -> float:
-        """Remember a query, and give its passenger's intent at the next whole second."""
+        """Remember a query, and return its passenger's intent at the next whole second.
+
+        Args:
+            query: Its `passenger_id`, its `at` as a timestamp, its `category`, and the fields in `QUERY_PLACES`.
+        """
         passenger, ids, vocabulary = query["passenger_id"], self._timeline.passengers, self._model.vocabulary
         who = ids.get_loc(passenger) if passenger in ids else len(ids)  # a number that has no stored events
         event = query_events(
@@ -26,7 +32,7 @@ class LiveScorer:
             np.array([vocabulary.query_token(query["category"])]),
             np.array([[query[name] for name in QUERY_PLACES]], dtype=float),
         )
-        known = self._queries.get(passenger) or self._timeline.queries.only(who)
+        known = self._queries.get(passenger) or self._timeline.queries.of_passenger(who)
         if vocabulary.searches:
             known = self._queries[passenger] = PassengerEvents.stacked([known, event], [0, 0]).distinct()
         moment = Moments(np.array([who]), event.key % EVER + 1)

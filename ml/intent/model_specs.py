@@ -7,8 +7,16 @@ from ml.intent.learners.scorer import Feed, Learner
 
 @dataclass(frozen=True)
 class IntentModelSpec:
+    """One kind of member of a model.
+
+    Attributes:
+        learner: The kind of learner. None passes on the LSTM's own score.
+        inputs: The prefixes of the names of the columns that it reads.
+        feed: What it takes from the LSTM (section 4.3): its "score" for stacking, its "embedding", or nothing.
+    """
+
     learner: Learner | None
-    inputs: tuple[str, ...]  # how its columns' names start
+    inputs: tuple[str, ...]
     feed: Feed | None = None
 
 
@@ -21,7 +29,7 @@ _LSTM = IntentModelSpec(None, (), "score")
 _STACKING = IntentModelSpec("trees", _GBDT.inputs, "score")
 _EMBEDDING = IntentModelSpec("trees", _GBDT.inputs, "embedding")
 
-# A model is the mean of its designs. These are Table 2 and two more; any of them can be served.
+# A model takes the mean log-odds of its specs. These are Table 2 with recency, lstm and blend. Any can be served.
 CANDIDATES = {
     "recency": [IntentModelSpec("logistic", ("habit/hours_since_request",))],
     "patterns": [IntentModelSpec("logistic", ("patterns/",))],
@@ -33,9 +41,9 @@ CANDIDATES = {
     "blend": [_DNN, _STACKING, _EMBEDDING],
 }
 
-# By study, then by model and inputs.
+# What `intent compare` measures: by study, and then by model and inputs.
 STUDIES = {
-    "models": {(name, "all"): designs for name, designs in CANDIDATES.items()},
+    "models": {(name, "all"): specs for name, specs in CANDIDATES.items()},
     "inputs": {  # Table 1
         ("lstm", "sequential"): [_LSTM],
         ("gbdt", "sequential"): [IntentModelSpec("trees", _SEQUENTIAL)],

@@ -1,23 +1,25 @@
 """Measuring models on one cut in time, and fitting the chosen one again for serving."""
 
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
+from sklearn.metrics import roc_auc_score
 
 from ml.cohorts.design import lots
 from ml.errors import CannotTrainError
+from ml.history.clock import epoch_seconds
 from ml.history.strays import without_strays
 from ml.intent import metrics
 from ml.intent.coarse_filter import FilterFeatures
 from ml.intent.features.data import IntentData
-from ml.intent.features.events import Array, seconds
+from ml.intent.features.events import Array
 from ml.intent.features.inputs import IntentFeaturiser
-from ml.intent.features.samples import Periods, Samples, draw, for_evaluation, for_serving
+from ml.intent.features.samples import Periods, Samples, draw, split_for_evaluation, split_for_serving
 from ml.intent.features.timeline import PassengerTimeline
 from ml.intent.features.vocabulary import IntentVocabulary
 from ml.intent.fitting import Fitting, IntentFitOptions
@@ -27,78 +29,108 @@ from ml.intent.model_specs import CANDIDATES, IntentModelSpec
 
 
 class IntentStudy:
-    """Nothing that is fitted or chosen here looks at the test period."""
+    """Trains and measures models on one split in time. Nothing that it fits or chooses looks at the test period.
 
-    def __init__(self, data: IntentData, recipe: IntentFitOptions, say: Callable[[str], None]) -> None:
-        say("Drawing samples")
-        self.periods = periods_of(data, recipe)
-        self.vocabulary = IntentVocabulary.fit(
-            data.before(pd.Timestamp(self.periods.validation_from, unit="s", tz="UTC"))
-        )
-        self.timeline, random = PassengerTimeline.of(data, self.vocabulary), np.random.default_rng(recipe.seed)
-        samples = draw(self.timeline, self.periods, recipe.config, random)
-        self.split, self.test = for_evaluation(samples, self.periods, recipe.config, random)
-        self.fitting = Fitting(self.timeline, self.vocabulary, self.split, recipe, _under("Evaluation", say))
-        self._test_rows, self._recipe = self.fitting.rows(self.test), recipe
+    A model is given as a list of specs, such as a value of `CANDIDATES`, and is trained when first asked about.
+
+    Args:
+        data: The whole history.
+        options: The settings, seed and device.
+        on_stage: Called with the name of each stage as it begins.
+
+    Attributes:
+        periods: Where training, validation and the test begin.
+        vocabulary: The labels of the training period.
+        timeline: All the events, encoded with that vocabulary.
+        split: The training and validation samples.
+        test: The test samples.
+        fitting: What trains the models, and keeps them.
+
+    Raises:
+        CannotTrainError: If there are too few passengers or requests, or the history is too short.
+    """
+
+    def __init__(self, data: IntentData, options: IntentFitOptions, on_stage: Callable[[str], None]) -> None:
+        on_stage("Drawing samples")
+        self.periods = periods_of(data, options)
+        self.vocabulary = IntentVocabulary.fit(data.before(_timestamp(self.periods.validation_from)))
+        self.timeline, random = PassengerTimeline.of(data, self.vocabulary), np.random.default_rng(options.seed)
+        samples = draw(self.timeline, self.periods, options.config, random)
+        self.split, self.test = split_for_evaluation(samples, self.periods, options.config, random)
+        self.fitting = Fitting(self.timeline, self.vocabulary, self.split, options, _with_title("Evaluation", on_stage))
+        self._test_inputs, self._options = self.fitting.inputs_of(self.test), options
         self._scores: dict[tuple[IntentModelSpec, ...], tuple[Array, Array]] = {}
 
-    def row(self, designs: list[IntentModelSpec]) -> dict[str, float]:
-        """A model's figures without the filter."""
-        return {"validation_auc": self.validation_auc(designs)} | metrics.measure(self.test, self.intent(designs))
+    def row(self, specs: list[IntentModelSpec]) -> dict[str, float]:
+        """Return a model's `validation_auc` and its figures on the test (see `metrics.measure`), without the filter."""
+        return {"validation_auc": self.validation_auc(specs)} | metrics.measure(self.test, self.intent(specs))
 
-    def validation_auc(self, designs: list[IntentModelSpec]) -> float:
-        return metrics.auc(self.split.validation.label, self._scored(designs)[0])
+    def validation_auc(self, specs: list[IntentModelSpec]) -> float:
+        """Return a model's AUC on the validation samples, without the filter."""
+        return float(roc_auc_score(self.split.validation.label, self._scored(specs)[0]))
 
-    def intent(self, designs: list[IntentModelSpec]) -> Array:
-        """Of the test samples, without the filter."""
-        return self._scored(designs)[1]
+    def intent(self, specs: list[IntentModelSpec]) -> Array:
+        """Return a model's calibrated probability for each test sample, without the filter."""
+        return self._scored(specs)[1]
 
     @cached_property
     def chosen(self) -> str:
-        """The model that was asked for, else the best on validation."""
-        asked = self._recipe.config.model
+        """The name of the model that the settings ask for, or else of the one with the best validation AUC."""
+        asked = self._options.config.model
         return max(CANDIDATES, key=lambda name: self.validation_auc(CANDIDATES[name])) if asked == "best" else asked
 
     def served(self) -> tuple[dict[str, Any], pd.DataFrame]:
-        """What `evaluate` says of the chosen model."""
+        """Return what `evaluate` does for the chosen model.
+
+        The figures also hold its `validation_auc`, the `auc_of_recency` to set beside its own, and the local times
+        `validation_from` and `test_from`.
+        """
         figures, scores = evaluate(self.fitting.model(CANDIDATES[self.chosen]), self.timeline, self.test)
         figures["validation_auc"] = self.validation_auc(CANDIDATES[self.chosen])
         figures["auc_of_recency"] = self.row(CANDIDATES["recency"])["auc"]
-        for name in ("validation_from", "test_from"):
-            second = np.array([asdict(self.periods)[name]])
-            figures[name] = _local(second, self.vocabulary.zone)[0].tz_localize(None).isoformat()
+        for name, second in (("validation_from", self.periods.validation_from), ("test_from", self.periods.test_from)):
+            figures[name] = _timestamp(second).tz_convert(self.vocabulary.zone).tz_localize(None).isoformat()
         return figures, scores
 
-    def _scored(self, designs: list[IntentModelSpec]) -> tuple[Array, Array]:
-        """The log-odds on validation, and the probabilities on the test as calibrated by them."""
-        if tuple(designs) not in self._scores:
-            scorer, held = self.fitting.scorer(designs), self.split.validation
+    def _scored(self, specs: list[IntentModelSpec]) -> tuple[Array, Array]:
+        """Return the log-odds on validation, and the probabilities on the test as calibrated by them."""
+        if tuple(specs) not in self._scores:
+            scorer, validation = self.fitting.scorer(specs), self.split.validation
             logit = self.fitting.validation.logit(scorer)
-            calibration = Logistic.fit(logit[:, None], held.label, held.weight)
-            self._scores[tuple(designs)] = logit, expit(calibration.logit(self._test_rows.logit(scorer)[:, None]))
-        return self._scores[tuple(designs)]
+            calibration = Logistic.fit(logit[:, None], validation.label, validation.weight)
+            self._scores[tuple(specs)] = logit, expit(calibration.logit(self._test_inputs.logit(scorer)[:, None]))
+        return self._scores[tuple(specs)]
 
 
-def periods_of(data: IntentData, recipe: IntentFitOptions) -> Periods:
+def periods_of(data: IntentData, options: IntentFitOptions) -> Periods:
+    """Divide the history, or its latest `options.window`, into training, validation and test periods.
+
+    Raises:
+        CannotTrainError: If fewer than three passengers made requests, or the requests span too short a time.
+    """
     if data.requests["passenger_id"].nunique() < 3:
         raise CannotTrainError(
             "The workspace needs the requests of several passengers. Load a file that has a passenger_id with "
             "`ridegraph load FILE`."
         )
-    requests = seconds(data.requests["at"])
-    if recipe.window:
-        requests = without_strays(requests)  # among fewer, they might no longer be few
-        requests = requests[requests >= requests[-1] - recipe.window.total_seconds()]
-    return Periods.of(requests, recipe.config.horizon_seconds)
+    requests = epoch_seconds(data.requests["at"])
+    if options.window:
+        requests = without_strays(requests)  # first, since within the window they might be too many to tell
+        requests = requests[requests >= requests[-1] - options.window.total_seconds()]
+    return Periods.of(requests, options.config.horizon_seconds)
 
 
 def evaluate(model: IntentModel, timeline: PassengerTimeline, test: Samples) -> tuple[dict[str, Any], pd.DataFrame]:
-    """A model as it is served, behind the filter: its figures, and its score of each test sample."""
-    intent, glance = (
-        model.score(timeline, test.moments),
-        FilterFeatures.at(model.fitted.featuriser, timeline, test.moments),
-    )
-    passes, _ = model.fitted.filter.apply(glance)
+    """Measure a model as it is served, behind the coarse filter.
+
+    Returns:
+        The figures, and a table of the test samples. The figures are those of `metrics.measure`, with the calibration,
+        what the filter saved and lost, and the AUC after queries and at snapshots (None where a label is absent). The
+        table has `passenger_id`, `at`, `after_query`, `filtered_out`, `intent` and `requested`.
+    """
+    intent = model.score(timeline, test.moments)
+    features = FilterFeatures.at(model.fitted.featuriser, timeline, test.moments)
+    passes, _ = model.fitted.filter.apply(features)
     figures: dict[str, Any] = metrics.measure(test, intent) | {
         "test_samples": len(test),
         "rate": float(test.label.mean()),
@@ -107,37 +139,42 @@ def evaluate(model: IntentModel, timeline: PassengerTimeline, test: Samples) -> 
         "filter": {
             "work_saved": float((~passes).mean()),
             "riders_lost": float((~passes)[test.label].mean()),
-            "work_saved_by_patterns_alone": float((~glance.matches).mean()),
-            "riders_lost_by_patterns_alone": float((~glance.matches)[test.label].mean()),
+            "work_saved_by_patterns_alone": float((~features.matches).mean()),
+            "riders_lost_by_patterns_alone": float((~features.matches)[test.label].mean()),
         },
     }
     for name, rows in (("auc_after_query", test.after_query), ("auc_at_snapshots", ~test.after_query)):
         both_labels = 0 < test.label[rows].sum() < rows.sum()
-        figures[name] = metrics.auc(test.label[rows], intent[rows]) if both_labels else None
-    scores = {
-        "passenger_id": timeline.passengers[test.moments.who],
-        "at": _local(test.moments.now, model.vocabulary.zone),
-    }
+        figures[name] = float(roc_auc_score(test.label[rows], intent[rows])) if both_labels else None
+    at = pd.to_datetime(test.moments.now, unit="s", utc=True).tz_convert(model.vocabulary.zone).as_unit("us")
+    scores = {"passenger_id": timeline.passengers[test.moments.who], "at": at}
     outcome = {"after_query": test.after_query, "filtered_out": ~passes, "intent": intent, "requested": test.label}
     return figures, pd.DataFrame(scores | outcome)
 
 
 def fit_for_serving(
-    data: IntentData, periods: Periods, name: str, recipe: IntentFitOptions, say: Callable[[str], None]
+    data: IntentData, periods: Periods, name: str, options: IntentFitOptions, on_stage: Callable[[str], None]
 ) -> tuple[IntentModel, dict[str, list[float]]]:
-    """The model, and its networks' losses."""
-    vocabulary = IntentVocabulary.fit(data.before(pd.Timestamp(periods.end - periods.horizon, unit="s", tz="UTC")))
-    timeline, random = PassengerTimeline.of(data, vocabulary), np.random.default_rng(recipe.seed)
-    samples = draw(timeline, periods, recipe.config, random)
-    if recipe.steady_folds:
+    """Fit the model `CANDIDATES[name]` on all the periods.
+
+    Returns:
+        The model, and the validation loss by epoch of each of its networks.
+
+    Raises:
+        CannotTrainError: If there are too few samples of either label.
+    """
+    vocabulary = IntentVocabulary.fit(data.before(_timestamp(periods.end - periods.horizon)))
+    timeline, random = PassengerTimeline.of(data, vocabulary), np.random.default_rng(options.seed)
+    samples = draw(timeline, periods, options.config, random)
+    if options.steady_folds:
         samples = replace(samples, lots=lots(timeline.passengers, 0, "intent folds"))
-    fitting = Fitting(
-        timeline, vocabulary, for_serving(samples, periods, recipe.config, random), recipe, _under("Serving", say)
-    )
+    split = split_for_serving(samples, periods, options.config, random)
+    fitting = Fitting(timeline, vocabulary, split, options, _with_title("Serving", on_stage))
     return fitting.model(CANDIDATES[name]), fitting.losses
 
 
 def pattern_table(featuriser: IntentFeaturiser) -> pd.DataFrame:
+    """Return the featuriser's patterns, each written like "Hotel > Airport", with their statistics."""
     names = featuriser.vocabulary.tokens
     rows = [
         {"pattern": " > ".join(names[token] for token in pattern.tokens)} | pattern.model_dump(exclude={"tokens"})
@@ -146,9 +183,9 @@ def pattern_table(featuriser: IntentFeaturiser) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["pattern", "support", "rider_support", "rate", "lift"])
 
 
-def _under(title: str, say: Callable[[str], None]) -> Callable[[str], None]:
-    return lambda stage: say(f"{title}: {stage}")
+def _with_title(title: str, on_stage: Callable[[str], None]) -> Callable[[str], None]:
+    return lambda stage: on_stage(f"{title}: {stage}")
 
 
-def _local(second: Array, zone: str) -> pd.DatetimeIndex:
-    return pd.to_datetime(second, unit="s", utc=True).tz_convert(zone).as_unit("us")
+def _timestamp(second: int) -> pd.Timestamp:
+    return pd.Timestamp(second, unit="s", tz="UTC")

@@ -9,9 +9,10 @@ import torch
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.intent_order import after_outings, load_order_only
+from ml.history.clock import HOUR, epoch_seconds
 from ml.intent import metrics
 from ml.intent.features.config import IntentConfig
-from ml.intent.features.events import HOUR, Moments, seconds
+from ml.intent.features.events import Moments
 from ml.intent.features.samples import Samples
 from ml.intent.features.sequences import Sequences
 from ml.intent.fitting import IntentFitOptions
@@ -44,7 +45,7 @@ def test_the_hybrid_beats_counts_where_only_order_tells(ordered):
 
 def test_labels_are_requests_within_the_horizon_and_the_parts_are_a_horizon_apart(ordered):
     data, study = ordered
-    parts, requested = (study.split.training, study.split.validation, study.test), seconds(data.requests["at"])
+    parts, requested = (study.split.training, study.split.validation, study.test), epoch_seconds(data.requests["at"])
     who = study.timeline.passengers.get_indexer(data.requests["passenger_id"])
     for part in parts:
         wait = requested - part.moments.now[:, None]
@@ -55,7 +56,7 @@ def test_labels_are_requests_within_the_horizon_and_the_parts_are_a_horizon_apar
 
 def test_what_happens_in_the_test_period_changes_nothing_that_is_fitted(ordered):
     data, study = ordered
-    late = seconds(data.requests["at"]) >= study.periods.test_from
+    late = epoch_seconds(data.requests["at"]) >= study.periods.test_from
     ids = data.requests["passenger_id"].mask(late, data.queries["passenger_id"].iloc[0])
     other = study_of(
         replace(data, requests=data.requests.assign(passenger_id=ids)), **vars(study.fitting.featuriser.config)

@@ -1,3 +1,5 @@
+"""PrefixSpan against brute force, and which of its patterns are kept as ride-oriented."""
+
 from itertools import combinations
 
 import numpy as np
@@ -7,7 +9,7 @@ from hypothesis import strategies as st
 
 from ml.intent.features.config import IntentConfig
 from ml.intent.features.events import Moments
-from ml.intent.features.patterns import best_lift, mine
+from ml.intent.features.patterns import best_lift, mine_patterns
 from ml.intent.features.prefixspan import contains, prefixspan
 from ml.intent.features.samples import Samples
 
@@ -48,7 +50,7 @@ def samples_of(label, who, weight=1.0):
 def test_only_the_order_that_precedes_rides_is_kept_with_its_true_support_and_lift():
     rows = [[1, 3, 2]] * 100 + [[2, 1]] * 50 + [[2, 3]] * 25 + [[3, 1]] * 25 + [[]] * 40
     label = [True] * 100 + [False] * 100 + [True] * 40  # each negative stands for three
-    patterns = mine(padded(rows), samples_of(label, range(240), weight=3), IntentConfig())
+    patterns = mine_patterns(padded(rows), samples_of(label, range(240), weight=3), IntentConfig())
     found = {pattern.tokens: pattern for pattern in patterns}
     assert {(1, 2), (1, 3), (3, 2)} <= found.keys()
     assert not {(2, 1), (2, 3), (3, 1), (1, 3, 2)} & found.keys()  # the last adds nothing to its parts
@@ -58,5 +60,5 @@ def test_only_the_order_that_precedes_rides_is_kept_with_its_true_support_and_li
 
 def test_one_passengers_routine_is_no_pattern():
     rows, label = [[1]] * 100 + [[2]] * 900, [True] * 100 + [False] * 900
-    assert mine(padded(rows), samples_of(label, range(1000)), IntentConfig())
-    assert not mine(padded(rows), samples_of(label, [0] * 100 + list(range(1, 901))), IntentConfig())
+    assert mine_patterns(padded(rows), samples_of(label, range(1000)), IntentConfig())
+    assert not mine_patterns(padded(rows), samples_of(label, [0] * 100 + list(range(1, 901))), IntentConfig())

@@ -8,33 +8,42 @@ _EXAMPLES = 20
 
 
 class Categories:
+    """Maps a raw query to a category, such as Hotel: q_c = P(q_r) (equation 8).
+
+    Args:
+        pois: The points of interest, with `poi_id`, `name` and `category`.
+    """
+
     def __init__(self, pois: pd.DataFrame) -> None:
         self._by_id = dict(zip(pois["poi_id"], pois["category"], strict=True))
         named = pois.dropna(subset="name")
         # A name that several places share takes their commonest category, and a search for "hotel" is for a Hotel.
-        usual = named.assign(name=named["name"].map(_plain)).groupby(["name", "category"]).size()
-        kinds = {_plain(category): category for category in pois["category"].unique()}
-        self._by_text = kinds | dict(usual.sort_values(kind="stable").index)
+        counts = named.assign(name=named["name"].map(_normalise)).groupby(["name", "category"]).size()
+        by_own_name = {_normalise(category): category for category in pois["category"].unique()}
+        self._by_text = by_own_name | dict(counts.sort_values(kind="stable").index)
 
     def of(self, category: str | None, poi_id: str | None, text: str | None) -> str | None:
-        """The query's own category, else that of its point of interest, else that of the place that its text names."""
-        return category or self._by_id.get(poi_id) or self._by_text.get(_plain(text or ""))
+        """Return the query's own category, else its point of interest's, else that of the place that its text names.
+
+        Text must equal a name or a category, but for case and spacing. The result is None if nothing matches.
+        """
+        return category or self._by_id.get(poi_id) or self._of_text(text or "")
 
     def of_all(self, queries: pd.DataFrame) -> pd.Series:
-        """The same for a table, looking up each distinct id and text once."""
+        """Return the category of each query in a table, as `of` does, but looking up each distinct id and text once."""
         found = queries["category"]
-        for column, look_up in (
-            ("poi_id", lambda value: self.of(None, value, None)),
-            ("text", lambda value: self.of(None, None, value)),
-        ):
+        for column, look_up in (("poi_id", self._by_id.get), ("text", self._of_text)):
             codes, values = queries[column].where(found.isna()).factorize()
             answers = pd.array([*map(look_up, values), None], dtype="str")  # a missing value has code -1
             found = found.fillna(pd.Series(answers[codes], index=found.index))
         return found
 
+    def _of_text(self, text: str) -> str | None:
+        return self._by_text.get(_normalise(text))
+
 
 def mapping_report(queries: pd.DataFrame) -> dict[str, Any]:
-    """How many queries found no category, and the commonest of them."""
+    """Return the number of `queries`, how many are `unmapped` to any category, and the `commonest` of those."""
     unmapped = queries[queries["category"].isna()]
     counts = unmapped["text"].fillna(unmapped["poi_id"]).value_counts()
     return {
@@ -44,5 +53,5 @@ def mapping_report(queries: pd.DataFrame) -> dict[str, Any]:
     }
 
 
-def _plain(text: str) -> str:
+def _normalise(text: str) -> str:
     return " ".join(text.casefold().split())

@@ -8,16 +8,31 @@ import pandas as pd
 
 @dataclass(frozen=True)
 class IntentData:
-    """Every frame has an `at` in the city's zone: when its row became known. Any but `requests` may be empty."""
+    """The tables that the intent model learns from. All but `requests` may be empty.
 
-    requests: pd.DataFrame  # passenger_id, lat, lon
-    outcomes: pd.DataFrame  # of requests: passenger_id, cancelled, fare, discount, minutes, km, end_lat, end_lon
-    queries: pd.DataFrame  # passenger_id, category (missing if unmapped), poi_id, text, lat, lon, dest_lat, dest_lon
-    profiles: pd.DataFrame  # passenger_id and attributes that start with `f_`, in time order for each passenger
-    visits: pd.DataFrame  # passenger_id, category, count
-    weather: pd.DataFrame  # area, condition, temperature
+    Every table has an `at` in the city's zone, which is when its row became known.
+
+    Attributes:
+        requests: Requests for rides: `passenger_id`, and the pickup's `lat` and `lon`.
+        outcomes: How they ended: `passenger_id`, `cancelled`, `fare`, `discount`, `minutes`, `km`, `end_lat` and
+            `end_lon`.
+        queries: Map searches: `passenger_id`, `category` (missing if none was found), `poi_id`, `text`, `lat`, `lon`,
+            `dest_lat` and `dest_lon`.
+        profiles: `passenger_id`, and attributes whose names start with `f_`, in time order for each passenger.
+        visits: Arrivals at points of interest: `passenger_id`, `category` and `count`.
+        weather: `area`, `condition` and `temperature`.
+    """
+
+    requests: pd.DataFrame
+    outcomes: pd.DataFrame
+    queries: pd.DataFrame
+    profiles: pd.DataFrame
+    visits: pd.DataFrame
+    weather: pd.DataFrame
 
     def before(self, cut: pd.Timestamp) -> Self:
+        """Return only the rows that were known before `cut`."""
+
         def known(frame: pd.DataFrame) -> pd.DataFrame:
             earlier = frame["at"] < cut
             return frame if earlier.all() else frame[earlier]
@@ -25,7 +40,7 @@ class IntentData:
         return type(self)(**{name: known(frame) for name, frame in vars(self).items()})
 
     def first_seen(self) -> pd.Series:
-        """When each passenger first appears in any source, by sorted id."""
+        """Return the time at which each passenger first appears in any source, indexed by sorted id."""
         sources = (self.requests, self.queries, self.profiles, self.visits)
         firsts = [frame.groupby("passenger_id", sort=False)["at"].min() for frame in sources]
         return pd.concat(firsts).groupby(level=0).min()

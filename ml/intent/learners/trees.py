@@ -14,11 +14,20 @@ _PATIENCE = 40
 
 @dataclass(frozen=True)
 class IntentTrees:
+    """LightGBM's trees for intent. Fed the LSTM's embedding, they are p'_u = GBDT(E_sq, F_non-sq) (equation 14)."""
+
     booster: lightgbm.Booster
 
     @classmethod
     def fit(cls, training: tuple[Array, Array], stopping: tuple[Array, Array], config: IntentConfig, seed: int) -> Self:
-        """Each pair is a table and its labels."""
+        """Boost the trees.
+
+        Args:
+            training: A table of [samples, columns], and its labels.
+            stopping: The same for the samples whose loss stops the boosting early, if `config.regularise_trees` is set.
+            config: The settings, of which those for trees are read.
+            seed: The seed for sampling rows and columns.
+        """
         settings: dict[str, Any] = {
             "objective": "binary",
             "learning_rate": config.tree_learning_rate,
@@ -44,5 +53,6 @@ class IntentTrees:
         return cls(lightgbm.train(settings, rows, config.trees, valid_sets=[rows.create_valid(*stopping)]))
 
     def logit(self, table: Array) -> Array:
-        # Waking threads for one row costs more than the row does.
-        return np.asarray(self.booster.predict(table, raw_score=True, num_threads=int(len(table) == 1)))
+        """Return the log-odds of each row of a table of [samples, columns]."""
+        # Waking threads for one row costs more than the row does. To LightGBM, 0 means its default number.
+        return np.asarray(self.booster.predict(table, raw_score=True, num_threads=1 if len(table) == 1 else 0))
