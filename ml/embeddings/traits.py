@@ -1,4 +1,4 @@
-"""What describes each driver, passenger or spot at the end of the data, to colour and tell apart their embeddings."""
+"""Traits of each driver, passenger or spot at the end of the data, to colour and tell apart their embeddings."""
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,18 @@ from ml.history.data import RideData
 def traits(
     entity: str, ids: pd.Index, past: RideData, featuriser: RatingFeaturiser, predictions: pd.DataFrame | None
 ) -> pd.DataFrame:
-    """A row for each of `ids`, in order. `predictions` has a row for each of the rides of `past`."""
+    """Return the factors and usual behaviour of each driver, passenger or spot, in the order of `ids`.
+
+    People get their factors and their median pickup place and hour. Spots get their place, hour and count of pickups.
+
+    Args:
+        entity: "driver", "passenger" or "spot".
+        ids: The people to describe, or all the featuriser's spots in their order.
+        past: The rides to describe them by.
+        featuriser: The model's featuriser, for its spots and priors.
+        predictions: A row for each ride of `past`. If given, the mean `predicted_rating` and `unhappy_probability` are
+            added.
+    """
     rides, places = past.rides, featuriser.places
     minute = rides["start_at"].dt.hour * 60 + rides["start_at"].dt.minute
     if entity == "spot":

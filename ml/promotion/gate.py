@@ -1,4 +1,13 @@
-"""Whether a candidate may replace the serving model, judged on labels that neither has seen."""
+"""The promotion gate: whether a newly trained candidate may replace the model that is serving.
+
+Both models predict labels that neither has seen (`judged_from` says which), and `GateResult.of` finds a 95% interval
+for the candidate's mean squared error minus the serving model's. With the tolerance as a share of the serving model's
+error, `GateResult.outcome` then takes the first of these that applies:
+
+- reject, if the whole interval is above 0 and the candidate was worse by over a third of the tolerance;
+- promote, if the whole interval is at or below the tolerance;
+- wait for more labels.
+"""
 
 from dataclasses import dataclass
 from typing import Literal, Self
@@ -12,7 +21,14 @@ Outcome = Literal["promote", "reject", "wait"]
 
 @dataclass(frozen=True)
 class GateResult:
-    """Two models' mean loss on the same labels, and a 95% interval for the candidate's less the serving model's."""
+    """Two models' errors on the same labels.
+
+    Attributes:
+        serving: The serving model's mean squared error, which for probabilities is its Brier score.
+        candidate: The candidate's.
+        difference_low: The lower end of the 95% interval of `candidate - serving`.
+        difference_high: Its upper end. Both ends are NaN if all the labels are one passenger's.
+    """
 
     serving: float
     candidate: float
@@ -21,20 +37,36 @@ class GateResult:
 
     @classmethod
     def of(cls, label: pd.Series, serving: pd.Series, candidate: pd.Series, passengers: pd.Series) -> Self:
+        """Compare the two models' predictions of `label`. `passengers` says whose each label is."""
         old, new = ((predicted.astype(float) - label) ** 2 for predicted in (serving, candidate))
         test = paired_test(new - old, passengers)
         return cls(float(old.mean()), float(new.mean()), float(test["difference_low"]), float(test["difference_high"]))
 
     def outcome(self, tolerance: float) -> Outcome:
-        """A candidate need not be better: its refit learns from newer data, so it is enough that it is hardly worse."""
-        # With enough labels, even the difference that a seed makes is certain.
+        """Decide whether to promote the candidate, reject it or wait, by the rule at the top of this module.
+
+        A candidate need not be better: its refit learns from newer data, so it is enough that it is hardly worse. Nor
+        is being surely worse enough to reject it, because with enough labels even the difference that a seed makes is
+        sure.
+
+        Args:
+            tolerance: The allowed relative rise in the error, such as 0.03 for 3%.
+        """
         if self.difference_low > 0 and self.candidate > self.serving * (1 + tolerance / 3):
             return "reject"
         return "promote" if self.difference_high <= tolerance * self.serving else "wait"
 
 
 def paired_test(differences: pd.Series, passengers: pd.Series) -> dict[str, float]:
-    """A t-test of the mean difference, clustered by passenger, since one passenger's rides are not independent."""
+    """Run a t-test of the mean difference, clustered by passenger, since one passenger's rides are not independent.
+
+    Args:
+        differences: One model's loss minus the other's, for each label.
+        passengers: Whose each label is. A label with no passenger is a cluster of its own.
+
+    Returns:
+        The mean `difference`, its 95% interval from `difference_low` to `difference_high`, and a two-sided `p_value`.
+    """
     cluster = pd.factorize(passengers)[0]
     cluster = np.where(cluster < 0, cluster.max() + 1 + np.arange(len(cluster)), cluster)
     mean = differences.mean()
@@ -46,5 +78,10 @@ def paired_test(differences: pd.Series, passengers: pd.Series) -> dict[str, floa
 
 
 def judged_from(labelled_at: pd.Series, least: int) -> pd.Timestamp:
-    """Where the gate's labels begin: the later half, or the `least` latest. A candidate may learn from the rest."""
+    """Return the time from which labels are held out for the gate. A candidate may learn from those before it.
+
+    Args:
+        labelled_at: The times of the labels that the serving model has not seen. There must be `least` or more.
+        least: The fewest labels to hold out. The later half is held out if that is more.
+    """
     return labelled_at.sort_values().iloc[-max(least, len(labelled_at) // 2)]

@@ -1,3 +1,5 @@
+"""Trained embeddings reflect who rides with whom, with ratings or without."""
+
 import numpy as np
 import pytest
 from sklearn.neighbors import NearestNeighbors
