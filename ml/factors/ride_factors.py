@@ -11,9 +11,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ml.history.asof import positions, profile_at
+from ml.history.clock import minutes
 from ml.history.data import ENTITIES, PEOPLE, RideData
+from ml.history.distance import trip_km
 from ml.history.outcomes import Priors, history
-from ml.history.pace import Pace, minutes, trip_km
+from ml.history.pace import Pace
 
 Factor = tuple[str, str]  # its entity and its name
 Change = Mapping[Factor, Any]  # new values: one for all rows, or an array with one for each

@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.dataset as ds
 
-from ml.history.pace import minutes
+from ml.history.clock import minutes
+from ml.history.distance import km_between
 from ml.intent.features.categories import Categories
 from ml.intent.features.data import IntentData
-from ml.intent.features.events import km_between
 from ml.intent.features.timeline import QUERY_PLACES
 from ridegraph.ingest.statuses import is_cancelled
 from ridegraph.workspace.columns import Column, usable_columns

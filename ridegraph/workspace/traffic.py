@@ -7,8 +7,8 @@ import pandas as pd
 
 from graph.counting import rows_of
 from graph.traffic import Traffic
+from ml.history.clock import minutes
 from ml.history.data import PEOPLE, RideData, ride_start
-from ml.history.pace import minutes
 from ridegraph.ingest.numbers import numbers_as_text
 from ridegraph.ingest.paths import path_points
 from ridegraph.ingest.sheet import among

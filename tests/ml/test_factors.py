@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from ml.factors.bins import MISSING, FactorVocabulary
 from ml.factors.ride_factors import ride_factors
 from ml.history.asof import EventIndex
+from ml.history.distance import trip_km
 from ml.history.outcomes import Priors, Shrinkage
-from ml.history.pace import Pace, trip_km
+from ml.history.pace import Pace
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.record import Record
 from ridegraph.workspace.traffic import ride_data
