@@ -26,6 +26,7 @@ STAGES = [module.name for module in pkgutil.iter_modules(stages.__path__)]
 
 
 def hardware() -> str:
+    """Describe this machine's processor, memory and thread limit in one line."""
     processor = platform.processor()
     with suppress(OSError, KeyError):  # a virtual machine can give several generations one name
         facts = dict(re.findall(r"(?m)^(.+?)\t+: (.+)", Path("/proc/cpuinfo").read_text(encoding="utf-8")))
@@ -36,6 +37,7 @@ def hardware() -> str:
 
 
 def main() -> None:
+    """Run the stages named on the command line, and exit with 1 if any misses its target."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("stages", nargs="*", metavar="STAGE", help=f"{', '.join(STAGES)}; all if none is named")
     parser.add_argument("--size", default="day", help="day, week, or a number of rides in the day's proportions")

@@ -19,16 +19,25 @@ _MIN_VISITS = {"day": 7, "week": 18}  # for about the paper's number of spots
 
 @dataclass(frozen=True)
 class City:
-    size: str  # a preset, or a number of rides in the day's proportions
+    """A simulated city, whose files and workspace are made when they are first needed.
+
+    Attributes:
+        size: A preset, or a number of rides in the day's proportions.
+        cache: The folder in which cities are kept between runs.
+        scale: A factor on the number of rides.
+    """
+
+    size: str
     cache: Path
     scale: float = 1
 
     def scaled(self, scale: float) -> "City":
-        """A city of the same proportions."""
+        """Return a city of the same proportions, with `scale` times the rides of its `size`."""
         return replace(self, scale=scale)
 
     @cached_property
     def files(self) -> dict[str, Path]:
+        """The city's CSV files, by table."""
         folder = self._folder / "files"
         if not all((folder / f"{table}.csv").exists() for table in TABLES):
             rides = PRESETS[self.size].rides if self.size in PRESETS else int(self.size)
@@ -37,7 +46,7 @@ class City:
 
     @cached_property
     def workspace(self) -> Workspace:
-        """All of `files` on the embedded store. It is shared: change only a `copy`."""
+        """A workspace with all of `files` on the embedded store. It is shared, so change only a `copy`."""
         path = self._folder / "workspace"
         if not path.exists():
             with self.empty() as fresh:
@@ -48,7 +57,7 @@ class City:
 
     @contextmanager
     def empty(self) -> Iterator[Workspace]:
-        """A workspace that holds only its grid settings, and is deleted afterwards."""
+        """Yield a workspace that holds only its grid settings, and delete it afterwards."""
         with self.scratch() as scratch:
             path = scratch / "workspace"
             path.mkdir()
@@ -58,12 +67,13 @@ class City:
 
     @contextmanager
     def copy(self) -> Iterator[Workspace]:
-        """A copy of `workspace` that is deleted afterwards."""
+        """Yield a copy of `workspace`, and delete it afterwards."""
         with self.scratch() as scratch:
             yield Workspace(shutil.copytree(self.workspace.path, scratch / "workspace"))
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
+        """Yield a temporary folder on the same disk as the cache."""
         self.cache.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self.cache, prefix="scratch-") as folder:
             yield Path(folder)

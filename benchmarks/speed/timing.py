@@ -17,14 +17,23 @@ _ANNOUNCING = "from ridegraph.cli import main, terminal; terminal._QUIET_SECONDS
 
 @dataclass(frozen=True)
 class Timing:
-    wall: float  # seconds
-    cpu: float  # seconds
-    peak: float  # GiB resident, sampled
-    units: float = 1  # of work done, where two timings that are compared did different amounts
+    """What a piece of work took.
+
+    Attributes:
+        wall: Seconds by the clock.
+        cpu: Seconds of CPU time.
+        peak: The most resident memory that was sampled, in GiB.
+        units: The amount of work done, for comparing timings that did different amounts.
+    """
+
+    wall: float
+    cpu: float
+    peak: float
+    units: float = 1
 
 
 def measure(work: Callable[[], object], *, units: float = 1, own_memory: bool = True) -> Timing:
-    """The peak counts whatever this process already holds, unless `own_memory` is off."""
+    """Call `work` and return its timing. The peak counts what this process holds too, unless `own_memory` is off."""
     peak, ended = 0, threading.Event()
 
     def watch() -> None:
@@ -48,11 +57,15 @@ def measure(work: Callable[[], object], *, units: float = 1, own_memory: bool = 
 
 
 def measure_command(*arguments: object) -> Timing:
-    return together(measure_stages(*arguments).values())
+    """Run `ridegraph ARGUMENTS` in a process of its own, and return its timing."""
+    return in_sequence(measure_stages(*arguments).values())
 
 
 def measure_stages(*arguments: object) -> dict[str, Timing]:
-    """`ridegraph ARGUMENTS` in a process of its own, by the stages that it announces. The peaks are that process's."""
+    """Run `ridegraph ARGUMENTS` in a process of its own, and return the timing of each stage that it announces.
+
+    The peaks are those of that process.
+    """
     stages: dict[str, Timing] = {}
     lines = ["Starting...\n"]
     command = [sys.executable, "-c", _ANNOUNCING, *map(str, arguments)]
@@ -65,14 +78,14 @@ def measure_stages(*arguments: object) -> dict[str, Timing]:
         while lines[-1]:
             stage = next(line for line in reversed(lines) if line.endswith("...\n")).removesuffix("...\n")
             timing = measure(next_line, own_memory=False)
-            stages[stage] = together([stages[stage], timing]) if stage in stages else timing
+            stages[stage] = in_sequence([stages[stage], timing]) if stage in stages else timing
     if process.returncode:
         raise RuntimeError(f"ridegraph {' '.join(command[3:])} failed with {process.returncode}:\n{''.join(lines)}")
     return stages
 
 
-def together(timings: Collection[Timing]) -> Timing:
-    """One after the other."""
+def in_sequence(timings: Collection[Timing]) -> Timing:
+    """Return the timing of these pieces of work done one after the other."""
     return Timing(sum(t.wall for t in timings), sum(t.cpu for t in timings), max(t.peak for t in timings))
 
 

@@ -18,7 +18,7 @@ from ml.history.outcomes import Priors, history
 from ml.history.pace import Pace
 
 Factor = tuple[str, str]  # its entity and its name
-Change = Mapping[Factor, Any]  # new values: one for all rows, or an array with one for each
+FactorChange = Mapping[Factor, Any]  # new values: one for all rows, or an array with one for each
 MAX_COMPANIONS = 3
 MAX_WAYPOINTS = 4
 _WAYPOINT = "waypoint_"
@@ -37,15 +37,23 @@ _LINKED = [
 
 @dataclass(frozen=True)
 class Factors:
-    """A row for each passenger on each ride."""
+    """The raw factors of rides, with a row for each passenger on each ride.
 
-    values: pd.DataFrame  # columns are (entity, name); each can be changed on its own
-    ids: pd.DataFrame  # ride_id, passenger_id, driver_id
-    waypoints: NDArray[np.float64]  # [rows, up to MAX_WAYPOINTS, 3]: lat, lon, minutes after pickup; NaN pads the end
+    Attributes:
+        values: A column for each (entity, name). Each can be changed on its own, so the `DERIVED` factors are not among
+            them.
+        ids: The columns ride_id, passenger_id and driver_id.
+        waypoints: [rows, up to MAX_WAYPOINTS, 3], the lat, lon and minutes after pickup. NaN pads the end.
+        pace: Gives the usual duration of a trip of some length.
+    """
+
+    values: pd.DataFrame
+    ids: pd.DataFrame
+    waypoints: NDArray[np.float64]
     pace: Pace
 
     def to_table(self) -> pd.DataFrame:
-        """The ids, and a column `entity/name` for each factor."""
+        """Return one flat table for storing: the ids, a column `entity/name` for each factor, and the waypoints."""
         values = self.values.set_axis(self.values.columns.map("/".join), axis=1)
         points = pd.DataFrame(self.waypoints.reshape(len(values), -1), values.index)
         points = points.reindex(columns=range(3 * MAX_WAYPOINTS)).add_prefix(_WAYPOINT)
@@ -53,32 +61,37 @@ class Factors:
 
     @classmethod
     def from_table(cls, table: pd.DataFrame, pace: Pace) -> Self:
+        """Read back what `to_table` returned."""
         values, points = table.filter(like="/"), table.filter(regex=f"^{_WAYPOINT}").to_numpy(np.float64)
         values.columns = values.columns.str.split("/", n=1, expand=True)
         ids = table[["ride_id", "passenger_id", "driver_id"]]
         return cls(values, ids, points.reshape(len(table), points.shape[1] // 3, 3), pace)
 
     def take(self, rows: NDArray[np.int64]) -> Self:
+        """Return the rows at these positions."""
         return replace(self, values=self.values.iloc[rows], ids=self.ids.iloc[rows], waypoints=self.waypoints[rows])
 
     def linked(self) -> Self:
-        """Only the factors that others follow from: the route, the duration, and the shrunk means."""
+        """Return only the factors that other inputs follow from: the route, the duration, and the shrunk means."""
         columns = self.values.columns
         return replace(self, values=self.values.loc[:, columns.isin(_LINKED) | (columns.get_level_values(0) == "spot")])
 
-    def varied(self, changes: Sequence[Change]) -> Self:
-        """A copy of all the rows for each change, one after the other. A copy's rides are numbered apart."""
+    def varied(self, changes: Sequence[FactorChange]) -> Self:
+        """Return a copy of all the rows for each change, one after the other, with that change applied.
+
+        Ride ids become numbers that differ between the copies, so that no two copies seem to share a ride.
+        """
         rows = len(self.ids)
         copies = self.take(np.tile(np.arange(rows), len(changes)))
         values = copies.values.reset_index(drop=True)
         for factor in dict.fromkeys(factor for change in changes for factor in change):
-            own = self.values[factor].to_numpy()
-            values[factor] = np.concatenate([np.broadcast_to(change.get(factor, own), rows) for change in changes])
+            old = self.values[factor].to_numpy()
+            values[factor] = np.concatenate([np.broadcast_to(change.get(factor, old), rows) for change in changes])
         ride = pd.factorize(self.ids["ride_id"])[0] + rows * np.arange(len(changes))[:, None]
         return replace(copies, values=values, ids=copies.ids.reset_index(drop=True).assign(ride_id=ride.ravel()))
 
     def of(self, entity: str) -> pd.DataFrame:
-        """An entity's factors. The ride's include those that follow from its places and times."""
+        """Return an entity's factors. The ride's include the `DERIVED` ones, which follow from its places and times."""
         return self._by_entity[entity]
 
     @cached_property
@@ -90,7 +103,10 @@ class Factors:
         return frames | {"ride": ride.assign(**dict(zip(DERIVED, derived, strict=True)))}
 
     def route(self) -> NDArray[np.float64]:
-        """[rows, stops, 3]: the lat, lon and minute of the day of pickup, waypoints and drop-off; NaN where absent."""
+        """Return the lat, lon and minute of pickup, waypoints and drop-off, [rows, stops, 3], with NaN where absent.
+
+        Minutes count from the midnight before the pickup.
+        """
         spot = self.of("spot")
         minute = spot["start_time"].to_numpy()
         arrival = minute + self.values["ride", "duration_minutes"].fillna(0).to_numpy()
@@ -101,7 +117,7 @@ class Factors:
         return np.concatenate([start[:, None], along, end[:, None]], axis=1)
 
     def party(self) -> NDArray[np.int64]:
-        """[rows, seats]: the rows of the ride's other passengers, then the row itself; -1 where absent."""
+        """Return the rows of the ride's other passengers and then the row itself, [rows, seats], or -1 if absent."""
         ride = pd.factorize(self.ids["ride_id"])[0]
         order, size = np.argsort(ride, kind="stable"), np.bincount(ride)
         first = (np.cumsum(size) - size)[ride]
@@ -113,29 +129,36 @@ class Factors:
 
 
 def owned_name(factor: Factor) -> str:
-    """A name that says whose it is, since drivers and passengers may both have an `age`."""
+    """Return a name for the factor that says whose it is, since drivers and passengers may both have an `age`."""
     entity, name = factor
     return f"{entity}'s {name}" if entity in PEOPLE and not name.startswith(f"{entity}_") else name
 
 
 def is_built_in(factor: Factor) -> bool:
-    """Whether RideGraph works a factor out itself, rather than taking it from a supplied column."""
+    """Return whether RideGraph works a factor out itself, rather than taking it from a supplied column."""
     entity, name = factor
     return bool(re.fullmatch(HISTORY, name)) or (entity == "ride" and name in _OF_EVERY_RIDE)
 
 
 def ride_factors(rides: pd.DataFrame, waypoints: pd.DataFrame, past: RideData, priors: Priors) -> Factors:
-    """The factors of `rides`, whose own ratings are never read. History and profiles come from `past`."""
+    """Return the factors of `rides`, as they stood when each began. Their own ratings are never read.
+
+    Args:
+        rides: Rows like those of `RideData.rides`.
+        waypoints: The points passed on those rides.
+        past: The rides and profiles from which history is taken.
+        priors: What the history of people with few ratings is shrunk towards.
+    """
     rides = rides.reset_index(drop=True)
     # If `past` holds the same ride with an earlier start, history stops there, short of that ride's own rating.
     # An id that comes again after more than a day is another ride's.
     same = past.rides[["ride_id", "began"]][positions(past.rides["ride_id"], rides["ride_id"]) >= 0]
     stored = pd.Series(same["began"].array.take(positions(rides["ride_id"], same["ride_id"]), allow_fill=True))
     began = rides["began"].mask((rides["began"] - stored).between(pd.Timedelta(0), pd.Timedelta(days=1)), stored)
-    asked = rides[["passenger_id", "driver_id"]].assign(at=began)
-    start, earlier = rides["start_at"], history(past, priors, asked)
+    queries = rides[["passenger_id", "driver_id"]].assign(at=began)
+    start, earlier = rides["start_at"], history(past, priors, queries)
     duration = minutes(rides["end_at"] - start)
-    own = {
+    frames = {
         "spot": rides[["start_lat", "start_lon", "end_lat", "end_lon"]].assign(
             start_time=start.dt.hour * 60 + start.dt.minute + start.dt.second / 60
         ),
@@ -147,43 +170,46 @@ def ride_factors(rides: pd.DataFrame, waypoints: pd.DataFrame, past: RideData, p
         ),
     }
     supplied = _supplied(rides)
-    own["ride"] = joined(own["ride"], supplied.loc[:, ~supplied.columns.str.startswith(("driver_", "passenger_"))])
+    of_people = supplied.columns.str.startswith(("driver_", "passenger_"))
+    frames["ride"] = joined(frames["ride"], supplied.loc[:, ~of_people])
     for entity in PEOPLE:
-        own[entity] = _person(entity, earlier[entity], supplied, past, asked)
+        frames[entity] = _person(entity, earlier[entity], supplied, past, queries)
     ids = rides[["ride_id", "passenger_id", "driver_id"]]
-    return Factors(pd.concat(own, axis=1), ids, _waypoints(rides, waypoints), priors.pace)
+    return Factors(pd.concat(frames, axis=1), ids, _waypoints(rides, waypoints), priors.pace)
 
 
 def person_factors(entity: str, ids: pd.Index, past: RideData, priors: Priors) -> pd.DataFrame:
-    """The factors of drivers or passengers as they stand at the end of `past`."""
+    """Return the factors of drivers or passengers, a row for each id, as they stand at the end of `past`."""
     key = f"{entity}_id"
-    asked = pd.DataFrame({key: ids}).assign(at=pd.Timestamp("2200-01-01", tz=past.rides["start_at"].dt.tz))
+    queries = pd.DataFrame({key: ids}).assign(at=pd.Timestamp("2200-01-01", tz=past.rides["start_at"].dt.tz))
     latest = _supplied(past.rides).filter(regex=f"^{entity}_")
     latest = latest.groupby(positions(past.rides[key], ids)).last() if len(latest.columns) else latest.iloc[:0]
-    return _person(entity, history(past, priors, asked)[entity], latest.reindex(asked.index), past, asked)
+    return _person(entity, history(past, priors, queries)[entity], latest.reindex(queries.index), past, queries)
 
 
 def _person(
-    entity: str, own: pd.DataFrame, supplied: pd.DataFrame, past: RideData, asked: pd.DataFrame
+    entity: str, earlier: pd.DataFrame, supplied: pd.DataFrame, past: RideData, queries: pd.DataFrame
 ) -> pd.DataFrame:
+    """Join a person's history with their supplied columns, from the ride and then from their profile."""
     on_ride = supplied.loc[:, supplied.columns.str.startswith(f"{entity}_")]
-    profile = _supplied(profile_at(past.profiles[entity], asked, f"{entity}_id"))
-    return joined(joined(own, on_ride), profile)
+    profile = _supplied(profile_at(past.profiles[entity], queries, f"{entity}_id"))
+    return joined(joined(earlier, on_ride), profile)
 
 
 def _supplied(frame: pd.DataFrame) -> pd.DataFrame:
+    """Return the columns that the user supplied, without their prefix."""
     names = frame.columns[frame.columns.str.startswith("f_")]
     return frame[names].set_axis(names.str.removeprefix("f_"), axis=1)
 
 
-def joined(own: pd.DataFrame, supplied: pd.DataFrame) -> pd.DataFrame:
-    """Add supplied columns under their own names, marking one whose name is taken."""
-    taken = {*own.columns, *DERIVED}
-    return own.join(supplied.rename(columns=lambda name: name + SUPPLIED if name in taken else name))
+def joined(built_in: pd.DataFrame, supplied: pd.DataFrame) -> pd.DataFrame:
+    """Add supplied columns to built-in factors under their own names, marking one whose name is taken."""
+    taken = {*built_in.columns, *DERIVED}
+    return built_in.join(supplied.rename(columns=lambda name: name + SUPPLIED if name in taken else name))
 
 
 def _waypoints(rides: pd.DataFrame, waypoints: pd.DataFrame) -> NDArray[np.float64]:
-    """Up to MAX_WAYPOINTS, evenly spread, of those passed while each passenger was on board."""
+    """Return up to `MAX_WAYPOINTS`, evenly spread, of the points passed while each passenger was on board."""
     passed = waypoints[positions(waypoints["ride_id"], rides["ride_id"]) >= 0]
     if passed.empty:
         return np.empty((len(rides), 0, 3))

@@ -10,18 +10,28 @@ _SLOTS_AT_ONCE = 2**19  # working one out takes ten times its room
 
 
 def alias_table(lengths: Tensor, values: Tensor, weights: Tensor) -> Tensor:
-    """[slots, 3] for lists laid end to end: each slot's share of UNIT for its own value, that value, and another."""
+    """Build the alias table of many weighted lists that are laid end to end.
+
+    Args:
+        lengths: [lists], the length of each list.
+        values: [slots], the items of all the lists.
+        weights: [slots], the weight of each item within its list.
+
+    Returns:
+        [slots, 3]: the share of `UNIT` that a slot gives to its own value, that value, and the alias that gets the
+            rest.
+    """
     firsts = torch.nn.functional.pad(lengths.cumsum(0), (1, 0))
     cuts = torch.searchsorted(firsts, torch.arange(0, len(values), _SLOTS_AT_ONCE)).tolist()
     table = torch.empty(len(values), 3, dtype=torch.int32)
     for first, end in pairwise([*cuts, len(lengths)]):
-        own = slice(int(firsts[first]), int(firsts[end]))
-        table[own] = _filled(lengths[first:end], values[own], weights[own])
+        part = slice(int(firsts[first]), int(firsts[end]))
+        table[part] = _fill_slots(lengths[first:end], values[part], weights[part])
     return table
 
 
-def _filled(lengths: Tensor, values: Tensor, weights: Tensor) -> Tensor:
-    """Slots with more than UNIT fill those with less, both in order, so that running sums say who fills whom."""
+def _fill_slots(lengths: Tensor, values: Tensor, weights: Tensor) -> Tensor:
+    """Let slots with more than `UNIT` fill those with less, both in order, so running sums say who fills whom."""
     ends = lengths.cumsum(0).repeat_interleave(lengths)
     length = lengths.repeat_interleave(lengths)
     running = torch.nn.functional.pad(weights.double().cumsum(0), (1, 0))
@@ -40,7 +50,15 @@ def _filled(lengths: Tensor, values: Tensor, weights: Tensor) -> Tensor:
 
 
 def draw(table: Tensor, first: Tensor, length: Tensor, uniform: Tensor) -> Tensor:
-    """A value from each list. The leading bits of a float64 `uniform` choose a slot, and the rest a side of it."""
+    """Draw one value from each of some lists, in proportion to the weights.
+
+    Args:
+        table: The result of `alias_table`.
+        first: [draws], the first slot of each list to draw from.
+        length: [draws], the length of each of those lists.
+        uniform: [draws], float64 numbers in [0, 1). The leading bits choose a slot, and the rest its value or its
+            alias.
+    """
     place = uniform * length
-    share, own, other = table.index_select(0, first + place.long()).unbind(dim=1)
-    return torch.where(place.frac_().mul_(UNIT) < share, own, other)
+    share, value, alias = table.index_select(0, first + place.long()).unbind(dim=1)
+    return torch.where(place.frac_().mul_(UNIT) < share, value, alias)

@@ -1,4 +1,4 @@
-"""The rating models and their settings. A run stores the ones it used."""
+"""The rating models that can be chosen with `--model`, and their settings. A run stores the ones that it used."""
 
 from typing import Any, Literal, NamedTuple
 
@@ -6,13 +6,22 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveInt
 
 
 class RatingModelSpec(NamedTuple):
-    """The parts that a model is made of."""
+    """The parts that a rating model is made of.
+
+    Attributes:
+        start: The first estimate, which networks and trees may correct: the overall mean, the shrunk means of the
+            passenger and the driver ("bias"), or the linear model.
+        network: Whether the model has PHINE's network.
+        contexts: How the network's encoders learn from the graph, if they do. It is a `kind` of `ContextSampler`.
+        trees: Whether the model has boosted trees.
+        bound: Whether stops are grouped into spots. Only the paper's NOBIND baseline leaves them apart.
+    """
 
     start: Literal["mean", "bias", "linear"] = "linear"
     network: bool = False
-    contexts: str | None = None  # how the network's encoders learn from the graph, if they do
+    contexts: str | None = None
     trees: bool = False
-    bound: bool = True  # stops are grouped into spots
+    bound: bool = True
 
 
 MODELS = {
@@ -30,6 +39,8 @@ MODELS = {
 
 
 class PhineConfig(BaseModel):
+    """The settings under `[phine]` in ridegraph.toml. `PRESETS["paper"]` has those that give the paper's own model."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     # The network

@@ -1,4 +1,4 @@
-"""Pairs of nodes for the skip-gram loss: the one thing in which PHINE, PATH and NEIGHBOR differ."""
+"""The (centre, context) pairs for the skip-gram loss: the one thing in which PHINE, PATH and NEIGHBOR differ."""
 
 import math
 import os
@@ -15,15 +15,28 @@ from ml.phine.config import PhineConfig
 from ml.phine.pattern_sampler import PatternSampler
 
 
-class Contexts:
-    """`kind` is phine for pattern instances, path for random walks, or neighbor for single edges."""
+class ContextSampler:
+    """Draws pairs of nodes that should get close embeddings, the (v_i, v_c) of equation 2.
+
+    Args:
+        kind: "phine" pairs the nodes of a pattern instance, "path" those of a random walk, and "neighbor" the two ends
+            of an edge.
+        graph: The network, with edge types (source, pattern, target).
+        config: Gives the size of an instance, the pairs to take from each, and the mix of patterns.
+        device: Where the pairs are drawn.
+        sendable: Keep the graph, so that `plain_graph` can send it to other processes.
+
+    Attributes:
+        sampler: Grows the instances, and numbers the nodes across all types.
+        pairs_per_instance: How many pairs are taken from each instance.
+        first_order: Whether the embeddings of an edge's two ends are also drawn towards each other, as in LINE.
+    """
 
     def __init__(
         self, kind: str, graph: HeteroData, config: PhineConfig, device: torch.device, *, sendable: bool = False
     ) -> None:
-        """The graph is kept only if it must be `sendable` to other processes."""
-        self.first_order = kind == "neighbor"  # as in LINE, the two ends of an edge are also drawn together
-        size, self.pairs_each = (2, 1) if self.first_order else (config.pattern_size, config.pairs_per_pattern)
+        self.first_order = kind == "neighbor"
+        size, self.pairs_per_instance = (2, 1) if self.first_order else (config.pattern_size, config.pairs_per_pattern)
         self.kind, self._graph = kind, graph if sendable else None
         if kind == "phine":
             self.sampler = PatternSampler(graph, size, device, config.pattern_mix)
@@ -33,16 +46,17 @@ class Contexts:
         self._walks = _dgl_walks(graph, self.sampler) if kind == "path" and config.walks == "dgl" else None
 
     def plain_graph(self) -> dict[str, Any]:
-        """All that sampling needs, as tensors and plain values that can be sent to another process."""
+        """Return all that sampling needs, as tensors and plain values that can be sent to another process."""
         assert self._graph is not None
         return {
             "starts": dict(self._graph.pattern_starts),
             "nodes": {kind: int(self._graph[kind].num_nodes) for kind in self._graph.node_types},
-            "edges": [(tuple(map(str, key)), own.edge_index, own.edge_weight) for key, own in self._graph.edge_items()],
+            "edges": [(tuple(map(str, key)), e.edge_index, e.edge_weight) for key, e in self._graph.edge_items()],
         }
 
     @classmethod
     def from_plain_graph(cls, kind: str, plain: dict[str, Any], config: PhineConfig, device: torch.device) -> Self:
+        """Build a sampler from what `plain_graph` returned in another process."""
         graph = HeteroData()
         graph.pattern_starts = plain["starts"]
         for node_type, count in plain["nodes"].items():
@@ -52,11 +66,14 @@ class Contexts:
         return cls(kind, graph, config, device)
 
     def pairs(self, count: int) -> tuple[Tensor, Tensor]:
-        """About `count` centres and their contexts, each pair from two places in one instance."""
-        nodes, size = self._instances(math.ceil(count / self.pairs_each)), self.sampler.size
-        shape = (len(nodes), self.pairs_each)
-        first = torch.randint(size * (size - 1), shape, device=nodes.device, dtype=torch.int32)
-        first, second = (first % size).long(), ((first + 1 + first // size) % size).long()
+        """Return centres [pairs] and their contexts [pairs], each pair from two different places in one instance.
+
+        The number of pairs is `count`, rounded up to whole instances.
+        """
+        nodes, size = self._instances(math.ceil(count / self.pairs_per_instance)), self.sampler.size
+        shape = (len(nodes), self.pairs_per_instance)
+        pair = torch.randint(size * (size - 1), shape, device=nodes.device, dtype=torch.int32)
+        first, second = (pair % size).long(), ((pair + 1 + pair // size) % size).long()
         return nodes.gather(1, first).flatten(), nodes.gather(1, second).flatten()
 
     def _instances(self, count: int) -> Tensor:
@@ -64,20 +81,21 @@ class Contexts:
 
 
 def without_patterns(graph: HeteroData) -> HeteroData:
-    """The same nodes and edges, with no trace of which pattern an edge came from."""
-    whole = HeteroData()
-    whole.pattern_starts = {"any": graph.node_types}
+    """Return the same nodes and edges as one pattern, "any". An edge of several patterns keeps its largest weight."""
+    merged = HeteroData()
+    merged.pattern_starts = {"any": graph.node_types}
     for node_type in graph.node_types:
-        whole[node_type].num_nodes = graph[node_type].num_nodes
+        merged[node_type].num_nodes = graph[node_type].num_nodes
     for source, target in dict.fromkeys((source, target) for source, _, target in graph.edge_types):
         parts = [edges for (a, _, b), edges in graph.edge_items() if (a, b) == (source, target)]
         index, weight = torch.cat([part.edge_index for part in parts], 1), torch.cat([p.edge_weight for p in parts])
-        edges = whole[source, "any", target]
+        edges = merged[source, "any", target]
         edges.edge_index, edges.edge_weight = coalesce(index, weight, reduce="max")
-    return whole
+    return merged
 
 
 def _dgl_walks(graph: HeteroData, sampler: PatternSampler) -> Callable[[int], Tensor]:
+    """Return a function that takes a number of weighted random walks with DGL, as nodes [walks, size]."""
     os.environ.setdefault("DGLBACKEND", "pytorch")
     try:
         import dgl

@@ -22,41 +22,62 @@ from ml.phine.joint_training import LabelledRides, LossCurves, predict
 from ml.phine.network import Phine
 
 if TYPE_CHECKING:  # PyG takes seconds to import, and predicting does not need it
-    from ml.phine.context_pairs import Contexts
+    from ml.phine.context_pairs import ContextSampler
 
 _SKETCH_SIZE = 4
 
 
 @dataclass(frozen=True)
 class PhineEnsemble:
+    """Networks that share one warm-up on the graph, and then learn the ratings with different random numbers.
+
+    Attributes:
+        members: The networks.
+        sketches: [nodes + 1, 4] by entity, the leading principal components of each node's embedding after the warm-up.
+            The trees take them as features. The last row is zero and serves newcomers. It is empty for a model that
+            does not use the graph.
+    """
+
     members: list[Phine]
-    sketches: Mapping[str, Tensor]  # by entity: [nodes + 1, _SKETCH_SIZE], the last row for a newcomer
+    sketches: Mapping[str, Tensor]
 
     @classmethod
     def warmed_up(
         cls,
         network: Phine,
-        contexts: "Contexts | None",
+        contexts: "ContextSampler | None",
         node_codes: Mapping[str, Tensor],
         progress: Callable[[str, int, int], None],
         *,
-        alone: bool,
+        patterns_only: bool,
         share: float = 1.0,
     ) -> Self:
-        """One network that has seen the graph and no rating, so that trees may be fitted on its embeddings."""
-        run_trainer("warm_up", network, contexts, node_codes, partial(progress, "patterns"), alone=alone, share=share)
+        """Train `network` on the graph alone, and return it as an ensemble of one.
+
+        It has seen no rating, so trees may be fitted on its embeddings. The arguments are those of `Trainer` and
+        `Trainer.warm_up`.
+        """
+        report = partial(progress, "patterns")
+        run_trainer("warm_up", network, contexts, node_codes, report, patterns_only=patterns_only, share=share)
         return cls([network], {entity: _sketch(network, entity, codes) for entity, codes in node_codes.items()})
 
     def fitted(
         self,
         count: int,
-        contexts: "Contexts | None",
+        contexts: "ContextSampler | None",
         node_codes: Mapping[str, Tensor],
         train: LabelledRides,
         stop: LabelledRides | int,
         progress: Callable[[str, int, int], None],
     ) -> tuple[Self, LossCurves]:
-        """Members that go on from this warm-up. The first stops early, and the others train for as long as it did."""
+        """Train `count` copies of this warmed-up network on the ratings.
+
+        The first member trains until `stop`, as in `Trainer.fit`. The others get new random weights wherever the
+        patterns train none, and train for as many epochs as the first kept.
+
+        Returns:
+            The ensemble, and the first member's losses.
+        """
         members = [self.members[0], *(copy.deepcopy(self.members[0]) for _ in range(count - 1))]
         fit = partial(run_trainer, "fit", contexts=contexts, node_codes=node_codes, train=train)
         curves = fit(members[0], progress=partial(progress, "ratings"), stop=stop)
@@ -66,38 +87,47 @@ class PhineEnsemble:
         return replace(self, members=members), curves
 
     def outputs(self, rides: RideTensors) -> NDArray[np.float32]:
-        """[members, rows, 2]: the rating, and the log-odds that it is an unhappy one."""
+        """Return ratings and unhappy log-odds, [members, rows, 2]."""
         rides = rides.to(self.device)
         rows = torch.arange(len(rides.route), device=self.device)
         return torch.stack([predict(member, rides, rows) for member in self.members]).cpu().numpy()
 
     @torch.no_grad()
-    def vectors(self, rides: RideTensors, entities: Collection[str]) -> list[dict[str, Tensor]]:
-        """The first half of `outputs`: what each member makes of some of a ride's entities."""
+    def embeddings(self, rides: RideTensors, entities: Collection[str]) -> list[dict[str, Tensor]]:
+        """Return each member's embeddings [rows, size] of the rides' `entities`, as `Phine.embed` gives them.
+
+        With `outputs_from_embeddings`, this is `outputs` in two stages, so that a caller who changes one entity's
+        factors can keep the embeddings of the others.
+        """
         rides = rides.to(self.device)
         (batch,) = ride_batches(rides, [torch.arange(len(rides.route), device=self.device)])
-        return [{entity: own.vector(entity, rides, batch) for entity in entities} for own in self._for_scoring]
+        return [{entity: member.embed(entity, rides, batch) for entity in entities} for member in self._in_eval_mode]
 
     @torch.no_grad()
-    def judged(self, vectors: list[dict[str, Tensor]], start: NDArray[np.float32]) -> NDArray[np.float32]:
-        """The second half."""
-        base, members = torch.from_numpy(start).to(self.device), zip(self._for_scoring, vectors, strict=True)
-        return torch.stack([torch.stack(member.judge(own, base), dim=1) for member, own in members]).cpu().numpy()
+    def outputs_from_embeddings(
+        self, embeddings: list[dict[str, Tensor]], start: NDArray[np.float32]
+    ) -> NDArray[np.float32]:
+        """Return ratings and unhappy log-odds, [members, rows, 2], from embeddings and the first estimate [rows, 2]."""
+        base, members = torch.from_numpy(start).to(self.device), zip(self._in_eval_mode, embeddings, strict=True)
+        outputs = [torch.stack(member.predict_from_embeddings(embedded, base), dim=1) for member, embedded in members]
+        return torch.stack(outputs).cpu().numpy()
 
     @property
-    def _for_scoring(self) -> list[Phine]:
+    def _in_eval_mode(self) -> list[Phine]:
         return [member.eval() if member.training else member for member in self.members]
 
     def sketch(self, rides: RideTensors) -> NDArray[np.float32]:
-        """[rows, columns]: the leading components of the embeddings of each row's driver, passenger and pickup."""
+        """Return the `sketches` of each row's driver, passenger and pickup spot side by side, [rows, 12]."""
         nodes = {"driver": rides.driver_node, "passenger": rides.passenger_node, "spot": rides.route[:, 0]}
         return torch.cat([self.sketches[entity][nodes[entity]] for entity in ENTITIES], dim=1).numpy()
 
     @property
     def device(self) -> torch.device:
+        """The device that holds the networks."""
         return self.members[0].output.weight.device
 
     def save(self, folder: Path) -> None:
+        """Write each member's weights, and the sketches, into `folder` as safetensors files."""
         for i, member in enumerate(self.members):
             # On CUDA an LSTM's weights are views of one buffer, which safetensors refuses. Their copies are not.
             weights = {name: value.cpu() for name, value in member.state_dict().items()}
@@ -108,25 +138,28 @@ class PhineEnsemble:
     def load(
         cls, folder: Path, count: int, featuriser: RatingFeaturiser, config: PhineConfig, device: torch.device
     ) -> Self:
+        """Read the `count` networks that `save` wrote, onto `device`."""
         with torch.random.fork_rng(devices=[]):  # the initial weights must not use up the caller's random numbers
             members = [new_network(featuriser, config) for _ in range(count)]
         for i, member in enumerate(members):
             weights = safetensors.torch.load_file(_weights_file(folder, i))
-            weights.pop("spot_codes", None)  # format 1
+            weights.pop("spot_codes", None)  # only runs of format 1 hold it
             member.load_state_dict(weights)
-        sketches = folder / "sketches.safetensors"
-        found = safetensors.torch.load_file(sketches) if sketches.exists() else {}
-        return cls([member.to(device) for member in members], found)
+        file = folder / "sketches.safetensors"
+        sketches = safetensors.torch.load_file(file) if file.exists() else {}
+        return cls([member.to(device) for member in members], sketches)
 
 
 def new_network(featuriser: RatingFeaturiser, config: PhineConfig) -> Phine:
+    """Return an untrained network that fits the featuriser's bins and nodes."""
     return Phine(featuriser.vocabularies, {entity: len(ids) for entity, ids in featuriser.nodes.items()}, config)
 
 
 @torch.no_grad()
 def _sketch(network: Phine, entity: str, codes: Tensor) -> Tensor:
-    vectors = network.encoders[entity](codes, torch.arange(len(codes), device=codes.device)).cpu()
-    centred = vectors.sub_(vectors.mean(dim=0))
+    """Project an entity's embeddings on their leading principal components, and add a row of zeros for newcomers."""
+    embeddings = network.encoders[entity](codes, torch.arange(len(codes), device=codes.device)).cpu()
+    centred = embeddings.sub_(embeddings.mean(dim=0))
     components = torch.linalg.eigh(centred.T @ centred).eigenvectors[:, -_SKETCH_SIZE:]
     return torch.nn.functional.pad(centred @ components, (0, 0, 0, 1))
 

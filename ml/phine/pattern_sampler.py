@@ -1,4 +1,12 @@
-"""Pattern sampling (PHINE's Algorithm 1), for a whole batch at once, on the device that holds the graph."""
+"""Pattern sampling (PHINE's Algorithm 1), for a whole batch at once, on the device that holds the graph.
+
+A semantic pattern is a set of edges that stands for one kind of closeness, such as a passenger and the spots on their
+rides. An instance of one is drawn in three stages:
+
+1. Choose a pattern by the mix (line 7).
+2. Choose a start node uniformly among those of the pattern's start types that have an edge in it (lines 8 to 10).
+3. Until there are `size` nodes, pick a member uniformly and add a neighbour of it, by edge weight (lines 12 to 15).
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -17,17 +25,37 @@ from ml.phine.kernels.lookups import large_zeros
 
 @dataclass(frozen=True)
 class PatternInstances:
-    """Trees of nodes, numbered across all node types. A node may appear in a tree more than once."""
+    """Trees of nodes, numbered across all node types. A node may appear in a tree more than once.
 
-    pattern: Tensor  # [instances]: a position in the sampler's `patterns`
-    nodes: Tensor  # [instances, size]
-    parent: Tensor  # [instances, size - 1]: the column of `nodes` that column i + 1 grew from
+    Attributes:
+        pattern: [instances], a position in the sampler's `patterns`.
+        nodes: [instances, size], with the start node first.
+        parent: [instances, size - 1], the column of `nodes` that column i + 1 grew from.
+    """
+
+    pattern: Tensor
+    nodes: Tensor
+    parent: Tensor
 
 
 class PatternSampler(BaseSampler):
     """Grows weighted pattern instances over `HeteroData` whose edge types are (source, pattern, target).
 
-    Every edge must be present in both directions, and `data.pattern_starts` names each pattern's start types.
+    Args:
+        data: The graph. Every edge must be present in both directions, and `data.pattern_starts` names each pattern's
+            start types.
+        size: The number of nodes in an instance, the paper's L.
+        device: Where the edges are kept and instances are drawn.
+        mix: Each pattern's weight, the paper's mu. One that is not named has weight 1.
+        walks: Always grow an instance from its newest member, which makes it a random walk.
+
+    Attributes:
+        patterns: The names of the patterns that have edges and a weight above 0.
+        type_bounds: [types + 1]. Nodes of type i have the numbers from bound i up to bound i + 1.
+        offsets: The number of each type's first node, in the order of `node_types`.
+
+    Raises:
+        CannotTrainError: `mix` names an unknown pattern, there are no edges, or a pattern has nowhere to start.
     """
 
     def __init__(
@@ -39,7 +67,6 @@ class PatternSampler(BaseSampler):
         *,
         walks: bool = False,
     ) -> None:
-        """With `walks`, an instance always grows from its newest member."""
         mix = mix or {}
         if unknown := sorted(set(mix) - set(data.pattern_starts)):
             raise CannotTrainError(
@@ -51,7 +78,7 @@ class PatternSampler(BaseSampler):
         self.node_types: list[str] = data.node_types
         self.edge_types: list[tuple[str, str, str]] = data.edge_types
         counts = torch.tensor([0, *(data[node_type].num_nodes for node_type in self.node_types)])
-        self.type_bounds = counts.cumsum(0).to(device)  # type i has the numbers from bound i up to bound i + 1
+        self.type_bounds = counts.cumsum(0).to(device)
         self.offsets = dict(zip(self.node_types, self.type_bounds.tolist(), strict=False))
         self.num_nodes = int(counts.sum())
         with_edges = {name for _, name, _ in self.edge_types}
@@ -63,16 +90,20 @@ class PatternSampler(BaseSampler):
         self._index_starts(data)
 
     def sample(self, count: int) -> PatternInstances:
+        """Draw `count` instances. This is the whole of Algorithm 1, with T = `count`."""
         return self._grow(*self.starts(count))
 
     def starts(self, count: int) -> tuple[Tensor, Tensor]:
-        """Choose patterns by the mix, and for each a start node uniformly among those that it can grow from."""
+        """Choose `count` patterns by the mix, and a start node for each. Return both, as [count] each."""
         pattern = torch.multinomial(self._mix, count, replacement=True)
         first, choices = self._start_bounds.gather(0, pattern), self._start_bounds.diff().gather(0, pattern)
         return pattern, self._starts.gather(0, first + self._uniform(first).mul_(choices).long())
 
     def sample_from_nodes(self, index: NodeSamplerInput, **kwargs: Any) -> HeteroSamplerOutput:
-        """One instance from each given node that can start one. `batch` holds that node's position in `index`."""
+        """Grow one instance from each given node that can start one, for PyG's loaders.
+
+        In the result, `batch` holds the position in `index` of the node that each member grew from.
+        """
         seeds = index.node.to(self.device) + self.offsets[index.input_type]
         chances = self._can_start[:, seeds].T * self._mix
         batch = chances.sum(dim=1).nonzero().flatten()
@@ -82,29 +113,32 @@ class PatternSampler(BaseSampler):
         output = HeteroSamplerOutput(node={}, row={}, col={}, edge={}, batch={}, metadata=(index.input_id, index.time))
         local = torch.empty_like(instances.nodes)
         for i, node_type in enumerate(self.node_types):
-            own = kind == i
-            output.node[node_type] = instances.nodes[own] - self.offsets[node_type]
-            output.batch[node_type] = batch[:, None].expand_as(own)[own]
-            local[own] = torch.arange(len(output.node[node_type]), device=self.device)
+            mask = kind == i
+            output.node[node_type] = instances.nodes[mask] - self.offsets[node_type]
+            output.batch[node_type] = batch[:, None].expand_as(mask)[mask]
+            local[mask] = torch.arange(len(output.node[node_type]), device=self.device)
         for source, name, target in self.edge_types:
             if name in self.patterns:
-                own = (
+                mask = (
                     (instances.pattern[:, None] == self.patterns.index(name))
                     & (kind.gather(1, instances.parent) == self.node_types.index(source))
                     & (kind[:, 1:] == self.node_types.index(target))
                 )
-                output.row[source, name, target] = local.gather(1, instances.parent)[own]
-                output.col[source, name, target] = local[:, 1:][own]
+                output.row[source, name, target] = local.gather(1, instances.parent)[mask]
+                output.col[source, name, target] = local[:, 1:][mask]
                 output.edge[source, name, target] = None
         return output
 
     def sample_from_edges(self, index: Any, neg_sampling: Any = None) -> HeteroSamplerOutput:
+        """Raise `NotImplementedError`. PyG's interface has this method, but instances grow only from nodes."""
         raise NotImplementedError("Pattern instances grow from nodes, not from edges.")
 
     def type_of(self, nodes: Tensor) -> Tensor:
+        """Return each node's type, as a position in `node_types`."""
         return torch.bucketize(nodes.contiguous(), self.type_bounds[1:], right=True)
 
     def _grow(self, pattern: Tensor, start: Tensor) -> PatternInstances:
+        """Grow an instance of each pattern from its start node (lines 12 to 15), adding to all of them at once."""
         nodes, parent = start.new_empty(self.size, len(start)), start.new_zeros(self.size - 1, len(start))
         nodes[0], first_row = start, pattern * self.num_nodes
         for step in range(1, self.size):
@@ -120,7 +154,7 @@ class PatternSampler(BaseSampler):
         return PatternInstances(pattern, nodes.T, parent.T)
 
     def _index_edges(self, data: HeteroData) -> None:
-        """One list of neighbours for each (pattern, node) row, built a pattern and a source type at a time."""
+        """Build an alias table of neighbours for each (pattern, node), one pattern and source type at a time."""
         count = sum(edges.num_edges for (_, name, _), edges in data.edge_items() if name in self.patterns)
         self._slots, lengths, filled = large_zeros((count, 3), "int32", self.device), [], 0
         for name, source in product(self.patterns, self.node_types):
@@ -138,6 +172,7 @@ class PatternSampler(BaseSampler):
         self._row_bounds[1:] = torch.cat(lengths).cumsum(0)
 
     def _index_starts(self, data: HeteroData) -> None:
+        """List, for each pattern, the nodes that it can start from."""
         allowed = [[kind in data.pattern_starts[name] for kind in self.node_types] for name in self.patterns]
         kinds = self.type_of(torch.arange(self.num_nodes, device=self.device))
         has_edges = (self._row_bounds.diff() > 0).view(len(self.patterns), self.num_nodes)

@@ -26,7 +26,7 @@ _SHAPES: list[dict[str, Any]] = [
 
 
 class TreeChoice(BaseModel):
-    """What tuning settles for one of the two outputs."""
+    """What tuning settles for one of the two outputs: LightGBM's settings for a tree's `shape`, and the `rounds`."""
 
     shape: dict[str, Any]
     residual: bool  # boosted from `TreeRows.start`, rather than from the overall mean
@@ -35,11 +35,23 @@ class TreeChoice(BaseModel):
 
 @dataclass(frozen=True)
 class TreeRows:
+    """The rides as the trees read them.
+
+    Attributes:
+        table: [rows, columns], from `RatingFeaturiser.table`, and then any sketches of the embeddings.
+        start: [rows, 2], the first estimate of the rating and of the unhappy log-odds.
+        is_label: Which of the featuriser's columns hold categories rather than numbers.
+    """
+
     table: NDArray[np.float32]
     start: NDArray[np.float32]  # [rows, 2]: from the linear model, or else the shrunk means
     is_label: list[bool]
 
     def dataset(self, targets: Targets, output: int, *, residual: bool, **options: Any) -> lightgbm.Dataset:
+        """Return LightGBM's data set for one `output`: 0 for the rating, and 1 for the unhappy label.
+
+        With `residual`, boosting begins from `start`. `options` go to `lightgbm.Dataset`.
+        """
         labels = np.flatnonzero(self.is_label).tolist()
         start = self.start[:, output] if residual else None
         return lightgbm.Dataset(self.table, targets[:, output], init_score=start, categorical_feature=labels, **options)
@@ -51,7 +63,10 @@ def tune(
     seed: int,
     progress: Callable[[int, int], None],
 ) -> list[TreeChoice]:
-    """For each output, the candidate and the number of rounds with the least loss on the validation rides."""
+    """Return, for each output, the settings and the number of rounds with the least loss on the validation rides.
+
+    Each shape of tree is tried both from the first estimate and from the overall mean.
+    """
     rows, targets = train
     few = replace(rows, table=rows.table[-_TUNING_ROWS:], start=rows.start[-_TUNING_ROWS:]), targets[-_TUNING_ROWS:]
     candidates = list(product(range(len(_OBJECTIVES)), _SHAPES, (False, True)))
@@ -74,6 +89,7 @@ def _trial(
     *,
     residual: bool,
 ) -> tuple[float, TreeChoice]:
+    """Boost one candidate until it stops improving, and return its validation loss and its settings."""
     fitted = train[0].dataset(train[1], output, residual=residual)
     booster = lightgbm.train(
         _settings(output, shape, len(train[1]), seed),
@@ -88,11 +104,15 @@ def _trial(
 
 @dataclass(frozen=True)
 class BoostedTrees:
+    """A seed ensemble of LightGBM models, each member with a booster for the rating and one for the unhappy label."""
+
     choices: list[TreeChoice]
     members: list[list[lightgbm.Booster]]  # by seed, then by output
 
     @classmethod
     def fit(cls, rows: TreeRows, targets: Targets, choices: list[TreeChoice], seeds: list[int]) -> Self:
+        """Fit a member for each seed, with the `choices` that `tune` made."""
+
         def booster(output: int, choice: TreeChoice, seed: int) -> lightgbm.Booster:
             fitted = rows.dataset(targets, output, residual=choice.residual)
             return lightgbm.train(_settings(output, choice.shape, len(targets), seed), fitted, choice.rounds)
@@ -100,7 +120,7 @@ class BoostedTrees:
         return cls(choices, [[booster(*choice, seed) for choice in enumerate(choices)] for seed in seeds])
 
     def outputs(self, rows: TreeRows, only: Sequence[int] = (0, 1)) -> NDArray[np.float32]:
-        """[members, rows, outputs]: the rating, and the log-odds that it is an unhappy one."""
+        """Return ratings and unhappy log-odds, [members, rows, 2], or `only` one of them (0 or 1) in the last axis."""
         options: dict[str, Any] = {"raw_score": True, "num_threads": torch.get_num_threads()}
         table = np.ascontiguousarray(rows.table)
         raw = np.array([[member[output].predict(table, **options) for output in only] for member in self.members])
@@ -108,12 +128,15 @@ class BoostedTrees:
         return (raw.transpose(0, 2, 1) + start[:, list(only)]).astype(np.float32)
 
     def save(self, folder: Path) -> None:
+        """Write each booster into `folder`, in LightGBM's text format."""
         for i, member in enumerate(self.members):
             for output, booster in enumerate(member):
                 _file(folder, i, output).write_text(booster.model_to_string(), encoding="utf-8")
 
     @classmethod
     def load(cls, folder: Path, choices: list[TreeChoice], members: int) -> Self:
+        """Read the boosters of so many `members` that `save` wrote."""
+
         def booster(member: int, output: int) -> lightgbm.Booster:
             return lightgbm.Booster(model_str=_file(folder, member, output).read_text(encoding="utf-8"))
 

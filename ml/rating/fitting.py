@@ -1,4 +1,8 @@
-"""Fitting any of the rating models. They share the factors, and each is a choice of the same few parts."""
+"""Fitting any of the rating models. They share the factors, and each is a choice of the same few parts.
+
+The parts are fitted in this order: the networks' warm-up on the graph, the linear model, the networks on the ratings,
+the trees, and the blend.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -18,7 +22,7 @@ from ml.factors.ride_factors import ride_factors
 from ml.history.data import ENTITIES, RideData
 from ml.history.outcomes import FROM_RATINGS, Priors
 from ml.phine.config import MODELS, PhineConfig
-from ml.phine.context_pairs import Contexts
+from ml.phine.context_pairs import ContextSampler
 from ml.phine.distributed import leader
 from ml.phine.ensemble import PhineEnsemble, new_network
 from ml.phine.joint_training import LabelledRides, LossCurves
@@ -38,99 +42,136 @@ _ENSEMBLE_UP_TO = 50_000  # ratings; with more, members hardly differ
 
 @dataclass(frozen=True)
 class RatingFitOptions:
-    """How to fit, apart from the data."""
+    """How to fit a rating model, apart from the data.
+
+    Attributes:
+        model: A name in `MODELS`.
+        config: The settings under `[phine]`.
+        places: The grid that gives each stop its spot.
+        seed: The seed of all random draws.
+        device: Where the networks are trained.
+        window: If set, only the ratings of rides this recent are learned. History factors still reach further back.
+        parent: An earlier model whose embeddings give the networks a warm start.
+    """
 
     model: str
     config: PhineConfig
     places: Places
     seed: int
     device: torch.device
-    window: pd.Timedelta | None = None  # only ratings of so recent rides are learned; history still reaches back
-    parent: RatingModel | None = None  # for a warm start
+    window: pd.Timedelta | None = None
+    parent: RatingModel | None = None
 
 
 @dataclass(frozen=True)
 class Examples:
-    """The rated rides among `inputs`, which also holds the passengers who shared them."""
+    """Rated rides, ready for any part of a model.
+
+    Attributes:
+        inputs: The rated rows, and those of the passengers who shared their rides.
+        rows: [rated], the rated rows of `inputs`.
+        targets: [rated, 2], their ratings and whether each is an unhappy one.
+    """
 
     inputs: RatingInputs
     rows: NDArray[np.int64]
     targets: Targets
 
     def labelled(self, device: torch.device) -> LabelledRides:
+        """Return the examples as the networks read them, on `device`."""
         assert self.inputs.tensors
         rating = torch.tensor(self.targets[:, 0], dtype=torch.float32, device=device)
         return LabelledRides(self.inputs.tensors.to(device), torch.tensor(self.rows, device=device), rating)
 
     def tree_rows(self) -> tuple[TreeRows, Targets]:
+        """Return the rated rows as the trees read them, and their targets."""
         rows = self.inputs.rows
         return replace(rows, table=rows.table[self.rows], start=rows.start[self.rows]), self.targets
 
 
 def fit_model(
-    past: RideData, graph: GraphSource, recipe: RatingFitOptions, given: RideData | ValidatedChoices, progress: Progress
+    past: RideData,
+    graph: GraphSource,
+    options: RatingFitOptions,
+    held_out: RideData | ValidatedChoices,
+    progress: Progress,
 ) -> tuple[RatingModel, LossCurves]:
-    """Learn from `past` and its graph alone. `given` is the later rides to make choices on, or choices already made."""
-    kind, curves, learned = MODELS[recipe.model], LossCurves(), within(past, recipe.window)
-    choices = given if isinstance(given, ValidatedChoices) else ValidatedChoices()
-    members = recipe.config.members or (_ENSEMBLE if learned.rides["rating"].count() < _ENSEMBLE_UP_TO else 1)
+    """Fit a rating model on `past` and its graph alone.
 
-    with _seeded(recipe):
-        model, contexts = _begin(past, graph(), recipe)
-        if kind.network:
-            codes, networks = _warm_up(model, past, contexts, recipe, progress, alone=False)
+    Args:
+        past: The rides to learn from.
+        graph: Returns the graph of `past`.
+        options: The model to fit, and its settings.
+        held_out: Later rides on which to choose the epochs, the trees and the blend, or such choices already made.
+        progress: Called with the stage's name, the steps done and their total.
+
+    Returns:
+        The model, and its first network's losses, which are empty if it has no network.
+
+    Raises:
+        CannotTrainError: The window has too few ratings, the graph cannot be sampled, or training diverged.
+    """
+    spec, curves, learned = MODELS[options.model], LossCurves(), within(past, options.window)
+    choices = held_out if isinstance(held_out, ValidatedChoices) else ValidatedChoices()
+    members = options.config.members or (_ENSEMBLE if learned.rides["rating"].count() < _ENSEMBLE_UP_TO else 1)
+
+    with _seeded(options):
+        model, contexts = _read_graph(past, graph(), options)
+        if spec.network:
+            codes, networks = _warm_up(model, past, contexts, options, progress, patterns_only=False)
             model = replace(model, networks=networks)
         progress("factors and trend", 0, 0)
         train = examples(model, past, learned)
-        if kind.start == "mean":
-            model = replace(model, trend=LinearModel.constant(train.targets))
-        elif kind.start == "linear" and recipe.config.output == "residual":
+        if spec.start == "mean":
+            model = replace(model, linear=LinearModel.constant(train.targets))
+        elif spec.start == "linear" and options.config.output == "residual":
             is_label, latest = model.featuriser.is_label, slice(-MAX_ROWS, None)
             table = train.inputs.rows.table[train.rows[latest], : len(is_label)]
-            model = replace(model, trend=LinearModel.fit(table, is_label, train.targets[latest]))
-        if model.trend:
-            train = replace(train, inputs=train.inputs.starting_from(model.trend))
-        validation = None if isinstance(given, ValidatedChoices) else examples(model, past, given)
-        if kind.network:
+            model = replace(model, linear=LinearModel.fit(table, is_label, train.targets[latest]))
+        if model.linear:
+            train = replace(train, inputs=train.inputs.starting_from(model.linear))
+        validation = None if isinstance(held_out, ValidatedChoices) else examples(model, past, held_out)
+        if spec.network:
             progress("ratings", 0, 0)
-            stop = validation.labelled(recipe.device) if validation else choices.epochs
-            networks, curves = networks.fitted(members, contexts, codes, train.labelled(recipe.device), stop, progress)
+            stop = validation.labelled(options.device) if validation else choices.epochs
+            networks, curves = networks.fitted(members, contexts, codes, train.labelled(options.device), stop, progress)
             model, choices = replace(model, networks=networks), choices.model_copy(update={"epochs": curves.epochs})
             del contexts, codes  # the sampler is the largest thing here
 
-    if kind.trees:
+    if spec.trees:
         progress("trees", 0, 0)
         rows = train.tree_rows()
         if validation:
-            tuned = tune(rows, validation.tree_rows(), recipe.seed, partial(progress, "trees"))
+            tuned = tune(rows, validation.tree_rows(), options.seed, partial(progress, "trees"))
             choices = choices.model_copy(update={"trees": tuned})
-        seeds = np.random.default_rng(recipe.seed).integers(2**31, size=members).tolist()
-        model = replace(model, forest=BoostedTrees.fit(*rows, choices.trees, seeds))
+        seeds = np.random.default_rng(options.seed).integers(2**31, size=members).tolist()
+        model = replace(model, trees=BoostedTrees.fit(*rows, choices.trees, seeds))
 
     if validation:
-        blend, error = _blend(model, validation, calibrate=kind.start != "mean")
+        blend, error = _blend(model, validation, calibrate=spec.start != "mean")
         choices = choices.model_copy(update={"blend": blend, "validation_mse": error})
     return replace(model, choices=choices), curves
 
 
-def fit_embeddings(past: RideData, graph: GraphSource, recipe: RatingFitOptions, progress: Progress) -> RatingModel:
-    """PHINE on the patterns alone, for a run without ratings or whose model does not use the graph."""
-    recipe = replace(recipe, model="phine")
-    with _seeded(recipe):
-        model, contexts = _begin(past, graph(), recipe)
-        return replace(model, networks=_warm_up(model, past, contexts, recipe, progress, alone=True)[1])
+def fit_embeddings(past: RideData, graph: GraphSource, options: RatingFitOptions, progress: Progress) -> RatingModel:
+    """Train PHINE on the patterns alone, for a run without ratings or whose model does not use the graph."""
+    options = replace(options, model="phine")
+    with _seeded(options):
+        model, contexts = _read_graph(past, graph(), options)
+        return replace(model, networks=_warm_up(model, past, contexts, options, progress, patterns_only=True)[1])
 
 
-def unfitted(past: RideData, graph: HeteroData, recipe: RatingFitOptions) -> RatingModel:
-    """With priors and bins, and no more."""
-    config, bound = recipe.config, MODELS[recipe.model].bound
+def unfitted_model(past: RideData, graph: HeteroData, options: RatingFitOptions) -> RatingModel:
+    """Return a model that has its priors and bins, and no networks, trees or linear model yet."""
+    config, bound = options.config, MODELS[options.model].bound
     priors = Priors.fit(past.rides, config.unhappy_stars)
     factors = ride_factors(past.sample().rides, past.waypoints, past, priors)
     nodes = {entity: pd.Index(graph[entity].id, dtype="str") for entity in ENTITIES}
-    return RatingModel(config, RatingFeaturiser.fit(factors, priors, nodes, recipe.places, config.bins, bound=bound))
+    return RatingModel(config, RatingFeaturiser.fit(factors, priors, nodes, options.places, config.bins, bound=bound))
 
 
 def examples(model: RatingModel, past: RideData, data: RideData) -> Examples:
+    """Return the rated rides of `data` as the model's inputs, with history factors taken from `past`."""
     rated = data.rated()
     parts = rated.even_parts()
     inputs = RatingInputs.joined([model.inputs(model.factors(rated.take(rows), past)) for rows in parts])
@@ -138,50 +179,56 @@ def examples(model: RatingModel, past: RideData, data: RideData) -> Examples:
     return Examples(inputs, np.flatnonzero(rating.notna()), model.featuriser.targets(rating.dropna()))
 
 
-def _begin(past: RideData, graph: HeteroData, recipe: RatingFitOptions) -> tuple[RatingModel, Contexts | None]:
-    """All that needs the graph."""
-    model, kind = unfitted(past, graph, recipe), MODELS[recipe.model].contexts
-    return model, Contexts(kind, graph, recipe.config, recipe.device, sendable=bool(leader.get())) if kind else None
+def _read_graph(
+    past: RideData, graph: HeteroData, options: RatingFitOptions
+) -> tuple[RatingModel, ContextSampler | None]:
+    """Return the unfitted model and its source of pairs, which are all that needs the graph."""
+    model, sampling = unfitted_model(past, graph, options), MODELS[options.model].contexts
+    if not sampling:
+        return model, None
+    return model, ContextSampler(sampling, graph, options.config, options.device, sendable=bool(leader.get()))
 
 
 def _warm_up(
     model: RatingModel,
     past: RideData,
-    contexts: Contexts | None,
-    recipe: RatingFitOptions,
+    contexts: ContextSampler | None,
+    options: RatingFitOptions,
     progress: Progress,
     *,
-    alone: bool,
+    patterns_only: bool,
 ) -> tuple[dict[str, Tensor], PhineEnsemble]:
-    featuriser, config, device, codes = model.featuriser, recipe.config, recipe.device, {}
+    """Return the binned factors of the graph's nodes, and a new network that has been trained on the patterns."""
+    featuriser, config, device, codes = model.featuriser, options.config, options.device, {}
     for entity in ENTITIES if contexts else ():
-        known = featuriser.entities(entity, featuriser.nodes[entity], past)
+        known = featuriser.node_codes(entity, featuriser.nodes[entity], past)
         # These sum up all of a person's ratings, which would reach the trees through the embeddings.
         hidden = [f"{entity}_{name}" for name in FROM_RATINGS]
         known[:, featuriser.vocabularies[entity].columns(hidden)] = MISSING
         codes[entity] = known.to(device)
     network, share = new_network(featuriser, config).to(device), 1.0
-    if contexts and recipe.parent:
-        inherit(network, featuriser, recipe.parent)
+    if contexts and options.parent:
+        inherit(network, featuriser, options.parent)
         share = _WARM_SHARE
-    return codes, PhineEnsemble.warmed_up(network, contexts, codes, progress, alone=alone, share=share)
+    return codes, PhineEnsemble.warmed_up(network, contexts, codes, progress, patterns_only=patterns_only, share=share)
 
 
 def _blend(model: RatingModel, validation: Examples, *, calibrate: bool) -> tuple[Blend, float]:
-    """The blend, and its error on the rides that chose it."""
-    smooth, trees = model.parts(validation.inputs)
-    smooth = smooth.mean(axis=0)[validation.rows]
+    """Return the blend that the validation rides choose, and its mean squared error on them."""
+    networks, trees = model.unblended_outputs(validation.inputs)
+    networks = networks.mean(axis=0)[validation.rows]
     blend = Blend()
     if trees is not None:
         trees = trees.mean(axis=0)[validation.rows]
-        blend = Blend.choose(smooth, trees, validation.targets) if model.networks else Blend(tree_shares=(1, 1))
-    mixed = blend.mix(smooth, trees)
+        blend = Blend.choose(networks, trees, validation.targets) if model.networks else Blend(tree_shares=(1, 1))
+    mixed = blend.mix(networks, trees)
     error = float(((mixed[:, 0].clip(1, 5) - validation.targets[:, 0]) ** 2).mean())
-    return blend.calibrated(mixed, validation.targets) if calibrate else blend, error
+    return (blend.calibrated(mixed, validation.targets) if calibrate else blend), error
 
 
 @contextmanager
-def _seeded(recipe: RatingFitOptions) -> Iterator[None]:
-    with torch.random.fork_rng(devices=[recipe.device] if recipe.device.type == "cuda" else []):
-        torch.manual_seed(recipe.seed)
+def _seeded(options: RatingFitOptions) -> Iterator[None]:
+    """Seed PyTorch within the block, and give the caller's random state back afterwards."""
+    with torch.random.fork_rng(devices=[options.device] if options.device.type == "cuda" else []):
+        torch.manual_seed(options.seed)
         yield

@@ -27,7 +27,7 @@ _FEW_RATINGS, _LEAST_PEOPLE, _SAME_AS_RATINGS = 3, 20, 0.9
 
 @dataclass(frozen=True)
 class Giveaway:
-    """A column that gives the rating away, and the `evidence` for that as part of a sentence."""
+    """A supplied `column` of a `table` that gives the rating away, and the `evidence` as part of a sentence."""
 
     table: str
     column: str

@@ -21,27 +21,40 @@ _FOLDS = 4
 
 
 class LinearTerm(BaseModel):
-    """One column's part in the rating and in the log-odds of an unhappy one: straight between knots, level outside."""
+    """One column's part in the rating and in the unhappy log-odds: straight between knots, and level outside them."""
 
     column: int
     knots: list[float]
     heights: list[list[float]]  # at each knot, and last for a missing value
 
     def read(self, values: NDArray[np.float32]) -> Floats:
+        """Return the term's part in both outputs, [rows, 2], for its column's `values` [rows]."""
         return _read(values, np.array(self.knots), np.array(self.heights))
 
 
 class LinearModel(BaseModel):
+    """Predicts the rating and the unhappy log-odds, each as an intercept plus one term for each column."""
+
     intercept: tuple[float, float]
     terms: list[LinearTerm] = []
 
     @classmethod
     def constant(cls, targets: Targets) -> Self:
+        """Return the model that predicts the mean rating and the overall share of unhappy rides."""
         rating, unhappy = targets.mean(axis=0)
         return cls(intercept=(rating, logit(np.clip(unhappy, 1e-4, 1 - 1e-4))))
 
     @classmethod
     def fit(cls, table: NDArray[np.float32], is_label: list[bool], targets: Targets) -> Self:
+        """Fit an elastic net to the rating and a logistic regression to the unhappy label.
+
+        Both choose their penalty by cross-validation. An output that varies too little to be fitted stays constant.
+
+        Args:
+            table: [rows, columns], from `RatingFeaturiser.table`.
+            is_label: Which columns hold categories rather than numbers.
+            targets: [rows, 2], the rating and whether it is an unhappy one.
+        """
         table = np.asfortranarray(table)
         varied = [i for i, values in enumerate(table.T) if len(np.unique(values)) > 1]
         if not varied:
@@ -64,7 +77,7 @@ class LinearModel(BaseModel):
         return cls(intercept=(intercept[0], intercept[1]), terms=terms)
 
     def outputs(self, table: NDArray[np.float32]) -> NDArray[np.float32]:
-        """[rows, 2]: the rating, and the log-odds that it is an unhappy one."""
+        """Return the rating and the unhappy log-odds, [rows, 2]."""
         total = np.tile(self.intercept, (len(table), 1))
         for term in filter(lambda term: np.any(term.heights), self.terms):
             total += term.read(table[:, term.column])
@@ -73,7 +86,7 @@ class LinearModel(BaseModel):
     def moved(
         self, outputs: NDArray[np.float32], old: NDArray[np.float32], new: NDArray[np.float32]
     ) -> NDArray[np.float32]:
-        """The outputs for the table `new`, given those for `old`, which differs from it in few columns."""
+        """Return the outputs for the table `new`, given those for `old`, which differs from it in few columns."""
         differs = (old.view(np.int32) != new.view(np.int32)).any(axis=0)  # by their bits, so that NaN equals NaN
         terms = (term for term in self.terms if differs[term.column])
         return (outputs + sum(t.read(new[:, t.column]) - t.read(old[:, t.column]) for t in terms)).astype(np.float32)
@@ -93,7 +106,10 @@ def _read(values: NDArray[np.float32], knots: Floats, heights: Floats) -> Floats
 
 
 def _number_basis(values: NDArray[np.float32]) -> tuple[Floats, Floats]:
-    """The value, its rank, and whether it is missing. Ranks suit counts, where 0 to 3 matters more than 50 to 90."""
+    """Return a number's knots, and three features at each: the value, its rank, and whether it is missing.
+
+    Ranks suit counts, where 0 to 3 matters more than 50 to 90.
+    """
     known = np.sort(values[~np.isnan(values)]).astype(np.float64)
     knots = np.unique(np.quantile(known, _KNOTS, method="nearest"))
     if len(knots) == 1:  # a rare flag
@@ -108,6 +124,6 @@ def _number_basis(values: NDArray[np.float32]) -> tuple[Floats, Floats]:
 
 
 def _label_basis(positions: NDArray[np.float32]) -> tuple[Floats, Floats]:
-    """One-hot for the commonest labels, which come first. The others, and a missing one, add nothing."""
+    """Return knots and one-hot features for the commonest labels. The others, and a missing one, add nothing."""
     count = min(int(np.nanmax(positions)) + 1, _MAX_LABELS)
     return np.arange(count + 1.0), np.eye(count + 2, count)

@@ -27,7 +27,14 @@ from ml.rating.linear_model import LinearModel
 
 
 class ValidatedChoices(BaseModel, frozen=True):
-    """All that validation decides. A refit on more rides takes it over unchanged."""
+    """All that the validation rides decide. A refit on more rides takes it over unchanged.
+
+    Attributes:
+        epochs: How long the networks train.
+        trees: The trees' settings for the rating, and for the unhappy label.
+        blend: How networks and trees are mixed, and the odds calibrated.
+        validation_mse: The blend's mean squared error on the validation rides.
+    """
 
     epochs: int = 0
     trees: list[TreeChoice] = []
@@ -35,8 +42,11 @@ class ValidatedChoices(BaseModel, frozen=True):
     validation_mse: float = 0.0
 
 
-class _Description(BaseModel):
-    """model.json. The defaults describe a run of format 1: one network, added to the shrunk means."""
+class _ModelFile(BaseModel):
+    """The content of model.json. The defaults describe a run of format 1: one network, added to the shrunk means.
+
+    `trend` is the linear model, and `networks` and `forests` count the members of the two ensembles.
+    """
 
     config: PhineConfig
     priors: Priors
@@ -50,53 +60,67 @@ class _Description(BaseModel):
 
 @dataclass(frozen=True)
 class RatingInputs:
+    """Rides as a model reads them: `rows` for the linear model and the trees, and `tensors` for any networks."""
+
     rows: TreeRows
     tensors: RideTensors | None
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
+        """Return the parts end to end. Each must hold whole rides."""
         table, start = np.vstack([part.rows.table for part in parts]), np.vstack([part.rows.start for part in parts])
         tensors = [part.tensors for part in parts if part.tensors]
         return cls(replace(parts[0].rows, table=table, start=start), RideTensors.joined(tensors) if tensors else None)
 
-    def starting_from(self, trend: LinearModel) -> Self:
-        start = trend.outputs(self.rows.table)
+    def starting_from(self, linear: LinearModel) -> Self:
+        """Return these inputs with the linear model's outputs as their first estimate."""
+        start = linear.outputs(self.rows.table)
         tensors = replace(self.tensors, start=torch.from_numpy(start)) if self.tensors else None
         return replace(self, rows=replace(self.rows, start=start), tensors=tensors)
 
 
 @dataclass(frozen=True)
 class RatingModel:
-    """Starts from the trend, or else the shrunk means. Networks correct that, and trees are mixed in."""
+    """Predicts the rating that a passenger gives a ride, and the chance that it is an unhappy one.
+
+    A first estimate comes from the `linear` model, or else from the shrunk means of the passenger and the driver. The
+    `networks` correct it, and the `trees` are mixed in by the blend among the `choices`. Any of the three may be
+    absent.
+    """
 
     config: PhineConfig
     featuriser: RatingFeaturiser
-    trend: LinearModel | None = None
+    linear: LinearModel | None = None
     networks: PhineEnsemble | None = None
-    forest: BoostedTrees | None = None
+    trees: BoostedTrees | None = None
     choices: ValidatedChoices = field(default_factory=ValidatedChoices)
 
     def factors(self, scored: RideData, past: RideData) -> Factors:
+        """Return the factors of the `scored` rides, with history and profiles taken from `past`."""
         return ride_factors(scored.rides, scored.waypoints, past, self.featuriser.priors)
 
     def inputs(self, factors: Factors) -> RatingInputs:
+        """Turn factors into the arrays that the model's parts read, with the first estimate."""
         table = self.featuriser.table(factors)
-        start = self.trend.outputs(table) if self.trend else self.featuriser.usual(factors)
-        tensors = self.featuriser.rides(factors, start) if self.networks else None
+        start = self.linear.outputs(table) if self.linear else self.featuriser.shrunk_means(factors)
+        tensors = self.featuriser.tensors(factors, start) if self.networks else None
         if self.networks and self.networks.sketches and tensors:
-            table = np.vstack([table.T, self.networks.sketch(tensors).T.copy()]).T  # column by column, as it was
+            table = np.vstack([table.T, self.networks.sketch(tensors).T.copy()]).T  # keeps it column-major
         return RatingInputs(TreeRows(table, start, self.featuriser.is_label), tensors)
 
-    def parts(self, inputs: RatingInputs) -> tuple[Outputs, Outputs | None]:
-        """[members, rows, 2] before they are mixed: from the networks, or else the start, and from the trees."""
-        smooth = self.networks.outputs(inputs.tensors) if self.networks and inputs.tensors else inputs.rows.start[None]
-        return smooth, self.forest.outputs(inputs.rows) if self.forest else None
+    def unblended_outputs(self, inputs: RatingInputs) -> tuple[Outputs, Outputs | None]:
+        """Return the networks' outputs, or else the first estimate, and the trees' if any, [members, rows, 2] each."""
+        trees = self.trees.outputs(inputs.rows) if self.trees else None
+        if self.networks and inputs.tensors:
+            return self.networks.outputs(inputs.tensors), trees
+        return inputs.rows.start[None], trees
 
     def outputs(self, factors: Factors) -> Outputs:
-        """[members, rows, 2]. A prediction is their mean."""
-        return self.choices.blend.mix(*self.parts(self.inputs(factors)))
+        """Return blended ratings and unhappy log-odds, [members, rows, 2]. A prediction is the members' mean."""
+        return self.choices.blend.mix(*self.unblended_outputs(self.inputs(factors)))
 
     def predict(self, factors: Factors) -> pd.DataFrame:
+        """Return ride_id, passenger_id, predicted_rating, unhappy_probability and prior_ratings for each row."""
         rating, odds = self.outputs(factors).mean(axis=0).T
         return factors.ids[["ride_id", "passenger_id"]].assign(
             predicted_rating=rating.clip(1, 5),
@@ -106,46 +130,56 @@ class RatingModel:
 
     @torch.no_grad()
     def embeddings(self, entity: str, ids: pd.Index, past: RideData) -> pd.DataFrame:
-        """Columns id, e0, e1..., from the first network. An id that training never saw is embedded from its factors."""
+        """Return the first network's embeddings of drivers, passengers or spots, as the columns id, e0, e1...
+
+        Their factors are those at the end of `past`. An id that training never saw is embedded from its factors alone.
+        """
         assert self.networks
-        codes = self.featuriser.entities(entity, ids, past).to(self.networks.device)
+        codes = self.featuriser.node_codes(entity, ids, past).to(self.networks.device)
         node = torch.from_numpy(positions(ids, self.featuriser.nodes[entity])).to(codes.device)
         vectors = self.networks.members[0].encoders[entity](codes, node).cpu().numpy()
         return pd.DataFrame(vectors, index=ids.rename("id"), copy=False).add_prefix("e").reset_index()
 
     def save(self, folder: Path) -> None:
-        description = _Description(
+        """Write model.json, nodes.parquet and the files of the networks and the trees into `folder`."""
+        saved = _ModelFile(
             config=self.config,
             priors=self.featuriser.priors,
             vocabularies=dict(self.featuriser.vocabularies),
             bound=self.featuriser.bound,
-            trend=self.trend,
+            trend=self.linear,
             networks=len(self.networks.members) if self.networks else 0,
-            forests=len(self.forest.members) if self.forest else 0,
+            forests=len(self.trees.members) if self.trees else 0,
             choices=self.choices,
         )
-        (folder / "model.json").write_text(json.dumps(description.model_dump()), encoding="utf-8")
+        (folder / "model.json").write_text(json.dumps(saved.model_dump()), encoding="utf-8")
         nodes = [pd.DataFrame({"entity": entity, "id": ids}) for entity, ids in self.featuriser.nodes.items()]
         pd.concat(nodes).to_parquet(folder / "nodes.parquet", index=False)
         if self.networks:
             self.networks.save(folder)
-        if self.forest:
-            self.forest.save(folder)
+        if self.trees:
+            self.trees.save(folder)
 
     @classmethod
     def load(cls, folder: Path, places: Places, device: torch.device) -> Self:
-        saved = _Description(**json.loads((folder / "model.json").read_text(encoding="utf-8")))
+        """Read the model that `save` wrote. `places` must be the grid that it was trained with."""
+        saved = _ModelFile(**json.loads((folder / "model.json").read_text(encoding="utf-8")))
         listed = pd.read_parquet(folder / "nodes.parquet")
         nodes = {entity: pd.Index(listed.loc[listed["entity"] == entity, "id"]) for entity in ENTITIES}
         featuriser = RatingFeaturiser(saved.priors, saved.vocabularies, nodes, places, saved.bound)
-        networks = (
-            PhineEnsemble.load(folder, saved.networks, featuriser, saved.config, device) if saved.networks else None
-        )
-        forest = BoostedTrees.load(folder, saved.choices.trees, saved.forests) if saved.forests else None
-        return cls(saved.config, featuriser, saved.trend, networks, forest, saved.choices)
+        networks = None
+        if saved.networks:
+            networks = PhineEnsemble.load(folder, saved.networks, featuriser, saved.config, device)
+        trees = BoostedTrees.load(folder, saved.choices.trees, saved.forests) if saved.forests else None
+        return cls(saved.config, featuriser, saved.trend, networks, trees, saved.choices)
 
 
 def choose_device(name: str) -> torch.device:
+    """Return the device for a `--device` value: auto, cpu, cuda or cuda:N.
+
+    Raises:
+        CannotTrainError: The value names no device, or a GPU that PyTorch does not find.
+    """
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     kind, _, number = name.partition(":")

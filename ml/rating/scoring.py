@@ -20,7 +20,15 @@ def score(
     progress: Callable[[int, int], None] = lambda done, total: None,
     factors_to: pa.NativeFile | str | None = None,
 ) -> pd.DataFrame:
-    """`model.predict` for each of the rides, in order. Their factors can be written as Parquet on the way."""
+    """Return `model.predict` for each row of the `scored` rides, in their order.
+
+    Args:
+        model: The model to score with.
+        scored: The rides to score.
+        past: The rides from which history and profiles are taken.
+        progress: Called with the parts done and their total.
+        factors_to: A file to which the rides' factors are written as Parquet on the way.
+    """
     parts, predictions, writer = scored.even_parts(), [], None
     with ExitStack() as closing:
         for done, rows in enumerate(parts):

@@ -20,29 +20,47 @@ _REMEDY = "Load more rated rides, or run `train --embeddings-only` to learn embe
 
 @dataclass(frozen=True)
 class RideSplit:
+    """Rides divided into `training`, `validation` and `test`.
+
+    Attributes:
+        make_history: Builds `history` when it is first needed.
+        validation_from: Where validation begins, and the training graph stops. None for a split by passenger.
+        test_from: Where the test begins. None for a split by passenger.
+        by_rated_rides: Whether the cuts had to go by shares of the rated rides, rather than of all rides.
+    """
+
     training: RideData
     validation: RideData
     make_history: Callable[[], RideData]
     test: RideData
-    validation_from: pd.Timestamp | None = None  # the graph stops here too
+    validation_from: pd.Timestamp | None = None
     test_from: pd.Timestamp | None = None
     by_rated_rides: bool = False
 
     @cached_property
     def history(self) -> RideData:
-        """All that a test prediction may know: training and validation. It takes no room until it is needed."""
+        """All that a test prediction may know: the training and the validation rides."""
         return self.make_history()
 
     def shortage(self) -> str | None:
+        """Return each part's count of ratings in words if any part has too few, and otherwise None."""
         counts = {name: getattr(self, name).rides["rating"].count() for name in _LEAST}
         found = ", ".join(f"{counts[name]} for {name} (needs {least})" for name, least in _LEAST.items())
         return found if any(counts[name] < least for name, least in _LEAST.items()) else None
 
 
 def split_by_time(data: RideData, test_from: pd.Timestamp | None = None, *, cuts: int = 1) -> list[RideSplit]:
-    """A split for each cut, whose test ends at the next one.
+    """Return a split for each of several cuts in time. Each one's test ends at the next cut.
 
-    Cuts go by shares of all rides; where that leaves a part short of ratings, by shares of the rated ones.
+    Cuts go by shares of all rides. Where that leaves a part short of ratings, they go by shares of the rated ones.
+
+    Args:
+        data: All the rides.
+        test_from: The time of the only cut, in place of one chosen by shares.
+        cuts: The number of cuts.
+
+    Raises:
+        CannotTrainError: There are too few ratings in all, or in one part.
     """
     _check_enough(data)
     began, share = data.rides["began"], TEST_SHARE if cuts == 1 else ROLLING_SHARE / cuts
@@ -61,10 +79,16 @@ def split_by_time(data: RideData, test_from: pd.Timestamp | None = None, *, cuts
 
 
 def split_by_passenger(data: RideData) -> RideSplit:
-    """The paper's split: each passenger's latest rides are the test, so other passengers' later ones are trained on."""
+    """Return the paper's split, in which each passenger's latest fifth of rides is the test.
+
+    It trains on other passengers' rides that came later than a tested one.
+
+    Raises:
+        CannotTrainError: There are too few ratings in all, or in one part.
+    """
     _check_enough(data)
-    own = data.rides.groupby("passenger_id")["began"]
-    place = (own.cumcount() / own.transform("size")).fillna(0)
+    by_passenger = data.rides.groupby("passenger_id")["began"]
+    place = (by_passenger.cumcount() / by_passenger.transform("size")).fillna(0)
     tested, held_out = place >= 1 - TEST_SHARE, place >= (1 - TEST_SHARE) * (1 - VALIDATION_SHARE)
     history = partial(_only, data, ~tested)
     split = RideSplit(_only(data, ~held_out), _only(data, held_out & ~tested), history, _only(data, tested))
@@ -77,7 +101,13 @@ def split_by_passenger(data: RideData) -> RideSplit:
 
 
 def within(data: RideData, window: pd.Timedelta | None) -> RideData:
-    """With only the ratings of the latest rides. A few rides dated far ahead do not move the window."""
+    """Return the rides with their ratings blanked, but for those in the latest `window` of time, if one is given.
+
+    A few rides dated far ahead do not move the window.
+
+    Raises:
+        CannotTrainError: The window holds too few ratings.
+    """
     if window is None:
         return data
     began = data.rides["began"]
@@ -98,6 +128,7 @@ def _check_enough(data: RideData) -> None:
 
 
 def _cut(data: RideData, times: pd.Series, start: pd.Timestamp, end: pd.Timestamp | None, by_rated: bool) -> RideSplit:
+    """Split for a test from `start` to `end`. Validation takes the last share of the `times` before it."""
     earlier, history, began = times[times < start], partial(data.before, start), data.rides["began"]
     validation_from = _last_share_from(earlier, VALIDATION_SHARE) if len(earlier) else start
     validation = _only(data, began >= validation_from).before(start)
@@ -106,6 +137,7 @@ def _cut(data: RideData, times: pd.Series, start: pd.Timestamp, end: pd.Timestam
 
 
 def _last_share_from(times: pd.Series, share: float) -> pd.Timestamp:
+    """Return the time at which the latest `share` of `times` begins."""
     return times.sort_values().iloc[int(len(times) * (1 - share))]
 
 

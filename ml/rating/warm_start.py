@@ -14,17 +14,21 @@ from ml.phine.config import PhineConfig
 from ml.phine.network import Encoder, Phine
 from ml.rating.model import RatingModel
 
-_SHAPING = ("embedding_size", "id_vectors", "ordered_bins")
+_MUST_MATCH = ("embedding_size", "id_vectors", "ordered_bins")
 
 
 def can_inherit(parent: RatingModel, config: PhineConfig) -> bool:
+    """Return whether `parent` learned from the graph, with encoders of the shape that `config` asks for."""
     learned_the_graph = bool(parent.networks and parent.networks.sketches)
-    return learned_the_graph and all(getattr(parent.config, name) == getattr(config, name) for name in _SHAPING)
+    return learned_the_graph and all(getattr(parent.config, name) == getattr(config, name) for name in _MUST_MATCH)
 
 
 @torch.no_grad()
 def inherit(network: Phine, featuriser: RatingFeaturiser, parent: RatingModel) -> None:
-    """Copy the encoders and the node tables. What only ratings train starts afresh, lest each night overfit more."""
+    """Copy the parent's encoders and node tables into `network`, wherever `featuriser` has the same bins and nodes.
+
+    What only ratings train starts afresh, since it would otherwise overfit more with each retraining.
+    """
     assert parent.networks
     old, old_offset, offset = parent.networks.members[0], 0, 0
     for entity in ENTITIES:
@@ -42,7 +46,7 @@ def inherit(network: Phine, featuriser: RatingFeaturiser, parent: RatingModel) -
 
 
 def _positions(vocabulary: FactorVocabulary) -> pd.Index:
-    """What each one-hot position stands for. A number's bins correspond only while there are as many."""
+    """Return a name for each one-hot position. A number's bins correspond only while there are as many of them."""
     names = ["missing"]
     for factor in vocabulary.factors:
         parts = factor.labels or [f"bin {i} of {factor.size}" for i in range(factor.size)]
@@ -51,6 +55,6 @@ def _positions(vocabulary: FactorVocabulary) -> pd.Index:
 
 
 def _copy_rows(target: Tensor, source: Tensor, found: np.ndarray) -> None:
-    """`found` is the source's row for each of the target's, or -1."""
+    """Copy row `found[i]` of `source` into row i of `target`, except where it is -1."""
     rows = np.flatnonzero(found >= 0)
     target[torch.from_numpy(rows)] = source[torch.from_numpy(found[rows])].to(target)

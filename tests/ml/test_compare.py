@@ -12,8 +12,9 @@ from scipy.special import expit
 
 from ml.history.data import RideData
 from ml.phine.config import MODELS, PhineConfig
+from ml.promotion.gate import paired_test
 from ml.rating.blend import Blend
-from ml.rating.evaluation.comparison import ModelTrial, paired_test
+from ml.rating.evaluation.comparison import ModelTrial
 from ml.rating.evaluation.held_out import measure, reliability
 from ml.rating.evaluation.studies import select_patterns
 from ml.rating.split import split_by_passenger, split_by_time

@@ -35,12 +35,9 @@ def test_a_planted_cause_is_learned_and_described(planted):
     assert result.metrics["mse_ratio"] < 0.3
     assert result.metrics["unhappy_auc"] > 0.9
     factors = workspace.factors().set_index("factor")
-    assert list(factors.iloc[0][["entity", "sensitivity", "direction", "shape"]]) == [
-        "ride",
-        1,
-        "down",
-        "falls steadily",
-    ]
+    assert list(factors.iloc[0][["entity", "direction", "shape"]]) == ["ride", "down", "falls steadily"]
+    # Two uniform draws from 0 to 20 minutes lie 20 / 3 apart on average, and a minute costs 1 / 9 of a star.
+    assert factors["stars"].iloc[0] == pytest.approx(20 / 27, rel=0.25)
     assert factors.index[0] == "lateness"
     assert factors.loc["lateness", "stars_low"] > factors["stars_high"].iloc[1]
     assert factors.loc["cooling", "shape"] == "lowest for off, highest for on"

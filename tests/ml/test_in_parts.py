@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from ml.factors.ride_factors import Factors
 from ml.history.asof import positions
-from ml.rating import boosted_trees as forest
+from ml.rating import boosted_trees
 from ml.rating.explain.what_if import RATING, UNHAPPY, what_if
 from ml.rating.fitting import examples
 from ml.rating.scoring import score
@@ -36,8 +36,8 @@ def test_scores_and_factors_do_not_depend_on_the_size_of_the_parts(scorer, tmp_p
 def test_examples_made_in_parts_are_those_made_at_once(scorer, monkeypatch):
     def outputs():
         made = examples(scorer.model, scorer.past, scorer.past)
-        smooth, trees = scorer.model.parts(made.inputs)
-        rows = np.hstack([made.targets, smooth[0, made.rows], trees[0, made.rows]])
+        networks, trees = scorer.model.unblended_outputs(made.inputs)
+        rows = np.hstack([made.targets, networks[0, made.rows], trees[0, made.rows]])
         return rows[np.lexsort(made.inputs.rows.table[made.rows].T)]
 
     whole = outputs()
@@ -61,7 +61,7 @@ def test_a_sample_spans_the_rides_and_divides_none(scorer):
 
 
 @pytest.mark.parametrize(
-    ("output", "without"), [(RATING, {}), (UNHAPPY, {"trend": None}), (RATING, {"networks": None, "forest": None})]
+    ("output", "without"), [(RATING, {}), (UNHAPPY, {"linear": None}), (RATING, {"networks": None, "trees": None})]
 )
 def test_a_change_moves_the_outputs_as_a_full_prediction_does(scorer, monkeypatch, output, without):
     monkeypatch.setattr("ml.rating.explain.what_if._ROWS_AT_ONCE", 70)
@@ -82,10 +82,10 @@ def test_a_shape_of_tree_is_chosen_on_few_ratings_and_its_rounds_on_all(monkeypa
     table = random.random((900, 3), np.float32)
     targets = np.column_stack([table[:, 0] + random.normal(0, 0.3, 900), random.random(900) < table[:, 1]])
     parts = [
-        (forest.TreeRows(table[rows], np.zeros_like(table[rows, :2]), [False] * 3), targets[rows])
+        (boosted_trees.TreeRows(table[rows], np.zeros_like(table[rows, :2]), [False] * 3), targets[rows])
         for rows in (slice(700), slice(700, None))
     ]
-    monkeypatch.setattr(forest, "_SHAPES", forest._SHAPES[:1])
-    monkeypatch.setattr(forest, "_TUNING_ROWS", 200)
-    for output, chosen in enumerate(forest.tune(*parts, 0, lambda *_: None)):
-        assert chosen == forest._trial(*parts, output, chosen.shape, 0, residual=chosen.residual)[1]
+    monkeypatch.setattr(boosted_trees, "_SHAPES", boosted_trees._SHAPES[:1])
+    monkeypatch.setattr(boosted_trees, "_TUNING_ROWS", 200)
+    for output, chosen in enumerate(boosted_trees.tune(*parts, 0, lambda *_: None)):
+        assert chosen == boosted_trees._trial(*parts, output, chosen.shape, 0, residual=chosen.residual)[1]

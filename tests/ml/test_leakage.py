@@ -40,7 +40,8 @@ def test_with_the_grid_fixed_later_rides_change_no_training_tensor(city, tmp_pat
     def recording_fit(trainer, train, stop, progress):
         if not isinstance(stop, int):  # the evaluated model, not the refit
             tensors = [getattr(part.rides, field.name) for part in (train, stop) for field in fields(part.rides)]
-            seen.append([*tensors, train.rows, train.rating, stop.rows, stop.rating, *trainer._node_codes.values()])
+            tensors += trainer._steps._node_codes.values()
+            seen.append([*tensors, train.rows, train.rating, stop.rows, stop.rating])
         return fit(trainer, train, stop, progress)
 
     monkeypatch.setattr(Trainer, "fit", recording_fit)

@@ -10,7 +10,7 @@ from torch_geometric.sampler import NodeSamplerInput
 from ml.errors import CannotTrainError
 from ml.phine.alias_table import UNIT, alias_table
 from ml.phine.config import PhineConfig
-from ml.phine.context_pairs import Contexts
+from ml.phine.context_pairs import ContextSampler
 from ml.phine.pattern_sampler import PatternSampler
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))]
@@ -121,7 +121,7 @@ def undirected(first, second):
 
 @pytest.mark.parametrize("walks", ["torch", "dgl"])
 def test_path_walks_every_edge_by_its_weight_whatever_its_pattern(graph, walks):
-    contexts = Contexts("path", graph, PhineConfig(walks=walks), torch.device("cpu"))
+    contexts = ContextSampler("path", graph, PhineConfig(walks=walks), torch.device("cpu"))
     nodes = contexts._instances(20_000)
     assert nodes.shape == (20_000, 8)
     assert undirected(nodes[:, :-1], nodes[:, 1:]) == ADJACENT
@@ -131,4 +131,4 @@ def test_path_walks_every_edge_by_its_weight_whatever_its_pattern(graph, walks):
 
 
 def test_neighbor_pairs_are_single_edges(graph):
-    assert undirected(*Contexts("neighbor", graph, PhineConfig(), torch.device("cpu")).pairs(2000)) == ADJACENT
+    assert undirected(*ContextSampler("neighbor", graph, PhineConfig(), torch.device("cpu")).pairs(2000)) == ADJACENT

@@ -7,19 +7,19 @@ import pytest
 import torch
 from torch_geometric.data import HeteroData
 
-from benchmarks.literal_phine import PAPER, LiteralPhine, LiteralTrainer
 from ml.factors.bins import Bins, FactorVocabulary
 from ml.factors.featuriser import RideTensors
-from ml.phine import gradient_steps as steps
+from ml.phine import gradient_steps
 from ml.phine.batches import pattern_batches, ride_batches
 from ml.phine.config import PhineConfig
-from ml.phine.context_pairs import Contexts
+from ml.phine.context_pairs import ContextSampler
 from ml.phine.distributed import shard
-from ml.phine.gradient_steps import Steps
+from ml.phine.gradient_steps import GradientSteps
 from ml.phine.joint_training import LabelledRides, predict
 from ml.phine.kernels import lookups
-from ml.phine.network import OneHotLayer, Phine, _steps
-from ml.phine.sequence_lstm import Packing
+from ml.phine.network import OneHotLayer, Phine, _level_and_steps
+from ml.phine.sequence_lstm import PackedOrder
+from tests.ml.literal_phine import PAPER, LiteralPhine, LiteralTrainer
 
 NODES = {"driver": 5, "passenger": 30, "spot": 12}
 VOCABULARY = FactorVocabulary(factors=[Bins(name="number", edges=[1, 2]), Bins(name="label", labels=["a", "b", "c"])])
@@ -98,17 +98,17 @@ def assert_same_gradients(network, literal):
     torch.testing.assert_close(ours, theirs)
 
 
-@pytest.fixture(params=["_counted", "_sorted"])
+@pytest.fixture(params=["_invert_by_counting", "_invert_by_sorting"])
 def _either_sort(request, monkeypatch):
     """A GPU turns look-ups round in its own way, which can be run here too."""
-    monkeypatch.setattr(lookups, "_counted", getattr(lookups, request.param))
+    monkeypatch.setattr(lookups, "_invert_by_counting", getattr(lookups, request.param))
 
 
 def test_ordered_bins_are_a_linear_layer_over_levels_and_steps():
     numbers = [Bins(name=name, edges=edges) for name, edges in (("few", [1]), ("many", [1, 2, 3]))]
     layer = OneHotLayer(FactorVocabulary(factors=[*numbers, VOCABULARY.factors[1]]), PhineConfig())
     given = torch.tensor([[1, 3, 7], [2, 6, 0], [0, 4, 9]])
-    basis = torch.block_diag(torch.zeros(1, 1), _steps(2), _steps(4), torch.eye(3) / 2)
+    basis = torch.block_diag(torch.zeros(1, 1), _level_and_steps(2), _level_and_steps(4), torch.eye(3) / 2)
     torch.testing.assert_close(layer(given), torch.eye(10)[given].sum(dim=1) @ basis @ layer.weight)
 
 
@@ -126,9 +126,9 @@ def test_ratings_and_their_gradients_are_the_literal_networks(monkeypatch):
 @pytest.mark.usefixtures("_either_sort")
 def test_pattern_steps_have_the_literal_loss_and_gradients_and_move_rows_as_sparse_adam_does():
     network, literal = twins(sparse=True)
-    contexts = Contexts("phine", some_graph(), PAPER, CPU)
+    contexts = ContextSampler("phine", some_graph(), PAPER, CPU)
     ours, theirs, batches = (
-        Steps(network, literal.node_codes),
+        GradientSteps(network, literal.node_codes),
         LiteralTrainer(literal),
         pattern_batches(contexts, 20, 2),
     )
@@ -145,8 +145,9 @@ def test_pattern_steps_have_the_literal_loss_and_gradients_and_move_rows_as_spar
 
 def test_a_pattern_step_moves_the_id_vectors_of_its_centres_downhill():
     network, node_codes = network_of(PhineConfig(learning_rate=1e-9, table_learning_rate=1e-3))
-    batch, before = next(pattern_batches(Contexts("phine", some_graph(), PAPER, CPU), 20, 2)), copy.deepcopy(network)
-    Steps(network, node_codes).pattern(batch)
+    batch = next(pattern_batches(ContextSampler("phine", some_graph(), PAPER, CPU), 20, 2))
+    before = copy.deepcopy(network)
+    GradientSteps(network, node_codes).pattern(batch)
     before.requires_grad_()
     embedded = torch.cat([before.encoders[e](node_codes[e][own], own) for e, own in batch.nodes.items()])
     scores = torch.einsum("ps,pcs->pc", embedded[batch.ends[:, 0]], before.context(batch.contexts[batch.candidates]))
@@ -158,7 +159,7 @@ def test_a_pattern_step_moves_the_id_vectors_of_its_centres_downhill():
 @pytest.mark.parametrize("how", ["max", "sum"])
 def test_members_are_combined_without_their_padding(how):
     members, vectors = ragged(9, 4), torch.randn(ROWS, 4, 3)
-    packing = Packing.of(members, [*(members >= 0).sum(dim=0).tolist(), 0])
+    packing = PackedOrder.of(members, [*(members >= 0).sum(dim=0).tolist(), 0])
     expected = [
         getattr(own[real >= 0], how.replace("max", "amax"))(0) for own, real in zip(vectors, members, strict=True)
     ]
@@ -176,7 +177,7 @@ def test_dropout_drops_its_share_of_every_column_and_keeps_the_mean():
 @pytest.mark.parametrize("pool", [10, 2048])
 def test_negatives_are_uniform_over_the_type_of_the_true_context(monkeypatch, pool):
     monkeypatch.setattr("ml.phine.batches._POOL", pool)
-    contexts = Contexts("phine", some_graph(), PAPER, CPU)
+    contexts = ContextSampler("phine", some_graph(), PAPER, CPU)
     batches = pattern_batches(contexts, 100, 5)
     drawn = torch.cat([batch.contexts[batch.candidates] for _, batch in zip(range(600), batches, strict=False)])
     kind = contexts.sampler.type_of(drawn)
@@ -209,9 +210,9 @@ def both_steps(device, kind="phine", **settings):
     """A function that takes a step of each kind on the device, with the same weights and batches on any."""
     torch.manual_seed(0)
     (network, node_codes), rides = network_of(PhineConfig(**settings)), some_rides()
-    pairs = moved(next(pattern_batches(Contexts(kind, some_graph(), PAPER, CPU), 50, 5)), device)
+    pairs = moved(next(pattern_batches(ContextSampler(kind, some_graph(), PAPER, CPU), 50, 5)), device)
     batch, rating = moved(*ride_batches(rides, [torch.arange(ROWS)]), device), torch.rand(ROWS).to(device) * 4 + 1
-    own, rides = Steps(network.to(device), {e: node_codes[e].to(device) for e in NODES}), rides.to(device)
+    own, rides = GradientSteps(network.to(device), {e: node_codes[e].to(device) for e in NODES}), rides.to(device)
     return lambda: torch.stack([own.rating(rides, batch, rating, 0.1), own.pattern(pairs)])
 
 
@@ -230,7 +231,7 @@ def assert_close_to_the_cpus(steps_taken):
 
 def test_mixed_precision_stays_close_to_full(monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(steps, "mixed_precision", lambda _: torch.autocast("cpu", torch.bfloat16))
+        patch.setattr(gradient_steps, "mixed_precision", lambda _: torch.autocast("cpu", torch.bfloat16))
         mixed = both_steps(CPU, dropout=0, id_dropout=0)
     assert_close_to_the_cpus([mixed() for _ in range(3)])
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import torch
 
-from ml.phine.joint_training import Trainer
+from ml.phine.gradient_steps import GradientSteps
 from ridegraph import InputError, InputWarning
 from tests.samples import QUICK, quick_workspace, random_rides, save, snapshot, write
 
@@ -22,10 +22,17 @@ def watched(tmp_path_factory):
     settings = QUICK.replace("warm_up_steps = 10", "warm_up_steps = 2").replace("max_epochs = 3", "patience = 3")
     workspace = quick_workspace(folder / "workspace", settings.replace("members = 2", "members = 1"))
     workspace.load(save(folder, rides))
+
+    def recorded(step):
+        def record(*args):
+            steps.append(step.__name__[0])
+            return step(*args)
+
+        return record
+
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("_rating_step", "_pattern_step"):
-            step = getattr(Trainer, name)
-            patch.setattr(Trainer, name, lambda *args, step=step, name=name: (steps.append(name[1]), step(*args))[1])
+        for name in ("rating", "pattern"):
+            patch.setattr(GradientSteps, name, recorded(getattr(GradientSteps, name)))
         return workspace, workspace.train(model="phine"), steps
 
 
@@ -55,7 +62,9 @@ def test_another_seed_gives_another_model_and_old_runs_stay_usable(trained):
 def test_the_paper_preset_trains(trained):
     config = summary(trained, trained.train(preset="paper", model="phine").run)["config"]
     assert (config["batch_size"], config["output"], config["id_vectors"]) == (10_000, "sigmoid", False)
-    assert trained.predict()["predicted_rating"].between(1, 5).all()
+    # 5 x sigmoid starts at 2.5 for every ride, and a few steps move it a little towards the ratings.
+    predicted = trained.predict()["predicted_rating"]
+    assert predicted.min() > 2.5 and predicted.nunique() > len(predicted) / 2
 
 
 @pytest.mark.parametrize("model", ["nobind", "lightgbm", "mean"])
@@ -77,7 +86,7 @@ def test_newcomers_and_new_places_are_scored_without_storing_them(trained, city,
     with pytest.warns(InputWarning, match="no values for surge"):
         scored = trained.predict(save(tmp_path, rides))
     assert list(scored["ride_id"]) == ["a", "b", "c"]
-    assert scored["predicted_rating"].between(3.5, 5).all()
+    assert scored["predicted_rating"].between(3.5, 5, inclusive="left").all()  # 5 would be a clipped prediction
     assert scored["unhappy_probability"].between(0, 1, inclusive="neither").all()
     assert list(scored["prior_ratings"]) == [0, 0, 0]
     assert snapshot(trained.path) == files

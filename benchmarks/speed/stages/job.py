@@ -4,7 +4,7 @@ from typing import Any
 
 from benchmarks.speed.bench import Bench
 from benchmarks.speed.city import City
-from benchmarks.speed.timing import Timing, measure_stages, together
+from benchmarks.speed.timing import Timing, in_sequence, measure_stages
 from ridegraph import Workspace
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.runs import Run
@@ -18,7 +18,7 @@ def run(bench: Bench) -> None:
 
 
 def files_to_predictions(bench: Bench, city: City, workspace: Workspace) -> Timing:
-    """Each command's figures are printed."""
+    """Load the city's files, train and predict, print each command's figures, and return the timing of it all."""
     commands: dict[str, list[object]] = {
         f"load {name}": ["load", file, "--table", name] for name, file in city.files.items()
     }
@@ -27,12 +27,12 @@ def files_to_predictions(bench: Bench, city: City, workspace: Workspace) -> Timi
     parts = []
     for name, command in commands.items():
         stages = measure_stages(*command, "--workspace", workspace.path)
-        parts.append(together(stages.values()))
+        parts.append(in_sequence(stages.values()))
         bench.report(name, parts[-1:])
         for stage, timing in stages.items():
             if timing.wall >= _WORTH_SAYING:
                 bench.report(f"  {stage}", [timing])
-    bench.report("whole job", [whole := together(parts)])
+    bench.report("whole job", [whole := in_sequence(parts)])
     status, metrics = workspace.status(), metrics_of(workspace)
     print(f"  {status.rides:,} rides, {status.rated:,} rated, {status.spots:,} spots")
     print(f"  test MSE {metrics['mse']:.4f} after {metrics['epochs']} epochs, the mean's {metrics['mse_of_mean']:.4f}")
@@ -41,5 +41,6 @@ def files_to_predictions(bench: Bench, city: City, workspace: Workspace) -> Timi
 
 
 def metrics_of(workspace: Workspace) -> dict[str, Any]:
+    """Return the test metrics of the workspace's serving run."""
     folder = Folder(workspace.path)
     return Run.find(folder, folder.manifest()).summary["metrics"]

@@ -11,8 +11,8 @@ import pyarrow.parquet as pq
 
 from benchmarks.speed.bench import Bench
 from benchmarks.speed.city import City
-from benchmarks.speed.finished import network_of
-from benchmarks.speed.timing import Timing, measure, measure_command, together
+from benchmarks.speed.graph_tables import network_of
+from benchmarks.speed.timing import Timing, in_sequence, measure, measure_command
 from graph import cypher_files
 from graph.network import Network
 from graph.stores.ladybug_file import connect
@@ -26,7 +26,7 @@ def run(bench: Bench) -> None:
     loads, copies, small = zip(*rounds, strict=True)
     for table in city.files:
         bench.report(f"load {table}.csv", [each[table] for each in loads])
-    whole, tenths = ([together(each.values()) for each in trials] for trials in (loads, small))
+    whole, tenths = ([in_sequence(each.values()) for each in trials] for trials in (loads, small))
     for name, timings in (("all four", whole), ("bare COPY", copies), ("all four, a tenth of the size", tenths)):
         bench.report(name, timings)
     bench.slow_down(
@@ -44,7 +44,7 @@ def _loads(city: City) -> dict[str, Timing]:
 
 
 def _statements(network: Network, folder: Path) -> list[str]:
-    """Also writes the Parquet files that they name."""
+    """Write the network's tables into `folder` as Parquet, and return the statements that copy them into Ladybug."""
     schema = cypher_files.statements("schema/ladybug")
     copies: list[str] = []
 

@@ -7,7 +7,7 @@ from functools import partial
 import pandas as pd
 
 from benchmarks.speed.bench import Bench
-from benchmarks.speed.finished import empty_neo4j, network_of
+from benchmarks.speed.graph_tables import empty_neo4j, network_of
 from benchmarks.speed.timing import Timing, measure
 from graph.patterns import shipped_patterns
 from graph.stores.store import EDGE_COLUMNS

@@ -8,7 +8,7 @@ from functools import partial
 import pyarrow as pa
 
 from benchmarks.speed.bench import Bench
-from benchmarks.speed.finished import empty_neo4j, network_of
+from benchmarks.speed.graph_tables import empty_neo4j, network_of
 from benchmarks.speed.timing import Timing, measure
 from graph import cypher_files
 from graph.network import Network

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import torch
 
 from benchmarks.speed.bench import Bench
-from benchmarks.speed.prepared import finished, prepared
+from benchmarks.speed.prepared import prepared, wait_for_device
 from benchmarks.speed.timing import Timing, measure
 from ml.phine.config import PhineConfig
 from ml.phine.pattern_sampler import PatternSampler
@@ -40,7 +40,7 @@ def run(bench: Bench) -> None:
     def ours() -> None:
         for _ in range(_CALLS):
             sampler.sample(_INSTANCES)
-        finished(bench.device)
+        wait_for_device(bench.device)
 
     def dgls() -> None:
         for walked, nodes in walks:

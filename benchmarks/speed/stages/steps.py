@@ -10,15 +10,15 @@ from itertools import cycle
 
 import torch
 
-from benchmarks.literal_phine import PAPER, LiteralPhine, LiteralTrainer, draw_pairs
 from benchmarks.speed.bench import Bench, Trial
-from benchmarks.speed.prepared import finished, prepared
+from benchmarks.speed.prepared import prepared, wait_for_device
 from benchmarks.speed.timing import measure
 from ml.phine.batches import pattern_batches, ride_batches
 from ml.phine.config import PhineConfig
-from ml.phine.context_pairs import Contexts
-from ml.phine.gradient_steps import Steps
+from ml.phine.context_pairs import ContextSampler
+from ml.phine.gradient_steps import GradientSteps
 from ml.phine.network import Phine
+from tests.ml.literal_phine import PAPER, LiteralPhine, LiteralTrainer, draw_pairs
 
 _BATCH = 10_000
 _RESTRAINT = 0.1
@@ -26,8 +26,8 @@ _RESTRAINT = 0.1
 
 def run(bench: Bench) -> None:
     city, device, config = prepared(bench.city, bench.device), torch.device(bench.device), PhineConfig()
-    steps = Steps(Phine(city.vocabularies, city.nodes, config).to(device), city.node_codes)
-    contexts, train = Contexts("phine", city.graph, config, device), city.train
+    steps = GradientSteps(Phine(city.vocabularies, city.nodes, config).to(device), city.node_codes)
+    contexts, train = ContextSampler("phine", city.graph, config, device), city.train
 
     def literal(*, sparse: bool = False, fused: bool = False) -> LiteralTrainer:
         return LiteralTrainer(LiteralPhine(city.widths, city.node_codes, PAPER, sparse=sparse).to(device), fused=fused)
@@ -36,7 +36,7 @@ def run(bench: Bench) -> None:
         def take(count: int) -> None:
             for _ in range(count):
                 step()
-            finished(bench.device)
+            wait_for_device(bench.device)
 
         take(count)  # optimisers set themselves up, and their tables are paged in
         return lambda: measure(lambda: take(count), units=count * batch)

@@ -11,17 +11,17 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from benchmarks.literal_phine import PAPER, LiteralPhine, LiteralTrainer, draw_pairs
 from benchmarks.speed.bench import Bench
 from benchmarks.speed.prepared import prepared
 from benchmarks.speed.stages.job import files_to_predictions, metrics_of
 from benchmarks.speed.timing import Timing, measure
-from ml.factors.ride_factors import Change, Factors
-from ml.phine.context_pairs import Contexts
+from ml.factors.ride_factors import FactorChange, Factors
+from ml.phine.context_pairs import ContextSampler
 from ml.rating.explain.ofat import ofat
 from ml.rating.model import RatingModel
 from ridegraph.jobs.predict import Scorer
 from ridegraph.workspace.folder import Folder
+from tests.ml.literal_phine import PAPER, LiteralPhine, LiteralTrainer, draw_pairs
 
 
 def run(bench: Bench) -> None:
@@ -36,10 +36,10 @@ def run(bench: Bench) -> None:
 
 
 def _literal(bench: Bench) -> tuple[Timing, float]:
-    """Its training's time, and its error on the same test rides."""
+    """Train the literal PHINE, and return the time that it took and its error on the same test rides."""
     city, epochs = prepared(bench.city, bench.device), []
     torch.manual_seed(0)
-    contexts = Contexts("phine", city.graph, PAPER, torch.device(bench.device))
+    contexts = ContextSampler("phine", city.graph, PAPER, torch.device(bench.device))
     trainer = LiteralTrainer(LiteralPhine(city.widths, city.node_codes, PAPER).to(bench.device))
     pairs = (draw_pairs(contexts, PAPER.batch_size or 0, PAPER.negatives) for _ in count())
     timing = measure(lambda: epochs.append(trainer.fit(city.train, city.validation, pairs)))
@@ -62,13 +62,15 @@ def _ofat(bench: Bench, scorer: Scorer) -> None:
 
 
 def _predicted_anew(
-    model: RatingModel, factors: Factors, changes: Sequence[Change], output: int, _: Callable[[int, int], None]
+    model: RatingModel, factors: Factors, changes: Sequence[FactorChange], output: int, _: Callable[[int, int], None]
 ) -> NDArray[np.float32]:
-    def predicted(change: Change) -> NDArray[np.float32]:
-        """With only the trees of this output, as ours."""
+    """Stand in for `what_if`, with a full new prediction for each change."""
+
+    def predicted(change: FactorChange) -> NDArray[np.float32]:
+        """Predict with only the trees of this output, as `what_if` does."""
         inputs = model.inputs(factors.varied([change]))
-        assert model.networks and model.forest and inputs.tensors
-        smooth, trees = model.networks.outputs(inputs.tensors), model.forest.outputs(inputs.rows, [output])
+        assert model.networks and model.trees and inputs.tensors
+        smooth, trees = model.networks.outputs(inputs.tensors), model.trees.outputs(inputs.rows, [output])
         return model.choices.blend.mix(smooth, trees)[..., output].clip(1, 5)
 
     outputs = np.stack([predicted(change) for change in [{}, *changes]])

@@ -11,16 +11,23 @@ _EPSILON = 1e-8
 
 
 class RowAdam:
-    """The update of `torch.optim.SparseAdam`, for rows known to be distinct, which need no sorting or counting."""
+    """The update of `torch.optim.SparseAdam`, for rows known to be distinct, which need no sorting or counting.
+
+    Args:
+        table: [rows, size], the weights to change in place.
+        learning_rate: Adam's step size.
+    """
 
     def __init__(self, table: Tensor, learning_rate: float) -> None:
         self._table, self._rate, self._steps = table.detach(), learning_rate, 0
         self._moments = large_zeros((len(table), 2, table.shape[1]), "float32", table.device)  # fetched together
 
     def rows(self, rows: Tensor) -> Tensor:
+        """Return a copy of these rows of the table."""
         return self._table.index_select(0, rows)
 
     def step(self, rows: Tensor, gradient: Tensor) -> None:
+        """Move these distinct `rows` by their `gradient` [rows, size]. No other row or its moments change."""
         self._steps += 1
         moments = self._moments.index_select(0, rows)
         mean, square = moments.unbind(dim=1)

@@ -1,4 +1,4 @@
-"""The rides that came after a model was trained, and how they differ from those before."""
+"""Finding the rides that came after a rating model was trained, and how they differ from those before."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -20,14 +20,20 @@ _EVERY_WEEKDAY = pd.Timedelta(days=20)
 
 
 def unseen_rides(rides: pd.DataFrame, seen: pd.Index) -> pd.Series:
-    """Rows that a model never saw. Older ones, loaded late, are no test of it: it knows what followed them."""
+    """Return a mask of the rows that can test a model which was trained on the ride ids in `seen`.
+
+    Older rides that were loaded late are left out, since the model knows what followed them.
+    """
     is_seen = pd.Series(seen.get_indexer(rides["ride_id"]) >= 0, rides.index)
     # Not the very last, which may have a mistyped year.
     return ~is_seen & ~(rides["began"] < rides.loc[is_seen, "began"].quantile(0.99))
 
 
 def latest(rides: pd.DataFrame, unseen: pd.Series, scored: pd.Series, ratings: int) -> pd.Series:
-    """The unseen rows since the last scoring, reaching further back where those have too few ratings."""
+    """Return a mask of the `unseen` rows whose ride ids are not yet `scored`.
+
+    It reaches further back among the unseen rows where that is needed to hold so many `ratings`.
+    """
     is_new = unseen & (pd.Index(scored.unique()).get_indexer(rides["ride_id"]) < 0)
     rated_at = rides.loc[unseen & rides["rating"].notna(), "began"]
     if len(rated_at) < ratings:
@@ -37,7 +43,14 @@ def latest(rides: pd.DataFrame, unseen: pd.Series, scored: pd.Series, ratings: i
 
 @dataclass(frozen=True)
 class DriftMonitor:
-    """Holds rides against the last 90 days of the `earlier` rows. `test` is the model's own scored test."""
+    """Compares later rides with the last 90 days of those that a model knows.
+
+    Attributes:
+        model: The model whose inputs and predictions are watched.
+        data: All the rides.
+        earlier: A mask of the rows to compare with.
+        test: The model's own scored test rides.
+    """
 
     model: RatingModel
     data: RideData
@@ -45,20 +58,34 @@ class DriftMonitor:
     test: pd.DataFrame
 
     def shifts(self, recent: pd.Series) -> list[Shift]:
+        """Return how the `recent` rows (a mask) differ: in how ratings follow predictions, in ratings, and in factors.
+
+        The list is empty if either side has too few rides.
+        """
         if min(self.earlier.sum(), recent.sum()) < _LEAST_RIDES:
             return []
-        (before, old), now = self._before, _some(self.data.rides[recent])
+        (before, old), now = self._before, _sample(self.data.rides[recent])
         new = self._factors(now)
         spans = (last - first for first, last in (usual_span(rides["began"]) for rides in (before, now)))
         uneven = ["weekday"] if min(spans) < _EVERY_WEEKDAY else []
         inputs = (_inputs(factors).drop(columns=uneven) for factors in (old, new))
         # The ratings of the last rides may still be on their way.
         settled = now[~(now["began"] > last_usual(now.loc[now["rating"].notna(), "began"]))]
-        links = self._links(self._scored(now, new))
+        links = self._link_shifts(self._scored(now, new))
         return [*links, *rating_shifts(before["rating"], settled["rating"]), *input_shifts(*inputs)]
 
     def suspect(self, rated: pd.Series, least: int) -> pd.Series:
-        """Which of some rated rows, in time order, lie in a stretch whose ratings follow nothing that they used to."""
+        """Flag the rated rows in stretches of time whose ratings have stopped following what they used to follow.
+
+        That is how ratings look when they were joined to the wrong rides.
+
+        Args:
+            rated: A mask of the rated rows to check.
+            least: The fewest rows in a stretch.
+
+        Returns:
+            A flag for each of those rows, in time order.
+        """
         rides = self.data.rides[rated].sort_values("began", kind="stable")
         if self.earlier.sum() < _LEAST_RIDES:
             return pd.Series(False, rides.index)
@@ -69,37 +96,43 @@ class DriftMonitor:
 
     @cached_property
     def _before(self) -> tuple[pd.DataFrame, Factors]:
+        """A sample of the last 90 days of the earlier rides, and its factors."""
         rides = self.data.rides[self.earlier]
-        rides = _some(rides[rides["began"] >= rides["began"].quantile(0.99) - _BEFORE])
+        rides = _sample(rides[rides["began"] >= rides["began"].quantile(0.99) - _BEFORE])
         return rides, self._factors(rides)
 
     @cached_property
-    def _yardsticks(self) -> dict[str, pd.DataFrame]:
-        """The model has learned the earlier ratings, so only its test is a fair one. The shrunk means have not."""
-        return {"predicted_rating": self.test, "bias_rating": self._usual(*self._before).dropna()}
+    def _references(self) -> dict[str, pd.DataFrame]:
+        """The rides that show how well each kind of prediction used to follow the ratings.
+
+        The model has learned the earlier ratings, so only its test is fair to it. The shrunk means have not.
+        """
+        return {"predicted_rating": self.test, "bias_rating": self._with_bias_rating(*self._before).dropna()}
 
     def _factors(self, rides: pd.DataFrame) -> Factors:
         return self.model.factors(replace(self.data, rides=rides), self.data)
 
-    def _usual(self, rides: pd.DataFrame, factors: Factors) -> pd.DataFrame:
-        usual = self.model.featuriser.usual(factors)[:, 0]
-        return pd.DataFrame({"rating": rides["rating"].to_numpy(), "bias_rating": usual})
+    def _with_bias_rating(self, rides: pd.DataFrame, factors: Factors) -> pd.DataFrame:
+        bias_rating = self.model.featuriser.shrunk_means(factors)[:, 0]
+        return pd.DataFrame({"rating": rides["rating"].to_numpy(), "bias_rating": bias_rating})
 
     def _scored(self, rides: pd.DataFrame, factors: Factors) -> pd.DataFrame:
+        """Return the rated rows' ratings beside the predictions of the model and of the shrunk means."""
         predicted = self.model.predict(factors)["predicted_rating"].to_numpy()
-        return self._usual(rides, factors).assign(predicted_rating=predicted).dropna(subset="rating")
+        return self._with_bias_rating(rides, factors).assign(predicted_rating=predicted).dropna(subset="rating")
 
-    def _links(self, scored: pd.DataFrame) -> list[Shift]:
+    def _link_shifts(self, scored: pd.DataFrame) -> list[Shift]:
         if len(scored) < _LEAST_RIDES:
             return []
-        return [link_shift(column, before, scored) for column, before in self._yardsticks.items()]
+        return [link_shift(column, before, scored) for column, before in self._references.items()]
 
 
-def _some(rides: pd.DataFrame) -> pd.DataFrame:
+def _sample(rides: pd.DataFrame) -> pd.DataFrame:
     return rides.sample(min(len(rides), _MOST_RIDES), random_state=0).sort_index()
 
 
 def _inputs(factors: Factors) -> pd.DataFrame:
+    """Return the factors whose drift is worth reporting, one column each."""
     frame = pd.concat({entity: factors.of(entity) for entity in (*ENTITIES, "ride")}, axis=1)
     frame.columns = frame.columns.map(owned_name)
     is_history = frame.columns.str.fullmatch(HISTORY)  # which moves with time alone

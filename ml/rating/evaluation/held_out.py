@@ -24,23 +24,32 @@ _RELIABILITY_EDGES = [0.2, 0.4, 0.6, 0.8, 0.9, 0.95]  # narrower at the top, whi
 
 @dataclass(frozen=True)
 class Evaluation:
+    """The result of fitting a model on a split and testing it.
+
+    Attributes:
+        choices: What the validation rides decided.
+        curves: The first network's losses.
+        scored: The rated test rides, as `predict_held_out` returns them.
+    """
+
     choices: ValidatedChoices
     curves: LossCurves
-    scored: pd.DataFrame  # the rated test rides
+    scored: pd.DataFrame
 
 
-def evaluate(split: RideSplit, graph: GraphSource, recipe: RatingFitOptions, progress: Progress) -> Evaluation:
+def evaluate(split: RideSplit, graph: GraphSource, options: RatingFitOptions, progress: Progress) -> Evaluation:
+    """Fit a model on the split's training rides, make its choices on the validation rides, and score the test rides."""
     # The mean has nothing to choose, so it takes in the validation rides too and equals `mean_rating`.
-    past = split.history if recipe.model == "mean" else split.training
+    past = split.history if options.model == "mean" else split.training
     # Never warm: a parent has learned the ratings that would validate it.
-    model, curves = fit_model(past, graph, replace(recipe, parent=None), split.validation, progress)
+    model, curves = fit_model(past, graph, replace(options, parent=None), split.validation, progress)
     progress("testing", 0, 0)
     scored = predict_held_out(model, split.test, split.history)
     return Evaluation(model.choices, curves, scored)
 
 
 def measure(scored: pd.DataFrame, unhappy_stars: float) -> dict[str, Any]:
-    """None stands for a figure that these rides cannot give."""
+    """Return the metrics of rides that `predict_held_out` scored. None stands for one that these rides cannot give."""
     rating, probability = scored["rating"], scored["unhappy_probability"]
     new_driver, never_rated = scored["new_driver"], scored["prior_ratings"] == 0
     unhappy = is_unhappy(rating, unhappy_stars)
@@ -50,7 +59,7 @@ def measure(scored: pd.DataFrame, unhappy_stars: float) -> dict[str, Any]:
             return None
         return float(np.average((scored[column] - rating) ** 2, weights=weights))
 
-    error, mean_error, ranks = mse(), mse("mean_rating"), unhappy.nunique() == 2
+    error, mean_error, can_rank = mse(), mse("mean_rating"), unhappy.nunique() == 2
     return {
         "test_rides": len(scored),
         "mse": error,
@@ -64,22 +73,22 @@ def measure(scored: pd.DataFrame, unhappy_stars: float) -> dict[str, Any]:
         "mse_never_rated": mse(weights=never_rated),
         "mse_reweighted": mse(weights=scored["unrated_weight"]),
         "unhappy_rides": int(unhappy.sum()),
-        "unhappy_auc": float(roc_auc_score(unhappy, probability)) if ranks else None,
-        "unhappy_average_precision": float(average_precision_score(unhappy, probability)) if ranks else None,
-        "unhappy_lift": _lift(unhappy, probability) if ranks else None,
+        "unhappy_auc": float(roc_auc_score(unhappy, probability)) if can_rank else None,
+        "unhappy_average_precision": float(average_precision_score(unhappy, probability)) if can_rank else None,
+        "unhappy_lift": _lift(unhappy, probability) if can_rank else None,
         "unhappy_brier": float(((probability - unhappy) ** 2).mean()),
         "unhappy_brier_of_mean": float(((scored["mean_unhappy"] - unhappy) ** 2).mean()),
     }
 
 
 def beats_the_mean(scored: pd.DataFrame) -> bool:
-    """Whether the squared error is below the mean's by more than chance, with 95% confidence."""
-    contest = GateResult.of(scored["rating"], scored["mean_rating"], scored["predicted_rating"], scored["passenger_id"])
-    return contest.difference_high < 0
+    """Return whether the squared error is below the mean's by more than chance, with 95% confidence."""
+    result = GateResult.of(scored["rating"], scored["mean_rating"], scored["predicted_rating"], scored["passenger_id"])
+    return result.difference_high < 0
 
 
 def reliability(scored: pd.DataFrame, unhappy_stars: float) -> pd.DataFrame:
-    """Predicted against observed shares of unhappy rides, in bands of probability, with 95% Jeffreys intervals."""
+    """Return predicted and observed shares of unhappy rides, by band of probability, with 95% Jeffreys intervals."""
     probability = scored["unhappy_probability"].astype(float)
     band = np.searchsorted(probability.quantile(_RELIABILITY_EDGES), probability)
     curve = (
@@ -89,21 +98,26 @@ def reliability(scored: pd.DataFrame, unhappy_stars: float) -> pd.DataFrame:
     )
     count = curve["observed"] * curve["rides"]
     low, high = (beta.ppf(tail, count + 0.5, curve["rides"] - count + 0.5) for tail in (0.025, 0.975))
-    curve["observed_low"], curve["observed_high"] = (
-        np.minimum(low, curve["observed"]),
-        np.maximum(high, curve["observed"]),
-    )
+    curve["observed_low"] = np.minimum(low, curve["observed"])
+    curve["observed_high"] = np.maximum(high, curve["observed"])
     return curve.reset_index(drop=True)
 
 
 def predict_held_out(model: RatingModel, held_out: RideData, past: RideData) -> pd.DataFrame:
+    """Score the rated rows of `held_out`, knowing only `past`.
+
+    Returns:
+        The columns of `RatingModel.predict`; the true `rating`; the baselines `mean_rating`, `mean_unhappy` and
+            `bias_rating` (the shrunk means); `new_driver`; and `unrated_weight`, the number of unrated rides that a row
+            stands for among passengers with about as many earlier ratings.
+    """
     rated = held_out.rated()
     factors = model.factors(rated, past)
     scored = model.predict(factors).assign(
         rating=rated.rides["rating"].to_numpy(),
         mean_rating=past.rides["rating"].mean(),
         mean_unhappy=is_unhappy(past.rides["rating"], model.config.unhappy_stars).mean(),
-        bias_rating=model.featuriser.usual(factors)[:, 0],
+        bias_rating=model.featuriser.shrunk_means(factors)[:, 0],
         new_driver=factors.of("driver")["driver_prior_rides"] == 0,
     )
     scored = scored.dropna(subset="rating").reset_index(drop=True)
@@ -115,7 +129,7 @@ def predict_held_out(model: RatingModel, held_out: RideData, past: RideData) -> 
 
 
 def _lift(unhappy: pd.Series, probability: pd.Series) -> float:
-    """How many times their share of the unhappy rides the top ones hold. Ties are shared out evenly."""
+    """Return how many times their share of the unhappy rides the riskiest ones hold. Ties are shared out evenly."""
     among_equals = unhappy.groupby(probability).transform("mean").to_numpy()
     top = np.argsort(-probability.to_numpy())[: math.ceil(TOP_SHARE * len(unhappy))]
     return float(among_equals[top].mean() / unhappy.mean())

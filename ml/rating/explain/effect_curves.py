@@ -1,4 +1,4 @@
-"""The shape of one factor's effect, from the changes that redrawing it caused."""
+"""The shape of one factor's effect on the predicted rating, from the changes that redrawing it caused."""
 
 import numpy as np
 import pandas as pd
@@ -10,12 +10,21 @@ _NEGLIGIBLE = 0.005  # stars, from the lowest point of a curve to the highest
 
 
 def is_continuous(counts: pd.Series) -> bool:
-    """`counts` says how often each of a factor's values occurs."""
+    """Return whether a factor is taken as a range of numbers, given the `counts` of each of its values."""
     return bool(pd.api.types.is_numeric_dtype(counts.index) and len(counts) > _MAX_LISTED)
 
 
 def effect_curve(counts: pd.Series, drawn: NDArray[np.generic], moved: NDArray[np.float32]) -> pd.DataFrame:
-    """The mean change in the predicted rating at each `value` of a number, or for each of the commonest `label`s."""
+    """Return the mean change in the predicted rating at each value of a factor, with a 95% interval.
+
+    Args:
+        counts: How often each of the factor's values occurs.
+        drawn: [rows], the value that each ride was given.
+        moved: [rows], how far that moved its predicted rating.
+
+    Returns:
+        The columns value (for a number), label (for the commonest categories), effect, effect_low and effect_high.
+    """
     if is_continuous(counts):
         step = pd.factorize(pd.cut(drawn, _STEPS, labels=False))[0]
         drawn = (np.bincount(step, drawn.astype(float)) / np.bincount(step))[step]
@@ -38,21 +47,25 @@ def effect_curve(counts: pd.Series, drawn: NDArray[np.generic], moved: NDArray[n
 
 
 def describe(name: str, curve: pd.DataFrame) -> dict[str, object]:
-    """Which way the rating goes as the factor grows, and the curve in a few words."""
-    value, effect, lows, highs = (
-        curve[column].to_numpy() for column in ("value", "effect", "effect_low", "effect_high")
-    )
-    if not len(effect) or (span := np.ptp(effect)) <= _NEGLIGIBLE or lows.max() < highs.min():
+    """Put the `effect_curve` of the factor `name` into words.
+
+    Returns:
+        The `direction` of the rating as the factor grows (up, down, mixed or none), and the `shape` in a few words.
+    """
+    value, effect = curve["value"].to_numpy(), curve["effect"].to_numpy()
+    if not len(effect) or np.ptp(effect) <= _NEGLIGIBLE or curve["effect_low"].max() < curve["effect_high"].min():
         return {"direction": "none", "shape": "flat"}
     if curve["label"].notna().any():
         low, high = curve["label"].iloc[[effect.argmin(), effect.argmax()]]
         return {"direction": "mixed", "shape": f"lowest for {low}, highest for {high}"}
     first, last = effect[0], effect[-1]
-    if abs(last - first) < 0.6 * span:
+    if abs(last - first) < 0.6 * np.ptp(effect):
         peaks = effect.max() - max(first, last) > min(first, last) - effect.min()
         word, at = ("peaks", effect.argmax()) if peaks else ("dips", effect.argmin())
         where = "{:02.0f}:{:02.0f}".format(*divmod(value[at] // 1, 60)) if name == "start_time" else f"{value[at]:.5g}"
         return {"direction": "mixed", "shape": f"{word} near {where}"}
     halfway = (np.interp((value[0] + value[-1]) / 2, value, effect) - first) / (last - first)
-    pace = ", then levels off" if halfway > 0.75 else " at high values" if halfway < 0.25 else " steadily"
-    return {"direction": "up" if last > first else "down", "shape": ("rises" if last > first else "falls") + pace}
+    direction, verb = ("up", "rises") if last > first else ("down", "falls")
+    if halfway > 0.75:
+        return {"direction": direction, "shape": f"{verb}, then levels off"}
+    return {"direction": direction, "shape": f"{verb} at high values" if halfway < 0.25 else f"{verb} steadily"}

@@ -15,6 +15,7 @@ from ridegraph.workspace.traffic import traffic
 
 
 def network_of(workspace: Workspace) -> Network:
+    """Return the tables of nodes and relationships that the workspace's record gives."""
     folder = Folder(workspace.path)
     record = Record(folder, folder.manifest())
     return build_network(traffic(record), record.grid, Learned())
@@ -22,7 +23,7 @@ def network_of(workspace: Workspace) -> Network:
 
 @contextmanager
 def empty_neo4j(city: City) -> Iterator[tuple[Neo4jStore, Bolt]]:
-    """A local server that has just started, as `neo4j start` leaves it."""
+    """Yield the store and the connection of a local server that has just started, as `neo4j start` leaves it."""
     with city.scratch() as scratch:
         server = LocalServer(scratch / "neo4j")
         try:

@@ -18,7 +18,7 @@ from torch.nn.utils.rnn import pack_padded_sequence
 from ml.factors.featuriser import RideTensors
 from ml.history.data import ENTITIES
 from ml.phine.config import PRESETS, PhineConfig
-from ml.phine.context_pairs import Contexts
+from ml.phine.context_pairs import ContextSampler
 from ml.phine.joint_training import LabelledRides
 
 PAPER = PhineConfig(**PRESETS["paper"])
@@ -26,13 +26,15 @@ Pairs = tuple[Tensor, Tensor]  # centres [pairs], and contexts [pairs, 1 + negat
 
 
 class OneHotEncoder(nn.Module):
+    """An entity's embedding: two linear layers over its one-hot factors, with a ReLU between them."""
+
     def __init__(self, width: int, size: int, *, sparse: bool) -> None:
         super().__init__()
         self.weight, self.second = nn.Parameter(0.025 * torch.randn(width, size)), nn.Linear(size, size)
         self._sparse = sparse
 
     def forward(self, codes: Tensor) -> Tensor:
-        """Position 0 is a missing value, whose row stays zero."""
+        """Embed codes [rows, factors] as [rows, size]. Code 0 is a missing value, and adds nothing."""
         if self._sparse:
             return self.second(functional.embedding_bag(codes.int(), self.weight, mode="sum", padding_idx=0).relu())
         one_hot = self.weight.new_zeros(len(codes), len(self.weight)).scatter_(1, codes.long(), 1)
@@ -41,6 +43,8 @@ class OneHotEncoder(nn.Module):
 
 
 class LiteralPhine(nn.Module):
+    """The network of the paper's Figure 4. `widths` has the width of each entity's one-hot input."""
+
     def __init__(
         self, widths: Mapping[str, int], node_codes: Mapping[str, Tensor], config: PhineConfig, *, sparse: bool = False
     ) -> None:
@@ -55,7 +59,7 @@ class LiteralPhine(nn.Module):
         nn.init.normal_(self.context.weight, std=0.05)
 
     def rating(self, rides: RideTensors, rows: Tensor) -> Tensor:
-        """Equations 4 to 6."""
+        """Return the predicted rating [rows] for these rows of `rides`, by equations 4 to 6."""
         party, route = rides.party[rows], rides.route[rows]
         joined = [
             self.encoders["driver"](rides.driver_codes[rows]),
@@ -66,7 +70,7 @@ class LiteralPhine(nn.Module):
         return 5 * self.output(self.head(torch.cat(joined, dim=1)))[:, 0].sigmoid()
 
     def pattern_loss(self, centres: Tensor, contexts: Tensor) -> Tensor:
-        """Equation 3, without self pairs. Nodes are numbered drivers first, then passengers, then spots."""
+        """Return equation 3, without self pairs. Drivers are numbered first, then passengers, then spots."""
         embedded, first = self.output.weight.new_empty(len(centres), self.config.embedding_size), 0
         for entity in ENTITIES:
             codes = self.node_codes[entity]
@@ -92,16 +96,18 @@ class LiteralTrainer:
         self._sparse_adam = torch.optim.SparseAdam([table.weight], rate) if table.sparse else None
 
     def rating_step(self, rides: RideTensors, rows: Tensor, rating: Tensor) -> Tensor:
+        """Take a step on equation 7, and return its value."""
         return self._descend(functional.mse_loss(self.network.rating(rides, rows), rating))  # equation 7
 
     def pattern_step(self, pairs: Pairs) -> Tensor:
+        """Take a step on equation 3, and return its value."""
         loss = self._descend(self.network.pattern_loss(*pairs))
         if self._sparse_adam:
             self._sparse_adam.step()
         return loss
 
     def fit(self, train: LabelledRides, validation: LabelledRides, pairs: Iterator[Pairs]) -> int:
-        """With RideGraph's epochs and early stopping. Returns the number of epochs that it ran."""
+        """Train with RideGraph's epochs and early stopping, and return the number of epochs that it ran."""
         config, owed = self.network.config, 0.0
         assert config.batch_size
         steps, least, best_epoch, best = math.ceil(len(train.rows) / config.batch_size), math.inf, 0, {}
@@ -122,6 +128,7 @@ class LiteralTrainer:
 
     @torch.no_grad()
     def error(self, rated: LabelledRides) -> float:
+        """Return the mean squared error on these rides."""
         predicted = torch.cat([self.network.rating(rated.rides, rows) for rows in rated.rows.split(10_000)])
         return functional.mse_loss(predicted.clamp(1, 5), rated.rating).item()
 
@@ -132,8 +139,8 @@ class LiteralTrainer:
         return loss.detach()
 
 
-def draw_pairs(contexts: Contexts, count: int, negatives: int) -> Pairs:
-    """Each negative is drawn on its own, from the type of the true context."""
+def draw_pairs(contexts: ContextSampler, count: int, negatives: int) -> Pairs:
+    """Draw about `count` pairs. Each negative is drawn on its own, from the type of the true context."""
     centres, true = contexts.pairs(count)
     bounds, kind = contexts.sampler.type_bounds, contexts.sampler.type_of(true)[:, None]
     uniform = torch.rand(len(true), negatives, dtype=torch.float64, device=true.device)
