@@ -93,17 +93,6 @@ def _node_table(rows: int, size: int) -> nn.Embedding:
     return nn.Embedding.from_pretrained(large_zeros((rows, size), "float32"), freeze=True)
 
 
-class _Dropout(nn.Dropout):
-    """Four choices from each random number, since drawing them is most of dropout's cost."""
-
-    def forward(self, values: Tensor) -> Tensor:
-        if not (self.training and self.p):
-            return values
-        bits = torch.empty(values.numel() // 4, dtype=torch.int64, device=values.device).random_(-(2**63), None)
-        kept = bits.view(torch.int16).view_as(values).float().ge_(self.p * 2**16 - 2**15)
-        return values * kept.div_(1 - self.p)
-
-
 class Phine(nn.Module):
     """Predicts a rating from the embeddings of a ride's driver, passengers and spots (Figure 4).
 
@@ -137,7 +126,7 @@ class Phine(nn.Module):
         )
         widths = [4 * size, *config.layers]
         hidden = [layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), nn.ReLU(True))]  # equation 6
-        self.head = nn.Sequential(_Dropout(config.dropout), *hidden)
+        self.head = nn.Sequential(nn.Dropout(config.dropout), *hidden)
         self.output = nn.Linear(widths[-1], 2)
         nn.init.zeros_(self.output.weight)  # training starts from `RideTensors.start`
         nn.init.zeros_(self.output.bias)
