@@ -10,7 +10,7 @@ The maximum or the sum can take the LSTM's place, as in the paper's Table IV. No
 """
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import torch
 from torch import Tensor, nn
@@ -75,24 +75,6 @@ def _lstm_step(lstm: nn.LSTM, member: Tensor, hidden: Tensor | None = None, cell
     bias = weights["bias_ih_l0"] + weights["bias_hh_l0"]
     weight = weight[:, : member.shape[1]]
     input_gate, forget_gate, cell_gate, output_gate = zip(weight.chunk(4), bias.chunk(4), strict=True)
-    entering = functional.linear(member, *input_gate).sigmoid_() * _tanh(functional.linear(member, *cell_gate))
+    entering = functional.linear(member, *input_gate).sigmoid_() * functional.linear(member, *cell_gate).tanh_()
     cell = entering if cell is None else entering.addcmul_(functional.linear(member, *forget_gate).sigmoid_(), cell)
-    return [functional.linear(member, *output_gate).sigmoid_() * _tanh(cell), cell]
-
-
-class _Tanh(torch.autograd.Function):
-    """As 2 sigmoid(2x) - 1, which on a CPU takes half the time of PyTorch's tanh."""
-
-    @staticmethod
-    def forward(saved: Any, values: Tensor) -> Tensor:
-        result = values.mul(2).sigmoid_().mul_(2).sub_(1)
-        saved.save_for_backward(result)
-        return result
-
-    @staticmethod
-    def backward(saved: Any, slope: Tensor) -> Tensor:
-        return torch.ops.aten.tanh_backward(slope, *saved.saved_tensors)
-
-
-def _tanh(values: Tensor) -> Tensor:
-    return _Tanh.apply(values) if values.is_cpu and values.dtype == torch.float32 else values.tanh()
+    return [functional.linear(member, *output_gate).sigmoid_() * cell.tanh(), cell]
