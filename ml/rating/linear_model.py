@@ -8,16 +8,16 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 from scipy.special import logit
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import ElasticNetCV
+from sklearn.linear_model import ElasticNetCV, LogisticRegressionCV
 
 from ml.factors.featuriser import Targets
-from ml.rating.logistic import tuned_logistic
 
 Floats = NDArray[np.float64]
 MAX_ROWS = 50_000  # to fit on; more would not move a few hundred coefficients
 _MAX_LABELS = 30
 _KNOTS = np.linspace(0.01, 0.99, 21)
 _FOLDS = 4
+_STRENGTHS = np.logspace(-3.5, -0.5, 7)  # the logistic regression's C: larger is a weaker penalty
 
 
 class LinearTerm(BaseModel):
@@ -68,7 +68,10 @@ class LinearModel(BaseModel):
                 net = ElasticNetCV(l1_ratio=0.2, alphas=12, eps=0.005, cv=_FOLDS, tol=1e-3).fit(design, targets[:, 0])
                 weights[:, 0], intercept[0] = net.coef_, net.intercept_
             if np.bincount(targets[:, 1].astype(int), minlength=2).min() >= 2 * _FOLDS:
-                weights[:, 1], intercept[1] = tuned_logistic(design, targets[:, 1], np.logspace(-3.5, -0.5, 7), _FOLDS)
+                logistic = LogisticRegressionCV(
+                    Cs=_STRENGTHS, l1_ratios=[0], cv=_FOLDS, scoring="neg_log_loss", use_legacy_attributes=False
+                ).fit(design, targets[:, 1])
+                weights[:, 1], intercept[1] = logistic.coef_[0], logistic.intercept_[0]
         parts = np.split(weights, np.cumsum([basis.shape[1] for _, basis in bases])[:-1])
         terms = [
             LinearTerm(column=i, knots=knots.tolist(), heights=(basis @ part).tolist())

@@ -1,24 +1,19 @@
-"""The linear model's short cuts give what the plain ways do."""
+"""The linear model finds planted effects, and reads its terms as `np.interp` would."""
 
 import numpy as np
-import pytest
 from scipy.special import expit
-from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV
 
-from ml.rating.linear_model import LinearTerm
-from ml.rating.logistic import tuned_logistic
+from ml.rating.linear_model import LinearModel, LinearTerm
 
 
-@pytest.mark.parametrize("signal", [0.15, 1])
-def test_one_descent_finds_what_a_grid_search_does(signal):
-    random, strengths = np.random.default_rng(0), np.logspace(-3.5, -0.5, 4)
-    design = random.normal(2, 1, (600, 12)) @ np.triu(np.ones((12, 12))) / 2
-    design[:, 3] = 0
-    label = (random.random(600) < expit(signal * (design[:, 5] - 6) - 2)).astype(float)
-    search = GridSearchCV(LogisticRegression(tol=1e-8, max_iter=999), {"C": strengths}, scoring="neg_log_loss", cv=4)
-    weights, intercept = tuned_logistic(design, label, strengths, 4)
-    assert design @ weights + intercept == pytest.approx(search.fit(design, label).decision_function(design), abs=0.005)
+def test_a_planted_slope_is_found_in_both_outputs():
+    random = np.random.default_rng(0)
+    table = random.uniform(-1, 1, (4000, 3)).astype(np.float32)
+    rating, odds = 4 - table[:, 1] / 2, 2 * table[:, 1] - 2
+    targets = np.column_stack([random.normal(rating, 0.5), random.random(4000) < expit(odds)])
+    found = LinearModel.fit(table, [False] * 3, targets).outputs(table)
+    assert np.abs(found[:, 0] - rating).mean() < 0.03
+    assert np.abs(found[:, 1] - odds).mean() < 0.15
 
 
 def test_a_term_is_straight_between_its_knots_and_level_outside():
