@@ -70,8 +70,8 @@ def _predicted_anew(
         """Predict with only the trees of this output, as `what_if` does."""
         inputs = model.inputs(factors.varied([change]))
         assert model.networks and model.trees and inputs.tensors
-        smooth, trees = model.networks.outputs(inputs.tensors), model.trees.outputs(inputs.rows, [output])
-        return model.choices.blend.mix(smooth, trees)[..., output].clip(1, 5)
+        networks, trees = model.networks.outputs(inputs.tensors), model.trees.outputs(inputs.rows, [output])
+        return model.choices.blend.mix(networks, trees)[..., output].clip(1, 5)
 
     outputs = np.stack([predicted(change) for change in [{}, *changes]])
     return outputs[1:] - outputs[0]
