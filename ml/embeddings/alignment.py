@@ -7,7 +7,9 @@ import pandas as pd
 from scipy.linalg import polar
 
 
-def aligned(tables: Mapping[str, pd.DataFrame], earlier: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+def align_embeddings(
+    tables: Mapping[str, pd.DataFrame], earlier: Mapping[str, pd.DataFrame]
+) -> dict[str, pd.DataFrame]:
     """Rotate a run's embeddings to lie as near as they can to an earlier run's.
 
     One rotation serves every entity, so no cosine changes. If the runs' embeddings differ in size, nothing is rotated.

@@ -7,20 +7,20 @@ from sklearn.neighbors import NearestNeighbors
 _SEEDS_COMPARED = 5
 
 
-def directions(embeddings: pd.DataFrame) -> pd.DataFrame:
+def unit_vectors(embeddings: pd.DataFrame) -> pd.DataFrame:
     """Scale a table of `id` and embeddings to vectors of length 1, indexed by id. A zero vector is left out."""
     vectors = embeddings.set_index("id").astype(np.float32)
     lengths = np.linalg.norm(vectors.to_numpy(), axis=1)
     return vectors[lengths > 0].div(lengths[lengths > 0], axis=0)
 
 
-def resemblance(unit: pd.DataFrame, seeds: pd.Index) -> pd.Series:
+def similarity_to_seeds(unit: pd.DataFrame, seeds: pd.Index) -> pd.Series:
     """Return everyone else's mean cosine with their five nearest seeds, by id and highest first.
 
     The seeds' centre would not do: where they are of two kinds, it lies between them and resembles neither.
 
     Args:
-        unit: Everyone's vector, from `directions`.
+        unit: Everyone's vector, from `unit_vectors`.
         seeds: The ids to find look-alikes of. At least one must be in `unit`.
     """
     is_seed = unit.index.isin(seeds)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ml.factors.featuriser import RatingFeaturiser
-from ml.factors.ride_factors import joined, person_factors
+from ml.factors.ride_factors import join_supplied, person_factors
 from ml.history.asof import positions
 from ml.history.data import RideData
 
@@ -38,4 +38,4 @@ def traits(
         usual = pd.DataFrame(habits).groupby(owner).median().reindex(range(len(ids))).add_prefix("usual_pickup_")
     if predictions is not None:
         usual = usual.join(predictions[["predicted_rating", "unhappy_probability"]].groupby(owner).mean())
-    return joined(usual.set_axis(own.index), own)
+    return join_supplied(usual.set_axis(own.index), own)

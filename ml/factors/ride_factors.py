@@ -171,7 +171,7 @@ def ride_factors(rides: pd.DataFrame, waypoints: pd.DataFrame, past: RideData, p
     }
     supplied = _supplied(rides)
     of_people = supplied.columns.str.startswith(("driver_", "passenger_"))
-    frames["ride"] = joined(frames["ride"], supplied.loc[:, ~of_people])
+    frames["ride"] = join_supplied(frames["ride"], supplied.loc[:, ~of_people])
     for entity in PEOPLE:
         frames[entity] = _person(entity, earlier[entity], supplied, past, queries)
     ids = rides[["ride_id", "passenger_id", "driver_id"]]
@@ -193,7 +193,7 @@ def _person(
     """Join a person's history with their supplied columns, from the ride and then from their profile."""
     on_ride = supplied.loc[:, supplied.columns.str.startswith(f"{entity}_")]
     profile = _supplied(profile_at(past.profiles[entity], queries, f"{entity}_id"))
-    return joined(joined(earlier, on_ride), profile)
+    return join_supplied(join_supplied(earlier, on_ride), profile)
 
 
 def _supplied(frame: pd.DataFrame) -> pd.DataFrame:
@@ -202,7 +202,7 @@ def _supplied(frame: pd.DataFrame) -> pd.DataFrame:
     return frame[names].set_axis(names.str.removeprefix("f_"), axis=1)
 
 
-def joined(built_in: pd.DataFrame, supplied: pd.DataFrame) -> pd.DataFrame:
+def join_supplied(built_in: pd.DataFrame, supplied: pd.DataFrame) -> pd.DataFrame:
     """Add supplied columns to built-in factors under their own names, marking one whose name is taken."""
     taken = {*built_in.columns, *DERIVED}
     return built_in.join(supplied.rename(columns=lambda name: name + SUPPLIED if name in taken else name))

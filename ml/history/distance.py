@@ -23,7 +23,7 @@ def trip_km(rides: pd.DataFrame) -> pd.Series:
     return pd.Series(great_circle_km(*ends.T), index=rides.index)
 
 
-def km_between(lat: np.ndarray, lon: np.ndarray, to_lat: np.ndarray, to_lon: np.ndarray) -> np.ndarray:
+def flat_km(lat: np.ndarray, lon: np.ndarray, to_lat: np.ndarray, to_lon: np.ndarray) -> np.ndarray:
     """Return the kilometres between places on a flat map, as the intent model's inputs measure them.
 
     Within a city this is close to `great_circle_km`, but not so close that a stored run would keep its scores.

@@ -6,7 +6,7 @@ import pandas as pd
 _PASSENGER_STRENGTH = 3  # as if each passenger had also given this many ratings at the overall mean
 
 
-def driver_standings(rated: pd.DataFrame) -> pd.DataFrame:
+def score_drivers(rated: pd.DataFrame) -> pd.DataFrame:
     """Estimate the stars that an average passenger would give each driver.
 
     Each rating is first corrected for its passenger's habit, which is the shrunk mean of their other ratings. A

@@ -65,7 +65,7 @@ class SampleInputs:
         return scorer.logit(self.inputs, self.encoded(scorer.lstms))
 
 
-class Fitting:
+class IntentFitter:
     """Fits models on one split. It mines the patterns and computes the inputs at once, and trains learners on demand.
 
     Args:
@@ -90,7 +90,7 @@ class Fitting:
         options: IntentFitOptions,
         on_stage: Callable[[str], None],
     ) -> None:
-        self._timeline, self._split, self._recipe, self._on_stage = timeline, split, options, on_stage
+        self._timeline, self._split, self._options, self._on_stage = timeline, split, options, on_stage
         self._members: dict[IntentModelSpec, list[Member]] = {}
         self.losses: dict[str, list[float]] = {}
         on_stage("mining patterns")
@@ -146,7 +146,7 @@ class Fitting:
 
     def _lstm(self, fold: int) -> Lstm:
         """Train an LSTM on the fold's samples that have a sequence."""
-        config, in_fold, label = self._recipe.config, self._fold == fold, self._split.training.label
+        config, in_fold, label = self._options.config, self._fold == fold, self._split.training.label
         sequences, validation = self.training.inputs.sequences, self.validation.inputs.sequences
         has_steps = sequences.tokens[:, 0] > 0
         stopping = self._stopping[validation.tokens[self._stopping, 0] > 0]
@@ -156,15 +156,15 @@ class Fitting:
             LabelledSamples(validation, self._split.validation.label, stopping),
             config,
             learning_rate=config.learning_rate,
-            seed=self._recipe.seed + fold,
-            device=self._recipe.device,
+            seed=self._options.seed + fold,
+            device=self._options.device,
         )
         return lstm
 
     def _new_lstm(self, fold: int, label: Array, has_steps: Array) -> Lstm:
         """Build a fold's LSTM, starting from the parent's for the same fold if there is one."""
-        tokens, parent = self.featuriser.vocabulary.tokens, self._recipe.parent
-        lstm = Lstm(len(tokens), self._recipe.config).initialise(label, has_steps)
+        tokens, parent = self.featuriser.vocabulary.tokens, self._options.parent
+        lstm = Lstm(len(tokens), self._options.config).initialise(label, has_steps)
         if parent and parent.scorer.lstms:
             known = {token: row for row, token in enumerate(parent.vocabulary.tokens)}
             lstm.inherit(parent.scorer.lstms[fold], np.array([known.get(token, -1) for token in tokens]))
@@ -173,7 +173,7 @@ class Fitting:
     def _member(self, spec: IntentModelSpec, lstm: int) -> Member:
         """Train one member. `lstm` is the number of the LSTM that feeds it, if any does."""
         member = MemberSpec(learner=spec.learner, columns=self.columns(spec), feed=spec.feed, lstm=lstm)
-        lstms, config, seed = self._lstms if spec.feed else [], self._recipe.config, self._recipe.seed
+        lstms, config, seed = self._lstms if spec.feed else [], self._options.config, self._options.seed
         if spec.learner is None:
             return Member(member, None)
         table = member.table(self.training.inputs, self.training.encoded(lstms))
@@ -194,6 +194,6 @@ class Fitting:
             config,
             learning_rate=min(config.learning_rate, 0.001),
             seed=seed,
-            device=self._recipe.device,
+            device=self._options.device,
         )
         return Member(member, network)

@@ -19,10 +19,10 @@ from ml.intent.coarse_filter import FilterFeatures
 from ml.intent.features.data import IntentData
 from ml.intent.features.events import Array
 from ml.intent.features.inputs import IntentFeaturiser
-from ml.intent.features.samples import Periods, Samples, draw, split_for_evaluation, split_for_serving
+from ml.intent.features.samples import Periods, Samples, draw_samples, split_for_evaluation, split_for_serving
 from ml.intent.features.timeline import PassengerTimeline
 from ml.intent.features.vocabulary import IntentVocabulary
-from ml.intent.fitting import Fitting, IntentFitOptions
+from ml.intent.fitting import IntentFitOptions, IntentFitter
 from ml.intent.learners.logistic import Logistic
 from ml.intent.model import IntentModel
 from ml.intent.model_specs import CANDIDATES, IntentModelSpec
@@ -55,9 +55,11 @@ class IntentStudy:
         self.periods = periods_of(data, options)
         self.vocabulary = IntentVocabulary.fit(data.before(_timestamp(self.periods.validation_from)))
         self.timeline, random = PassengerTimeline.of(data, self.vocabulary), np.random.default_rng(options.seed)
-        samples = draw(self.timeline, self.periods, options.config, random)
+        samples = draw_samples(self.timeline, self.periods, options.config, random)
         self.split, self.test = split_for_evaluation(samples, self.periods, options.config, random)
-        self.fitting = Fitting(self.timeline, self.vocabulary, self.split, options, _with_title("Evaluation", on_stage))
+        self.fitting = IntentFitter(
+            self.timeline, self.vocabulary, self.split, options, _with_title("Evaluation", on_stage)
+        )
         self._test_inputs, self._options = self.fitting.inputs_of(self.test), options
         self._scores: dict[tuple[IntentModelSpec, ...], tuple[Array, Array]] = {}
 
@@ -165,11 +167,11 @@ def fit_for_serving(
     """
     vocabulary = IntentVocabulary.fit(data.before(_timestamp(periods.end - periods.horizon)))
     timeline, random = PassengerTimeline.of(data, vocabulary), np.random.default_rng(options.seed)
-    samples = draw(timeline, periods, options.config, random)
+    samples = draw_samples(timeline, periods, options.config, random)
     if options.steady_folds:
         samples = replace(samples, lots=lots(timeline.passengers, 0, "intent folds"))
     split = split_for_serving(samples, periods, options.config, random)
-    fitting = Fitting(timeline, vocabulary, split, options, _with_title("Serving", on_stage))
+    fitting = IntentFitter(timeline, vocabulary, split, options, _with_title("Serving", on_stage))
     return fitting.model(CANDIDATES[name]), fitting.losses
 
 

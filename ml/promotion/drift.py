@@ -85,7 +85,7 @@ def link_shift(column: str, before: pd.DataFrame, now: pd.DataFrame) -> Shift:
 
 
 def stretches_without_link(
-    yardsticks: Mapping[str, pd.DataFrame], scored: pd.DataFrame, stretch: np.ndarray
+    references: Mapping[str, pd.DataFrame], scored: pd.DataFrame, stretch: np.ndarray
 ) -> list[int]:
     """Return the numbers of the stretches of rides whose ratings no longer follow what predicted them.
 
@@ -94,12 +94,12 @@ def stretches_without_link(
     because a few one-star ratings can halve the plain correlation of a sound fortnight.
 
     Args:
-        yardsticks: For each column that predicts ratings, earlier rides with that column and their `rating`.
+        references: For each column that predicts ratings, earlier rides with that column and their `rating`.
         scored: The new rides, with the same columns.
         stretch: The number of each new ride's stretch. Neighbours have consecutive numbers.
     """
-    # One standard error is taken off, so that a yardstick that was lucky does not condemn what follows it.
-    links = {name: _rank_link(rides, name) - max(len(rides), 1) ** -0.5 for name, rides in yardsticks.items()}
+    # One standard error is taken off, so that a reference that was lucky does not condemn what follows it.
+    links = {name: _rank_link(rides, name) - max(len(rides), 1) ** -0.5 for name, rides in references.items()}
     column = max(links, key=lambda name: links[name])
     before, stretches = max(links[column], 0), scored.groupby(stretch)
     now = stretches.apply(_rank_link, column)

@@ -1,6 +1,6 @@
 """The promotion gate: whether a newly trained candidate may replace the model that is serving.
 
-Both models predict labels that neither has seen (`judged_from` says which), and `GateResult.of` finds a 95% interval
+Both models predict labels that neither has seen (`holdout_start` says which), and `GateResult.of` finds a 95% interval
 for the candidate's mean squared error minus the serving model's. With the tolerance as a share of the serving model's
 error, `GateResult.outcome` then takes the first of these that applies:
 
@@ -77,7 +77,7 @@ def paired_test(differences: pd.Series, passengers: pd.Series) -> dict[str, floa
     return {"difference": mean, "difference_low": mean - margin, "difference_high": mean + margin, "p_value": p_value}
 
 
-def judged_from(labelled_at: pd.Series, least: int) -> pd.Timestamp:
+def holdout_start(labelled_at: pd.Series, least: int) -> pd.Timestamp:
     """Return the time from which labels are held out for the gate. A candidate may learn from those before it.
 
     Args:

@@ -30,7 +30,7 @@ from ml.rating.blend import Blend
 from ml.rating.boosted_trees import BoostedTrees, TreeRows, tune
 from ml.rating.linear_model import MAX_ROWS, LinearModel
 from ml.rating.model import RatingInputs, RatingModel, ValidatedChoices
-from ml.rating.split import within
+from ml.rating.split import keep_recent_ratings
 from ml.rating.warm_start import inherit
 
 Progress = Callable[[str, int, int], None]
@@ -111,7 +111,7 @@ def fit_model(
     Raises:
         CannotTrainError: The window has too few ratings, the graph cannot be sampled, or training diverged.
     """
-    spec, curves, learned = MODELS[options.model], LossCurves(), within(past, options.window)
+    spec, curves, learned = MODELS[options.model], LossCurves(), keep_recent_ratings(past, options.window)
     choices = held_out if isinstance(held_out, ValidatedChoices) else ValidatedChoices()
     members = options.config.members or (_ENSEMBLE if learned.rides["rating"].count() < _ENSEMBLE_UP_TO else 1)
 

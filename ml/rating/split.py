@@ -100,7 +100,7 @@ def split_by_passenger(data: RideData) -> RideSplit:
     return split
 
 
-def within(data: RideData, window: pd.Timedelta | None) -> RideData:
+def keep_recent_ratings(data: RideData, window: pd.Timedelta | None) -> RideData:
     """Return the rides with their ratings blanked, but for those in the latest `window` of time, if one is given.
 
     A few rides dated far ahead do not move the window.

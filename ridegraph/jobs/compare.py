@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ml.phine.config import MODELS
-from ml.rating.evaluation.comparison import SHARED, ModelComparer, ModelTrial, mse_by_cut
+from ml.rating.evaluation.comparison import SHARED_FIGURES, ModelComparer, ModelTrial, mse_by_cut
 from ml.rating.evaluation.studies import select_patterns, vary_architecture
 from ml.rating.split import split_by_passenger, split_by_time
 from ridegraph.errors import InputError
@@ -82,11 +82,11 @@ def _tabulate(
     bench: ModelComparer, request: BenchRequest, trials: list[tuple[dict[str, Any], ModelTrial]], against: ModelTrial
 ) -> tuple[list[dict[str, Any]], dict[str, Any]]:
     rows = [labels | bench.figures(trial, against) for labels, trial in trials]
-    details = {name: rows[0][name] for name in SHARED} | {
+    details = {name: rows[0][name] for name in SHARED_FIGURES} | {
         "split": request.split,
         "test_from": [split.test_from.tz_localize(None).isoformat() for split, _ in bench.splits if split.test_from],
         "seeds": request.seeds,
         "unhappy_stars": bench.recipe.config.unhappy_stars,
         "device": str(bench.recipe.device),
     }
-    return [{name: value for name, value in row.items() if name not in SHARED} for row in rows], details
+    return [{name: value for name, value in row.items() if name not in SHARED_FIGURES} for row in rows], details

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ml.history.strays import last_usual
-from ml.intent.features.categories import Categories
+from ml.intent.features.categories import QueryCategoriser
 from ml.intent.features.timeline import PassengerTimeline
 from ml.intent.live import LiveScorer
 from ml.intent.model import IntentModel
@@ -66,7 +66,7 @@ def _decisions(
     events: Iterable[Event],
     reader: EventReader,
     rule: LiveCouponRule,
-    categories: Categories,
+    categories: QueryCategoriser,
     scorer: LiveScorer,
     threshold: float,
     stale_from: pd.Timestamp,

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from ml.embeddings.neighbours import directions, resemblance
+from ml.embeddings.neighbours import similarity_to_seeds, unit_vectors
 from ridegraph.errors import InputError
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.runs import Run
@@ -18,10 +18,10 @@ def neighbours(folder: Folder, entity: str, identity: str, top: int, run_name: s
             f"Run {run.path.name} has no {entity} {identity!r}. Check the id and --entity; one that was loaded after "
             "the run needs `ridegraph train` first."
         )
-    unit = directions(embeddings)
+    unit = unit_vectors(embeddings)
     if identity not in unit.index:
         raise InputError(
             f"In run {run.path.name}, the embedding of {entity} {identity!r} is all zeros, so nothing is near it. "
             "Load more of its rides, or train with another --seed."
         )
-    return resemblance(unit, pd.Index([identity])).head(top).reset_index(name="similarity")
+    return similarity_to_seeds(unit, pd.Index([identity])).head(top).reset_index(name="similarity")

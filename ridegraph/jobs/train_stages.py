@@ -14,14 +14,21 @@ import pandas as pd
 import pyarrow as pa
 from torch_geometric.data import HeteroData
 
-from ml.embeddings.alignment import aligned
+from ml.embeddings.alignment import align_embeddings
 from ml.embeddings.layout import lay_out
 from ml.embeddings.traits import traits
 from ml.history.data import PEOPLE, RideData
 from ml.history.strays import last_usual
 from ml.phine.config import MODELS
 from ml.phine.distributed import leader
-from ml.rating.evaluation.held_out import Evaluation, beats_the_mean, evaluate, measure, predict_held_out, reliability
+from ml.rating.evaluation.held_out import (
+    Evaluation,
+    beats_the_mean,
+    evaluate,
+    held_out_metrics,
+    predict_held_out,
+    reliability,
+)
 from ml.rating.explain.ofat import ofat
 from ml.rating.fitting import GraphSource, RatingFitOptions, fit_embeddings, fit_model
 from ml.rating.model import RatingModel, ValidatedChoices
@@ -74,7 +81,7 @@ class Training:
         stars = self.recipe.config.unhappy_stars
         self.curves["evaluation"] = asdict(result.curves)
         self.tables |= {"evaluation": result.scored, "reliability": reliability(result.scored, stars)}
-        self.metrics = measure(result.scored, stars) | {
+        self.metrics = held_out_metrics(result.scored, stars) | {
             "beats_the_mean": beats_the_mean(result.scored),
             "validation_mse": result.choices.validation_mse,
             "epochs": result.choices.epochs,
@@ -91,7 +98,7 @@ class Training:
             ids["spot"] = pd.Index(self.recipe.places.spots["id"])
             vectors = {name: embedder.embeddings(name, ids[name], self.data) for name in ids}
             if self.earlier:
-                vectors = aligned(vectors, {name: self.earlier.embeddings(name) for name in ids})
+                vectors = align_embeddings(vectors, {name: self.earlier.embeddings(name) for name in ids})
             self.tables |= {f"embeddings-{name}": table for name, table in vectors.items()}
         if choices:
             self._explain(model)

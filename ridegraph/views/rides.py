@@ -5,7 +5,7 @@ from datetime import date
 
 import pandas as pd
 
-from ml.insights.driver_scores import driver_standings
+from ml.insights.driver_scores import score_drivers
 from ridegraph.views.snapshot import Snapshot, kept
 
 
@@ -62,7 +62,7 @@ def drivers(snapshot: Snapshot) -> tuple[float, pd.DataFrame]:
     rows = snapshot.requests
     rides = rows.loc[rows["is_ride"], ["ride_id", "passenger_id", "driver_id", "rating", "unhappy_probability"]]
     rated = rides[rides["rating"].notna()]
-    table = driver_standings(rated)
+    table = score_drivers(rated)
     table.insert(0, "rides", rides.groupby("driver_id")["ride_id"].nunique())
     table["unhappy_probability"] = rides[rides["rating"].isna()].groupby("driver_id")["unhappy_probability"].mean()
     return float(rated["rating"].mean()), table.sort_values("stars").reset_index()

@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 import pyarrow.dataset as ds
 
 from ml.history.clock import minutes
-from ml.history.distance import km_between
-from ml.intent.features.categories import Categories
+from ml.history.distance import flat_km
+from ml.intent.features.categories import QueryCategoriser
 from ml.intent.features.data import IntentData
 from ml.intent.features.timeline import QUERY_PLACES
 from ridegraph.ingest.statuses import is_cancelled
@@ -35,7 +35,7 @@ class IntentSources:
 
     def __init__(self, record: Record, learned: Collection[Column] = ()) -> None:
         self._record, self._learned, self._files = record, learned, {}
-        self.categories, self._weather = Categories(record.table("pois")), record.table("weather")
+        self.categories, self._weather = QueryCategoriser(record.table("pois")), record.table("weather")
         for table in {*_COLUMNS, "passengers"} & record.manifest.record.keys():
             with self._record.reading(table):
                 self._files[table] = ds.ParquetFileFormat().make_fragment(pa.OSFile(str(record.path(table))))
@@ -99,6 +99,6 @@ def _outcomes(rides: pd.DataFrame, requested: pd.Series) -> pd.DataFrame:
         at=ended.where(ended > requested, requested),
         cancelled=cancelled,
         minutes=minutes(rides["end_at"] - rides["start_at"]),
-        km=km_between(*(rides[name].to_numpy() for name in _ENDS)),
+        km=flat_km(*(rides[name].to_numpy() for name in _ENDS)),
     )
     return outcomes[cancelled | rides["end_at"].notna() | rides["fare"].notna()]

@@ -11,7 +11,7 @@ from sklearn.metrics import adjusted_rand_score, silhouette_score
 from typer.testing import CliRunner
 
 from ml.embeddings.layout import lay_out
-from ml.insights.driver_scores import driver_standings
+from ml.insights.driver_scores import score_drivers
 from ridegraph import RideGraphError, Workspace
 from ridegraph.cli.main import app
 from ridegraph.views import explain, network
@@ -57,7 +57,7 @@ def test_drivers_intervals_cover_the_truth_though_some_drive_only_strict_raters(
     driver = (random.random(12_000) ** 2 * 300).astype(int)
     passenger = np.where(driver >= 270, random.integers(20, size=12_000), random.integers(200, size=12_000))
     rating = 3 + manner[driver] + habit[passenger] + random.normal(0, 0.4, 12_000)
-    found = driver_standings(pd.DataFrame({"driver_id": driver, "passenger_id": passenger, "rating": rating}))
+    found = score_drivers(pd.DataFrame({"driver_id": driver, "passenger_id": passenger, "rating": rating}))
     truth = rating.mean() + manner - manner[driver].mean()
     covered = (found["low"] <= truth) & (truth <= found["high"])
     assert covered.mean() > 0.92

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics.pairwise import cosine_similarity
 
-from ml.embeddings.neighbours import directions, resemblance
+from ml.embeddings.neighbours import similarity_to_seeds, unit_vectors
 from ridegraph import InputError
 from tests.samples import quick_workspace, random_rides, save, write
 
@@ -52,9 +52,9 @@ def test_an_unknown_id_or_a_zero_vector_has_no_neighbours(trained):
 
 def test_seeds_of_two_kinds_find_both_and_not_what_lies_between():
     seeds = {f"{kind}{i}": point for kind, point in (("east", (1, 0)), ("north", (0, 1))) for i in range(5)}
-    unit = directions(vectors(**seeds, between=(1, 1), eastern=(9, 1), northern=(1, 5)))
-    assert list(resemblance(unit, pd.Index(seeds)).index) == ["eastern", "northern", "between"]
-    assert resemblance(unit, unit.index).empty
+    unit = unit_vectors(vectors(**seeds, between=(1, 1), eastern=(9, 1), northern=(1, 5)))
+    assert list(similarity_to_seeds(unit, pd.Index(seeds)).index) == ["eastern", "northern", "between"]
+    assert similarity_to_seeds(unit, unit.index).empty
 
 
 def test_the_vector_index_agrees_through_a_change_of_size_and_a_zero_vector(neo4j, tmp_path):

@@ -15,7 +15,7 @@ from ml.phine.config import MODELS, PhineConfig
 from ml.promotion.gate import paired_test
 from ml.rating.blend import Blend
 from ml.rating.evaluation.comparison import ModelTrial
-from ml.rating.evaluation.held_out import measure, reliability
+from ml.rating.evaluation.held_out import held_out_metrics, reliability
 from ml.rating.evaluation.studies import select_patterns
 from ml.rating.split import split_by_passenger, split_by_time
 from ridegraph import InputError, Workspace
@@ -132,7 +132,7 @@ def test_figures_of_a_few_rides_by_hand():
         }
     ).assign(mean_rating=4, bias_rating=4, mean_unhappy=0.25)
     expected = {"mse": 2.5, "mse_below_five": 4.5, "mse_new_drivers": 1, "mse_never_rated": 5, "mse_reweighted": 3.75}
-    figures = measure(scored, 3)
+    figures = held_out_metrics(scored, 3)
     assert {name: figures[name] for name in expected} == expected
     assert figures["unhappy_lift"] == 2  # the top ride ties with a happy one
     assert reliability(scored, 3)[["rides", "predicted", "observed"]].to_numpy().tolist() == [

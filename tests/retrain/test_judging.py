@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from scipy.stats import ortho_group
 from sklearn.preprocessing import normalize
 
-from ml.embeddings.alignment import aligned
+from ml.embeddings.alignment import align_embeddings
 from ml.embeddings.layout import lay_out
 from ml.promotion.drift import input_shifts, link_shift, rating_shifts
-from ml.promotion.gate import GateResult, judged_from
-from ml.rating.evaluation.drift_monitor import latest, unseen_rides
+from ml.promotion.gate import GateResult, holdout_start
+from ml.rating.evaluation.drift_monitor import latest_unseen_rides, unseen_rides
 
 
 def outcome(ratings, serving_noise, candidate_noise, seed=0):
@@ -43,7 +43,7 @@ def test_one_passenger_is_no_evidence():
 @given(st.integers(10, 200), st.integers(10, 200))
 def test_the_gate_keeps_the_later_half_and_never_too_few(extra, least):
     times = pd.Series(np.arange(least + extra))
-    assert (times >= judged_from(times.sample(frac=1, random_state=0), least)).sum() == max(least, len(times) // 2)
+    assert (times >= holdout_start(times.sample(frac=1, random_state=0), least)).sum() == max(least, len(times) // 2)
 
 
 def test_unseen_rides_are_newer_and_a_mistyped_year_does_not_hide_them():
@@ -53,8 +53,8 @@ def test_unseen_rides_are_newer_and_a_mistyped_year_does_not_hide_them():
     seen = pd.Index(rides["ride_id"][:300].drop(7))  # ride 7 was loaded late
     unseen = unseen_rides(rides, seen)
     assert list(rides.index[unseen]) == list(range(300, 400))
-    assert latest(rides, unseen, rides["ride_id"][:390], 5).sum() == 10
-    assert latest(rides, unseen, rides["ride_id"][:390], 40).sum() == 40
+    assert latest_unseen_rides(rides, unseen, rides["ride_id"][:390], 5).sum() == 10
+    assert latest_unseen_rides(rides, unseen, rides["ride_id"][:390], 40).sum() == 40
 
 
 def test_drift_names_what_moved_and_only_that():
@@ -99,7 +99,7 @@ def table(vectors):
 def test_alignment_undoes_a_rotation_and_changes_no_cosine():
     vectors = np.random.default_rng(0).normal(size=(50, 8))
     turned = table(vectors @ ortho_group.rvs(8, random_state=0))[::-1]
-    found = aligned({"driver": turned}, {"driver": table(vectors[:30])})["driver"]
+    found = align_embeddings({"driver": turned}, {"driver": table(vectors[:30])})["driver"]
     assert list(found["id"]) == list(turned["id"])
     assert found.iloc[::-1, 1:].to_numpy() == pytest.approx(vectors, abs=1e-4)
 

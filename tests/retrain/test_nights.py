@@ -54,7 +54,7 @@ def story(city, tmp_path_factory):
     cuts = rides["start_at"].iloc[[int(len(rides) * share) for share in (0.75, 0.76)]].tolist()
     parts = [part for _, part in rides.groupby(np.searchsorted(cuts, rides["start_at"], side="right"))]
     told = SimpleNamespace(workspace=workspace, inbox=inbox, parts=parts, nights=[], fits=[], folds=[], graphs=[])
-    examples, new_lstm = fitting.examples, intent_fitting.Fitting._new_lstm
+    examples, new_lstm = fitting.examples, intent_fitting.IntentFitter._new_lstm
 
     def spy_on_ratings(model, past, data):
         told.fits[-1].append(set(data.rides.loc[data.rides["rating"].notna(), "ride_id"]))
@@ -62,12 +62,12 @@ def story(city, tmp_path_factory):
 
     def spy_on_folds(self, fold, *labels):
         moments = self._split.training.moments[self._fold == fold]
-        told.folds.append((fold, set(self._timeline.passengers[moments.who]), self._recipe.parent is not None))
+        told.folds.append((fold, set(self._timeline.passengers[moments.who]), self._options.parent is not None))
         return new_lstm(self, fold, *labels)
 
     with (
         patch.object(fitting, "examples", spy_on_ratings),
-        patch.object(intent_fitting.Fitting, "_new_lstm", spy_on_folds),
+        patch.object(intent_fitting.IntentFitter, "_new_lstm", spy_on_folds),
     ):
         for number, part in enumerate(parts):
             told.fits.append([])

@@ -7,7 +7,7 @@ import pandas as pd
 _EXAMPLES = 20
 
 
-class Categories:
+class QueryCategoriser:
     """Maps a raw query to a category, such as Hotel: q_c = P(q_r) (equation 8).
 
     Args:

@@ -128,7 +128,7 @@ class SampleSplit:
         return cls(training, _held_out(validation, "validation", config, random))
 
 
-def draw(timeline: PassengerTimeline, periods: Periods, config: IntentConfig, random: Generator) -> Samples:
+def draw_samples(timeline: PassengerTimeline, periods: Periods, config: IntentConfig, random: Generator) -> Samples:
     """Return labelled samples: the second after each query, and a random second of each passenger's every day.
 
     A passenger's days begin when they are first seen. The samples lie after `periods.start`, and at least a horizon

@@ -6,7 +6,7 @@ Each function returns named columns with a value for each moment, and sees only 
 import numpy as np
 
 from ml.history.clock import DAY, HOUR, WEEK, second_of_week
-from ml.history.distance import km_between
+from ml.history.distance import flat_km
 from ml.intent.features.events import Array, Moments, Window
 from ml.intent.features.timeline import PassengerTimeline
 from ml.intent.features.vocabulary import IntentVocabulary
@@ -67,7 +67,7 @@ def requests(timeline: PassengerTimeline, moments: Moments, horizon: int) -> Col
     columns |= {f"mean_{name}": done.mean(outcome[name]) for name in ("cancelled", "fare", "discount", "minutes", "km")}
     columns |= {f"last_{name}": done.nth(outcome[name]) for name in ("cancelled", "km")}
     usual = (past.mean(events.values[axis][past.event]) for axis in ("lat", "lon"))
-    columns["left_km_away"] = km_between(done.nth(outcome["end_lat"]), done.nth(outcome["end_lon"]), *usual)
+    columns["left_km_away"] = flat_km(done.nth(outcome["end_lat"]), done.nth(outcome["end_lon"]), *usual)
     return columns
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ml.history.asof import positions
 from ml.history.clock import DAY, epoch_seconds, second_of_week
-from ml.history.distance import km_between
+from ml.history.distance import flat_km
 from ml.intent.features.data import IntentData
 from ml.intent.features.events import Array, PassengerEvents
 from ml.intent.features.vocabulary import IntentVocabulary
@@ -88,7 +88,7 @@ class PassengerTimeline:
 
 def query_events(who: Array, second: Array, token: Array, places: Array) -> PassengerEvents:
     """Return queries as sorted events without repeats. `places` has a row for each, and the columns `QUERY_PLACES`."""
-    lat, lon, km = (column.astype(np.float32) for column in (*places.T[:2], km_between(*places.T)))
+    lat, lon, km = (column.astype(np.float32) for column in (*places.T[:2], flat_km(*places.T)))
     return PassengerEvents.of(who, second, token=token.astype(np.int16), lat=lat, lon=lon, km=km).distinct()
 
 

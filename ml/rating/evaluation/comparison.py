@@ -11,11 +11,11 @@ from torch_geometric.data import HeteroData
 
 from ml.phine.config import MODELS, PhineConfig
 from ml.promotion.gate import paired_test
-from ml.rating.evaluation.held_out import Evaluation, evaluate, measure
+from ml.rating.evaluation.held_out import Evaluation, evaluate, held_out_metrics
 from ml.rating.fitting import Progress, RatingFitOptions
 from ml.rating.split import RideSplit
 
-SHARED = (  # figures of the test rides, whatever the model
+SHARED_FIGURES = (  # figures of the test rides, whatever the model
     "test_rides",
     "unhappy_rides",
     "new_driver_rides",
@@ -78,7 +78,7 @@ class ModelComparer:
 
         Each metric is pooled over the splits, and then averaged over the seeds.
         """
-        by_seed = pd.DataFrame([measure(scored, self.recipe.config.unhappy_stars) for scored in trial.scored])
+        by_seed = pd.DataFrame([held_out_metrics(scored, self.recipe.config.unhappy_stars) for scored in trial.scored])
         figures = by_seed.astype(float).mean().to_dict() | {
             "mse_sd": by_seed["mse"].std() if len(by_seed) > 1 or self.seeds == 1 else 0.0,
             **paired_test(_errors(trial) - _errors(against), trial.scored[0]["passenger_id"]),

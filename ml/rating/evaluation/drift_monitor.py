@@ -29,7 +29,7 @@ def unseen_rides(rides: pd.DataFrame, seen: pd.Index) -> pd.Series:
     return ~is_seen & ~(rides["began"] < rides.loc[is_seen, "began"].quantile(0.99))
 
 
-def latest(rides: pd.DataFrame, unseen: pd.Series, scored: pd.Series, ratings: int) -> pd.Series:
+def latest_unseen_rides(rides: pd.DataFrame, unseen: pd.Series, scored: pd.Series, ratings: int) -> pd.Series:
     """Return a mask of the `unseen` rows whose ride ids are not yet `scored`.
 
     It reaches further back among the unseen rows where that is needed to hold so many `ratings`.
@@ -91,7 +91,7 @@ class DriftMonitor:
             return pd.Series(False, rides.index)
         size = max(least, len(rides) // _STRETCHES)
         stretch = np.minimum(np.arange(len(rides))[::-1] // size, len(rides) // size - 1)
-        lost = stretches_without_link(self._yardsticks, self._scored(rides, self._factors(rides)), stretch)
+        lost = stretches_without_link(self._references, self._scored(rides, self._factors(rides)), stretch)
         return pd.Series(np.isin(stretch, lost), rides.index)
 
     @cached_property

@@ -48,7 +48,7 @@ def evaluate(split: RideSplit, graph: GraphSource, options: RatingFitOptions, pr
     return Evaluation(model.choices, curves, scored)
 
 
-def measure(scored: pd.DataFrame, unhappy_stars: float) -> dict[str, Any]:
+def held_out_metrics(scored: pd.DataFrame, unhappy_stars: float) -> dict[str, Any]:
     """Return the metrics of rides that `predict_held_out` scored. None stands for one that these rides cannot give."""
     rating, probability = scored["rating"], scored["unhappy_probability"]
     new_driver, never_rated = scored["new_driver"], scored["prior_ratings"] == 0

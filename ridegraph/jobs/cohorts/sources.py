@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ml.cohorts.activity import last_seen_near
-from ml.embeddings.neighbours import directions, resemblance
+from ml.embeddings.neighbours import similarity_to_seeds, unit_vectors
 from ridegraph.errors import InputError
 from ridegraph.jobs.query import query
 from ridegraph.results import Progress
@@ -128,10 +128,10 @@ def _ids(drawing: Drawing) -> Candidates:
 
 def _like(drawing: Drawing) -> Candidates:
     run = Run.find(drawing.folder, drawing.record.manifest, drawing.definition.run)
-    unit = directions(run.embeddings("passenger"))
+    unit = unit_vectors(run.embeddings("passenger"))
     listed = drawing.saved.listed(drawing.name, "like")
     seeds = _known(drawing, listed, unit.index, "--like", f"with an embedding in run {run.path.name}", "run `train`")
-    return Candidates(resemblance(unit, seeds), run.path.name)
+    return Candidates(similarity_to_seeds(unit, seeds), run.path.name)
 
 
 def _unranked(ids: pd.Index) -> Candidates:

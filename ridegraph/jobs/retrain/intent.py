@@ -10,12 +10,12 @@ import pandas as pd
 from ml.errors import CannotTrainError
 from ml.intent.features.config import IntentConfig
 from ml.intent.features.data import IntentData
-from ml.intent.features.samples import Periods, Samples, draw
+from ml.intent.features.samples import Periods, Samples, draw_samples
 from ml.intent.features.timeline import PassengerTimeline
 from ml.intent.fitting import IntentFitOptions
 from ml.intent.model import IntentModel
 from ml.intent.study import IntentStudy, evaluate, fit_for_serving, periods_of
-from ml.promotion.gate import GateResult, judged_from
+from ml.promotion.gate import GateResult, holdout_start
 from ridegraph.jobs.intent_study import IntentRequest, recipe_for
 from ridegraph.jobs.intent_train import stage_run, stage_training
 from ridegraph.jobs.retrain.verdict import Verdict, choices_hold
@@ -52,7 +52,7 @@ class IntentNight:
         periods, timeline = periods_of(data, recipe), PassengerTimeline.of(data, serving.vocabulary)
         seen_until = self._seen_until(run, periods)
         random = np.random.default_rng(recipe.seed)
-        unseen = draw(timeline, replace(periods, start=seen_until), recipe.config, random)
+        unseen = draw_samples(timeline, replace(periods, start=seen_until), recipe.config, random)
         if (riders := int(unseen.label.sum())) < self.rules.min_requests:
             reason = (
                 f"{riders:,} samples since it was trained were followed by a request; {self.rules.min_requests:,} are "
@@ -60,7 +60,7 @@ class IntentNight:
             )
             return Verdict("wait", reason, name, riders)
 
-        cut = int(judged_from(pd.Series(unseen.moments.now[unseen.label]), self.rules.min_requests))
+        cut = int(holdout_start(pd.Series(unseen.moments.now[unseen.label]), self.rules.min_requests))
         test = unseen[unseen.moments.now >= cut].at_most(recipe.config.max_samples // 2, random)
         past = data.before(pd.Timestamp(cut, unit="s", tz="UTC"))
         is_alike = recipe.config == serving.fitted.featuriser.config and not self.cold

@@ -12,12 +12,12 @@ from graph.spots.grid import SpotGrid
 from ml.history.data import RideData
 from ml.history.outcomes import is_unhappy
 from ml.promotion.drift import RATED, Shift
-from ml.promotion.gate import GateResult, judged_from
-from ml.rating.evaluation.drift_monitor import DriftMonitor, latest, unseen_rides
+from ml.promotion.gate import GateResult, holdout_start
+from ml.rating.evaluation.drift_monitor import DriftMonitor, latest_unseen_rides, unseen_rides
 from ml.rating.evaluation.held_out import predict_held_out
 from ml.rating.fitting import RatingFitOptions
 from ml.rating.model import RatingModel, ValidatedChoices
-from ml.rating.split import split_by_time, within
+from ml.rating.split import keep_recent_ratings, split_by_time
 from ml.rating.warm_start import can_inherit
 from ridegraph.jobs.recipe import RecipeRequest, prepare
 from ridegraph.jobs.retrain.verdict import Verdict, choices_hold
@@ -76,14 +76,14 @@ class RatingNight:
             )
         self.progress("Looking for drift", 0, 0)
         monitor = DriftMonitor(self._serving, self.data, ~unseen, self.run.table("evaluation"))
-        self.shifts = monitor.shifts(latest(rides, unseen, scored, least))
+        self.shifts = monitor.shifts(latest_unseen_rides(rides, unseen, scored, least))
         self._set_aside_nonsense(monitor, unseen)
         rated = unseen & self.data.rides["rating"].notna()
         if (count := int(rated.sum())) < least:
             reason = f"{count:,} usable ratings of newer rides have come since it was trained; {least:,} are needed."
             return Verdict("wait", reason, name, count)
 
-        (split,) = split_by_time(self.data, judged_from(rides.loc[rated, "began"], least))
+        (split,) = split_by_time(self.data, holdout_start(rides.loc[rated, "began"], least))
         split = replace(split, test=replace(split.test, rides=split.test.rides[unseen[split.test.rides.index]]))
         same_model = self.run.summary["model"] == self.recipe.model and not self.cold
         warm = same_model and can_inherit(self._serving, self.recipe.config)
@@ -157,7 +157,7 @@ class RatingNight:
         return is_steady and is_alike and choices_hold(self.run.summary, self._counts(self.data)["all"])
 
     def _counts(self, data: RideData) -> dict[str, int]:
-        parts = {"all": data, "used": within(data, self.recipe.window)}
+        parts = {"all": data, "used": keep_recent_ratings(data, self.recipe.window)}
         return {name: int(part.rides["rating"].count()) for name, part in parts.items()}
 
     def _judge(self, old: pd.DataFrame, new: pd.DataFrame) -> Verdict:
