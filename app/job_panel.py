@@ -7,7 +7,7 @@ import streamlit as st
 
 from app import cohort_downloads
 from app.text import aside, explained, note
-from ridegraph.views.background import Job, Jobs, Step, Upload
+from ridegraph.views.background.jobs import Job, Jobs, Step, Upload
 from ridegraph.views.snapshot import Snapshot
 
 

@@ -12,8 +12,8 @@ from ml.cohorts.design import held_out
 from ml.cohorts.lift import measure_lift
 from ridegraph import Workspace
 from ridegraph.workspace.folder import Folder
-from ridegraph.workspace.record import Record
-from ridegraph.workspace.traffic import passenger_requests
+from ridegraph.workspace.record.record import Record
+from ridegraph.workspace.record.rides import passenger_requests
 
 _EVERY = "3D"
 _HOURS = pd.Timedelta(hours=36)

@@ -16,7 +16,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from ridegraph import Workspace
 from ridegraph.workspace.folder import Folder
-from ridegraph.workspace.record import Record
+from ridegraph.workspace.record.record import Record
 
 HORIZON = pd.Timedelta(hours=36)
 

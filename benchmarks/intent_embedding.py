@@ -16,10 +16,10 @@ import pandas as pd
 from ml.intent.model_specs import CANDIDATES
 from ml.intent.study import IntentStudy
 from ridegraph import Workspace
-from ridegraph.jobs.intent_study import IntentRequest, recipe_for
+from ridegraph.jobs.intent.study import IntentRequest, recipe_for
 from ridegraph.workspace.folder import Folder
-from ridegraph.workspace.intent_data import IntentSources
-from ridegraph.workspace.record import Record
+from ridegraph.workspace.record.intent_data import IntentSources
+from ridegraph.workspace.record.record import Record
 
 MODELS = ("gbdt", "dnn")
 

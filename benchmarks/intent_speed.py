@@ -21,8 +21,9 @@ import numpy as np
 import pandas as pd
 
 from ridegraph import Workspace, simulate_city
+from ridegraph.workspace.commit import begin_transaction
 from ridegraph.workspace.folder import Folder
-from ridegraph.workspace.record import Record, stage
+from ridegraph.workspace.record.record import Record, stage
 
 PROGRAM = [sys.executable, "-m", "ridegraph", "intent"]
 EVENTS = 3000
@@ -35,7 +36,7 @@ def prepare(scratch: Path, passengers: int, days: int) -> None:
         workspace.load(files[table], table=table)
     workspace.train_intent(model="blend")
     folder, random = Folder(workspace.path), np.random.default_rng(0)
-    with folder.change("benchmark") as change:
+    with begin_transaction(folder, "benchmark") as change:
         record = Record(folder, change.manifest)
         copies, end = -(-passengers // len(record.table("passengers"))), record.table("rides")["start_at"].max()
         for table, dated in (("rides", "start_at"), ("queries", "at"), ("visits", "at"), ("passengers", None)):

@@ -30,10 +30,10 @@ import ridegraph.jobs
 from graph.stores.bolt import Bolt
 from graph.stores.ladybug_file import connect
 from ridegraph import Workspace
-from ridegraph.ingest.tables import TABLES
+from ridegraph.ingest.schema.tables import TABLES
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.leftovers import outdated
-from ridegraph.workspace.record import Record
+from ridegraph.workspace.record.record import Record
 from ridegraph.workspace.stores import open_store
 
 _FORKS = multiprocessing.get_context("forkserver")

@@ -10,13 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graph.counting import Pairs, Rows, chained, counted, packed, rows_of, shares, text
+from graph.network_input import NetworkInput
 from graph.spots.grid import SpotGrid
-from graph.traffic import Traffic
 
 _SCORES = ["predicted_rating", "unhappy_probability"]
 
 
-class Link(NamedTuple):
+class RelationshipType(NamedTuple):
     source: str
     type: str
     target: str
@@ -27,7 +27,7 @@ class Network:
     """Node tables start with their key, relationship tables with `source` and `target`; the rest are properties."""
 
     nodes: dict[str, pa.Table]
-    relationships: dict[Link, pa.Table]  # their ends are rows of the node tables
+    relationships: dict[RelationshipType, pa.Table]  # their ends are rows of the node tables
 
     def key(self, label: str) -> str:
         return str(self.nodes[label].column_names[0])
@@ -36,7 +36,7 @@ class Network:
     def rows(self) -> int:
         return sum(table.num_rows for table in (*self.nodes.values(), *self.relationships.values()))
 
-    def keyed(self, link: Link, table: pa.Table) -> pa.Table:
+    def keyed(self, link: RelationshipType, table: pa.Table) -> pa.Table:
         """Relationships of one link, with the keys of their ends in place of the rows."""
         for place, (end, label) in enumerate((("source", link.source), ("target", link.target))):
             table = table.set_column(place, end, self.nodes[label].column(0).take(table[end]))
@@ -44,7 +44,7 @@ class Network:
 
 
 @dataclass(frozen=True)
-class Learned:
+class RunOutputs:
     """A run's outputs, written back so that Cypher can use them."""
 
     scores: pd.DataFrame | None = None  # ride_id, passenger_id, predicted_rating, unhappy_probability
@@ -55,12 +55,12 @@ def iso_text(times: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.replace_substring(times.cast(pa.string()), " ", "T")
 
 
-def visit_points(traffic: Traffic) -> pd.DataFrame:
+def visit_points(traffic: NetworkInput) -> pd.DataFrame:
     """The `lat`, `lon` and `minute` of every visit: what a grid is built from."""
     return pd.concat([points[["lat", "lon", "minute"]] for points in (traffic.stops, traffic.pickups)])
 
 
-def build_network(traffic: Traffic, grid: SpotGrid | None, learned: Learned) -> Network:
+def build_network(traffic: NetworkInput, grid: SpotGrid | None, learned: RunOutputs) -> Network:
     """The whole graph. `grid` is None only while there is no ride or request to place."""
     spots = grid.spots.drop(columns="minute") if grid else pd.DataFrame({"id": pd.Series(dtype="str")})
     entities = {"Driver": traffic.drivers, "Passenger": traffic.passengers, "Spot": spots}
@@ -70,11 +70,11 @@ def build_network(traffic: Traffic, grid: SpotGrid | None, learned: Learned) -> 
     nodes |= {"Ride": _rides(traffic, seats), "Cohort": pa.table({"name": text(traffic.members["cohort"]).unique()})}
     relationships = _of_rides(traffic, grid, passenger, seats) | _of_passengers(traffic, grid, nodes["Cohort"]["name"])
     if grid:
-        relationships[Link("Spot", "NEXT_TO", "Spot")] = _arrow(grid.neighbours())
+        relationships[RelationshipType("Spot", "NEXT_TO", "Spot")] = _arrow(grid.neighbours())
     return Network(nodes, relationships)
 
 
-def _seats(traffic: Traffic, passenger: Rows, scores: pd.DataFrame | None) -> pa.Table:
+def _seats(traffic: NetworkInput, passenger: Rows, scores: pd.DataFrame | None) -> pa.Table:
     """The rating and scores of each row of the rides."""
     seats = _arrow(traffic.rides[["rating"]])
     if scores is None:
@@ -87,7 +87,7 @@ def _seats(traffic: Traffic, passenger: Rows, scores: pd.DataFrame | None) -> pa
     return pa.table({"rating": seats["rating"]} | {name: found[name] for name in _SCORES})
 
 
-def _rides(traffic: Traffic, seats: pa.Table) -> pa.Table:
+def _rides(traffic: NetworkInput, seats: pa.Table) -> pa.Table:
     """A shared ride takes the mean of its passengers' numbers, and the first of their labels."""
     rides = traffic.rides
     times = _arrow(rides[["start_at", "end_at", "minutes"]])
@@ -100,7 +100,9 @@ def _rides(traffic: Traffic, seats: pa.Table) -> pa.Table:
     return pa.table({"id": traffic.ride_ids} | {name: merged[f"{name}_{way}"] for name, way in how.items()})
 
 
-def _of_rides(traffic: Traffic, grid: SpotGrid | None, passenger: Rows, seats: pa.Table) -> dict[Link, pa.Table]:
+def _of_rides(
+    traffic: NetworkInput, grid: SpotGrid | None, passenger: Rows, seats: pa.Table
+) -> dict[RelationshipType, pa.Table]:
     ride, named = traffic.ride_of_seat, passenger >= 0
     took = Pairs(passenger[named], ride[named])
     driven_by, _ = counted(Pairs(ride, rows_of(traffic.rides["driver_id"], traffic.drivers["id"])))
@@ -110,26 +112,28 @@ def _of_rides(traffic: Traffic, grid: SpotGrid | None, passenger: Rows, seats: p
     stops = np.bincount(stopped.source)
     position = np.arange(len(stopped.source)) - (np.cumsum(stops) - stops)[stopped.source]
     return {
-        Link("Driver", "DROVE", "Ride"): _table(drove),
-        Link("Passenger", "TOOK", "Ride"): _table(
+        RelationshipType("Driver", "DROVE", "Ride"): _table(drove),
+        RelationshipType("Passenger", "TOOK", "Ride"): _table(
             took, **{name: seats[name].filter(named) for name in seats.column_names}
         ),
-        Link("Ride", "STOPPED_AT", "Spot"): _table(stopped, position=position),
-        Link("Passenger", "RODE_WITH", "Driver"): _together(took, driven_by),
-        Link("Driver", "VISITED", "Spot"): _together(drove, reached),
-        Link("Passenger", "VISITED", "Spot"): _together(took, reached),
+        RelationshipType("Ride", "STOPPED_AT", "Spot"): _table(stopped, position=position),
+        RelationshipType("Passenger", "RODE_WITH", "Driver"): _together(took, driven_by),
+        RelationshipType("Driver", "VISITED", "Spot"): _together(drove, reached),
+        RelationshipType("Passenger", "VISITED", "Spot"): _together(took, reached),
     }
 
 
-def _of_passengers(traffic: Traffic, grid: SpotGrid | None, cohorts: pa.ChunkedArray) -> dict[Link, pa.Table]:
+def _of_passengers(
+    traffic: NetworkInput, grid: SpotGrid | None, cohorts: pa.ChunkedArray
+) -> dict[RelationshipType, pa.Table]:
     requests, members = traffic.pickups[traffic.pickups["passenger_id"].notna()], traffic.members
     asked = Pairs(rows_of(requests["passenger_id"], traffic.passengers["id"]), _located(requests, grid))
     joined = Pairs(rows_of(members["passenger_id"], traffic.passengers["id"]), rows_of(members["cohort"], cohorts))
     return {
-        Link("Passenger", "REQUESTED", "Spot"): _table(
+        RelationshipType("Passenger", "REQUESTED", "Spot"): _table(
             asked, at=pa.array(requests["at"]), status=text(requests["status"])
         ),
-        Link("Passenger", "IN_COHORT", "Cohort"): _table(joined, arm=text(members["arm"])),
+        RelationshipType("Passenger", "IN_COHORT", "Cohort"): _table(joined, arm=text(members["arm"])),
     }
 
 

@@ -117,7 +117,7 @@ def workspace(tmp_path):
 def graphless(monkeypatch):
     """Loads and undos leave the graph to the first query, which builds it: most tests of the record never ask."""
     for job in ("load", "undo"):
-        monkeypatch.setattr(f"ridegraph.jobs.{job}.publish", lambda change, *_: change.update(graph=None))
+        monkeypatch.setattr(f"ridegraph.jobs.data.{job}.publish", lambda change, *_: change.update(graph=None))
 
 
 @pytest.fixture(params=["embedded", "neo4j"])

@@ -11,10 +11,10 @@ from typer.testing import CliRunner
 
 from ridegraph import Workspace
 from ridegraph.cli.main import app
-from ridegraph.jobs.load import LoadRequest, check_files
+from ridegraph.jobs.data.load import LoadRequest, check_files
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.manifest import Manifest
-from ridegraph.workspace.record import Record
+from ridegraph.workspace.record.record import Record
 
 # r2 is shared, r4 was cancelled, and r5 never got a driver.
 RIDES = """\

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from ridegraph import InputError, simulate_city
-from ridegraph.ingest.tables import TABLES
+from ridegraph.ingest.schema.tables import TABLES
 from tests.samples import snapshot, write
 
 

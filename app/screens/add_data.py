@@ -7,7 +7,7 @@ import streamlit as st
 
 from app import job_panel
 from app.text import aside, counted, explained, note
-from ridegraph.views.background import Upload
+from ridegraph.views.background.jobs import Upload
 from ridegraph.views.names import plain
 from ridegraph.views.snapshot import Snapshot
 from ridegraph.views.upload import TABLE_NAMES, Preview, preview

@@ -4,21 +4,21 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 from benchmarks.speed.city import City
-from graph.network import Learned, Network, build_network
+from graph.network import Network, RunOutputs, build_network
 from graph.server.local import LocalServer
 from graph.stores.bolt import Bolt
 from graph.stores.neo4j_store import Neo4jStore
 from ridegraph import Workspace
 from ridegraph.workspace.folder import Folder
-from ridegraph.workspace.record import Record
-from ridegraph.workspace.traffic import traffic
+from ridegraph.workspace.record.record import Record
+from ridegraph.workspace.record.rides import network_input
 
 
 def network_of(workspace: Workspace) -> Network:
     """Return the tables of nodes and relationships that the workspace's record gives."""
     folder = Folder(workspace.path)
     record = Record(folder, folder.manifest())
-    return build_network(traffic(record), record.grid, Learned())
+    return build_network(network_input(record), record.grid, RunOutputs())
 
 
 @contextmanager

@@ -14,9 +14,9 @@ from ml.phine.ensemble import PhineEnsemble
 from ml.phine.joint_training import LabelledRides
 from ml.rating.fitting import examples, unfitted_model
 from ml.rating.split import split_by_time
-from ridegraph.jobs.recipe import RecipeRequest, prepare
+from ridegraph.jobs.rating.training_input import FitRequest, prepare
 from ridegraph.workspace.folder import Folder
-from ridegraph.workspace.record import Record
+from ridegraph.workspace.record.record import Record
 from ridegraph.workspace.settings import read_settings
 
 
@@ -46,7 +46,7 @@ class Prepared:
 def prepared(city: City, device: str) -> Prepared:
     """Return the city's rides cut where `train` cuts them, with the whole city's graph, as for the served model."""
     folder = Folder(city.workspace.path)
-    given = prepare(Record(folder, folder.manifest()), read_settings(folder.path), RecipeRequest(device=device))
+    given = prepare(Record(folder, folder.manifest()), read_settings(folder.path), FitRequest(device=device))
     data, options = given.data, given.recipe
     (split,), graph = split_by_time(data), city.workspace.hetero_data()
     model = unfitted_model(split.training, graph, options)

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from graph.counting import Pairs, Rows, packed, rows_of
-from graph.network import Link, Network
+from graph.network import Network, RelationshipType
 
 Digests = NDArray[np.int64]
 
@@ -58,7 +58,7 @@ class Ledger:
         is_fresh[moved[stays]] = digests[moved[stays]] != old["digest"].to_numpy()[stays]
         return NodeChanges(old.select([0]).filter(pa.array(~stays)), table.filter(pa.array(is_fresh)))
 
-    def links(self, link: Link) -> LinkChanges:
+    def links(self, link: RelationshipType) -> LinkChanges:
         name, table = "-".join(link), self._network.relationships[link]
         if (old := _read(self._sent, name)) is None:
             return LinkChanges(table.select([0, 1]).slice(0, 0), table, np.zeros(0, np.int32))

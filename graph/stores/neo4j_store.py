@@ -24,7 +24,7 @@ from graph.stores.bolt import Bolt
 from graph.stores.ledger import Ledger
 from graph.stores.side_by_side import side_by_side
 from graph.stores.store import EDGE_COLUMNS
-from graph.stores.updates import Transaction, updates
+from graph.stores.updates import CypherBatch, updates
 from graph.stores.vector_index import vector_indexes
 
 WORTH_IMPORTING = 2_500_000  # nodes and relationships. Fewer are sent sooner than the server restarts
@@ -192,7 +192,7 @@ class Neo4jStore:
         if sent is None:
             self._clear()
 
-        def commit(transaction: Transaction) -> None:
+        def commit(transaction: CypherBatch) -> None:
             self._run(transaction.statement, rows=transaction.records(network))
 
         phases = updates(network, Ledger(network, files, sent=sent))

@@ -10,7 +10,7 @@ import pyarrow as pa
 from graph import cypher_files
 from graph.counting import Rows
 from graph.cypher_files import quote
-from graph.network import Link, Network, iso_text
+from graph.network import Network, RelationshipType, iso_text
 from graph.stores.ledger import Ledger
 
 _BATCH = 10_000  # rows in a transaction
@@ -18,10 +18,10 @@ _REWEIGHED = 50_000  # relationships in a transaction
 
 
 @dataclass(frozen=True)
-class Transaction:
+class CypherBatch:
     statement: str
     rows: pa.Table
-    link: Link | None = None  # if the rows hold its ends as rows of the node tables
+    link: RelationshipType | None = None  # if the rows hold its ends as rows of the node tables
 
     def records(self, network: Network) -> list[dict[str, Any]]:
         """Times go as text, since the driver takes longer to pack a time than the server to store its node."""
@@ -30,7 +30,7 @@ class Transaction:
         return list(pa.table(columns, names=rows.column_names).to_pylist())
 
 
-Chain = list[Transaction]  # one after the other
+Chain = list[CypherBatch]  # one after the other
 Phase = list[Chain]  # no two of them want the same lock
 
 
@@ -47,7 +47,7 @@ def updates(network: Network, ledger: Ledger) -> list[Phase]:
         names = {"label": quote(label), "key": quote(network.key(label)), "properties": _properties(table)}
         deleting += _batched("delete_nodes", names, nodes.gone)
         merging += [[each] for each in _batched("merge_nodes", names, nodes.fresh)]
-    linking: dict[Link, Phase] = {link: [] for link in network.relationships}
+    linking: dict[RelationshipType, Phase] = {link: [] for link in network.relationships}
     for link, table in network.relationships.items():
         links, names = ledger.links(link), {part: quote(name) for part, name in link._asdict().items()}
         names |= {"source_key": quote(network.key(link.source)), "target_key": quote(network.key(link.target))}
@@ -68,16 +68,18 @@ def _properties(table: pa.Table) -> str:
     return ", ".join(f"{quote(field.name)}: {value(field)}" for field in table.schema)
 
 
-def _batched(name: str, names: dict[str, str], rows: pa.Table, link: Link | None = None) -> list[Transaction]:
+def _batched(
+    name: str, names: dict[str, str], rows: pa.Table, link: RelationshipType | None = None
+) -> list[CypherBatch]:
     statement = cypher_files.read(f"load/neo4j_{name}", **names)
-    return [Transaction(statement, rows.slice(first, _BATCH), link) for first in range(0, rows.num_rows, _BATCH)]
+    return [CypherBatch(statement, rows.slice(first, _BATCH), link) for first in range(0, rows.num_rows, _BATCH)]
 
 
-def _reweighing(network: Network, link: Link, names: dict[str, str], sources: Rows) -> list[Transaction]:
+def _reweighing(network: Network, link: RelationshipType, names: dict[str, str], sources: Rows) -> list[CypherBatch]:
     """Each source is sent with its new total of `rides`, so the server goes over its relationships only once."""
     table, statement = network.relationships[link], cypher_files.read("load/neo4j_reweigh", **names)
     source = table["source"].to_numpy()
     totals = np.bincount(source, table["rides"].to_numpy())[sources]
     rows = pa.table({"source": network.nodes[link.source].column(0).take(sources), "total": totals})
     firsts = np.flatnonzero(np.diff(np.cumsum(np.bincount(source)[sources]) // _REWEIGHED, prepend=-1))
-    return [Transaction(statement, rows[first:end]) for first, end in pairwise([*firsts, len(rows)])]
+    return [CypherBatch(statement, rows[first:end]) for first, end in pairwise([*firsts, len(rows)])]

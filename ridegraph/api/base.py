@@ -9,7 +9,7 @@ from ridegraph.workspace.folder import Folder
 PathLike = str | os.PathLike[str]
 
 
-class Base:
+class WorkspaceBase:
     def __init__(self, path: PathLike | None = None, *, progress: Progress | None = None) -> None:
         self._folder = Folder(Path(path or os.environ.get("RIDEGRAPH_WORKSPACE") or "ridegraph-workspace"))
         self._progress: Progress = progress or _silent

@@ -7,12 +7,12 @@ from typing import Any
 
 import pandas as pd
 
-from ridegraph.api.base import Base, PathLike
-from ridegraph.jobs.lists import Ids
+from ridegraph.api.base import PathLike, WorkspaceBase
+from ridegraph.jobs.data.lists import Ids
 from ridegraph.results import CampaignReport, Cohort
 
 
-class CohortMethods(Base):
+class CohortMethods(WorkspaceBase):
     def create_cohort(
         self,
         name: str,

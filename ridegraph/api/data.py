@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ridegraph.api.base import Base, PathLike
-from ridegraph.jobs import doubles, load, publish, query, server, status, undo
+from ridegraph.api.base import PathLike, WorkspaceBase
+from ridegraph.jobs.data import load, status, undo
+from ridegraph.jobs.data import merge_doubles as doubles
+from ridegraph.jobs.network import publish, query, server
 from ridegraph.results import DemoResult, LoadReport, QueryResult, ServerStatus, Status, UndoReport
 
 if TYPE_CHECKING:
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
     from torch_geometric.data import HeteroData
 
 
-class DataMethods(Base):
+class DataMethods(WorkspaceBase):
     def load(
         self,
         *files: PathLike,
@@ -124,19 +126,19 @@ class DataMethods(Base):
 
     def hetero_data(self, *, before: str | datetime | None = None) -> "HeteroData":
         """The pattern edges, counted from the rides that started before a time, as training reads them."""
-        from ridegraph.jobs.patterns import hetero_data
+        from ridegraph.jobs.network.patterns import hetero_data
 
         return hetero_data(self._folder, self._progress, before)
 
     def dgl_graph(self, *, before: str | datetime | None = None) -> "DGLGraph":
         """`hetero_data` as a DGL heterograph, with each node type's ids in `ids`. Needs the `dgl` extra."""
-        from ridegraph.jobs.dgl_graph import dgl_graph
+        from ridegraph.jobs.network.dgl_graph import dgl_graph
 
         return dgl_graph(self._folder, self._progress, before)
 
     def neighbours(self, entity: str, id: str, *, top: int = 10, run: str | None = None) -> pd.DataFrame:
         """The `id` and cosine `similarity` of those nearest to one "driver", "passenger" or "spot", nearest first."""
-        from ridegraph.jobs.neighbours import neighbours
+        from ridegraph.jobs.network.neighbours import neighbours
 
         return neighbours(self._folder, entity, str(id), top, run)
 

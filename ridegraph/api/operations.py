@@ -4,16 +4,16 @@ from pathlib import Path
 
 import pandas as pd
 
-from ridegraph.api.base import Base, PathLike
+from ridegraph.api.base import PathLike, WorkspaceBase
 from ridegraph.jobs import registry
 from ridegraph.jobs.retrain.night import retrain
 from ridegraph.jobs.retrain.request import RetrainRequest
 from ridegraph.results import RetrainReport
-from ridegraph.workspace.record import Record
-from ridegraph.workspace.reports import read_reports
+from ridegraph.workspace.record.record import Record
+from ridegraph.workspace.record.retrain_reports import read_reports
 
 
-class OperationMethods(Base):
+class OperationMethods(WorkspaceBase):
     def retrain(
         self,
         inbox: PathLike | None = None,

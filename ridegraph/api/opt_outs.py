@@ -2,12 +2,12 @@
 
 import pandas as pd
 
-from ridegraph.api.base import Base
-from ridegraph.jobs import suppress
-from ridegraph.jobs.lists import Ids
+from ridegraph.api.base import WorkspaceBase
+from ridegraph.jobs.cohorts import suppress
+from ridegraph.jobs.data.lists import Ids
 
 
-class OptOutMethods(Base):
+class OptOutMethods(WorkspaceBase):
     def suppress(self, ids: Ids, *, encoding: str | None = None) -> int:
         """Opt passengers out of every coupon, from cohorts, `watch_intent` and the app alike.
 

@@ -1,12 +1,12 @@
 """The methods of `Workspace` that erase people or their contact details, and let people back in."""
 
-from ridegraph.api.base import Base
-from ridegraph.jobs import server
-from ridegraph.jobs.forget import contacts, people
+from ridegraph.api.base import WorkspaceBase
+from ridegraph.jobs.data.forget import contacts, people
+from ridegraph.jobs.network import server
 from ridegraph.results import ForgetReport
 
 
-class PrivacyMethods(Base):
+class PrivacyMethods(WorkspaceBase):
     def forget(self, *ids: str | int, entity: str | None = None, dry_run: bool = False) -> ForgetReport:
         """Erase passengers or drivers for good, and keep their rows out of later loads.
 

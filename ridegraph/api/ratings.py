@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from ridegraph.api.base import Base, PathLike
+from ridegraph.api.base import PathLike, WorkspaceBase
 from ridegraph.results import Comparison, TrainResult
-from ridegraph.workspace.runs import Run
+from ridegraph.workspace.runs.rating_runs import Run
 
 
-class RatingMethods(Base):
+class RatingMethods(WorkspaceBase):
     def train(
         self,
         *,
@@ -26,10 +26,10 @@ class RatingMethods(Base):
         serve: bool = True,
     ) -> TrainResult:
         """Evaluate on the latest rides, and refit on all of them. With `serve` off, a current run stays current."""
-        from ridegraph.jobs.recipe import RecipeRequest
-        from ridegraph.jobs.train import TrainRequest, train
+        from ridegraph.jobs.rating.train import TrainRequest, train
+        from ridegraph.jobs.rating.training_input import FitRequest
 
-        recipe = RecipeRequest(model, seed, device, preset, unhappy_stars)
+        recipe = FitRequest(model, seed, device, preset, unhappy_stars)
         return train(self._folder, TrainRequest(recipe, test_from, embeddings_only, serve), self._progress)
 
     def compare(
@@ -45,10 +45,10 @@ class RatingMethods(Base):
         unhappy_stars: float | None = None,
     ) -> Comparison:
         """Measure some models, or all, on the same held-out rides. `split` is "time" or "passenger"."""
-        from ridegraph.jobs.compare import BenchRequest, compare
-        from ridegraph.jobs.recipe import RecipeRequest
+        from ridegraph.jobs.rating.compare import ComparisonRequest, compare
+        from ridegraph.jobs.rating.training_input import FitRequest
 
-        request = BenchRequest(RecipeRequest(None, seed, device, preset, unhappy_stars), split, cuts, seeds)
+        request = ComparisonRequest(FitRequest(None, seed, device, preset, unhappy_stars), split, cuts, seeds)
         return compare(self._folder, self._progress, [models] if isinstance(models, str) else models, request)
 
     def study(
@@ -63,10 +63,10 @@ class RatingMethods(Base):
         preset: str | None = None,
     ) -> Comparison:
         """Find which "patterns" help PHINE, or which "architecture" suits it."""
-        from ridegraph.jobs.compare import BenchRequest, study
-        from ridegraph.jobs.recipe import RecipeRequest
+        from ridegraph.jobs.rating.compare import ComparisonRequest, study
+        from ridegraph.jobs.rating.training_input import FitRequest
 
-        request = BenchRequest(RecipeRequest(None, seed, device, preset), split, cuts, seeds)
+        request = ComparisonRequest(FitRequest(None, seed, device, preset), split, cuts, seeds)
         return study(self._folder, self._progress, subject, request)
 
     def predict(
@@ -82,7 +82,7 @@ class RatingMethods(Base):
         encoding: str | None = None,
     ) -> pd.DataFrame:
         """Score a file's rides without storing them, else the unrated stored rides; a row for each passenger."""
-        from ridegraph.jobs.predict import predict
+        from ridegraph.jobs.rating.predict import predict
 
         return predict(
             self._folder,
@@ -110,7 +110,7 @@ class RatingMethods(Base):
 
         `contacted` names files of passengers to leave out, such as earlier call lists.
         """
-        from ridegraph.jobs.calls import calls
+        from ridegraph.jobs.rating.calls import calls
 
         files = [Path(file) for file in ([contacted] if isinstance(contacted, str | os.PathLike) else contacted)]
         return calls(self._folder, self._progress, top=top, days=days, contacted=files, run_name=run, encoding=encoding)

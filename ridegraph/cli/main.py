@@ -5,7 +5,7 @@ from pathlib import Path
 
 import typer
 
-from ridegraph.cli import (
+from ridegraph.cli.commands import (
     campaign,
     cohorts,
     compare,

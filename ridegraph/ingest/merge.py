@@ -7,18 +7,18 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ridegraph.ingest.keys import match_passengers, renamed
-from ridegraph.ingest.numbers import numbers_as_text
+from ridegraph.ingest.fields.numbers.spellings import numbers_as_text
 from ridegraph.ingest.same_trips import match_trips, no_new_ids
-from ridegraph.ingest.sheet import among
-from ridegraph.ingest.tables import Table
+from ridegraph.ingest.schema.keys import match_passengers, renamed
+from ridegraph.ingest.schema.sheet import among
+from ridegraph.ingest.schema.tables import Table
 
 UNCLEAR = -1  # the row names no passenger, and its ride had several
 FILE = "file_content"  # beside a load's rows: the `content_of` the sheet that each came from
 
 
 @dataclass(frozen=True)
-class Merged:
+class MergeResult:
     table: pd.DataFrame
     outcome: pd.Series  # for each new row: added, updated, unchanged or rejected
     keys: pd.DataFrame  # for each new row, as completed
@@ -26,7 +26,7 @@ class Merged:
     new_ids: pd.Series = field(default_factory=no_new_ids)  # of stored rides, by made-up id
 
 
-def merge_load(stored: pd.DataFrame, rows: pd.DataFrame, table: Table) -> Merged:
+def merge_load(stored: pd.DataFrame, rows: pd.DataFrame, table: Table) -> MergeResult:
     """Apply one load's checked rows to its table. An undo replays the other loads through this too."""
     if table.name != "rides":
         return merge_rows(stored, rows.drop(columns=FILE, errors="ignore"), table)
@@ -66,7 +66,7 @@ def stacked(*frames: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([_as_text(frame, text) for frame in filled], ignore_index=True)
 
 
-def merge_rows(stored: pd.DataFrame, rows: pd.DataFrame, table: Table) -> Merged:
+def merge_rows(stored: pd.DataFrame, rows: pd.DataFrame, table: Table) -> MergeResult:
     """Apply `rows` in order. A key whose rows, taken together, lack something required is left out."""
     states = stacked(stored, rows)
     key = _numbered(states[list(table.key)])
@@ -89,7 +89,7 @@ def merge_rows(stored: pd.DataFrame, rows: pd.DataFrame, table: Table) -> Merged
     row_lacking = lacking.reindex(key[new]).set_axis(rows.index)
     outcome = np.select([row_lacking >= 0, is_first[new], changed[new]], ["rejected", "added", "updated"], "unchanged")
     columns = [*table.fields, *sorted(set(final.columns) - set(table.fields))]
-    return Merged(
+    return MergeResult(
         _sorted(final.loc[lacking < 0, columns], table),
         pd.Series(outcome, index=rows.index, dtype="str"),
         rows[list(table.key)],

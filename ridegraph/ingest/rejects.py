@@ -2,18 +2,18 @@
 
 import pandas as pd
 
-from ridegraph.ingest.contact_columns import without_contacts
-from ridegraph.ingest.framing import joined
+from ridegraph.ingest.fields.contact_columns import without_contacts
+from ridegraph.ingest.fields.typed_sheet import TypedSheet
 from ridegraph.ingest.merge import UNCLEAR
-from ridegraph.ingest.tables import Table
-from ridegraph.ingest.typed import Typed
+from ridegraph.ingest.readers.table_bounds import joined
+from ridegraph.ingest.schema.tables import Table
 
 _IDS = ("ride_id", "passenger_id", "driver_id")  # so that `forget` can find them
 _COLUMNS = ["file", "row", "reason", "text", "line", *_IDS]
 _WITHHELD = "[not kept]"
 
 
-def rejects_of(typed: Typed, table: Table, lacking: pd.Series) -> pd.DataFrame:
+def rejects_of(typed: TypedSheet, table: Table, lacking: pd.Series) -> pd.DataFrame:
     """`lacking` is `Merged.lacking`, by the sheet's rows. The text leaves out the contact columns."""
     sheet = typed.sheet
     if lacking.empty and not sheet.ragged:
@@ -33,7 +33,7 @@ def rejects_of(typed: Typed, table: Table, lacking: pd.Series) -> pd.DataFrame:
     return pd.DataFrame(columns, index=rows).reindex(columns=_COLUMNS).astype(dict.fromkeys(_IDS, "str"))
 
 
-def _reasons(typed: Typed, table: Table, lacking: pd.Series) -> pd.Series:
+def _reasons(typed: TypedSheet, table: Table, lacking: pd.Series) -> pd.Series:
     reason = pd.Series("", index=lacking.index, dtype="str")
     reason[lacking == UNCLEAR] = "names no passenger, and its ride had several"
     for number, group in enumerate(table.required):

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ridegraph.ingest.keys import PEOPLE, PLACES, TRIP, is_made_up, other_ids, renamed
-from ridegraph.ingest.sheet import among
-from ridegraph.ingest.statuses import is_cancelled
+from ridegraph.ingest.fields.statuses import is_cancelled
+from ridegraph.ingest.schema.keys import PEOPLE, PLACES, TRIP, is_made_up, other_ids, renamed
+from ridegraph.ingest.schema.sheet import among
 
 _TIMES = ("requested_at", "end_at")
 _SAME_PLACE = """

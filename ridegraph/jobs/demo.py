@@ -7,17 +7,17 @@ from typing import Any
 import pandas as pd
 
 from ridegraph.errors import InputError
-from ridegraph.jobs import intent_train
 from ridegraph.jobs.campaign.report import campaign_report
 from ridegraph.jobs.campaign.request import ReportRequest
 from ridegraph.jobs.cohorts import listing, saving
-from ridegraph.jobs.intent_study import IntentRequest
-from ridegraph.jobs.load import LoadRequest, load
-from ridegraph.jobs.train import TrainRequest, train
+from ridegraph.jobs.data.load import LoadRequest, load
+from ridegraph.jobs.intent import train as intent_train
+from ridegraph.jobs.intent.study import IntentRequest
+from ridegraph.jobs.rating.train import TrainRequest, train
 from ridegraph.results import DemoResult, Progress
 from ridegraph.simulate.city import simulate_city
 from ridegraph.workspace.folder import Folder
-from ridegraph.workspace.record import Record
+from ridegraph.workspace.record.record import Record
 
 _SEED = 0
 _HELD_BACK = pd.Timedelta(days=2)

@@ -7,15 +7,16 @@ from typing import Any
 import pandas as pd
 
 from ridegraph.errors import InputError
-from ridegraph.jobs.publish import publish
+from ridegraph.jobs.network.publish import publish
 from ridegraph.results import Progress
-from ridegraph.workspace import registry
-from ridegraph.workspace.cohorts import SavedCohorts
-from ridegraph.workspace.folder import Change, Folder
+from ridegraph.workspace.commit import Transaction, begin_transaction
+from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.manifest import Manifest
 from ridegraph.workspace.receipts import Receipt
-from ridegraph.workspace.record import Record
-from ridegraph.workspace.runs import RunFolder
+from ridegraph.workspace.record.cohorts import SavedCohorts
+from ridegraph.workspace.record.record import Record
+from ridegraph.workspace.runs import registry
+from ridegraph.workspace.runs.rating_runs import RunFolder
 from ridegraph.workspace.stores import open_store
 
 _FIGURES = ("mse", "mse_ratio", "unhappy_lift", "auc")
@@ -82,13 +83,13 @@ def rollback(folder: Folder, progress: Progress, kind: str) -> str:
 def prune(folder: Folder, keep: int) -> list[str]:
     if keep < 0:
         raise InputError(f"--keep {keep} is below zero. Say how many of each model's latest runs to keep.")
-    with folder.change("runs prune") as change:
+    with begin_transaction(folder, "runs prune") as change:
         gone = stage_pruning(change, keep, only_retrained=False)
         change.commit()
     return gone
 
 
-def stage_pruning(change: Change, keep: int, *, only_retrained: bool) -> list[str]:
+def stage_pruning(change: Transaction, keep: int, *, only_retrained: bool) -> list[str]:
     """A run that a cohort was told to use stays, as its next wave needs it."""
     cohorts = SavedCohorts.read(Record(change.folder, change.manifest)).latest.values()
     spared = {wave.definition.run for wave in cohorts if wave.definition.run}
@@ -100,11 +101,11 @@ def stage_pruning(change: Change, keep: int, *, only_retrained: bool) -> list[st
 def _serve(
     folder: Folder, progress: Progress, purpose: str, choose: Callable[[Manifest], str], *, rolling_back: bool
 ) -> str:
-    with folder.change(purpose) as change:
+    with begin_transaction(folder, purpose) as change:
         name, replaced = choose(change.manifest), change.manifest.rating_run
         registry.serve(change, name, rolling_back=rolling_back)
         if change.manifest.rating_run != replaced:
-            from ridegraph.jobs.rescore import rescore
+            from ridegraph.jobs.rating.rescore import rescore
 
             with open_store(folder, change.manifest, progress) as store:
                 store.check_writable()

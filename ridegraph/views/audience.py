@@ -8,29 +8,29 @@ import pandas as pd
 
 from ml.cohorts.design import control_size, detectable_lift, size_for_budget
 from ridegraph.errors import InputError
-from ridegraph.ingest.sheet import among
+from ridegraph.ingest.schema.sheet import among
 from ridegraph.jobs.campaign.verdicts import size_needed_in_words, verdict_in_words
 from ridegraph.jobs.cohorts.overlap import overlap_warnings
 from ridegraph.jobs.cohorts.reasons import left_out_in_words
 from ridegraph.results import CampaignReport, Cohort
-from ridegraph.views.background import aside
+from ridegraph.views.background.jobs import in_subprocess
 from ridegraph.views.contrast import contrast
 from ridegraph.views.embeddings import layout
-from ridegraph.views.snapshot import Snapshot, kept
-from ridegraph.workspace.cohorts import SavedCohorts, Wave
-from ridegraph.workspace.coupon_rule import CouponRule
-from ridegraph.workspace.now import data_now
+from ridegraph.views.snapshot import Snapshot, cached_view
+from ridegraph.workspace.record.cohorts import SavedCohorts, Wave
+from ridegraph.workspace.record.coupon_rule import CouponRule
+from ridegraph.workspace.record.now import data_now
 
 __all__ = ["left_out_in_words", "size_for_budget", "size_needed_in_words", "verdict_in_words"]
 _SHARES = np.linspace(0, 1, 201)
 
 
-@kept
+@cached_view
 def candidates(snapshot: Snapshot, **filters: Any) -> Cohort:
     """Everyone whom a cohort by intent could take now, best first."""
     name = f"preview {snapshot.manifest.id}"
     try:
-        return aside(snapshot.workspace.create_cohort, name, top=1, dry_run=True, **filters)
+        return in_subprocess(snapshot.workspace.create_cohort, name, top=1, dry_run=True, **filters)
     except InputError as error:
         if name in str(error):
             raise InputError(
@@ -47,7 +47,7 @@ def warnings(snapshot: Snapshot, everyone: Cohort, members: pd.Series) -> list[s
     return others + overlap_warnings(saved, waves, members)
 
 
-@kept
+@cached_view
 def _open_waves(snapshot: Snapshot) -> tuple[SavedCohorts, list[Wave]]:
     saved = SavedCohorts.read(snapshot.record)
     return saved, list(filter(CouponRule(snapshot.record, saved).is_open, saved.waves))
@@ -65,7 +65,7 @@ def gain(ranked: pd.Series) -> pd.Series:
     return pd.Series(np.interp(_SHARES * len(ranked), np.arange(len(reached)), reached) / (reached[-1] or 1), _SHARES)
 
 
-@kept
+@cached_view
 def tested_gain(snapshot: Snapshot) -> pd.Series | None:
     """The same of real requests, on the days that the intent run was tested on."""
     assert snapshot.intent_run
@@ -74,7 +74,7 @@ def tested_gain(snapshot: Snapshot) -> pd.Series | None:
     return gain(ranked["requested"]) if ranked["requested"].any() else None
 
 
-@kept
+@cached_view
 def patterns(snapshot: Snapshot) -> pd.DataFrame:
     assert snapshot.intent_run
     return snapshot.intent_run.table("patterns").sort_values("support", ascending=False)
@@ -85,7 +85,7 @@ def profile(snapshot: Snapshot, members: pd.Series, everyone: pd.Series) -> pd.D
     return contrast(traits, among(traits.index.to_series(), members))
 
 
-@kept
+@cached_view
 def _habits(snapshot: Snapshot) -> pd.DataFrame:
     rows = snapshot.requests
     age = ((data_now(snapshot.record).tz_localize(None) - rows["start_at"]) / pd.Timedelta(days=1)).clip(lower=0)
@@ -107,12 +107,12 @@ def _habits(snapshot: Snapshot) -> pd.DataFrame:
     return habits.join(known.drop(columns=habits.columns, errors="ignore"))
 
 
-@kept
+@cached_view
 def results(snapshot: Snapshot, name: str) -> CampaignReport | str:
     """Report on a cohort's finished waves, or else on the figures so far. Text says why there is no report yet."""
     with suppress(InputError):
-        return aside(snapshot.workspace.campaign_report, cohort=name, finished=True)
+        return in_subprocess(snapshot.workspace.campaign_report, cohort=name, finished=True)
     try:
-        return aside(snapshot.workspace.campaign_report, cohort=name)
+        return in_subprocess(snapshot.workspace.campaign_report, cohort=name)
     except InputError as error:
         return str(error)

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ridegraph.ingest.tables import FACTOR
+from ridegraph.ingest.schema.tables import FACTOR
 from ridegraph.views.contrast import contrast, in_words
-from ridegraph.views.snapshot import Snapshot, kept
-from ridegraph.workspace.runs import Run
+from ridegraph.views.snapshot import Snapshot, cached_view
+from ridegraph.workspace.runs.rating_runs import Run
 
 METHODS = ("PHINE", "PATH", "NEIGHBOR")
 _PLACE = ["x", "y", "cluster"]
 _DESCRIBED_FROM = 50_000
 
 
-@kept
+@cached_view
 def layout(snapshot: Snapshot, entity: str) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Everyone's place and cluster, and their traits, by id. They are shuffled, so that the first are a fair sample."""
     table = snapshot.trained().table(f"layout-{entity}").set_index("id").sample(frac=1, random_state=0)
@@ -27,7 +27,7 @@ def method(run: Run) -> str:
     return str(run.summary["model"]).upper() if run.summary["model"] in ("path", "neighbor") else "PHINE"
 
 
-@kept
+@cached_view
 def rivals(snapshot: Snapshot, entity: str) -> dict[str, pd.DataFrame]:
     """The latest layout by each method other than the current run's."""
     runs = [Run.find(snapshot.folder, snapshot.manifest, name) for name in snapshot.manifest.runs]
@@ -40,7 +40,7 @@ def rivals(snapshot: Snapshot, entity: str) -> dict[str, pd.DataFrame]:
     }
 
 
-@kept
+@cached_view
 def clusters(snapshot: Snapshot, entity: str) -> pd.DataFrame:
     places, traits = layout(snapshot, entity)
     table = places["cluster"].value_counts().sort_index().reset_index(name="size")
@@ -48,7 +48,7 @@ def clusters(snapshot: Snapshot, entity: str) -> pd.DataFrame:
     return table.assign(set_apart_by=[in_words(contrast(some, theirs == number)) for number in table["cluster"]])
 
 
-@kept
+@cached_view
 def nearest(snapshot: Snapshot, entity: str, identity: str) -> pd.DataFrame:
     found = snapshot.workspace.neighbours(entity, identity, run=snapshot.manifest.rating_run)
     return found.join(layout(snapshot, entity)[0]["cluster"], on="id")

@@ -13,19 +13,19 @@ from graph.spots.grid import SpotGrid
 from ml.factors.ride_factors import Factor, Factors
 from ml.rating.explain.reasons import TYPICAL_RIDES, reasons
 from ml.rating.model import RatingModel
-from ridegraph.views.snapshot import Snapshot, kept
+from ridegraph.views.snapshot import Snapshot, cached_view
 
 _LABELS = 50
 
 
-@kept
+@cached_view
 def _model(snapshot: Snapshot) -> RatingModel:
     run = snapshot.trained()
     run.require_predictions()
     return RatingModel.load(run.path, SpotGrid.load(run.grid_file), torch.device("cpu"))
 
 
-@kept
+@cached_view
 def _typical(snapshot: Snapshot) -> Factors:
     """The latest rides."""
     with pq.ParquetFile(snapshot.trained().file("ride-factors")) as file:
@@ -33,7 +33,7 @@ def _typical(snapshot: Snapshot) -> Factors:
     return Factors.from_table(latest.tail(TYPICAL_RIDES), _model(snapshot).featuriser.priors.pace)
 
 
-@kept
+@cached_view
 def factors_of(snapshot: Snapshot, ride_ids: tuple[str, ...]) -> Factors:
     """A row for each passenger of these rides, if the run scored them."""
     with pq.ParquetFile(snapshot.trained().file("ride-factors")) as file:
@@ -46,7 +46,7 @@ def factors_of(snapshot: Snapshot, ride_ids: tuple[str, ...]) -> Factors:
     return Factors.from_table(table, _model(snapshot).featuriser.priors.pace)
 
 
-@kept
+@cached_view
 def reasons_for(snapshot: Snapshot, ride_ids: tuple[str, ...]) -> pd.DataFrame:
     factors = factors_of(snapshot, ride_ids)
     said = reasons(_model(snapshot), factors, _typical(snapshot), lambda done, total: None)

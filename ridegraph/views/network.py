@@ -2,13 +2,13 @@
 
 import pandas as pd
 
-from ridegraph.views.snapshot import Snapshot, kept
+from ridegraph.views.snapshot import Snapshot, cached_view
 
 _SUGGESTED = 300
 _NEAREST = 7  # of each type, in a neighbourhood
 
 
-@kept
+@cached_view
 def spots(snapshot: Snapshot, from_hour: int, to_hour: int) -> pd.DataFrame:
     """The spots used in these hours of the day, busiest first. A visit is a pickup or a drop-off."""
     assert snapshot.record.grid
@@ -29,7 +29,7 @@ def spots(snapshot: Snapshot, from_hour: int, to_hour: int) -> pd.DataFrame:
     return table[table["visits"] + table["unserved"] > 0].sort_values(["visits", "unserved"], ascending=False)
 
 
-@kept
+@cached_view
 def busiest(snapshot: Snapshot, entity: str) -> list[str]:
     """Ids to suggest in a search."""
     if entity == "spot":
@@ -37,7 +37,7 @@ def busiest(snapshot: Snapshot, entity: str) -> list[str]:
     return snapshot.requests[f"{entity}_id"].value_counts().index[:_SUGGESTED].tolist()
 
 
-@kept
+@cached_view
 def history(snapshot: Snapshot, entity: str, identity: str) -> pd.DataFrame:
     """Their requests, latest first."""
     assert snapshot.record.grid

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from ml.history.strays import usual_span
-from ridegraph.views.snapshot import Snapshot, kept
-from ridegraph.workspace.loads import read_log
+from ridegraph.views.snapshot import Snapshot, cached_view
+from ridegraph.workspace.record.loads import read_log
 
 _PERIODS = {"day": (45, "D"), "week": (730, "W"), "month": (np.inf, "M")}  # each for up to so many days of data
 
@@ -19,14 +19,14 @@ class Freshness:
     unscored: int  # rides that came after the current run
 
 
-@kept
+@cached_view
 def freshness(snapshot: Snapshot) -> Freshness:
     rows = snapshot.requests
     unscored = rows.loc[rows["is_ride"] & rows["predicted_rating"].isna(), "ride_id"].nunique()
     return Freshness(*usual_span(rows["start_at"]), unscored)
 
 
-@kept
+@cached_view
 def rating_trend(snapshot: Snapshot) -> tuple[str, pd.DataFrame]:
     """A period's name, and for each one its rides, mean rating with a 95% margin, and mean prediction if unrated."""
     rides = snapshot.requests.loc[snapshot.requests["is_ride"], ["ride_id", "start_at", "rating", "predicted_rating"]]
@@ -45,7 +45,7 @@ def rating_trend(snapshot: Snapshot) -> tuple[str, pd.DataFrame]:
     return name, trend.to_timestamp().rename_axis("from").reset_index()
 
 
-@kept
+@cached_view
 def loads(snapshot: Snapshot) -> pd.DataFrame:
     """The files loaded and not undone, latest first."""
     log = read_log(snapshot.record)

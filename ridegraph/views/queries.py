@@ -8,9 +8,9 @@ import pandas as pd
 
 from graph import cypher_files
 from ridegraph.errors import InputError
-from ridegraph.jobs.query import named_queries
+from ridegraph.jobs.network.query import named_queries
 from ridegraph.results import QueryResult
-from ridegraph.views.snapshot import Snapshot, kept
+from ridegraph.views.snapshot import Snapshot, cached_view
 
 __all__ = ["named_queries"]
 _NODE_COLUMN = re.compile(r"(?:^|_)(driver|passenger|spot|ride|cohort)(?:_id)?$")
@@ -18,7 +18,7 @@ _NODES = ("Driver", "Passenger", "Spot", "Ride", "Cohort")
 DRAWN_ROWS = 80
 
 
-@kept
+@cached_view
 def answer(
     snapshot: Snapshot, cypher: str | None = None, name: str | None = None, parameters: tuple[tuple[str, Any], ...] = ()
 ) -> QueryResult:

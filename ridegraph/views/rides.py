@@ -6,7 +6,7 @@ from datetime import date
 import pandas as pd
 
 from ml.insights.driver_scores import score_drivers
-from ridegraph.views.snapshot import Snapshot, kept
+from ridegraph.views.snapshot import Snapshot, cached_view
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Shortlist:
     unscored: int  # further ones, which came after the run
 
 
-@kept
+@cached_view
 def likely_unhappy(snapshot: Snapshot, filters: Filters, top: int) -> Shortlist:
     snapshot.trained().require_predictions()
     rows = snapshot.requests
@@ -49,14 +49,14 @@ def likely_unhappy(snapshot: Snapshot, filters: Filters, top: int) -> Shortlist:
     return Shortlist(listed, len(chance), float(chance.sum()), int(unscored.sum()))
 
 
-@kept
+@cached_view
 def riskiest(snapshot: Snapshot) -> list[str]:
     """Ride ids to suggest."""
     rows = snapshot.requests
     return rows["ride_id"][rows["unhappy_probability"].dropna().nlargest(100).index].unique().tolist()
 
 
-@kept
+@cached_view
 def drivers(snapshot: Snapshot) -> tuple[float, pd.DataFrame]:
     """The mean rating, and the rated drivers from the lowest estimate up."""
     rows = snapshot.requests

@@ -7,24 +7,24 @@ import pandas as pd
 
 from ridegraph.jobs import registry
 from ridegraph.results import Comparison, RetrainReport
-from ridegraph.views.snapshot import Snapshot, kept
-from ridegraph.workspace import comparisons as stored
-from ridegraph.workspace.reports import read_reports
+from ridegraph.views.snapshot import Snapshot, cached_view
+from ridegraph.workspace.record.retrain_reports import read_reports
+from ridegraph.workspace.runs import comparisons as stored
 
 started = registry.started
 
 
-@kept
+@cached_view
 def summaries(snapshot: Snapshot) -> dict[str, dict[str, Any]]:
     return registry.summaries(snapshot.folder, snapshot.manifest)
 
 
-@kept
+@cached_view
 def history(snapshot: Snapshot) -> pd.DataFrame:
     return registry.history(snapshot.folder, snapshot.manifest)
 
 
-@kept
+@cached_view
 def last_night(snapshot: Snapshot) -> RetrainReport | None:
     return next(iter(read_reports(snapshot.record, 1)), None)
 

@@ -13,11 +13,11 @@ from ridegraph.errors import InputError
 from ridegraph.results import Cohort, Status
 from ridegraph.usefulness import doubt_about
 from ridegraph.workspace.folder import Folder
-from ridegraph.workspace.intent_runs import IntentRun
-from ridegraph.workspace.record import Record
-from ridegraph.workspace.runs import Run
-from ridegraph.workspace.suspect_ratings import SuspectRatings
-from ridegraph.workspace.traffic import is_ride
+from ridegraph.workspace.record.record import Record
+from ridegraph.workspace.record.rides import is_ride
+from ridegraph.workspace.record.suspect_ratings import SuspectRatings
+from ridegraph.workspace.runs.intent_runs import IntentRun
+from ridegraph.workspace.runs.rating_runs import Run
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -76,20 +76,23 @@ class Snapshot:
         rows, grid = self.record.columns("rides", _KEPT + _ENDS), self.record.grid
         assert grid
         rows = SuspectRatings(self.record).sound_only(rows)
-        kept = rows[_KEPT].assign(is_ride=is_ride(rows), start_at=rows["start_at"].dt.tz_localize(None))
+        cached_view = rows[_KEPT].assign(is_ride=is_ride(rows), start_at=rows["start_at"].dt.tz_localize(None))
         for end in ("start", "end"):
             placed = rows[f"{end}_lat"].notna() & rows[f"{end}_lon"].notna()
             at = rows[f"{end}_at"].fillna(rows["start_at"])[placed].dt
             minute, spot = at.hour * 60 + at.minute, np.full(len(rows), -1, np.int32)
             spot[placed] = grid.locate(rows[f"{end}_lat"][placed], rows[f"{end}_lon"][placed], minute)
-            kept[f"{end}_spot"], kept[f"{end}_hour"] = spot, at.hour.reindex(rows.index, fill_value=0).astype("int8")
+            cached_view[f"{end}_spot"], cached_view[f"{end}_hour"] = (
+                spot,
+                at.hour.reindex(rows.index, fill_value=0).astype("int8"),
+            )
         del rows
         if not (self.run and self.run.predicts):
-            return kept.assign(**dict.fromkeys(_SCORES, np.nan))
-        return kept.merge(self.run.table("predictions"), how="left", on=["ride_id", "passenger_id"])
+            return cached_view.assign(**dict.fromkeys(_SCORES, np.nan))
+        return cached_view.merge(self.run.table("predictions"), how="left", on=["ride_id", "passenger_id"])
 
 
-def kept(
+def cached_view(
     view: Callable[Concatenate[Snapshot, _Arguments], _Result],
 ) -> Callable[Concatenate[Snapshot, _Arguments], _Result]:
     """Remember a view's latest few results for as long as their snapshot lives. Callers must not change them."""

@@ -7,11 +7,11 @@ from pathlib import Path
 import pandas as pd
 
 from ridegraph.errors import InputError
-from ridegraph.ingest.files import read_sheets
-from ridegraph.ingest.headers import find_layout
-from ridegraph.ingest.rules import plain_name
-from ridegraph.ingest.tables import TABLES
-from ridegraph.views.background import Upload
+from ridegraph.ingest.fields.headers import find_layout
+from ridegraph.ingest.readers.files import read_sheets
+from ridegraph.ingest.schema.rules import plain_name
+from ridegraph.ingest.schema.tables import TABLES
+from ridegraph.views.background.jobs import Upload
 from ridegraph.views.snapshot import Snapshot
 
 TABLE_NAMES = list(TABLES)

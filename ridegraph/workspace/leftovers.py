@@ -15,7 +15,7 @@ _AREAS = ("record", "graph", "runs", "rejects")
 _TOKEN = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}")  # nothing is ever deleted unless its name holds one
 
 
-class Pending:
+class PendingFiles:
     """The tokens of the commit under way. Each is on the disk before it is used, for whoever comes after a kill."""
 
     def __init__(self, manifest_file: Path) -> None:

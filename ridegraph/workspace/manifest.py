@@ -11,7 +11,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict, Field
 
 from ridegraph.errors import InputError
-from ridegraph.ingest.rules import ReadingRules
+from ridegraph.ingest.schema.rules import ReadingRules
 
 FORMAT = 4
 

@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 
 from benchmarks.browser import drawn, running_app
 from ridegraph.cli.main import app
-from ridegraph.views.background import Upload
+from ridegraph.views.background.jobs import Upload
 from ridegraph.views.snapshot import Snapshot
 from ridegraph.views.upload import preview
 from tests.app.test_browser import browser, press, tab  # noqa: F401
@@ -52,7 +52,7 @@ def choose(page, label, option):
 
 @pytest.mark.parametrize("address", ["127.0.0.1", "localhost"])
 def test_a_short_password_is_refused_on_loopback_too(tmp_path, monkeypatch, address):
-    monkeypatch.setattr("ridegraph.cli.serve._free_port", lambda *_: pytest.fail("the app was started"))
+    monkeypatch.setattr("ridegraph.cli.commands.serve._free_port", lambda *_: pytest.fail("the app was started"))
     words = ["app", "--no-browser", "--address", address, "--workspace", str(tmp_path)]
     result = CliRunner().invoke(app, words, env={"RIDEGRAPH_APP_PASSWORD": "x"})
     assert result.exit_code == 2

@@ -15,7 +15,7 @@ from ml.insights.driver_scores import score_drivers
 from ridegraph import RideGraphError, Workspace
 from ridegraph.cli.main import app
 from ridegraph.views import explain, network
-from ridegraph.views.background import Jobs, Upload
+from ridegraph.views.background.jobs import Jobs, Upload
 from ridegraph.views.contrast import contrast, in_words
 from ridegraph.views.embeddings import enclosed
 from ridegraph.views.snapshot import Snapshot
@@ -122,6 +122,6 @@ def test_one_job_runs_at_a_time_and_can_be_stopped(_trained, tmp_path):
 @pytest.mark.parametrize("password", ["", "short"])
 def test_another_address_needs_a_login(monkeypatch, password):
     monkeypatch.setenv("RIDEGRAPH_APP_PASSWORD", password)
-    monkeypatch.setattr("ridegraph.cli.serve._free_port", lambda *_: pytest.fail("it went on to listen"))
+    monkeypatch.setattr("ridegraph.cli.commands.serve._free_port", lambda *_: pytest.fail("it went on to listen"))
     done = CliRunner().invoke(app, ["app", "--address", "0.0.0.0"])
     assert (done.exit_code, "RIDEGRAPH_APP_PASSWORD" in done.stderr) == (2, True)

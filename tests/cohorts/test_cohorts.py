@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from ridegraph import InputError, Workspace
-from ridegraph.workspace.folder import Change
+from ridegraph.workspace.commit import Transaction
 from tests.intent.record import without_graph
 from tests.samples import save, snapshot, write
 
@@ -163,7 +163,7 @@ def test_a_name_or_a_moment_is_used_once(campaign):
 
 def test_a_failure_at_the_commit_leaves_no_trace(town, monkeypatch):
     before = snapshot(town.path)
-    monkeypatch.setattr(Change, "commit", lambda change: 1 / 0)
+    monkeypatch.setattr(Transaction, "commit", lambda change: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         town.create_cohort("lost", ids=FORTY)
     assert snapshot(town.path) == before

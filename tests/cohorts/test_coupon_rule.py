@@ -15,6 +15,7 @@ from typer.testing import CliRunner
 from ridegraph import InputError, InputWarning, Workspace
 from ridegraph.cli.main import app
 from ridegraph.jobs.cohorts.saving import stage_due_waves
+from ridegraph.workspace.commit import begin_transaction
 from ridegraph.workspace.folder import Folder
 from tests.intent.record import without_graph
 from tests.samples import quick_workspace, random_rides, save, snapshot, write
@@ -130,7 +131,7 @@ def test_a_recurring_wave_obeys_the_rule(town):
     for name in ("daily", "also daily"):
         town.create_cohort(name, random=True, size=10, every=1)
     ride_at(town, NOW + 24 * HOUR)
-    with Folder(town.path).change("retrain") as change:
+    with begin_transaction(Folder(town.path), "retrain") as change:
         waves, _ = stage_due_waves(change, lambda *step: None)
     assert [wave.left_out["open_wave"] for wave in waves] == [20, 30]
 

@@ -16,7 +16,7 @@ from typer.testing import CliRunner
 from ridegraph.cli.main import app
 from ridegraph.jobs.schedule import scheduler
 from ridegraph.workspace.folder import Folder
-from ridegraph.workspace.record import Record
+from ridegraph.workspace.record.record import Record
 from tests.samples import RIDES, write
 
 NOTHING_NEW = {"changed": False, "attention": [], "set_aside": []}

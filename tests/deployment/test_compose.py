@@ -90,7 +90,7 @@ def test_the_services_commands_are_accepted_with_and_without_the_examples_settin
     monkeypatch.setattr(
         scheduler, "run_until_signalled", lambda cron, attempt, *_, now: started.append((cron, attempt))
     )
-    monkeypatch.setattr("ridegraph.cli.serve.become_the_app", lambda _, *place, **__: started.append(place))
+    monkeypatch.setattr("ridegraph.cli.commands.serve.become_the_app", lambda _, *place, **__: started.append(place))
     for service in (services["app"], services["scheduler"], customised["scheduler"]):
         words = [word.replace("/data/inbox", str(tmp_path)) for word in service["command"]]
         variables = service["environment"] | {"RIDEGRAPH_WORKSPACE": str(tmp_path / "workspace")}

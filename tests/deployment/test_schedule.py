@@ -16,7 +16,7 @@ from typer.testing import CliRunner
 
 from ridegraph.cli.main import app
 from ridegraph.jobs.schedule import child, scheduler
-from ridegraph.jobs.schedule.attempt import Attempt
+from ridegraph.jobs.schedule.attempt import ScheduledRetrain
 from ridegraph.jobs.schedule.cron import Cron
 from ridegraph.jobs.schedule.log import Log
 from tests.samples import RIDES, write
@@ -48,7 +48,7 @@ class Watcher(Log):
 
 
 def attempt(script, hours=1.0, on_failure=None):
-    return Attempt(["sh", "-c", script], Path("/city"), hours, on_failure)
+    return ScheduledRetrain(["sh", "-c", script], Path("/city"), hours, on_failure)
 
 
 def reporting(report, code=0):
@@ -119,7 +119,7 @@ def test_a_retrain_that_hangs_is_ended_with_all_that_it_started(capsys, monkeypa
 
 
 def test_failing_nights_do_not_end_the_scheduler(capsys):
-    missing = Attempt(["/no/such/program"], Path("/city"), 1, "false")
+    missing = ScheduledRetrain(["/no/such/program"], Path("/city"), 1, "false")
     counts = scheduler.run_until_signalled(Often(), missing, Watcher("retrain_failed", 3), now=False)
     assert counts["failed"] >= 3
     assert logged(capsys)[-1]["event"] == "stopped"

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from graph.network import Learned, build_network
+from graph.network import RunOutputs, build_network
 from ridegraph import Workspace
 from ridegraph.workspace.folder import Folder
-from ridegraph.workspace.record import Record
-from ridegraph.workspace.traffic import traffic
+from ridegraph.workspace.record.record import Record
+from ridegraph.workspace.record.rides import network_input
 
 
 @pytest.fixture(scope="module")
@@ -18,7 +18,7 @@ def loaded(city, tmp_path_factory):
         workspace.load(city[table], table=table)
     folder = Folder(workspace.path)
     record = Record(folder, folder.manifest())
-    return workspace, traffic(record), record.grid
+    return workspace, network_input(record), record.grid
 
 
 def literal_stops(flows, grid):
@@ -45,7 +45,7 @@ def test_the_network_is_what_joins_by_id_give(loaded):
     _, flows, grid = loaded
     scores = flows.rides[["ride_id", "passenger_id"]].sample(frac=0.9, random_state=0)
     scores = scores.assign(predicted_rating=np.arange(len(scores)), unhappy_probability=0.5)
-    network = build_network(flows, grid, Learned(scores))
+    network = build_network(flows, grid, RunOutputs(scores))
     found = {link[:2]: rows(network.keyed(link, table).to_pandas()) for link, table in network.relationships.items()}
 
     stops, seats = literal_stops(flows, grid), flows.rides.merge(scores, how="left")

@@ -1,6 +1,6 @@
 from datetime import datetime
 
-from ridegraph.jobs.query import named_queries
+from ridegraph.jobs.network.query import named_queries
 from tests.samples import assert_same_graph, quick_workspace, random_rides, save
 
 

@@ -9,6 +9,7 @@ import pytest
 
 from graph.stores.neo4j_store import Neo4jStore
 from ridegraph import InputError, RideGraphError, Workspace
+from ridegraph.workspace.commit import begin_transaction
 from ridegraph.workspace.folder import Folder
 from tests.samples import RIDES, command, snapshot, write
 
@@ -100,7 +101,7 @@ def test_a_write_cut_short_is_never_read_and_is_repaired(on_neo4j, tmp_path, mon
         with pytest.raises(KeyboardInterrupt):
             on_neo4j.load(write(tmp_path, LATE_RATING))
     rating = "MATCH (r:Ride {id: 'r3'}) RETURN r.rating"
-    with Folder(on_neo4j.path).change("load"):
+    with begin_transaction(Folder(on_neo4j.path), "load"):
         assert on_neo4j.status().rated == 2
         with pytest.raises(RideGraphError, match="being updated"):
             on_neo4j.query(rating)

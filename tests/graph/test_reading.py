@@ -127,7 +127,7 @@ def test_queries_are_limited_in_rows_time_and_memory(loaded, request):
 def test_the_engine_refuses_a_write_that_the_guard_missed(loaded, monkeypatch):
     with pytest.raises(InputError, match="read-only"):
         loaded.query("CREATE (:Driver {id: 'x'})")
-    monkeypatch.setattr("ridegraph.jobs.query.check_query", lambda text: CheckedQuery(text, frozenset()))
+    monkeypatch.setattr("ridegraph.jobs.network.query.check_query", lambda text: CheckedQuery(text, frozenset()))
     with pytest.raises(InputError, match=r"read-only|read access"):
         loaded.query("CREATE (:Driver {id: 'x'})")
     assert loaded.query("MATCH (d:Driver) RETURN count(d)").rows == [[2]]

@@ -34,7 +34,7 @@ def test_a_graph_without_minutes_says_so_and_gains_them_at_its_next_write(either
 
     read = cypher_files.read
     with monkeypatch.context() as released:
-        released.setattr("ridegraph.jobs.publish.build_network", without_minutes)
+        released.setattr("ridegraph.jobs.network.publish.build_network", without_minutes)
         released.setattr(cypher_files, "read", lambda path, **slots: read(path, **slots).replace("minutes DOUBLE,", ""))
         either_store.load(write(tmp_path, CLOCK_CHANGES), timezone="Europe/Vienna")
     with pytest.raises(InputError, match="ridegraph rebuild"):

@@ -15,13 +15,13 @@ import pyarrow as pa
 import pytest
 
 from graph.errors import BadRequestError, GraphError
-from graph.network import Learned, build_network, visit_points
+from graph.network import RunOutputs, build_network, visit_points
+from graph.network_input import NetworkInput
 from graph.server.local import LocalServer
 from graph.spots.grid import SpotGrid
 from graph.stores.ledger import Ledger
 from graph.stores.neo4j_store import Neo4jStore
 from graph.stores.updates import updates
-from graph.traffic import Traffic
 from tests.samples import random_rides
 
 ODD = 'o\'hara", \\"; é\nand a second line'
@@ -33,7 +33,7 @@ RIDES["start_at"] += pd.Timedelta(microseconds=1500)
 def flows(rides):
     people = (pd.DataFrame({"id": sorted(set(rides[key]))}) for key in ("driver_id", "passenger_id"))
     nowhere = rides[["ride_id", "start_at", "start_lat", "start_lon"]].head(0)
-    return Traffic(
+    return NetworkInput(
         rides,
         nowhere.set_axis(["ride_id", "at", "lat", "lon"], axis=1),
         rides.head(3).assign(at=rides["start_at"], status=None).astype({"status": "str"}),
@@ -45,7 +45,7 @@ def flows(rides):
 def network(rides):
     grid = SpotGrid.build(*visit_points(flows(RIDES)).to_numpy().T, min_visits=10)
     vectors = pd.DataFrame({"id": ["d0", "d2"], "e0": [0.1, 1e-9], "e1": [-3, 1 / 3]})
-    return build_network(flows(rides), grid, Learned(embeddings={"driver": vectors}))
+    return build_network(flows(rides), grid, RunOutputs(embeddings={"driver": vectors}))
 
 
 def everything(neo4j):

@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from ridegraph.ingest.rules import ColumnRules, plain_name
+from ridegraph.ingest.schema.rules import ColumnRules, plain_name
 from tests.samples import random_rides, read, save, snapshot, stored, write
 
 pytestmark = pytest.mark.usefixtures("graphless")
@@ -93,7 +93,7 @@ def test_a_profile_keeps_a_contact_column_only_if_it_is_named_and_any_id(workspa
 
 
 def test_stored_phone_numbers_are_recognised_as_numbers_too():
-    from ridegraph.ingest.contact_columns import holds_contacts
+    from ridegraph.ingest.fields.contact_columns import holds_contacts
 
     numbers = pd.Series([13125550100.0, None, 13125550101.0])
     found = [holds_contacts("passengers", name, numbers) for name in ("phone", "contact", "tract", "passenger_id")]

@@ -9,7 +9,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from ridegraph import InputError, Workspace
-from ridegraph.workspace import loads
+from ridegraph.workspace.record import loads
 from tests.samples import RIDES, printed, random_rides, save, stored, write
 
 pytestmark = pytest.mark.usefixtures("graphless")
@@ -274,7 +274,7 @@ steps = st.tuples(st.integers(0, 3), st.sampled_from([{}, *CORRECTIONS]), st.boo
 @given(st.lists(steps, min_size=2, max_size=5))
 def test_overlapping_pieces_in_any_order_with_mappings_corrected_give_each_trip_once(steps):
     with tempfile.TemporaryDirectory() as scratch, pytest.MonkeyPatch.context() as patch:
-        patch.setattr("ridegraph.jobs.load.publish", lambda *_: None)
+        patch.setattr("ridegraph.jobs.data.load.publish", lambda *_: None)
         workspace, seen, mapped = Workspace(Path(scratch, "workspace")), set(), {}
         for piece, mapping, has_drop_offs in steps:
             rows = EXPORT[2 * piece : 2 * piece + 4].drop(columns=[] if has_drop_offs else DROP_OFFS)

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ridegraph import InputError
-from ridegraph.ingest.decoding import as_utf8
-from ridegraph.ingest.files import read_sheet
+from ridegraph.ingest.readers.decoding import as_utf8
+from ridegraph.ingest.readers.files import read_sheet
 from tests.samples import RIDES, random_rides
 
 UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]

@@ -9,8 +9,8 @@ import pytest
 import xlsxwriter
 
 from ridegraph import InputError
-from ridegraph.ingest import limits
-from ridegraph.ingest.files import read_sheet
+from ridegraph.ingest.readers.files import read_sheet
+from ridegraph.ingest.schema import limits
 from tests.samples import RIDES, random_rides, read, save, write
 
 LINES = RIDES.splitlines(keepends=True)
@@ -123,7 +123,7 @@ def test_a_damaged_or_oversized_file_is_refused(tmp_path, monkeypatch, content, 
 
 
 def test_a_workbook_that_excel_cut_short_is_refused_unless_the_next_sheet_goes_on(tmp_path, monkeypatch):
-    monkeypatch.setattr("ridegraph.ingest.workbooks._EXCEL_ROWS", (4,))
+    monkeypatch.setattr("ridegraph.ingest.readers.workbooks._EXCEL_ROWS", (4,))
     rides = random_rides(5)
     with pytest.raises(InputError, match=r"ends at Excel's last row.*as CSV"):
         read(workbook(tmp_path / "a.xlsx", Export=rides[:3]))

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 
-from ridegraph.ingest.files import read_sheet
+from ridegraph.ingest.readers.files import read_sheet
 from tests.samples import RIDES, random_rides
 
 LONG = "x" * 900_000
@@ -21,7 +21,7 @@ READ_UNDER_A_CAP = """
 import json, psutil, resource, sys, time
 from pathlib import Path
 from ridegraph import InputError
-from ridegraph.ingest.files import read_sheets
+from ridegraph.ingest.readers.files import read_sheets
 
 cap = psutil.Process().memory_info().data + 1_500_000_000
 resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))

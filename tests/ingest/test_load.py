@@ -5,11 +5,11 @@ from hypothesis import strategies as st
 
 from ridegraph import InputError, Workspace
 from ridegraph.ingest.merge import merge_rows
-from ridegraph.ingest.tables import TABLES
-from ridegraph.jobs.load import LoadRequest, load
+from ridegraph.ingest.schema.tables import TABLES
+from ridegraph.jobs.data.load import LoadRequest, load
 from ridegraph.workspace.folder import Folder
-from ridegraph.workspace.record import Record
-from ridegraph.workspace.traffic import traffic
+from ridegraph.workspace.record.record import Record
+from ridegraph.workspace.record.rides import network_input
 from tests.samples import RIDES, printed, random_rides, read, save, snapshot, stored, write
 
 HEADER = "ride_id,passenger_id,driver_id,start_at,start_lat,start_lon"
@@ -24,7 +24,7 @@ def counts(report):
 def graphed(workspace):
     """What the graph is built from."""
     folder = Folder(workspace.path)
-    return traffic(Record(folder, folder.manifest()))
+    return network_input(Record(folder, folder.manifest()))
 
 
 def ride_properties(workspace):

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from ridegraph import InputError, Workspace
-from ridegraph.workspace.traffic import is_ride
+from ridegraph.workspace.record.rides import is_ride
 from tests.samples import read, stored, write
 
 RATING = {"mapping": {"rating": "driver_score"}}

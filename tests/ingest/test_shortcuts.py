@@ -10,8 +10,8 @@ import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ridegraph.ingest.numbers import parse_decimals
-from ridegraph.ingest.sheet import BLANKS, PADDING, text_cells
+from ridegraph.ingest.fields.numbers.spellings import parse_decimals
+from ridegraph.ingest.schema.sheet import BLANKS, PADDING, text_cells
 
 pieces = st.sampled_from([*BLANKS, *' \t\0\u00a0"=7x', '="', "e\u0301"])
 

@@ -4,9 +4,9 @@ import pandas as pd
 import pytest
 
 from ridegraph import InputError
-from ridegraph.ingest.rules import ColumnRules, ReadingRules
-from ridegraph.ingest.tables import TABLES
-from ridegraph.workspace.traffic import is_ride
+from ridegraph.ingest.schema.rules import ColumnRules, ReadingRules
+from ridegraph.ingest.schema.tables import TABLES
+from ridegraph.workspace.record.rides import is_ride
 from tests.samples import random_rides, read, save, stored, write
 
 pytestmark = pytest.mark.usefixtures("graphless")
@@ -87,7 +87,7 @@ def test_one_answer_settles_a_yes_or_no_column_but_not_a_column_of_codes(with_st
 
 
 def test_stored_statuses_can_be_brought_up_to_the_latest_word():
-    from ridegraph.ingest.statuses import marked_statuses, unknown_statuses
+    from ridegraph.ingest.fields.statuses import marked_statuses, unknown_statuses
 
     old = pd.Series(["Storniert", "cancelled: fertig", "done", "offen", None], dtype="str")
     rules = ColumnRules(cancelled=["storniert"], completed=["fertig"])
@@ -98,11 +98,11 @@ def test_stored_statuses_can_be_brought_up_to_the_latest_word():
 
 
 def test_rides_that_are_only_scored_may_have_any_status(with_status):
-    from ridegraph.ingest.files import read_sheet
-    from ridegraph.ingest.intake import Occasion, take_in
+    from ridegraph.ingest.check_and_merge import ReadOptions, check_and_merge
+    from ridegraph.ingest.readers.files import read_sheet
 
     table, sheet = TABLES["rides"], read_sheet(with_status("scheduled", "cancelled"))
-    intake = take_in([sheet], table, table.empty("UTC"), ReadingRules(), Occasion(needs_rating=False))
+    intake = check_and_merge([sheet], table, table.empty("UTC"), ReadingRules(), ReadOptions(needs_rating=False))
     assert is_ride(intake.table).tolist() == [True, False]
     assert "'scheduled' were scored as if their rides take place" in intake.accounts[0].warnings[0]
 
@@ -127,7 +127,7 @@ def test_a_request_with_no_pickup_starts_when_and_where_it_was_made(tmp_path):
 def test_doctor_finds_a_status_that_an_earlier_release_took_for_a_ride(workspace, with_status, monkeypatch):
     file = with_status("done", "storniert")
     with monkeypatch.context() as as_an_earlier_release:
-        as_an_earlier_release.setattr("ridegraph.ingest.cells.check_statuses", lambda *_, **__: None)
+        as_an_earlier_release.setattr("ridegraph.ingest.fields.cells.check_statuses", lambda *_, **__: None)
         workspace.load(file)
     (finding,) = workspace.doctor().query("check == 'statuses'").itertuples()
     assert "'storniert'" in finding.finding and "--cancelled" in finding.remedy

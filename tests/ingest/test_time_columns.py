@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 
 from ridegraph import InputError
-from ridegraph.ingest.files import read_sheet
-from ridegraph.ingest.intake import Occasion, take_in
-from ridegraph.ingest.rules import ReadingRules
-from ridegraph.ingest.tables import TABLES
+from ridegraph.ingest.check_and_merge import ReadOptions, check_and_merge
+from ridegraph.ingest.readers.files import read_sheet
+from ridegraph.ingest.schema.rules import ReadingRules
+from ridegraph.ingest.schema.tables import TABLES
 from tests.samples import printed, random_rides, read, save, stored, write
 
 pytestmark = pytest.mark.usefixtures("graphless")
@@ -96,7 +96,7 @@ def test_an_extra_time_that_comes_later_counts_from_the_stored_start(workspace, 
 def test_minutes_are_kept_apart_from_times_that_were_stored_as_labels(tmp_path):
     earlier = read(save(tmp_path, RIDES[:2], "earlier.csv")).table.assign(f_arrived_at=ARRIVALS[:2].astype("str"))
     sheet = read_sheet(save(tmp_path, RIDES.assign(arrived_at=ARRIVALS)[2:]))
-    table = take_in([sheet], TABLES["rides"], earlier, ReadingRules(), Occasion()).table
+    table = check_and_merge([sheet], TABLES["rides"], earlier, ReadingRules(), ReadOptions()).table
     assert table["f_arrived_at"].dropna().equals(earlier["f_arrived_at"])
     assert table["f_arrived_at_minutes"].dropna().tolist() == [12, 0]
 

@@ -2,11 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ridegraph.ingest.numbers import parse_numbers
-from ridegraph.ingest.paths import parse_paths
-from ridegraph.ingest.rules import ReadingRules
-from ridegraph.ingest.time_spellings import split_times
-from ridegraph.ingest.times import assemble_times
+from ridegraph.ingest.fields.numbers.spellings import parse_numbers
+from ridegraph.ingest.fields.places.paths import parse_paths
+from ridegraph.ingest.fields.times.assembly import assemble_times
+from ridegraph.ingest.fields.times.spellings import split_times
+from ridegraph.ingest.schema.rules import ReadingRules
 
 
 def text(*cells):

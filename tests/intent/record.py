@@ -5,8 +5,8 @@ from unittest.mock import patch
 
 from graph.stores.embedded import EmbeddedStore
 from ridegraph.workspace.folder import Folder
-from ridegraph.workspace.intent_data import IntentSources
-from ridegraph.workspace.record import Record
+from ridegraph.workspace.record.intent_data import IntentSources
+from ridegraph.workspace.record.record import Record
 
 
 def sources(workspace):

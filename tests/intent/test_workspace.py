@@ -152,7 +152,7 @@ def test_watch_warns_once_when_the_stored_requests_are_old(served):
 def test_taking_the_passengers_in_shares_changes_no_score(served, tables, monkeypatch):
     events = tables["queries"][tables["queries"]["at"] >= CUT].head(20).to_dict("records")
     scores, decisions = served.score_intent(CUT), list(served.watch_intent(events))
-    monkeypatch.setattr("ridegraph.workspace.intent_data._SHARE_ROWS", 3000)
+    monkeypatch.setattr("ridegraph.workspace.record.intent_data._SHARE_ROWS", 3000)
     assert len(list(sources(served).shares())) > 2
     pd.testing.assert_frame_equal(served.score_intent(CUT), scores)
     assert list(served.watch_intent(events)) == decisions

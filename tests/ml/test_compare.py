@@ -19,7 +19,7 @@ from ml.rating.evaluation.held_out import held_out_metrics, reliability
 from ml.rating.evaluation.studies import select_patterns
 from ml.rating.split import split_by_passenger, split_by_time
 from ridegraph import InputError, Workspace
-from ridegraph.cli.models import MODEL_NAMES
+from ridegraph.cli.commands.models import MODEL_NAMES
 from tests.samples import CO_RIDERS, QUICK, printed, quick_workspace, random_rides, save, snapshot, write
 
 

@@ -11,8 +11,8 @@ from ml.history.distance import trip_km
 from ml.history.outcomes import Priors, Shrinkage
 from ml.history.pace import Pace
 from ridegraph.workspace.folder import Folder
-from ridegraph.workspace.record import Record
-from ridegraph.workspace.traffic import ride_data
+from ridegraph.workspace.record.record import Record
+from ridegraph.workspace.record.rides import ride_data
 from tests.samples import RIDES, random_rides, write
 
 PRIORS = Priors(

@@ -14,13 +14,13 @@ from ml.rating import boosted_trees
 from ml.rating.explain.what_if import RATING, UNHAPPY, what_if
 from ml.rating.fitting import examples
 from ml.rating.scoring import score
-from ridegraph.jobs.predict import Scorer
+from ridegraph.jobs.rating.predict import RideScorer
 from ridegraph.workspace.folder import Folder
 
 
 @pytest.fixture(scope="module")
 def scorer(_trained):
-    return Scorer.open(Folder(_trained.path), lambda *_: None, None, "cpu")
+    return RideScorer.open(Folder(_trained.path), lambda *_: None, None, "cpu")
 
 
 def test_scores_and_factors_do_not_depend_on_the_size_of_the_parts(scorer, tmp_path, monkeypatch):

@@ -15,6 +15,7 @@ import torch
 
 from ml.errors import CannotTrainError
 from ml.phine.distributed import check_gpus
+from ridegraph.workspace.commit import begin_transaction
 from ridegraph.workspace.folder import Folder
 from tests.samples import QUICK, quick_workspace, random_rides, save, snapshot, write
 
@@ -114,6 +115,8 @@ def test_a_killed_rank_leaves_the_workspace_whole(shared):
         launcher.communicate(timeout=600)
         assert launcher.returncode != 0
     pd.testing.assert_frame_equal(workspace.predict(include_rated=True), scores)
-    with Folder(workspace.path).change("test"):  # the lock is free, and taking it clears what a killed writer left
+    with begin_transaction(
+        Folder(workspace.path), "test"
+    ):  # the lock is free, and taking it clears what a killed writer left
         pass
     assert snapshot(workspace.path) == files

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from ridegraph import simulate_city
-from ridegraph.jobs.recipe import RecipeRequest, prepare
+from ridegraph.jobs.rating.training_input import FitRequest, prepare
 from ridegraph.workspace.folder import Folder
-from ridegraph.workspace.record import Record
+from ridegraph.workspace.record.record import Record
 from ridegraph.workspace.settings import Settings
 from tests.samples import QUICK, quick_workspace, random_rides, save
 
@@ -31,7 +31,7 @@ def record_of(workspace):
 
 
 def training_columns(workspace):
-    data = prepare(record_of(workspace), Settings(), RecipeRequest()).data
+    data = prepare(record_of(workspace), Settings(), FitRequest()).data
     return {name[2:] for frame in (data.rides, *data.profiles.values()) for name in frame if name.startswith("f_")}
 
 

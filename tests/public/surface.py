@@ -15,8 +15,8 @@ import typer.main
 import ridegraph
 from graph.stores.ladybug_file import connect
 from ridegraph.cli.main import app
-from ridegraph.ingest.tables import TABLES
-from ridegraph.jobs.query import named_queries
+from ridegraph.ingest.schema.tables import TABLES
+from ridegraph.jobs.network.query import named_queries
 from ridegraph.workspace.settings import Settings
 from tests.workspace.stored.make import STORED
 

@@ -15,10 +15,11 @@ from typer.testing import CliRunner
 
 from ridegraph import InputError, RideGraphError
 from ridegraph.cli.main import app
-from ridegraph.ingest.files import read_sheets
-from ridegraph.ingest.rules import ReadingRules
+from ridegraph.ingest.readers.files import read_sheets
+from ridegraph.ingest.schema.rules import ReadingRules
 from ridegraph.jobs.retrain import sorting
 from ridegraph.jobs.retrain.sorting import sort_file
+from ridegraph.workspace.commit import begin_transaction
 from ridegraph.workspace.folder import Folder
 from tests.samples import RIDES, printed, quick_workspace, random_rides, save, snapshot, stored, write
 
@@ -179,7 +180,7 @@ def test_mistakes_are_refused_before_anything_is_loaded(workspace, inbox):
             workspace.retrain(inbox, **options)
     with pytest.raises(InputError, match="is not a folder"):
         workspace.retrain(inbox / "unmounted")
-    with Folder(workspace.path).change("load", create=True), pytest.raises(RideGraphError, match="`load`"):
+    with begin_transaction(Folder(workspace.path), "load", create=True), pytest.raises(RideGraphError, match="`load`"):
         workspace.retrain(inbox, wait=0.001)
     assert not (workspace.path / "manifest.json").exists()
 
@@ -196,7 +197,7 @@ def test_a_night_that_failed_is_finished_by_the_next(workspace, inbox):
 
 def test_a_failure_of_intent_comes_after_the_rest_is_done_and_is_tried_again(workspace, inbox):
     write(inbox, RIDES)
-    with patch("ridegraph.jobs.retrain.models.IntentNight", side_effect=MemoryError), pytest.raises(MemoryError):
+    with patch("ridegraph.jobs.retrain.models.IntentRetrainer", side_effect=MemoryError), pytest.raises(MemoryError):
         workspace.retrain(inbox)
     (night,) = workspace.retrain_reports()
     assert night.finished and night.rating and "intent model failed" in night.attention[0]

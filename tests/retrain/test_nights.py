@@ -18,12 +18,13 @@ from ml.phine.ensemble import new_network
 from ml.rating import fitting
 from ml.rating.warm_start import inherit
 from ridegraph import InputError, Workspace
-from ridegraph.jobs.predict import Scorer
+from ridegraph.jobs.rating.predict import RideScorer
 from ridegraph.views.snapshot import Snapshot
-from ridegraph.workspace import registry
-from ridegraph.workspace.folder import Change, Folder
+from ridegraph.workspace.commit import Transaction
+from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.manifest import Manifest
-from ridegraph.workspace.runs import Run
+from ridegraph.workspace.runs import registry
+from ridegraph.workspace.runs.rating_runs import Run
 from tests.app.test_pages import labelled, opened, words
 from tests.samples import QUICK, printed, quick_workspace, save, snapshot
 
@@ -132,7 +133,7 @@ def test_the_intent_gate_comes_after_all_that_the_serving_model_saw(story):
 
 def test_a_warm_start_carries_each_nodes_vector_to_its_new_place(story):
     old, new = (
-        Scorer.open(Folder(story.workspace.path), print, story.nights[night].rating["run"], "cpu").model
+        RideScorer.open(Folder(story.workspace.path), print, story.nights[night].rating["run"], "cpu").model
         for night in (0, 2)
     )
     network = new_network(new.featuriser, new.config)
@@ -188,7 +189,7 @@ def test_rollback_promote_and_prune(story, copy):
 
 @given(st.lists(st.sampled_from(["train", "store", "rollback", "promote", "prune"]), max_size=25))
 def test_no_order_of_commands_prunes_the_serving_run_or_the_one_before(steps):
-    change = Change(None, Manifest(runs=["0"], rating_run="0"))
+    change = Transaction(None, Manifest(runs=["0"], rating_run="0"))
     for number, step in enumerate(steps, 1):
         serving, before = change.manifest.rating_run, registry.served_before(change.manifest, "rating")
         if step in ("train", "store"):

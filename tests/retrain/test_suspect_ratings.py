@@ -10,10 +10,10 @@ import pytest
 
 from ml.rating import fitting
 from ridegraph import InputError, Workspace
-from ridegraph.ingest.periods import Period, parse_period
+from ridegraph.ingest.fields.times.periods import Period, parse_period
 from ridegraph.workspace.folder import Folder
-from ridegraph.workspace.record import Record
-from ridegraph.workspace.traffic import ride_data
+from ridegraph.workspace.record.record import Record
+from ridegraph.workspace.record.rides import ride_data
 from tests.samples import QUICK, printed, quick_workspace, random_rides, save, snapshot
 
 NONSENSE = slice(1000, 2199)

@@ -5,7 +5,8 @@ import pytest
 from typer.testing import CliRunner
 
 from ridegraph import Workspace
-from ridegraph.cli import doctor
+from ridegraph.cli.commands import doctor
+from ridegraph.workspace.commit import begin_transaction
 from ridegraph.workspace.folder import Folder
 from tests.samples import snapshot, write
 
@@ -70,7 +71,7 @@ def test_a_graph_that_is_not_whole_is_found_and_the_remedy_works(small, damage):
 
 
 def test_it_names_a_writer_without_waiting_and_does_not_call_its_files_leftovers(small):
-    with Folder(small.path).change("train") as change:
+    with begin_transaction(Folder(small.path), "train") as change:
         change.new_path("runs").mkdir()
         found = small.doctor().set_index("check")
         killed = Workspace(shutil.copytree(small.path, small.path.with_name("as if killed")))

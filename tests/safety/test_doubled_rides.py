@@ -7,9 +7,10 @@ import pytest
 
 from ridegraph import Workspace
 from ridegraph.ingest.merge import merge_rows
-from ridegraph.ingest.tables import TABLES
+from ridegraph.ingest.schema.tables import TABLES
+from ridegraph.workspace.commit import begin_transaction
 from ridegraph.workspace.folder import Folder
-from ridegraph.workspace.record import Record, stage
+from ridegraph.workspace.record.record import Record, stage
 from tests.samples import printed, random_rides, read, save, stored, write
 
 pytestmark = pytest.mark.usefixtures("graphless")
@@ -18,7 +19,7 @@ pytestmark = pytest.mark.usefixtures("graphless")
 def load_as_format_3_did(workspace, file, **flags):
     """Rows were merged by their key alone, and neither they nor the log said more of their file than its digest."""
     intake, folder = read(file, **flags), Folder(workspace.path)
-    with folder.change("load", create=True) as change:
+    with begin_transaction(folder, "load", create=True) as change:
         record = Record(folder, change.manifest)
         merged = merge_rows(record.table("rides"), intake.table, TABLES["rides"])
         counts = merged.outcome.value_counts().reindex(["added", "updated", "unchanged", "rejected"], fill_value=0)
@@ -87,7 +88,7 @@ def test_overlapping_exports_in_two_zones(workspace, tmp_path):
 def test_a_load_from_format_1_is_replaced_too(tmp_path):
     workspace = Workspace(tmp_path / "workspace")
     load_as_format_3_did(workspace, file := save(tmp_path, random_rides(6).drop(columns="ride_id").assign(verdict=2)))
-    with (folder := Folder(workspace.path)).change("age") as change:  # it kept no rows, and logged no rules
+    with begin_transaction(folder := Folder(workspace.path), "age") as change:  # it kept no rows, and logged no rules
         log = Record(folder, change.manifest).table("loads")
         change.update(record={"rides": change.manifest.record["rides"]})
         stage(change, "loads", log.drop(columns=["rules_before", "rules_after", "undone"]))

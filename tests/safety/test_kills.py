@@ -8,6 +8,7 @@ import pytest
 
 from benchmarks.kills import Command, kill_at, leftovers, run, running, state
 from ridegraph import InputError, RideGraphError, Workspace
+from ridegraph.workspace.commit import begin_transaction
 from ridegraph.workspace.folder import Folder
 from tests.safety.samples import RETRAIN, TRAIN, fill_inbox, later_rides
 from tests.samples import snapshot
@@ -42,7 +43,7 @@ def kill_at_every_step(start, command, scratch):
         kill_at(wreck, command, step)
         assert state(wreck) == states[commits], step
         cleared = shutil.copytree(wreck, scratch / f"cleared {number}")
-        with Folder(cleared).change("next"):
+        with begin_transaction(Folder(cleared), "next"):
             pass
         for note in cleared.glob(".unreported-*"):  # which stays for the command that is run again
             note.unlink()

@@ -3,7 +3,7 @@
 import pytest
 
 from benchmarks.kills import running
-from ridegraph.jobs import query
+from ridegraph.jobs.network import query
 from ridegraph.views.snapshot import Snapshot
 from tests.app.test_pages import all_pages, opened, words
 from tests.safety.samples import RETRAIN, fill_inbox, later_rides

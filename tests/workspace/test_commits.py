@@ -8,7 +8,8 @@ import pytest
 
 from ridegraph import InputError, RideGraphError, Workspace
 from ridegraph.export import write_table
-from ridegraph.workspace.folder import Change, Folder
+from ridegraph.workspace.commit import Transaction, begin_transaction
+from ridegraph.workspace.folder import Folder
 from tests.samples import RIDES, random_rides, save, snapshot, stored, write
 
 
@@ -48,14 +49,14 @@ def test_a_failure_at_the_commit_leaves_no_trace(trained, tmp_path, monkeypatch,
         raise OSError("No space left on device")
 
     before = snapshot(trained.path)
-    monkeypatch.setattr(Change, "commit", full_disk)
+    monkeypatch.setattr(Transaction, "commit", full_disk)
     with pytest.raises(OSError, match="No space"):
         trained.load(write(tmp_path, RIDES)) if job == "load" else trained.train(model="mean")
     assert snapshot(trained.path) == before
 
 
 def test_a_second_writer_is_told_who_holds_the_lock_and_readers_do_not_wait(trained, tmp_path):
-    with Folder(trained.path).change("train"):
+    with begin_transaction(Folder(trained.path), "train"):
         who = rf"`train` \(process {os.getpid()}\) on {socket.gethostname()} since \d+-\d+-\d+ [\d:]+ UTC"
         with pytest.raises(RideGraphError, match=who):
             trained.load(write(tmp_path, RIDES))

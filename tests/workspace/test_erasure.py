@@ -14,8 +14,9 @@ from graph.spots.grid import SpotGrid
 from ml.factors.ride_factors import Factors
 from ml.rating.model import RatingModel
 from ridegraph import Workspace
+from ridegraph.workspace.commit import begin_transaction
 from ridegraph.workspace.folder import Folder
-from ridegraph.workspace.record import Record, stage
+from ridegraph.workspace.record.record import Record, stage
 from tests.samples import QUICK, printed, quick_workspace, random_rides, save, snapshot, stored, write
 from tests.workspace.search import holding
 
@@ -117,7 +118,7 @@ def test_stored_contact_columns_are_found_and_the_remedy_erases_them(commuters, 
     asked = save(tmp_path, drivers.rename(columns={"a": "full_name", "b": "mobile"}).assign(email="kept@example.org"))
     commuters.load(asked, table="drivers", factors=["full_name", "mobile", "email"], allow_rejects=True)
     commuters.train()
-    with Folder(commuters.path).change("as an earlier release stored them: unasked") as change:
+    with begin_transaction(Folder(commuters.path), "as an earlier release stored them: unasked") as change:
         rules = change.manifest.rules
         columns = rules.columns("drivers").model_copy(update={"factors": ["email"]})
         change.update(rules=rules.with_columns("drivers", columns))
@@ -142,7 +143,7 @@ def test_stored_contact_columns_are_found_and_the_remedy_erases_them(commuters, 
 
 def test_any_table_of_the_record_is_searched(graphless, workspace, tmp_path):
     workspace.load(save(tmp_path, random_rides(9).replace({"passenger_id": {"p51": WHO}})))
-    with Folder(workspace.path).change("a table of a later feature") as change:
+    with begin_transaction(Folder(workspace.path), "a table of a later feature") as change:
         stage(change, "notes", pd.DataFrame({"passenger_id": [WHO, "p0"], "note": [SEARCH, "other"]}))
         change.commit()
     workspace.forget(WHO)

@@ -6,7 +6,7 @@ import pytest
 import safetensors.numpy
 
 from ridegraph import InputError
-from ridegraph.workspace.folder import Change
+from ridegraph.workspace.commit import Transaction
 from tests.samples import RIDES, printed, save, snapshot, stored, write
 from tests.workspace.search import holding
 
@@ -82,7 +82,7 @@ def test_a_driver_goes_with_their_rides_even_if_the_command_is_killed(graphless,
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Change, "finish_erasing", killed)
+        patch.setattr(Transaction, "finish_erasing", killed)
         workspace.forget("driver-dan")
     assert stored(workspace)["ride_id"].tolist() == ["r3", "r4", "r5"]
     assert holding(workspace, "driver-dan")

@@ -11,7 +11,7 @@ from ridegraph import InputError, Workspace
 from ridegraph.cli.main import app
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.manifest import FORMAT
-from ridegraph.workspace.registry import served_before
+from ridegraph.workspace.runs.registry import served_before
 from tests.samples import save, snapshot, stored, write
 from tests.workspace.stored.make import STORED, answers
 

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from ridegraph.views.background import Jobs
+from ridegraph.views.background.jobs import Jobs
 from tests.samples import RIDES, write
 
 

@@ -8,9 +8,9 @@ from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
 from ridegraph import InputError, Workspace
-from ridegraph.workspace import loads
 from ridegraph.workspace.folder import Folder
-from ridegraph.workspace.record import Record
+from ridegraph.workspace.record import loads
+from ridegraph.workspace.record.record import Record
 from tests.samples import RIDES, printed, random_rides, save, snapshot, stored, write
 
 
@@ -95,7 +95,7 @@ row = st.tuples(st.sampled_from("ab"), st.sampled_from(["ann", "bob", ""]), st.s
 def test_undoing_a_load_leaves_what_the_others_alone_would_have(batches, undone):
     with tempfile.TemporaryDirectory() as scratch, pytest.MonkeyPatch.context() as patch:
         for job in ("load", "undo"):
-            patch.setattr(f"ridegraph.jobs.{job}.publish", lambda *_: None)
+            patch.setattr(f"ridegraph.jobs.data.{job}.publish", lambda *_: None)
         workspaces = Workspace(Path(scratch, "all")), Workspace(Path(scratch, "others"))
         for i, batch in enumerate(batches):
             rows = "".join(f"{','.join(cells)},d{i},2024-05-01 08:00,45,10\n" for cells in [*batch, (f"r{i}", "", "")])

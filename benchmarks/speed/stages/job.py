@@ -7,7 +7,7 @@ from benchmarks.speed.city import City
 from benchmarks.speed.timing import Timing, in_sequence, measure_stages
 from ridegraph import Workspace
 from ridegraph.workspace.folder import Folder
-from ridegraph.workspace.runs import Run
+from ridegraph.workspace.runs.rating_runs import Run
 
 _WORTH_SAYING = 1  # seconds
 

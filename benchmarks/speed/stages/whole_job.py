@@ -19,7 +19,7 @@ from ml.factors.ride_factors import FactorChange, Factors
 from ml.phine.context_pairs import ContextSampler
 from ml.rating.explain.ofat import ofat
 from ml.rating.model import RatingModel
-from ridegraph.jobs.predict import Scorer
+from ridegraph.jobs.rating.predict import RideScorer
 from ridegraph.workspace.folder import Folder
 from tests.ml.literal_phine import PAPER, LiteralPhine, LiteralTrainer, draw_pairs
 
@@ -28,7 +28,7 @@ def run(bench: Bench) -> None:
     with bench.city.empty() as workspace:
         whole = files_to_predictions(bench, bench.city, workspace)
         ours = metrics_of(workspace)["mse"]
-        _ofat(bench, Scorer.open(Folder(workspace.path), lambda *_: None, None, bench.device))
+        _ofat(bench, RideScorer.open(Folder(workspace.path), lambda *_: None, None, bench.device))
 
     literal, error = _literal(bench)
     bench.speed_up("whole job", [whole], [literal], at_least=2)
@@ -47,7 +47,7 @@ def _literal(bench: Bench) -> tuple[Timing, float]:
     return timing, trainer.error(city.test)
 
 
-def _ofat(bench: Bench, scorer: Scorer) -> None:
+def _ofat(bench: Bench, scorer: RideScorer) -> None:
     factors = scorer.factors(scorer.past.sample())
 
     def ours() -> Timing:

@@ -8,12 +8,12 @@ import pandas as pd
 
 from ml.cohorts.report import CampaignData, departs_from_plan
 from ridegraph.errors import InputError
-from ridegraph.ingest.files import Sheet
-from ridegraph.ingest.numbers import parse_numbers
-from ridegraph.ingest.rules import plain_name
+from ridegraph.ingest.fields.numbers.spellings import parse_numbers
+from ridegraph.ingest.readers.files import Sheet
+from ridegraph.ingest.schema.rules import plain_name
 from ridegraph.jobs.campaign.repeats import outcomes_by_person
 from ridegraph.jobs.campaign.request import ReportRequest
-from ridegraph.jobs.lists import as_labels, column, passenger_column
+from ridegraph.jobs.data.lists import as_labels, column, passenger_column
 
 _ANSWERS = dict.fromkeys(["true", "t", "yes", "y"], 1.0) | dict.fromkeys(["false", "f", "no", "n"], 0.0)
 _NOTHING = ("", "none", "null", "na", "n/a")  # which a sheet holds as empty cells

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from ridegraph.errors import InputError
-from ridegraph.ingest.sheet import Sheet
+from ridegraph.ingest.schema.sheet import Sheet
 
 
 def outcomes_by_person(sheet: Sheet, outcomes: pd.DataFrame, person: pd.Series, warnings: list[str]) -> pd.DataFrame:

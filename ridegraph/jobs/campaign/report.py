@@ -6,10 +6,10 @@ from ml.cohorts.report import CampaignData, arm_rows, segment_rows
 from ridegraph.jobs.campaign.outcome_file import file_trial
 from ridegraph.jobs.campaign.request import ReportRequest
 from ridegraph.jobs.campaign.saved import saved_trial
-from ridegraph.jobs.lists import read_whole
+from ridegraph.jobs.data.lists import read_whole
 from ridegraph.results import CampaignReport
 from ridegraph.workspace.folder import Folder
-from ridegraph.workspace.record import Record
+from ridegraph.workspace.record.record import Record
 
 
 def campaign_report(folder: Folder, request: ReportRequest) -> CampaignReport:

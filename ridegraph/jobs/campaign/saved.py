@@ -7,16 +7,16 @@ from ml.cohorts.report import CampaignData
 from ml.history.asof import profile_at
 from ml.history.strays import last_usual
 from ridegraph.errors import InputError
-from ridegraph.ingest.files import Sheet
-from ridegraph.ingest.tables import FACTOR
+from ridegraph.ingest.readers.files import Sheet
+from ridegraph.ingest.schema.tables import FACTOR
 from ridegraph.jobs.campaign.outcome_file import filled, plan_warnings, read_outcomes, wave_column
 from ridegraph.jobs.campaign.repeats import outcomes_by_person
 from ridegraph.jobs.campaign.request import ReportRequest
-from ridegraph.jobs.lists import column, passenger_column
-from ridegraph.workspace.cohorts import CONTROL, TREATMENT, SavedCohorts, Wave
-from ridegraph.workspace.intent_data import IntentSources
-from ridegraph.workspace.record import Record
-from ridegraph.workspace.traffic import passenger_requests
+from ridegraph.jobs.data.lists import column, passenger_column
+from ridegraph.workspace.record.cohorts import CONTROL, TREATMENT, SavedCohorts, Wave
+from ridegraph.workspace.record.intent_data import IntentSources
+from ridegraph.workspace.record.record import Record
+from ridegraph.workspace.record.rides import passenger_requests
 
 _OUTCOMES = ("rode", "rides", "spend", "requested")
 

@@ -9,15 +9,15 @@ from ml.cohorts.activity import days_since_ride, expected_ride_rate, open_bookin
 from ml.cohorts.design import held_out, lots, size_for_budget
 from ridegraph.errors import InputError
 from ridegraph.jobs.cohorts.overlap import Overlap
-from ridegraph.jobs.cohorts.sources import Drawing, candidates
-from ridegraph.workspace.cohorts import CONTROL, TREATMENT, Wave
-from ridegraph.workspace.coupon_rule import FORGOTTEN, OPEN_WAVE, OPTED_OUT
+from ridegraph.jobs.cohorts.sources import WaveContext, candidates
+from ridegraph.workspace.record.cohorts import CONTROL, TREATMENT, Wave
+from ridegraph.workspace.record.coupon_rule import FORGOTTEN, OPEN_WAVE, OPTED_OUT
 
 _HORIZON = 36.0
 _TIMELESS_SOURCES = ("like", "ids", "cypher")  # which may name passengers who appeared after the wave's time
 
 
-def draw(drawing: Drawing, number: int) -> tuple[Wave, pd.DataFrame]:
+def draw(drawing: WaveContext, number: int) -> tuple[Wave, pd.DataFrame]:
     """The wave, and its members' `passenger_id`, `arm` and `score`, best first."""
     definition, found = drawing.definition, candidates(drawing)
     horizon = definition.horizon or found.horizon or _HORIZON
@@ -50,7 +50,7 @@ def draw(drawing: Drawing, number: int) -> tuple[Wave, pd.DataFrame]:
     return wave, members
 
 
-def _empty(drawing: Drawing, left_out: dict[str, int]) -> InputError:
+def _empty(drawing: WaveContext, left_out: dict[str, int]) -> InputError:
     reasons = ", ".join(f"{reason.replace('_', ' ')}: {count:,}" for reason, count in left_out.items())
     why = f"Every candidate was left out ({reasons})" if reasons else "It has no candidates"
     remedy = "Loosen its options, or check --at."
@@ -62,7 +62,7 @@ def _empty(drawing: Drawing, left_out: dict[str, int]) -> InputError:
     return InputError(f"Cohort {drawing.name!r} would be empty. {why}. {remedy}")
 
 
-def _choose(drawing: Drawing, scores: pd.Series, number: int, overlap: Overlap) -> tuple[pd.Series, dict[str, int]]:
+def _choose(drawing: WaveContext, scores: pd.Series, number: int, overlap: Overlap) -> tuple[pd.Series, dict[str, int]]:
     """The members' scores, and how many candidates were left out for each reason. Chance settles ties."""
     definition, left_out = drawing.definition, {}
     for reason, barred in _barred(drawing, scores.index, overlap).items():
@@ -80,7 +80,7 @@ def _choose(drawing: Drawing, scores: pd.Series, number: int, overlap: Overlap) 
     return chosen, {reason: count for reason, count in left_out.items() if count}
 
 
-def _barred(drawing: Drawing, ids: pd.Index, overlap: Overlap) -> dict[str, pd.Index]:
+def _barred(drawing: WaveContext, ids: pd.Index, overlap: Overlap) -> dict[str, pd.Index]:
     """Return who is left out, by reason. A candidate is counted under the first that applies."""
     definition, saved = drawing.definition, drawing.saved
     refusals = drawing.rule.refusals(ids, [] if drawing.allow_overlap else overlap.others)
@@ -107,14 +107,14 @@ def _barred(drawing: Drawing, ids: pd.Index, overlap: Overlap) -> dict[str, pd.I
     return barred
 
 
-def _excluded_waves(drawing: Drawing) -> list[Wave]:
+def _excluded_waves(drawing: WaveContext) -> list[Wave]:
     """A cohort may exclude itself, even before its first wave, so that nobody is in two of its waves."""
     names = drawing.definition.exclude
     own = [wave for wave in drawing.saved.waves if wave.name == drawing.name and wave.name in names]
     return own + [wave for name in names if name != drawing.name for wave in drawing.saved.waves_of(name)]
 
 
-def _size(drawing: Drawing, eligible: int) -> int | None:
+def _size(drawing: WaveContext, eligible: int) -> int | None:
     definition = drawing.definition
     if definition.top:
         return max(round(definition.top * eligible), 1)

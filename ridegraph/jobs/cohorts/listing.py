@@ -7,11 +7,11 @@ import pandas as pd
 from ml.cohorts.design import detectable_lift
 from ridegraph.errors import InputError
 from ridegraph.results import Cohort
-from ridegraph.workspace.cohorts import TREATMENT, SavedCohorts, Wave
-from ridegraph.workspace.coupon_rule import CouponRule
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.manifest import Manifest
-from ridegraph.workspace.record import Record
+from ridegraph.workspace.record.cohorts import TREATMENT, SavedCohorts, Wave
+from ridegraph.workspace.record.coupon_rule import CouponRule
+from ridegraph.workspace.record.record import Record
 
 
 def cohorts(folder: Folder) -> list[Cohort]:

@@ -11,8 +11,8 @@ import pandas as pd
 
 from ml.cohorts.report import departs_from_plan
 from ridegraph.errors import InputError
-from ridegraph.jobs.cohorts.sources import Drawing
-from ridegraph.workspace.cohorts import CONTROL, TREATMENT, SavedCohorts, Wave
+from ridegraph.jobs.cohorts.sources import WaveContext
+from ridegraph.workspace.record.cohorts import CONTROL, TREATMENT, SavedCohorts, Wave
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Overlap:
     in_both_arms: pd.Index  # of the compared waves, so that no arm is theirs to keep
 
     @classmethod
-    def of(cls, drawing: Drawing, end: pd.Timestamp) -> Self:
+    def of(cls, drawing: WaveContext, end: pd.Timestamp) -> Self:
         """Sort the waves that a coupon from `drawing.at` to `end` would disturb."""
         running, linked = drawing.rule.running_waves(drawing.at, end), _linked(drawing)
         compared = [
@@ -37,7 +37,7 @@ class Overlap:
         torn = arms.index.duplicated(keep=False)
         return cls(compared, [wave for wave in running if wave not in compared], arms["arm"][~torn], arms.index[torn])
 
-    def check_not_chosen_by_arm(self, drawing: Drawing, chosen: pd.Index) -> None:
+    def check_not_chosen_by_arm(self, drawing: WaveContext, chosen: pd.Index) -> None:
         """Refuse members whom a list or query picked for their arm in a compared wave, as their arms are no chance."""
         has_lists = (drawing.saved.lists["cohort"] == drawing.name).any()
         shared, shares = self.arms[self.arms.index.isin(chosen)], self.arms.value_counts(normalize=True).to_dict()
@@ -49,7 +49,7 @@ class Overlap:
                 "their arms, so its own arms would not be alike. Leave that whole cohort out with --exclude."
             )
 
-    def warnings(self, drawing: Drawing, members: pd.DataFrame) -> list[str]:
+    def warnings(self, drawing: WaveContext, members: pd.DataFrame) -> list[str]:
         """Say how many of the chosen members are in other waves, and why a linked wave could not share its own."""
         told = []
         treated = members.loc[members["arm"] == TREATMENT, "passenger_id"]
@@ -81,7 +81,7 @@ def overlap_warnings(saved: SavedCohorts, waves: list[Wave], members: pd.Series)
     ]
 
 
-def _linked(drawing: Drawing) -> set[str]:
+def _linked(drawing: WaveContext) -> set[str]:
     """Return the other cohorts that a chain of --same-size-as joins to this one, in either direction."""
     definitions = {name: wave.definition for name, wave in drawing.saved.latest.items()}
     definitions[drawing.name] = drawing.definition
@@ -92,7 +92,7 @@ def _linked(drawing: Drawing) -> set[str]:
     return linked - {drawing.name}
 
 
-def _obstacle(drawing: Drawing, wave: Wave) -> str | None:
+def _obstacle(drawing: WaveContext, wave: Wave) -> str | None:
     """Say why keeping the arms of this wave would bias the new one, and what to do. None if it would not."""
     if wave.definition.holdout != drawing.definition.holdout:
         return f"To compare them, give both the same --holdout, {wave.definition.holdout:g}."

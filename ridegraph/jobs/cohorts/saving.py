@@ -8,22 +8,23 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from ridegraph.errors import InputError
-from ridegraph.ingest.times import moment
+from ridegraph.ingest.fields.times.assembly import moment
 from ridegraph.jobs.cohorts.draw import draw
 from ridegraph.jobs.cohorts.listing import described
-from ridegraph.jobs.cohorts.sources import Drawing
-from ridegraph.jobs.lists import Ids, read_ids
-from ridegraph.jobs.publish import publish, repair
+from ridegraph.jobs.cohorts.sources import WaveContext
+from ridegraph.jobs.data.lists import Ids, read_ids
+from ridegraph.jobs.network.publish import publish, repair
 from ridegraph.results import Cohort, Progress
-from ridegraph.workspace.cohorts import SavedCohorts
-from ridegraph.workspace.definition import Definition
-from ridegraph.workspace.folder import Change, Folder
-from ridegraph.workspace.forgotten import Forgotten
-from ridegraph.workspace.now import data_now
-from ridegraph.workspace.record import Record
+from ridegraph.workspace.commit import Transaction, begin_transaction
+from ridegraph.workspace.folder import Folder
+from ridegraph.workspace.record.cohort_definition import CohortDefinition
+from ridegraph.workspace.record.cohorts import SavedCohorts
+from ridegraph.workspace.record.forgotten import Forgotten
+from ridegraph.workspace.record.now import data_now
+from ridegraph.workspace.record.record import Record
+from ridegraph.workspace.record.rides import people
 from ridegraph.workspace.settings import overridden
 from ridegraph.workspace.stores import open_store
-from ridegraph.workspace.traffic import people
 
 _Result = TypeVar("_Result")
 _Edit = Callable[[Record, SavedCohorts], tuple[SavedCohorts, _Result]]
@@ -47,7 +48,7 @@ def create(folder: Folder, progress: Progress, name: str, options: Mapping[str, 
         raise InputError(
             f"{name!r} cannot name a cohort. Use up to {_LONGEST_NAME} characters, with no space at the ends."
         )
-    definition = Definition.from_options(name, options)
+    definition = CohortDefinition.from_options(name, options)
     lists = _read_lists(request, ids=options.get("ids"), like=options.get("like"))
 
     def edit(record: Record, saved: SavedCohorts) -> tuple[SavedCohorts, Cohort]:
@@ -60,7 +61,9 @@ def create(folder: Folder, progress: Progress, name: str, options: Mapping[str, 
         if rules.same_size_as is not None and options.get("holdout") is None:  # Compared audiences share one holdout.
             holdout = saved.waves_of(rules.same_size_as)[-1].definition.holdout
             rules = rules.model_copy(update={"holdout": holdout})
-        return _add_wave(Drawing(folder, record, saved, name, rules, start, progress, request.allow_overlap), 1, lists)
+        return _add_wave(
+            WaveContext(folder, record, saved, name, rules, start, progress, request.allow_overlap), 1, lists
+        )
 
     return _apply(folder, progress, "cohort create", edit, dry_run=request.dry_run)
 
@@ -75,14 +78,14 @@ def refresh(folder: Folder, progress: Progress, name: str, request: WaveRequest)
                 f"The next wave must begin after {last}, which began at {last.local_time}. Load newer rides, or "
                 "give a later --at."
             )
-        drawing = Drawing(folder, record, saved, name, last.definition, start, progress, request.allow_overlap)
+        drawing = WaveContext(folder, record, saved, name, last.definition, start, progress, request.allow_overlap)
         return _add_wave(drawing, last.number + 1, lists)
 
     return _apply(folder, progress, "cohort refresh", edit, dry_run=request.dry_run)
 
 
 def repeat(folder: Folder, name: str, every: int | None) -> None:
-    with folder.change("cohort repeat") as change:
+    with begin_transaction(folder, "cohort repeat") as change:
         saved = SavedCohorts.read(Record(folder, change.manifest))
         last = saved.waves_of(name)[-1]
         again = last.model_copy(
@@ -92,7 +95,7 @@ def repeat(folder: Folder, name: str, every: int | None) -> None:
         change.commit()
 
 
-def stage_due_waves(change: Change, progress: Progress) -> tuple[list[Cohort], list[str]]:
+def stage_due_waves(change: Transaction, progress: Progress) -> tuple[list[Cohort], list[str]]:
     """The next wave of each recurring cohort whose day has come in the data, and why any could not be drawn."""
     record = Record(change.folder, change.manifest)
     saved = SavedCohorts.read(record)
@@ -106,7 +109,7 @@ def stage_due_waves(change: Change, progress: Progress) -> tuple[list[Cohort], l
                 raise InputError(f"Its last wave is dated {last.local_time}, long after the data. Create it anew.")
             # By date, since one day's last ride may come a little earlier than another's.
             if (start.date() - last.start.date()).days >= last.definition.every:
-                drawing = Drawing(change.folder, record, saved, name, last.definition, start, progress)
+                drawing = WaveContext(change.folder, record, saved, name, last.definition, start, progress)
                 saved, wave = _add_wave(drawing, last.number + 1, {})
                 drawn.append(wave)
         except InputError as error:
@@ -128,7 +131,7 @@ def _apply(folder: Folder, progress: Progress, purpose: str, edit: _Edit[_Result
     if dry_run:
         record = Record(folder, folder.manifest())
         return edit(record, SavedCohorts.read(record))[1]
-    with folder.change(purpose) as change, open_store(folder, change.manifest, progress) as store:
+    with begin_transaction(folder, purpose) as change, open_store(folder, change.manifest, progress) as store:
         store.check_writable()
         repair(change, store, progress)  # a query for candidates could not do it, with the lock held here
         record = Record(folder, change.manifest)
@@ -145,7 +148,7 @@ def _read_lists(request: WaveRequest, **lists: Ids | None) -> dict[str, pd.Index
     return {role: read_ids(given, f"--{role}", request.encoding) for role, given in lists.items() if given is not None}
 
 
-def _add_wave(drawing: Drawing, number: int, lists: Mapping[str, pd.Index]) -> tuple[SavedCohorts, Cohort]:
+def _add_wave(drawing: WaveContext, number: int, lists: Mapping[str, pd.Index]) -> tuple[SavedCohorts, Cohort]:
     saved = drawing.saved
     for role, given in lists.items():
         is_forgotten = Forgotten(drawing.record).includes("passenger", given.to_series()).to_numpy()

@@ -11,30 +11,30 @@ import pandas as pd
 from ml.cohorts.activity import last_seen_near
 from ml.embeddings.neighbours import similarity_to_seeds, unit_vectors
 from ridegraph.errors import InputError
-from ridegraph.jobs.query import query
+from ridegraph.jobs.network.query import query
 from ridegraph.results import Progress
-from ridegraph.workspace.cohorts import SavedCohorts
-from ridegraph.workspace.coupon_rule import CouponRule
-from ridegraph.workspace.definition import Definition
 from ridegraph.workspace.folder import Folder
-from ridegraph.workspace.intent_data import IntentSources
-from ridegraph.workspace.intent_runs import IntentRun
-from ridegraph.workspace.record import Record
-from ridegraph.workspace.runs import Run
-from ridegraph.workspace.traffic import passenger_requests, people
+from ridegraph.workspace.record.cohort_definition import CohortDefinition
+from ridegraph.workspace.record.cohorts import SavedCohorts
+from ridegraph.workspace.record.coupon_rule import CouponRule
+from ridegraph.workspace.record.intent_data import IntentSources
+from ridegraph.workspace.record.record import Record
+from ridegraph.workspace.record.rides import passenger_requests, people
+from ridegraph.workspace.runs.intent_runs import IntentRun
+from ridegraph.workspace.runs.rating_runs import Run
 
 _MOST_ROWS = 20_000_000
 
 
 @dataclass(frozen=True)
-class Drawing:
+class WaveContext:
     """What one wave is drawn from."""
 
     folder: Folder
     record: Record
     saved: SavedCohorts
     name: str
-    definition: Definition
+    definition: CohortDefinition
     at: pd.Timestamp
     progress: Progress
     allow_overlap: bool = False
@@ -62,12 +62,12 @@ class Candidates:
     horizon: float | None = None  # where the scores are chances of a request within so many hours
 
 
-def candidates(drawing: Drawing) -> Candidates:
+def candidates(drawing: WaveContext) -> Candidates:
     return _SOURCES[drawing.definition.source](drawing)
 
 
-def _intent(drawing: Drawing) -> Candidates:
-    from ridegraph.jobs.intent_score import scores_and_cautions
+def _intent(drawing: WaveContext) -> Candidates:
+    from ridegraph.jobs.intent.score import scores_and_cautions
 
     run = IntentRun.find(drawing.folder, drawing.record.manifest, drawing.definition.run)
     scores, cautions = scores_and_cautions(drawing.folder, drawing.progress, drawing.at, run.path.name)
@@ -75,19 +75,19 @@ def _intent(drawing: Drawing) -> Candidates:
     return Candidates(scores.set_index("passenger_id")["intent"], run.path.name, run.summary["horizon"])
 
 
-def _random(drawing: Drawing) -> Candidates:
+def _random(drawing: WaveContext) -> Candidates:
     return _unranked(drawing.seen_by_then)
 
 
-def _near(drawing: Drawing) -> Candidates:
+def _near(drawing: WaveContext) -> Candidates:
     places = np.vstack([_place(text, drawing.record.table("pois")) for text in drawing.definition.near])
     queries = drawing.record.table("queries")
     return _unranked(last_seen_near(drawing.requests, queries, drawing.at, places, drawing.definition.km))
 
 
-def _unhappy(drawing: Drawing) -> Candidates:
+def _unhappy(drawing: WaveContext) -> Candidates:
     """Each passenger's worst unrated ride of the last days."""
-    from ridegraph.jobs.predict import predict
+    from ridegraph.jobs.rating.predict import predict
 
     run = Run.find(drawing.folder, drawing.record.manifest, drawing.definition.run).path.name
     unrated = predict(
@@ -106,7 +106,7 @@ def _unhappy(drawing: Drawing) -> Candidates:
     return Candidates(scored.groupby("passenger_id")["unhappy_probability"].max(), run)
 
 
-def _cypher(drawing: Drawing) -> Candidates:
+def _cypher(drawing: WaveContext) -> Candidates:
     parameters = {"at": drawing.at.to_pydatetime()}
     answer = query(drawing.folder, drawing.progress, drawing.definition.cypher, None, parameters, _MOST_ROWS, None)
     named = [name for name in ("passenger_id", "passenger") if name in answer.columns]
@@ -121,12 +121,12 @@ def _cypher(drawing: Drawing) -> Candidates:
     return _unranked(_known(drawing, pd.Index(values, dtype="str"), people(drawing.record, "passenger"), "--cypher"))
 
 
-def _ids(drawing: Drawing) -> Candidates:
+def _ids(drawing: WaveContext) -> Candidates:
     listed = drawing.saved.listed(drawing.name, "ids")
     return _unranked(_known(drawing, listed, people(drawing.record, "passenger"), "--ids"))
 
 
-def _like(drawing: Drawing) -> Candidates:
+def _like(drawing: WaveContext) -> Candidates:
     run = Run.find(drawing.folder, drawing.record.manifest, drawing.definition.run)
     unit = unit_vectors(run.embeddings("passenger"))
     listed = drawing.saved.listed(drawing.name, "like")
@@ -139,7 +139,7 @@ def _unranked(ids: pd.Index) -> Candidates:
 
 
 def _known(
-    drawing: Drawing,
+    drawing: WaveContext,
     ids: pd.Index,
     known: pd.Index,
     flag: str,
@@ -175,7 +175,7 @@ def _place(text: str, pois: pd.DataFrame) -> np.ndarray:
     return places.to_numpy()
 
 
-_SOURCES: dict[str, Callable[[Drawing], Candidates]] = {
+_SOURCES: dict[str, Callable[[WaveContext], Candidates]] = {
     "intent": _intent,
     "random": _random,
     "near": _near,

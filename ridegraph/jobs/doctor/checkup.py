@@ -16,7 +16,7 @@ from ridegraph.results import Progress
 from ridegraph.workspace import lock
 from ridegraph.workspace.failures import public_errors
 from ridegraph.workspace.folder import Folder
-from ridegraph.workspace.record import Record
+from ridegraph.workspace.record.record import Record
 from ridegraph.workspace.settings import Settings, check_model, read_settings
 
 _LOOKS = 3

@@ -16,8 +16,8 @@ from ml.rating.model import RatingModel
 from ridegraph.jobs.doctor.findings import Finding
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.manifest import FORMAT, Manifest
-from ridegraph.workspace.record import Record
-from ridegraph.workspace.runs import Run
+from ridegraph.workspace.record.record import Record
+from ridegraph.workspace.runs.rating_runs import Run
 
 RESTORE = "Restore the workspace from a backup."
 _SPARE_BYTES = 100 * 2**20

@@ -6,10 +6,10 @@ import stat
 
 import pyarrow as pa
 
+from ridegraph.jobs.data.forget.contacts import stored_contact_columns
 from ridegraph.jobs.doctor.findings import Finding
-from ridegraph.jobs.forget.contacts import stored_contact_columns
 from ridegraph.workspace.folder import AREAS, Folder
-from ridegraph.workspace.record import Record
+from ridegraph.workspace.record.record import Record
 
 
 def check_privacy(folder: Folder, record: Record) -> list[Finding]:

@@ -2,14 +2,14 @@
 
 import pandas as pd
 
-from ridegraph.ingest.keys import TRIP, is_made_up
+from ridegraph.ingest.fields.statuses import unknown_statuses
 from ridegraph.ingest.same_trips import shifted_trips, stored_twice
-from ridegraph.ingest.sheet import among, count
-from ridegraph.ingest.statuses import unknown_statuses
+from ridegraph.ingest.schema.keys import TRIP, is_made_up
+from ridegraph.ingest.schema.sheet import among, count
 from ridegraph.jobs.doctor.findings import Finding
-from ridegraph.workspace.kept_rows import BASE, KeptRows
-from ridegraph.workspace.loads import read_log
-from ridegraph.workspace.record import Record
+from ridegraph.workspace.record.kept_rows import BASE, KeptRows
+from ridegraph.workspace.record.loads import read_log
+from ridegraph.workspace.record.record import Record
 
 _CHECK = "rides"
 

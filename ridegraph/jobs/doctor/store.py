@@ -3,16 +3,16 @@
 from graph import cypher_files
 from graph.cypher_files import quote
 from graph.errors import GraphError
-from graph.network import Learned, Network, build_network
+from graph.network import Network, RunOutputs, build_network
 from graph.query.guard import check_query
 from graph.query.sandbox import Limits, run_query
 from ridegraph.jobs.doctor.findings import Finding
-from ridegraph.jobs.publish import holds_current
+from ridegraph.jobs.network.publish import holds_current
 from ridegraph.results import Progress
 from ridegraph.workspace.folder import Folder
-from ridegraph.workspace.record import Record
+from ridegraph.workspace.record.record import Record
+from ridegraph.workspace.record.rides import network_input
 from ridegraph.workspace.stores import local_server, open_store, store_in_use
-from ridegraph.workspace.traffic import traffic
 
 REBUILD = "Run `ridegraph rebuild`, which recreates the graph from the stored rows."
 _LIMITS = Limits(seconds=600, rows=1000, memory_mib=4096)
@@ -37,7 +37,7 @@ def check_store(folder: Folder, record: Record, progress: Progress, *, is_busy: 
             return Finding("store", "broken", said, REBUILD)
         if not has_record:
             return Finding("store", "ok", f"{name} answers. Its graph cannot be checked against a damaged record.")
-        wanted = _counts(build_network(traffic(record), record.grid, Learned()))
+        wanted = _counts(build_network(network_input(record), record.grid, RunOutputs()))
         parts = [cypher_files.read("schema/count", pattern=part, number=str(n)) for n, part in enumerate(wanted)]
         address = store.address(str(manifest.graph))
         try:

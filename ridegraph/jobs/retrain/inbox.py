@@ -12,16 +12,16 @@ import pandas as pd
 import psutil
 
 from ridegraph.errors import InputError
-from ridegraph.ingest.sources import in_order, is_named_like_a_table, walk
-from ridegraph.workspace.folder import Change
-from ridegraph.workspace.record import Record, stage
+from ridegraph.ingest.readers.sources import in_order, is_named_like_a_table, walk
+from ridegraph.workspace.commit import Transaction
+from ridegraph.workspace.record.record import Record, stage
 
 SET_ASIDE = "set-aside"
 _UNFINISHED = re.compile(r"\.(part|partial|filepart|crdownload|tmp|temp)(\.|$)", re.I)
 _STALLED = 86_400  # seconds
 
 
-class Arrival(NamedTuple):
+class InboxFile(NamedTuple):
     """A file as it stood at one moment."""
 
     name: str  # within the inbox, which may be mounted elsewhere tomorrow
@@ -36,8 +36,8 @@ class Arrival(NamedTuple):
 @dataclass(frozen=True)
 class Inbox:
     path: Path
-    done: list[Arrival]  # dealt with on earlier nights
-    ready: list[Arrival]
+    done: list[InboxFile]  # dealt with on earlier nights
+    ready: list[InboxFile]
     waiting: list[str]
     skipped: list[str]  # warnings
     troubles: list[str]
@@ -71,12 +71,12 @@ class Inbox:
         done = [arrival for arrival in found if arrival in known]
         return cls(path, done, ready, [arrival.name for arrival in waiting], skipped, troubles)
 
-    def has_changed(self, arrival: Arrival) -> bool:
+    def has_changed(self, arrival: InboxFile) -> bool:
         return _look(self.path, arrival.name) != arrival
 
-    def remember(self, change: Change, arrivals: list[Arrival]) -> None:
+    def remember(self, change: Transaction, arrivals: list[InboxFile]) -> None:
         """So that they need not be opened again. A file that is forgotten here is still known by its content."""
-        stage(change, "inbox", pd.DataFrame([*self.done, *arrivals], columns=list(Arrival._fields)))
+        stage(change, "inbox", pd.DataFrame([*self.done, *arrivals], columns=list(InboxFile._fields)))
 
     def set_aside(self, name: str, reason: str) -> str:
         """Move a file, never over another, and write the reason beside it. Returns where it is now."""
@@ -91,7 +91,7 @@ class Inbox:
         return str(place)
 
 
-def _arrivals(inbox: Path) -> tuple[list[Arrival], list[str], list[str]]:
+def _arrivals(inbox: Path) -> tuple[list[InboxFile], list[str], list[str]]:
     """The files, with warnings about those that are no tables, and about those that someone must see to."""
     arrivals, others, troubles = [], [], []
     closed: list[Path] = []
@@ -116,12 +116,12 @@ def _shown(name: str) -> str:
     return os.fsencode(name).decode(errors="backslashreplace")
 
 
-def _look(inbox: Path, name: str) -> Arrival | None:
+def _look(inbox: Path, name: str) -> InboxFile | None:
     try:
         status = (inbox / name).stat()
     except OSError:
         return None
-    return Arrival(name, status.st_size, status.st_mtime_ns)
+    return InboxFile(name, status.st_size, status.st_mtime_ns)
 
 
 def _open_to_write() -> set[Path]:

@@ -16,20 +16,20 @@ from ml.intent.fitting import IntentFitOptions
 from ml.intent.model import IntentModel
 from ml.intent.study import IntentStudy, evaluate, fit_for_serving, periods_of
 from ml.promotion.gate import GateResult, holdout_start
-from ridegraph.jobs.intent_study import IntentRequest, recipe_for
-from ridegraph.jobs.intent_train import stage_run, stage_training
+from ridegraph.jobs.intent.study import IntentRequest, recipe_for
+from ridegraph.jobs.intent.train import stage_run, stage_training
 from ridegraph.jobs.retrain.verdict import Verdict, choices_hold
 from ridegraph.results import Progress
-from ridegraph.workspace.folder import Change
-from ridegraph.workspace.intent_data import IntentSources
-from ridegraph.workspace.intent_runs import IntentRun
-from ridegraph.workspace.record import Record
+from ridegraph.workspace.commit import Transaction
+from ridegraph.workspace.record.intent_data import IntentSources
+from ridegraph.workspace.record.record import Record
+from ridegraph.workspace.runs.intent_runs import IntentRun
 from ridegraph.workspace.settings import RetrainSettings, read_settings
 
 
 @dataclass
-class IntentNight:
-    change: Change
+class IntentRetrainer:
+    change: Transaction
     rules: RetrainSettings
     request: IntentRequest
     cold: bool

@@ -5,28 +5,28 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from ridegraph.errors import InputError, RideGraphError
-from ridegraph.jobs.load import LoadRequest, check_files, stage_load
-from ridegraph.jobs.retrain.inbox import Arrival, Inbox
-from ridegraph.jobs.retrain.sorting import Sorted, sort_file
+from ridegraph.jobs.data.load import LoadRequest, check_files, stage_load
+from ridegraph.jobs.retrain.inbox import Inbox, InboxFile
+from ridegraph.jobs.retrain.sorting import InboxFileKind, sort_file
 from ridegraph.results import Progress, RetrainReport
-from ridegraph.workspace.folder import Change
-from ridegraph.workspace.loads import OUTCOMES, read_log
-from ridegraph.workspace.record import Record
+from ridegraph.workspace.commit import Transaction
+from ridegraph.workspace.record.loads import OUTCOMES, read_log
+from ridegraph.workspace.record.record import Record
 
 
 @dataclass
-class Loading:
-    change: Change
+class InboxLoader:
+    change: Transaction
     inbox: Inbox
     report: RetrainReport
     progress: Progress
     encoding: str | None = None
     changes_graph: bool = False
-    finished: list[Arrival] = field(default_factory=list)
+    finished: list[InboxFile] = field(default_factory=list)
     refused: dict[str, str] = field(default_factory=dict)  # the reason, by name
 
     def stage_all(self) -> None:
-        kinds: dict[Arrival, Sorted] = {}
+        kinds: dict[InboxFile, InboxFileKind] = {}
         for done, arrival in enumerate(self.inbox.ready):
             self.progress("Looking at new files", done, len(self.inbox.ready))
             with self._refusal(arrival):
@@ -36,7 +36,7 @@ class Loading:
         if self.finished:
             self.inbox.remember(self.change, self.finished)
 
-    def _stage(self, arrival: Arrival, kind: Sorted) -> None:
+    def _stage(self, arrival: InboxFile, kind: InboxFileKind) -> None:
         before, request, intake = self._record(), self._request(arrival, kind), None
         if kind.digests <= set(read_log(before)["sha256"]):  # even if undone: it must not come back by itself
             why = "the same content was loaded before" if kind.digests else "it has a header and no rows"
@@ -65,11 +65,11 @@ class Loading:
     def _record(self) -> Record:
         return Record(self.change.folder, self.change.manifest)
 
-    def _request(self, arrival: Arrival, kind: Sorted) -> LoadRequest:
+    def _request(self, arrival: InboxFile, kind: InboxFileKind) -> LoadRequest:
         return LoadRequest([self.inbox.path / arrival.name], kind.table, encoding=self.encoding)
 
     @contextmanager
-    def _refusal(self, arrival: Arrival) -> Iterator[None]:
+    def _refusal(self, arrival: InboxFile) -> Iterator[None]:
         """No file may hold up the rest, even one that the reader trips over. A fault of the machine ends the night."""
         try:
             yield

@@ -10,26 +10,26 @@ from graph.stores.store import Store
 from ml.errors import CannotTrainError
 from ml.promotion.drift import Shift
 from ml.rating.model import choose_device
-from ridegraph.jobs.intent_study import IntentRequest
-from ridegraph.jobs.patterns import patterns_before
-from ridegraph.jobs.recipe import RecipeRequest
-from ridegraph.jobs.rescore import rescore
-from ridegraph.jobs.retrain.intent import IntentNight
-from ridegraph.jobs.retrain.rating import RatingNight
+from ridegraph.jobs.intent.study import IntentRequest
+from ridegraph.jobs.network.patterns import patterns_before
+from ridegraph.jobs.rating.rescore import rescore
+from ridegraph.jobs.rating.training_input import FitRequest
+from ridegraph.jobs.retrain.intent import IntentRetrainer
+from ridegraph.jobs.retrain.rating import RatingRetrainer
 from ridegraph.jobs.retrain.request import RetrainRequest
 from ridegraph.jobs.retrain.verdict import Verdict
 from ridegraph.results import Progress, RetrainReport
+from ridegraph.workspace.commit import Transaction
 from ridegraph.workspace.failures import public_errors
-from ridegraph.workspace.folder import Change
-from ridegraph.workspace.record import Record
-from ridegraph.workspace.registry import serving
+from ridegraph.workspace.record.record import Record
+from ridegraph.workspace.record.rides import is_ride
+from ridegraph.workspace.runs.registry import serving
 from ridegraph.workspace.settings import RetrainSettings, Settings, overridden
-from ridegraph.workspace.traffic import is_ride
 
 
 @public_errors()
 def stage_models(
-    change: Change,
+    change: Transaction,
     store: Store,
     settings: Settings,
     rules: RetrainSettings,
@@ -47,8 +47,8 @@ def stage_models(
     def rating() -> Verdict:
         if not is_ride(Record(change.folder, before).columns("rides", ["driver_id", "status"])).any():
             raise CannotTrainError("The workspace holds no ride that had a driver.")
-        asked = RecipeRequest(request.model, request.seed, request.device)
-        night = RatingNight(change, settings, rules, asked, request.cold, read_graph, progress)
+        asked = FitRequest(request.model, request.seed, request.device)
+        night = RatingRetrainer(change, settings, rules, asked, request.cold, read_graph, progress)
         try:
             return night.decide()
         finally:
@@ -58,7 +58,7 @@ def stage_models(
 
     def intent() -> Verdict:
         asked = IntentRequest(seed=request.seed, device=request.device)
-        return IntentNight(change, rules, asked, request.cold, progress).decide()
+        return IntentRetrainer(change, rules, asked, request.cold, progress).decide()
 
     report.rating = _decide("rating", rating, change, report).to_json()
     scored = change.manifest.rating_run != before.rating_run or rescore(change, progress, request.device)
@@ -72,7 +72,7 @@ def stage_models(
     return scored, None
 
 
-def _decide(kind: str, night: Callable[[], Verdict], change: Change, report: RetrainReport) -> Verdict:
+def _decide(kind: str, night: Callable[[], Verdict], change: Transaction, report: RetrainReport) -> Verdict:
     change.next_token()
     try:
         verdict = night()

@@ -8,23 +8,24 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from graph.stores.store import Store
-from ridegraph.ingest.periods import parse_period
-from ridegraph.ingest.tables import TABLES
+from ridegraph.ingest.fields.times.periods import parse_period
+from ridegraph.ingest.schema.tables import TABLES
 from ridegraph.jobs.cohorts.saving import stage_due_waves
-from ridegraph.jobs.publish import holds_current, publish, repair
+from ridegraph.jobs.network.publish import holds_current, publish, repair
 from ridegraph.jobs.registry import stage_pruning
 from ridegraph.jobs.retrain.inbox import Inbox
-from ridegraph.jobs.retrain.loading import Loading
+from ridegraph.jobs.retrain.loading import InboxLoader
 from ridegraph.jobs.retrain.request import RetrainRequest
 from ridegraph.results import Progress, RetrainReport
-from ridegraph.workspace.folder import Change, Folder
+from ridegraph.workspace.commit import Transaction, begin_transaction
+from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.manifest import Manifest
-from ridegraph.workspace.record import Record
-from ridegraph.workspace.reports import read_reports, stage_report
+from ridegraph.workspace.record.record import Record
+from ridegraph.workspace.record.retrain_reports import read_reports, stage_report
+from ridegraph.workspace.record.rides import stored_rides
+from ridegraph.workspace.record.suspect_ratings import SuspectRatings
 from ridegraph.workspace.settings import RetrainSettings, Settings, overridden, read_settings
 from ridegraph.workspace.stores import open_store
-from ridegraph.workspace.suspect_ratings import SuspectRatings
-from ridegraph.workspace.traffic import stored_rides
 
 
 def retrain(folder: Folder, request: RetrainRequest, progress: Progress) -> RetrainReport:
@@ -32,7 +33,7 @@ def retrain(folder: Folder, request: RetrainRequest, progress: Progress) -> Retr
     rules = overridden(settings.retrain, window=request.window, wait=request.wait)
     request.check(settings)
     inbox = request.inbox or (folder.path / Path(rules.inbox).expanduser() if rules.inbox else None)
-    with folder.change("retrain", create=inbox is not None, wait=60 * rules.wait) as change:
+    with begin_transaction(folder, "retrain", create=inbox is not None, wait=60 * rules.wait) as change:
         record = Record(folder, change.manifest)
         if request.trust_ratings is not None:
             period = parse_period(request.trust_ratings, "--trust-ratings")
@@ -58,7 +59,7 @@ def retrain(folder: Folder, request: RetrainRequest, progress: Progress) -> Retr
 
 @dataclass
 class _Night:
-    change: Change
+    change: Transaction
     store: Store
     settings: Settings
     rules: RetrainSettings
@@ -69,7 +70,7 @@ class _Night:
 
     def load(self, inbox: Inbox) -> None:
         self.store.check_writable()
-        loading = Loading(self.change, inbox, self.report, self.progress, self.request.encoding)
+        loading = InboxLoader(self.change, inbox, self.report, self.progress, self.request.encoding)
         loading.stage_all()
         refused = [{"file": name, "reason": reason, "moved_to": None} for name, reason in loading.refused.items()]
         told = {entry["file"] for entry in self.report.set_aside}  # by a night that was killed before moving them

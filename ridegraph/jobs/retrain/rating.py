@@ -19,29 +19,29 @@ from ml.rating.fitting import RatingFitOptions
 from ml.rating.model import RatingModel, ValidatedChoices
 from ml.rating.split import keep_recent_ratings, split_by_time
 from ml.rating.warm_start import can_inherit
-from ridegraph.jobs.recipe import RecipeRequest, prepare
+from ridegraph.jobs.rating.train_stages import TrainingStages
+from ridegraph.jobs.rating.training_input import FitRequest, prepare
 from ridegraph.jobs.retrain.verdict import Verdict, choices_hold
-from ridegraph.jobs.train_stages import Training
 from ridegraph.results import Progress
 from ridegraph.usefulness import doubt_about
-from ridegraph.workspace.columns import feedback_columns
-from ridegraph.workspace.folder import Change
-from ridegraph.workspace.record import Record
-from ridegraph.workspace.registry import serve
-from ridegraph.workspace.runs import Run
+from ridegraph.workspace.commit import Transaction
+from ridegraph.workspace.record.record import Record
+from ridegraph.workspace.record.rides import stored_rides
+from ridegraph.workspace.record.suspect_ratings import SuspectRatings
+from ridegraph.workspace.record.usable_columns import feedback_columns
+from ridegraph.workspace.runs.rating_runs import Run
+from ridegraph.workspace.runs.registry import serve
 from ridegraph.workspace.settings import RetrainSettings, Settings
-from ridegraph.workspace.suspect_ratings import SuspectRatings
-from ridegraph.workspace.traffic import stored_rides
 
 _LEAST_UNHAPPY = 10  # with fewer, the lower chances always look better, and the interval means nothing
 
 
 @dataclass
-class RatingNight:
-    change: Change
+class RatingRetrainer:
+    change: Transaction
     settings: Settings
     rules: RetrainSettings
-    request: RecipeRequest
+    request: FitRequest
     cold: bool
     read_graph: Callable[[Record, pd.Timestamp | None], HeteroData]
     progress: Progress
@@ -133,7 +133,7 @@ class RatingNight:
             self._read_rides()
             self.attention += SuspectRatings(self.record).notices(stored_rides(self.record))
 
-    def _like_the_serving_run(self) -> RecipeRequest:
+    def _like_the_serving_run(self) -> FitRequest:
         """Flags, over ridegraph.toml, over what it was trained with. What counts as unhappy must stay the same."""
         if not (self.run and self.run.predicts):
             return self.request
@@ -172,12 +172,12 @@ class RatingNight:
         tolerance = self.rules.tolerance if self.run.summary["model"] == self.recipe.model else 0
         return Verdict.of(contests, tolerance, self.run.path.name, len(new), "ratings")
 
-    def _training(self, recipe: RatingFitOptions) -> Training:
-        return Training(
+    def _training(self, recipe: RatingFitOptions) -> TrainingStages:
+        return TrainingStages(
             self.record, self.data, recipe, self.progress, lambda cut: self.read_graph(self.record, cut), self.run
         )
 
-    def _serve(self, training: Training, choices: ValidatedChoices, lineage: dict[str, Any]) -> str:
+    def _serve(self, training: TrainingStages, choices: ValidatedChoices, lineage: dict[str, Any]) -> str:
         model = training.fit_for_serving(choices)
         about = {"retrained": True, "window": self.rules.window}
         name = training.stage(self.change, model, self.input.description | about | lineage).path.name

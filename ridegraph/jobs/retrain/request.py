@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ridegraph.ingest.decoding import check_encoding
+from ridegraph.ingest.readers.decoding import check_encoding
 from ridegraph.workspace.settings import Settings, check_model, overridden
 
 

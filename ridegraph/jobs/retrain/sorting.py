@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ridegraph.errors import InputError
-from ridegraph.ingest.files import is_empty, read_sheets
-from ridegraph.ingest.headers import find_layout
-from ridegraph.ingest.rules import ReadingRules
-from ridegraph.ingest.sheet import Sheet
-from ridegraph.ingest.tables import TABLES
+from ridegraph.ingest.fields.headers import find_layout
+from ridegraph.ingest.readers.files import is_empty, read_sheets
+from ridegraph.ingest.schema.rules import ReadingRules
+from ridegraph.ingest.schema.sheet import Sheet
+from ridegraph.ingest.schema.tables import TABLES
 
 _OTHER_NAMES = dict.fromkeys(["trips", "requests", "ratings", "orders", "bookings"], "rides")
 
 
 @dataclass(frozen=True)
-class Sorted:
+class InboxFileKind:
     table: str
     only_updates: bool  # such as late ratings, which go after the files that may bring their rides
     digests: set[str]  # of each table in it that has rows
@@ -25,7 +25,7 @@ class Sorted:
         return self.only_updates, list(TABLES).index(self.table)
 
 
-def sort_file(inbox: Path, name: str, rules: ReadingRules, encoding: str | None = None) -> Sorted:
+def sort_file(inbox: Path, name: str, rules: ReadingRules, encoding: str | None = None) -> InboxFileKind:
     named = _by_name(Path(name))
     habits = rules.columns(named or "rides")
     sheets = read_sheets(
@@ -33,11 +33,11 @@ def sort_file(inbox: Path, name: str, rules: ReadingRules, encoding: str | None 
     )
     filled = [sheet for sheet in sheets if not is_empty(sheet)]
     if not filled:
-        return Sorted(named or "rides", False, set())
+        return InboxFileKind(named or "rides", False, set())
     table = named or _by_columns(filled[0], rules)
     fields = _fields(filled[0], table, rules)
     only_updates = table == "rides" and "ride_id" in fields and not _is_whole(table, fields)
-    return Sorted(table, only_updates, {str(sheet.sha256) for sheet in filled})
+    return InboxFileKind(table, only_updates, {str(sheet.sha256) for sheet in filled})
 
 
 def _by_name(path: Path) -> str | None:

@@ -13,7 +13,7 @@ from typing import Any, Literal
 
 from ridegraph.errors import RideGraphError
 from ridegraph.jobs.schedule.alarm import call_webhook, run_failure_command
-from ridegraph.jobs.schedule.child import Ended, run_child
+from ridegraph.jobs.schedule.child import ChildResult, run_child
 from ridegraph.jobs.schedule.log import Log
 
 Outcome = Literal["finished", "failed", "interrupted"]
@@ -22,7 +22,7 @@ _LINES_KEPT = 10
 
 
 @dataclass(frozen=True)
-class Attempt:
+class ScheduledRetrain:
     command: Sequence[str]
     workspace: Path
     hours: float
@@ -43,7 +43,7 @@ class Attempt:
             ended = run_child(self.command, seconds=self.hours * 3600, stop=stop, on_stderr=relay)
         except OSError as error:
             said.append(f"It could not be started: {error}")
-            ended = Ended(127, "", interrupted=False)
+            ended = ChildResult(127, "", interrupted=False)
         report = _report(ended.output)
         details = {"exit_code": ended.code, "seconds": round(time.monotonic() - started, 1), "report": report}
         missing_data = self._missing_data(report) if ended.code == 0 and report else None
@@ -73,7 +73,7 @@ class Attempt:
         except (RideGraphError, OSError) as error:
             return f"Whether exports still arrive could not be checked: {error}"
 
-    def _reason(self, ended: Ended, report: dict[str, Any], said: Sequence[str]) -> str:
+    def _reason(self, ended: ChildResult, report: dict[str, Any], said: Sequence[str]) -> str:
         if ended.interrupted:
             return f"The retrain was stopped at its limit of {self.hours:g} hours. Raise --time-limit if it needs more."
         if stated := report.get("error") or " ".join(report.get("attention", ())):

@@ -15,7 +15,7 @@ _POLL_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
-class Ended:
+class ChildResult:
     code: int  # negative for a signal
     output: str
     interrupted: bool  # by `stop`, or for being overdue
@@ -29,7 +29,7 @@ def run_child(
     on_stderr: Callable[[str], None],
     stdin: str = "",
     environment: Mapping[str, str] | None = None,
-) -> Ended:
+) -> ChildResult:
     child = subprocess.Popen(
         command,
         stdin=subprocess.PIPE,
@@ -61,7 +61,7 @@ def run_child(
         child.wait()
     for thread in pipes:
         thread.join(2)  # a process that left the group may still hold a pipe
-    return Ended(child.returncode, "\n".join(output), interrupted)
+    return ChildResult(child.returncode, "\n".join(output), interrupted)
 
 
 def _signal(child: subprocess.Popen[str], number: int) -> None:

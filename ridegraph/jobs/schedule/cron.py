@@ -8,7 +8,7 @@ from cronsim import CronSim, CronSimError
 from tzlocal import get_localzone
 
 from ridegraph.errors import InputError
-from ridegraph.ingest.times import check_zone
+from ridegraph.ingest.fields.times.assembly import check_zone
 
 _SHORTHANDS = {
     "@hourly": "0 * * * *",

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from ridegraph.jobs.schedule.cron import Cron
 from ridegraph.workspace.folder import Folder
-from ridegraph.workspace.loads import read_log
-from ridegraph.workspace.record import Record
+from ridegraph.workspace.record.loads import read_log
+from ridegraph.workspace.record.record import Record
 from ridegraph.workspace.settings import read_settings
 
 _DAY = 86_400  # seconds

@@ -17,9 +17,9 @@ from apscheduler.events import EVENT_JOB_MAX_INSTANCES
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from ridegraph.errors import InputError
-from ridegraph.ingest.decoding import check_encoding
+from ridegraph.ingest.readers.decoding import check_encoding
 from ridegraph.jobs.schedule.alarm import WEBHOOK_VARIABLE, check_webhook
-from ridegraph.jobs.schedule.attempt import Attempt
+from ridegraph.jobs.schedule.attempt import ScheduledRetrain
 from ridegraph.jobs.schedule.cron import Cron, choose_zone
 from ridegraph.jobs.schedule.log import Log
 from ridegraph.jobs.schedule.quiet_inbox import quiet_inbox_alarm
@@ -64,11 +64,11 @@ def schedule(
         log(WARNING, "no_workspace", f"There is no workspace at {folder.path} yet. The first files loaded start one.")
     check_inbox = partial(quiet_inbox_alarm, folder, inbox, cron, quiet_days)
     return run_until_signalled(
-        cron, Attempt(command, folder.path, hours, on_failure, webhook, check_inbox), log, now=now
+        cron, ScheduledRetrain(command, folder.path, hours, on_failure, webhook, check_inbox), log, now=now
     )
 
 
-def run_until_signalled(cron: Cron, attempt: Attempt, log: Log, *, now: bool) -> dict[str, int]:
+def run_until_signalled(cron: Cron, attempt: ScheduledRetrain, log: Log, *, now: bool) -> dict[str, int]:
     counts, stop = Counter(finished=0, failed=0, interrupted=0, skipped=0), threading.Event()
 
     def announce_next() -> None:

@@ -1,0 +1,195 @@
+"""Commands that train the rating model and read its results."""
+
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option, Typer
+
+from ridegraph.cli.commands import retrain
+from ridegraph.cli.options import (
+    AsJson,
+    DateOrder,
+    Debug,
+    Device,
+    Encoding,
+    Mappings,
+    Out,
+    Preset,
+    RunName,
+    Seed,
+    UnhappyStars,
+    WorkspaceDir,
+    pairs,
+)
+from ridegraph.cli.terminal import preview, terminal
+from ridegraph.results import TrainResult
+from ridegraph.usefulness import doubt_about
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+app = Typer()
+app.add_typer(retrain.app)
+MODEL_NAMES = "best, phine, neighbor, path, nonet, nobind, lightgbm, linear, bias, mean"
+
+
+@app.command()
+def train(
+    model: Annotated[str | None, Option(metavar="M", help=f"One of {MODEL_NAMES}. Default: best.")] = None,
+    seed: Seed = None,
+    device: Device = None,
+    preset: Preset = None,
+    unhappy_stars: UnhappyStars = None,
+    test_from: Annotated[
+        str | None, Option(metavar="TIME", help="Test on the rides from this time, not on the last 20%.")
+    ] = None,
+    embeddings_only: Annotated[bool, Option("--embeddings-only", help="Learn from the network, not ratings.")] = False,
+    no_serve: Annotated[bool, Option("--no-serve", help="Store the run, but keep the current one.")] = False,
+    workspace: WorkspaceDir = None,
+    as_json: AsJson = False,
+    debug: Debug = False,
+) -> None:
+    """Train and evaluate the rating model."""
+    with terminal(workspace, as_json, debug) as screen:
+        from ridegraph.jobs.rating.train_distributed import train_distributed
+
+        alone = partial(
+            screen.workspace.train,
+            model=model,
+            seed=seed,
+            device=device,
+            preset=preset,
+            test_from=test_from,
+            embeddings_only=embeddings_only,
+            unhappy_stars=unhappy_stars,
+            serve=not no_serve,
+        )
+        if result := train_distributed(alone):
+            doubt = None if as_json else doubt_about(result.metrics)  # which then heads the text instead
+            screen.warn(warning for warning in result.warnings if warning != doubt)
+            screen.show(asdict(result), describe_run(result))
+
+
+@app.command()
+def predict(
+    file: Annotated[Path | None, Argument(metavar="[FILE]", help="Rides to score without storing them.")] = None,
+    out: Out = None,
+    include_rated: Annotated[bool, Option("--all", help="Score the rated stored rides too.")] = False,
+    reasons: Annotated[bool, Option("--reasons", help="Add why each ride may have gone badly. Slower.")] = False,
+    run: RunName = None,
+    mappings: Mappings = None,
+    date_order: DateOrder = None,
+    encoding: Encoding = None,
+    device: Device = None,
+    workspace: WorkspaceDir = None,
+    as_json: AsJson = False,
+    debug: Debug = False,
+) -> None:
+    """Score a file's rides, or the unrated stored rides."""
+    with terminal(workspace, as_json, debug, out) as screen:
+        mapping = pairs(mappings, "--map")
+        screen.show_table(
+            screen.workspace.predict(
+                file,
+                run=run,
+                include_rated=include_rated,
+                mapping=mapping,
+                date_order=date_order,
+                device=device,
+                reasons=reasons,
+                encoding=encoding,
+            )
+        )
+
+
+@app.command()
+def calls(
+    top: Annotated[int, Option(metavar="N", help="How many passengers.")] = 50,
+    days: Annotated[float, Option(metavar="N", help="Look this far back from the latest stored ride.")] = 7,
+    contacted: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="Passengers to leave out, such as an earlier list. Repeatable.")
+    ] = None,
+    encoding: Encoding = None,
+    out: Out = None,
+    run: RunName = None,
+    workspace: WorkspaceDir = None,
+    as_json: AsJson = False,
+    debug: Debug = False,
+) -> None:
+    """List the passengers most likely to be unhappy with an unrated ride, and why."""
+    with terminal(workspace, as_json, debug, out) as screen:
+        listed = screen.workspace.calls(top=top, days=days, contacted=contacted or (), run=run, encoding=encoding)
+        screen.show_table(listed, text=describe_calls(listed))
+
+
+@app.command()
+def factors(
+    view: Annotated[str, Option(metavar="V", help="ranking, curves, entities or pairs.")] = "ranking",
+    out: Out = None,
+    run: RunName = None,
+    workspace: WorkspaceDir = None,
+    as_json: AsJson = False,
+    debug: Debug = False,
+) -> None:
+    """Rank the factors by how much each moves the predicted rating."""
+    with terminal(workspace, as_json, debug, out) as screen:
+        table = screen.workspace.factors(run=run, view=view)
+        screen.show_table(table, text=describe_factors(table) if view == "ranking" else "")
+
+
+@app.command()
+def reliability(
+    out: Out = None, run: RunName = None, workspace: WorkspaceDir = None, as_json: AsJson = False, debug: Debug = False
+) -> None:
+    """Show how well unhappy_probability matched what happened on the test rides."""
+    with terminal(workspace, as_json, debug, out) as screen:
+        screen.show_table(screen.workspace.reliability(run=run))
+
+
+@app.command()
+def embeddings(
+    entity: Annotated[str, Option(metavar="driver|passenger|spot", help="Whose vectors.")],
+    out: Out = None,
+    run: RunName = None,
+    workspace: WorkspaceDir = None,
+    as_json: AsJson = False,
+    debug: Debug = False,
+) -> None:
+    """Export the vectors of drivers, passengers or spots."""
+    with terminal(workspace, as_json, debug, out) as screen:
+        screen.show_table(screen.workspace.embeddings(entity, run=run))
+
+
+def describe_run(result: TrainResult) -> str:
+    lines = [doubt] if (doubt := doubt_about(result.metrics)) else []
+    lines.append(f"Trained run {result.run} on {result.device} in {result.seconds:.0f} s.")
+    if metrics := result.metrics:
+        rides = "simulated rated rides" if result.simulated else "rated rides"
+        lines.append(
+            f"Mean squared error on {metrics['test_rides']:,} {rides} held out from {metrics['test_from'][:10]}:"
+        )
+        errors = {
+            f"This model ({result.model})": "mse",
+            "Passenger and driver means": "mse_of_bias",
+            "Overall mean": "mse_of_mean",
+        }
+        lines += [f"  {label:<28}{metrics[key]:.4f}" for label, key in errors.items()]
+        if metrics["unhappy_lift"] is not None:
+            lines.append(
+                f"The 5% of them most likely to be unhappy held {metrics['unhappy_lift']:.1f} times their share of "
+                f"the {metrics['unhappy_rides']:,} that were."
+            )
+    return "\n".join(lines)
+
+
+def describe_calls(listed: "pd.DataFrame") -> str:
+    chance = (100 * listed["unhappy_probability"]).round().astype(int).astype("str").str.rjust(3) + "%  "
+    ride = listed["passenger_id"] + ", ride " + listed["ride_id"] + listed["start_at"].dt.strftime(" on %Y-%m-%d %H:%M")
+    lines = chance + ride + "\n      " + listed["reasons"].replace("", "nothing stands out")
+    return "\n".join(lines) or "Nobody is left to call. Try more --days."
+
+
+def describe_factors(ranking: "pd.DataFrame") -> str:
+    return preview(ranking.drop(columns=["direction", "sensitivity_low", "sensitivity_high"], errors="ignore").round(3))

@@ -1,0 +1,119 @@
+"""A table as text cells: the one shape that every kind of file is read into."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ridegraph.ingest.schema.limits import MAX_CELL, long_cell
+
+BLANKS = [
+    "",
+    "NULL",
+    "null",
+    "Null",
+    "(null)",
+    "N/A",
+    "n/a",
+    "N/a",
+    "NA",
+    "#N/A",
+    "<NA>",
+    "NaN",
+    "nan",
+    "NaT",
+    "None",
+    r"\N",
+]
+PADDING = " \t\r\n\0\x1a\u00a0\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
+
+
+@dataclass(frozen=True)
+class Sheet:
+    path: Path
+    headers: list[str]
+    cells: pd.DataFrame  # trimmed text or missing; columns by position; indexed by row, as a spreadsheet shows it
+    ragged: dict[int, str] = field(default_factory=dict)  # rows that could not be split into cells, as text
+    warnings: list[str] = field(default_factory=list)
+    sha256: str = ""
+    separator: str | None = None  # None for a file that stores numbers as numbers
+    ragged_because: str = "does not have as many cells as the header"
+    breaks: pd.Series = field(default_factory=lambda: pd.Series(dtype="int64"))  # by row: line breaks inside its cells
+
+    def where(self, row: int, column: int) -> str:
+        return f"{self.path}, row {row}, column {self.headers[column]!r}"
+
+    def lines(self, rows: pd.Index) -> np.ndarray:
+        """The line on which each row begins, as a text editor shows it."""
+        return rows.to_numpy() + np.append(0, self.breaks.cumsum())[self.breaks.index.searchsorted(rows)]
+
+
+def text_cells(
+    path: Path, headers: Sequence[str], columns: Sequence[pa.Array | pa.ChunkedArray], rows: np.ndarray
+) -> pd.DataFrame:
+    """`Sheet.cells`, without the rows that are empty."""
+    cells, filled = [], np.zeros(len(rows), bool)
+    for header, column in zip(headers, columns, strict=True):
+        text = column.cast(pa.large_string())
+        if (pc.max(pc.binary_length(text)).as_py() or 0) > MAX_CELL:
+            long = pc.index(pc.greater(pc.utf8_length(text), MAX_CELL), True).as_py()
+            if long >= 0:
+                raise long_cell(path, f"row {rows[long]}, column {header[:40]!r}")
+        chunks = text.chunks if isinstance(text, pa.ChunkedArray) else [text]
+        text = pa.chunked_array([_cleaned(chunk) for chunk in chunks], pa.large_string())
+        filled |= pc.is_valid(text).to_numpy(zero_copy_only=False)
+        cells.append(pd.array(text, dtype="str"))
+    frame = pd.DataFrame(dict(enumerate(cells)), index=rows)
+    return frame if filled.all() else frame[filled]
+
+
+def _cleaned(text: pa.Array) -> pa.Array:
+    """Each step is taken only if the cells hold a byte that could call for it, which most columns do not."""
+    if not len(text):
+        return text
+    _, offsets, data = text.buffers()
+    first, last = np.frombuffer(offsets, np.int64)[[text.offset, text.offset + len(text)]]
+    content = np.frombuffer(data or b"", np.uint8)[first:last]
+    is_ascii = content.max(initial=0) < 0x80
+    if not is_ascii:
+        text = pc.utf8_normalize(text, "NFC")  # macOS writes an accent as a character of its own
+    if (content == ord("=")).any():
+        text = pc.replace_substring_regex(text, r'^="([^"]*)"$', r"\1")  # how exports keep zeros from Excel
+    if not is_ascii or content.min(initial=0xFF) <= ord(" "):
+        text = pc.utf8_trim(text, PADDING)
+    if is_ascii and not ((content | 0x20) == ord("n")).any():  # every word for a blank has an N
+        blank = pc.equal(pc.binary_length(text), 0)
+    else:
+        blank = pc.is_in(text, pa.array(BLANKS, pa.large_string()))
+    return pc.if_else(blank, None, text) if pc.any(blank).as_py() else text
+
+
+def arrow(text: pd.Series) -> pa.Array:
+    cells = pa.array(text, pa.large_string())
+    return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+
+
+def distinct(text: pd.Series) -> tuple[pd.Series, np.ndarray]:
+    """Each value once, a missing one included, and for each cell its place among them."""
+    coded = pc.dictionary_encode(arrow(text), null_encoding="encode")
+    return pd.Series(coded.dictionary, dtype="str"), coded.indices.to_numpy()
+
+
+def by_value(text: pd.Series, change: Callable[[pd.Series], pd.Series]) -> pd.Series:
+    """`change(text)`, worked out once for each value of a column that has few."""
+    values, row = distinct(text)
+    return change(values).take(row).set_axis(text.index)
+
+
+def among(text: pd.Series, others: pd.Series | pd.Index) -> pd.Series:
+    """`text.isin(others)`, for which pandas loops over `others` in Python."""
+    found = pc.is_in(arrow(text), arrow(others), skip_nulls=True)
+    return pd.Series(found.to_numpy(zero_copy_only=False), index=text.index)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,253 @@
+"""The input tables: their fields, keys and the header spellings that are recognised."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal
+
+import pandas as pd
+
+from ridegraph.errors import InputError
+from ridegraph.ingest.schema.rules import letters
+
+# A "date" is a time for which a day alone will do.
+Kind = Literal["id", "text", "time", "date", "lat", "lon", "path", "number", "rating"]
+FACTOR = "f_"  # in a stored table, starts the name of every column that is not a field
+RATING_INPUTS = ("rides", "drivers", "passengers")  # the tables whose extra columns become factors
+
+
+@dataclass(frozen=True)
+class Field:
+    kind: Kind
+    spellings: tuple[str, ...] = ()  # regular expressions for a header's letters and digits, the likeliest first
+    pairs: str | None = None  # for a latitude: the same for a column that holds it with its longitude
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    fields: dict[str, Field]
+    key: tuple[str, ...]
+    required: tuple[tuple[str, ...], ...]  # a new row needs one field of each group
+    order: tuple[str, ...]  # stored rows are sorted by these, so that the order of loading leaves no trace
+
+    @property
+    def times(self) -> list[str]:
+        return [name for name, field in self.fields.items() if field.kind in ("time", "date")]
+
+    @property
+    def places(self) -> list[tuple[str, str]]:
+        """Each latitude field with its longitude."""
+        return [(name, name.removesuffix("lat") + "lon") for name, field in self.fields.items() if field.kind == "lat"]
+
+    def empty(self, zone: str) -> pd.DataFrame:
+        return _empty(tuple((name, dtype(field.kind, zone)) for name, field in self.fields.items())).copy(deep=False)
+
+
+@cache
+def _empty(columns: tuple[tuple[str, str], ...]) -> pd.DataFrame:
+    return pd.DataFrame({name: pd.Series(dtype=kind) for name, kind in columns})
+
+
+def dtype(kind: Kind, zone: str) -> str:
+    if kind in ("time", "date"):
+        return f"datetime64[us, {zone}]"
+    return "str" if kind in ("id", "text", "path") else "float64"
+
+
+_ID = "(id|uuid|key|no|number|ref|编号|号)"
+_WHEN = "(at|on|time|datetime|dateandtime|timestamp|ts|date|dt)(utc|gmt|local)?"
+START = (  # how a header speaks of the start of a trip
+    "(trip|ride|tpep|lpep)?(start|started|starting|pickup|pickedup|pick|origin|orig|from|begin|departure|depart|pu"
+    "|source|src|origen|origem|inicio|上车|起点|出发|开始)(trip|ride)?"
+)
+END = (  # and of its end
+    "(trip|ride|tpep|lpep)?(end|ended|ending|dropoff|droppedoff|drop|destination|dest|to|finish|finished|arrival|do|dst"
+    "|destino|fin|fim|下车|终点|目的地|结束)(trip|ride)?"
+)
+_AXIS = "(centroid|location|loc|point|gps|位置)?({})(deg|degrees|wgs84)?"
+_LAT, _LON = _AXIS.format("lat|latitude|latitud|纬度"), _AXIS.format("lon|lng|long|longitude|longitud|经度")
+_PAIR = (
+    "(centroid)?(location|loc|point|position|coordinates?|coords?|geom|geometry|geo|gps|wkt|坐标|经纬度"
+    "|lat(itude)?(lon|lng|long|longitude)|(lon|lng|long|longitude)lat(itude)?){1,2}"
+)
+_MONEY = "(usd|eur|gbp|inr|cny|rmb|jpy|pen|brl|mxn|cop|clp|cad|aud|aed|idr|ngn|kes|zar|local|元)?"
+
+
+PLAIN_TIME = f"(created|updated)?{_WHEN}|fecha|hora|datum|uhrzeit|时间|日期"  # says nothing of what happened then
+
+
+def _identity(*words: str) -> tuple[str, ...]:
+    return tuple(f"({word}){_ID}?|id({word})" for word in words)
+
+
+def _end_of_trip(side: str, *others: str) -> tuple[Field, Field, Field]:
+    """Its time, latitude and longitude."""
+    return (
+        Field(
+            "time",
+            (
+                f"{side}({_WHEN}|(计费)?时间|日期)|(time|date|datetime|fecha|hora|fechahora|data|datahora)(de)?{side}",
+                *others,
+            ),
+        ),
+        Field("lat", (side + _LAT, _LAT + side), pairs=f"{side}({_PAIR})?"),
+        Field("lon", (side + _LON, _LON + side)),
+    )
+
+
+_RIDE_ID = Field(
+    "id",
+    (
+        f"(ride|trip|journey){_ID}|id(ride|trip|viaje|viagem|corrida)",
+        f"(order|booking|request|订单|行程){_ID}",
+        "ride|trip",
+        "id",
+    ),
+)
+_PASSENGER_ID = Field(
+    "id", _identity("passenger|pasajero|passageiro|乘客", "rider", "user|customer|client|usuario|cliente|用户")
+)
+_DRIVER_ID = Field(
+    "id",
+    (
+        *_identity("driver|conductor|motorista|司机", "captain|chauffeur"),
+        f"(taxi|cab){_ID}",
+        "hacklicense",
+        "medallion",
+    ),
+)
+_AT = Field(
+    "time", (f"{_WHEN}|fecha|hora|时间|日期", f"(stop|query|search|visit|visited|searched|recorded|observed){_WHEN}")
+)
+_DAY = Field("date", _AT.spellings)
+_POINT = {"lat": Field("lat", (_LAT,), pairs=_PAIR), "lon": Field("lon", (_LON,))}
+_CATEGORY = Field("text", ("(poi|venue|place)(category|type)", "type|tag"))
+_POI_ID = Field("id", (f"(poi|venue|place){_ID}",))
+_START_AT, _START_LAT, _START_LON = _end_of_trip(
+    START,
+    "(trip|ride)?(timestamp|datetime)(utc|gmt|local)?",
+    f"(trip|ride|service)?{_WHEN}|fecha|hora|datum|uhrzeit|时间|日期",
+)
+_END_AT, _END_LAT, _END_LON = _end_of_trip(END, f"(completed|completion){_WHEN}")
+
+
+def _profile(entity: str, identity: Field) -> Table:
+    key = (f"{entity}_id", "as_of")
+    fields = {
+        key[0]: Field("id", (*identity.spellings, "id")),
+        "as_of": Field("date", (f"(asof|snapshot|updated){_WHEN}",)),
+    }
+    return Table(f"{entity}s", fields, key, required=(key[:1], key[1:]), order=key)
+
+
+_QUERY_FIELDS = {
+    "passenger_id": _PASSENGER_ID,
+    "at": _AT,
+    "category": _CATEGORY,
+    "poi_id": _POI_ID,
+    "text": Field("text", ("(query|search)(text)?",)),
+    **_POINT,
+    "dest_lat": _END_LAT,
+    "dest_lon": _END_LON,
+}
+_TABLES = (
+    Table(
+        "rides",
+        {
+            "ride_id": _RIDE_ID,
+            "passenger_id": _PASSENGER_ID,
+            "driver_id": _DRIVER_ID,
+            "requested_at": Field(
+                "time",
+                (
+                    f"(request|requested|booked|booking|ordered|order|created){_WHEN}|(下单|发单|呼叫)时间",
+                    "bookingcreated",
+                ),
+            ),
+            "start_at": _START_AT,
+            "end_at": _END_AT,
+            "start_lat": _START_LAT,
+            "start_lon": _START_LON,
+            "end_lat": _END_LAT,
+            "end_lon": _END_LON,
+            "path": Field("path", ("polyline|trajectory|轨迹",)),
+            "status": Field(
+                "text", ("(ride|trip|order|triporder|tripororder|booking|request|end)(status|state)|(订单)?状态",)
+            ),
+            "rating": Field("rating", ("(ride|trip|star)?rating(15|1to5|stars)?|stars?", "ratinggiven")),
+            "rated_at": Field("time", (f"(rated|rating){_WHEN}",)),
+            "fare": Field(
+                "number",
+                (f"(fare|fareamount|totalfare|price|tarifa|precio|车费){_MONEY}", f"(amount|cost|金额){_MONEY}"),
+            ),
+            "discount": Field("number", (f"(discount|(discount|coupon|promo)(amount|value)){_MONEY}",)),
+        },
+        key=("ride_id", "passenger_id"),
+        required=(("passenger_id", "driver_id"), ("start_at",), ("start_lat",), ("start_lon",)),
+        order=("start_at", "ride_id", "passenger_id"),
+    ),
+    Table(
+        "stops",
+        {"ride_id": _RIDE_ID, "at": _AT, **_POINT},
+        key=("ride_id", "at"),
+        required=(("ride_id",), ("at",), ("lat",), ("lon",)),
+        order=("ride_id", "at"),
+    ),
+    _profile("driver", _DRIVER_ID),
+    _profile("passenger", _PASSENGER_ID),
+    Table(
+        "queries",
+        _QUERY_FIELDS,
+        key=tuple(_QUERY_FIELDS),
+        required=(("passenger_id",), ("at",), ("category", "poi_id", "text")),
+        order=tuple(_QUERY_FIELDS),
+    ),
+    Table(
+        "pois",
+        {"poi_id": Field("id", (*_POI_ID.spellings, "id")), "name": Field("text"), "category": _CATEGORY, **_POINT},
+        key=("poi_id",),
+        required=(("category",), ("poi_id", "name")),
+        order=("poi_id",),
+    ),
+    Table(
+        "visits",
+        {"passenger_id": _PASSENGER_ID, "at": _DAY, "category": _CATEGORY, "count": Field("number", ("visits",))},
+        key=("passenger_id", "at", "category"),
+        required=(("passenger_id",), ("at",), ("category",)),
+        order=("passenger_id", "at", "category"),
+    ),
+    Table(
+        "weather",
+        {
+            "at": _DAY,
+            "area": Field("text", ("district|zone",)),
+            "condition": Field("text", ("weather|conditions",)),
+            "temperature": Field("number", ("temp",)),
+        },
+        key=("at", "area"),
+        required=(("at",),),
+        order=("at", "area"),
+    ),
+)
+TABLES = {table.name: table for table in _TABLES}
+
+_KNOWN = re.compile(
+    "|".join(
+        f"(?:{spelling})"
+        for spelling in {
+            s for t in _TABLES for name, field in t.fields.items() for s in (letters(name), *field.spellings)
+        }
+    )
+)
+
+
+def is_known_header(header: str) -> bool:
+    """Whether it is a usual spelling of any table's field."""
+    return len(header) < 60 and bool(_KNOWN.fullmatch(letters(header)))
+
+
+def table_named(name: str) -> Table:
+    if name not in TABLES:
+        raise InputError(f"There is no table {name!r}. Choose --table from {', '.join(TABLES)}.")
+    return TABLES[name]

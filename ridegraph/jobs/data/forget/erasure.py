@@ -1,0 +1,103 @@
+"""Carrying out an erasure, of people or of columns, in one commit that keeps nothing of the state before it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+
+from ridegraph.jobs.data.forget.graphs import erase_from_graphs, foreseen_warnings
+from ridegraph.jobs.data.forget.outputs import cleaned_outputs
+from ridegraph.jobs.data.forget.prose import Censor
+from ridegraph.jobs.data.forget.spots import Visits
+from ridegraph.jobs.data.forget.traces import Traces, input_table_of
+from ridegraph.results import ForgetReport, Progress
+from ridegraph.workspace.commit import begin_transaction
+from ridegraph.workspace.folder import Folder
+from ridegraph.workspace.record.forgotten import Forgotten
+from ridegraph.workspace.record.record import Record, stage
+
+_STRANDED = ("jobs/upload/*", "jobs/.latest.json", "comparisons/.*")  # what a killed job of the app leaves
+_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Erasure:
+    """What is to go, worked out before anything changes."""
+
+    report: ForgetReport
+    traces: Traces
+    tables: dict[str, pd.DataFrame]  # the parts of the record that change, as they will be
+    ride_owners: pd.Series | None = None  # by the id of each ride that goes, the person that it goes with
+    visits: Visits | None = None
+
+
+def record_tables(record: Record) -> dict[str, pd.DataFrame]:
+    """Every part of the record that can name a person."""
+    return {name: record.table(name) for name in record.manifest.record if name not in ("grid", "forgotten")}
+
+
+def erase(folder: Folder, progress: Progress, plan: Callable[[Record], Erasure], *, dry_run: bool) -> ForgetReport:
+    """Carry out what `plan` makes of the record. With `dry_run`, only report it."""
+    if dry_run:
+        record = Record(folder, folder.manifest())
+        erasure = _with_text_cleaned(record, plan(record))
+        if not (erasure.traces.ids or erasure.report.removed):
+            return replace(erasure.report, dry_run=True)
+        files = [file for file, _ in cleaned_outputs(folder, erasure.traces, erasure.visits)] + _stranded(
+            folder, erasure.traces
+        )
+        return replace(_reported(folder, erasure, files, foreseen_warnings(folder)), dry_run=True)
+    with begin_transaction(folder, "forget") as change:
+        record = Record(folder, change.manifest)
+        erasure = _with_text_cleaned(record, plan(record))
+        traces, files = erasure.traces, []
+        if not (traces.ids or erasure.report.removed):
+            return erasure.report
+        change.erase()
+        for name, rows in erasure.tables.items():
+            stage(change, name, rows)
+        if erasure.visits and record.grid and (grid := erasure.visits.recentred(record.grid)):
+            stage(change, "grid", grid)
+        if erasure.ride_owners is not None:
+            Forgotten(record).add(change, str(traces.entity), traces.ids, erasure.ride_owners)
+        progress("Cleaning stored outputs", 0, 0)
+        for file, content in cleaned_outputs(folder, traces, erasure.visits):
+            change.replacement(file).write_bytes(content)
+            files.append(file)
+        warnings = erase_from_graphs(change, progress)
+        for file in _stranded(folder, traces):
+            file.unlink(missing_ok=True)
+            files.append(file)
+        change.commit()
+    return _reported(folder, erasure, files, warnings)
+
+
+def _with_text_cleaned(record: Record, erasure: Erasure) -> Erasure:
+    """The log of loads, the reports and the cohorts' definitions may quote what is erased."""
+    censor, tables, warnings = Censor(erasure.traces), dict(erasure.tables), list(erasure.report.warnings)
+    for name, stored in record_tables(record).items():
+        rows = tables.get(name, stored)
+        if not input_table_of(name) and not (cleaned := censor.table(name, rows)).equals(rows):
+            tables[name] = cleaned
+    if "cohorts" in tables:
+        warnings.append(
+            "A cohort's name or definition quoted what was erased, and was changed. Check it before the next wave."
+        )
+    return replace(erasure, tables=tables, report=replace(erasure.report, warnings=warnings))
+
+
+def _stranded(folder: Folder, traces: Traces) -> list[Path]:
+    """What killed commands left. A receipt makes one safe to repeat, so it goes only if it names what is erased."""
+    files = [file for pattern in _STRANDED for file in sorted(folder.path.glob(pattern))]
+    receipts = {file: file.read_text(encoding="utf-8") for file in sorted(folder.path.glob(".unreported-*"))}
+    return files + [file for file, text in receipts.items() if Censor(traces).text(text) != text]
+
+
+def _reported(folder: Folder, erasure: Erasure, files: list[Path], warnings: list[str]) -> ForgetReport:
+    warnings = [*erasure.report.warnings, *warnings]
+    if foreign := [entry.name for entry in folder.foreign_entries()]:
+        names = ", ".join(foreign[:_NAMED]) + (", ..." if len(foreign) > _NAMED else "")
+        warnings.append(f"{folder.path} also holds files of your own, which were not searched or changed: {names}.")
+    outputs = [file.relative_to(folder.path).as_posix() for file in files]
+    return replace(erasure.report, outputs=outputs, warnings=warnings)

@@ -1,0 +1,94 @@
+"""Erasing from every copy of the graph: the store in use, the workspace's own server, and servers it has left."""
+
+from graph.errors import GraphError
+from ridegraph.errors import InputError, RideGraphError
+from ridegraph.jobs.network.publish import publish
+from ridegraph.jobs.network.server import clear_database
+from ridegraph.results import Progress
+from ridegraph.workspace.commit import Transaction
+from ridegraph.workspace.failures import public_errors
+from ridegraph.workspace.folder import Folder
+from ridegraph.workspace.manifest import Manifest, StoreChoice
+from ridegraph.workspace.servers import SERVERS_FILE, RemoteDatabase, remote_databases
+from ridegraph.workspace.stores import local_server, open_store, store_in_use
+
+_LOGS = (
+    "Its transaction logs and freed pages were not reached: Neo4j keeps deleted values there until the database is "
+    "replaced, which only whoever runs that server can do."
+)
+
+
+def erase_from_graphs(change: Transaction, progress: Progress) -> list[str]:
+    """Leave no graph but that of the staged record. Returns warnings about what was out of reach.
+
+    This comes before the commit. If the command is killed, the record is still whole and the graph is made from it.
+    """
+    folder, in_use = change.folder, store_in_use(change.manifest)
+    warnings = _erase_own_database(folder, change.manifest, progress)
+    for remote in _left(folder, change.manifest):
+        try:
+            if in_use.kind == "remote":  # the login in the environment is another server's, and is not sent here
+                warnings.append(_not_reached(folder, remote))
+            elif clear_database(folder, change.manifest, remote, progress):
+                warnings.append(f"The graph was deleted from {remote.uri}, which this workspace had left. {_LOGS}")
+        except RideGraphError as error:
+            warnings.append(_not_reached(folder, remote, f" ({str(error).partition('. ')[0]})"))
+    if in_use.kind == "local" and local_server(folder).process() is None:
+        change.update(graph=None)  # `neo4j start` writes it
+        return warnings
+    with open_store(folder, change.manifest, progress) as store:
+        publish(change, store, progress)
+    if in_use.kind == "remote":
+        warnings.append(f"The graph at {in_use.uri} was changed in place. {_LOGS}")
+    return warnings
+
+
+def foreseen_warnings(folder: Folder) -> list[str]:
+    """What a dry run can say about the user's servers without reaching them."""
+    return [
+        f"Neo4j at {remote.uri} may hold this workspace's graph. Its transaction logs are out of reach."
+        for remote in remote_databases(folder)
+    ]
+
+
+def _left(folder: Folder, manifest: Manifest) -> list[RemoteDatabase]:
+    uri = store_in_use(manifest).uri
+    return [remote for remote in remote_databases(folder) if not uri or remote != RemoteDatabase.at(uri)]
+
+
+def _not_reached(folder: Folder, remote: RemoteDatabase, why: str = "") -> str:
+    return (
+        f"Neo4j at {remote.uri} was not reached{why}, and may hold an earlier graph with what was erased. Set its "
+        f"login and run `ridegraph neo4j clear {remote.uri}`. If that server is gone, take it out of "
+        f"{folder.path / SERVERS_FILE}."
+    )
+
+
+@public_errors()
+def _erase_own_database(folder: Folder, manifest: Manifest, progress: Progress) -> list[str]:
+    """Replace it with an empty one. A stopped server is started only to see what users added, and ends stopped."""
+    server = local_server(folder)
+    server.resume()
+    if not server.has_database():
+        return []
+    progress("Replacing the database of the workspace's own Neo4j", 0, 0)
+    was_running = server.process() is not None
+    try:
+        server.start()
+    except GraphError as error:
+        server.replace_database(None, restart=False)
+        why = str(error).partition(". ")[0]
+        return [f"The workspace's own Neo4j was emptied without starting ({why}). Make any indexes of yours again."]
+    try:
+        with open_store(folder, manifest, progress, StoreChoice(kind="local")) as store:
+            store.check_writable()
+        server.replace_database(None, restart=was_running)
+    except InputError as error:
+        raise InputError(
+            f"{str(error).partition(', so nothing')[0]}. Erasing replaces the whole database of the workspace's own "
+            "Neo4j, so nothing was erased. Export that data and delete it there, then run the command again."
+        ) from error
+    finally:
+        if not was_running:
+            server.stop()
+    return []

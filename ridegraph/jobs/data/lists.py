@@ -1,0 +1,71 @@
+"""Files that are read and never stored as input tables: lists of passengers, and a campaign's outcomes."""
+
+import re
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+
+import pandas as pd
+
+from ridegraph.errors import InputError
+from ridegraph.ingest.fields.numbers.spellings import without_float_tail
+from ridegraph.ingest.readers.files import read_sheet
+from ridegraph.ingest.schema.rules import letters, plain_name
+from ridegraph.ingest.schema.sheet import Sheet
+from ridegraph.ingest.schema.tables import TABLES
+
+Ids = str | PathLike[str] | Iterable[str | int]
+"""A file that lists passengers, or their ids."""
+
+
+def read_ids(given: Ids, flag: str, encoding: str | None = None) -> pd.Index:
+    """Each id once. A file has a passenger column, or is one column with no header."""
+    if isinstance(given, pd.DataFrame):
+        raise InputError(f"{flag} takes ids, not a table. Give its passenger_id column.")
+    if not isinstance(given, str | PathLike):
+        ids = pd.Series(list(given), dtype="str").str.strip().str.normalize("NFC")  # as a load would store them
+        return pd.Index(without_float_tail(ids[ids != ""]).dropna().unique())
+    sheet = read_whole(Path(given), encoding, may_be_empty=True)  # a lone id looks like a header with no rows
+    ids = passenger_column(sheet)
+    if ids is None and len(sheet.headers) > 1:
+        raise InputError(f"{sheet.path}, given to {flag}, has no passenger_id column. Give its ids that header.")
+    if ids is None:
+        ids = as_labels(pd.concat([pd.Series(sheet.headers, dtype="str"), sheet.cells[0]]))
+    return pd.Index(ids.dropna().unique())
+
+
+def read_whole(path: Path, encoding: str | None, *, may_be_empty: bool = False) -> Sheet:
+    """A sheet with no row set aside, as a missing row would silently change who is counted."""
+    sheet = read_sheet(path, may_be_empty=may_be_empty, encoding=encoding)
+    if sheet.ragged:
+        raise InputError(
+            f"{path}, row {min(sheet.ragged)}: it does not have the header's {len(sheet.headers)} cells. Correct it, "
+            "and put any cell that holds the separator in quotes."
+        )
+    return sheet
+
+
+def column(sheet: Sheet, name: str, flag: str) -> pd.Series:
+    """The cells under a header, whatever its case and spacing. They are named by the header as the file spells it."""
+    exact = [i for i, header in enumerate(sheet.headers) if header == name]
+    found = exact or [i for i, header in enumerate(sheet.headers) if plain_name(header) == plain_name(name)]
+    if len(found) != 1:
+        raise InputError(
+            f"{sheet.path} has {f'{len(found)} columns' if found else 'no column'} named {name!r}. Give {flag} one "
+            f"of {', '.join(repr(header[:40]) for header in sheet.headers[:40])}."
+        )
+    return sheet.cells[found[0]].rename(sheet.headers[found[0]])
+
+
+def passenger_column(sheet: Sheet) -> pd.Series | None:
+    """The ids under any header that `load` would take for the passenger's. None unless just one column fits best."""
+    for spelling in ("passengerid", *TABLES["passengers"].fields["passenger_id"].spellings):
+        found = [i for i, name in enumerate(sheet.headers) if re.fullmatch(spelling, letters(name))]
+        if found:
+            return as_labels(sheet.cells[found[0]]).rename(sheet.headers[found[0]]) if len(found) == 1 else None
+    return None
+
+
+def as_labels(cells: pd.Series) -> pd.Series:
+    """Text as it was before a spreadsheet added `.0`, or before an export put an apostrophe against formulas."""
+    return without_float_tail(cells).str.replace(r"^'([=+\-@])", r"\1", regex=True)

@@ -1,0 +1,30 @@
+"""`status`: what the record holds. It needs no store."""
+
+from ridegraph.results import Status
+from ridegraph.workspace.folder import Folder
+from ridegraph.workspace.record.cohorts import SavedCohorts
+from ridegraph.workspace.record.record import Record
+from ridegraph.workspace.record.rides import is_ride, people
+from ridegraph.workspace.stores import store_in_use
+
+
+def status(folder: Folder) -> Status:
+    manifest = folder.manifest()
+    record = Record(folder, manifest)
+    requests = record.table("rides")
+    rides = requests[is_ride(requests)]
+    return Status(
+        rides=rides["ride_id"].nunique(),
+        requests=len(requests) - len(rides),
+        rated=rides.loc[rides["rating"].notna(), "ride_id"].nunique(),
+        drivers=len(people(record, "driver")),
+        passengers=len(people(record, "passenger")),
+        spots=len(record.grid) if record.grid else 0,
+        store="embedded" if store_in_use(manifest).kind == "embedded" else "neo4j",
+        tables=record.row_counts(),
+        timezone=manifest.rules.timezone,
+        run=manifest.rating_run,
+        simulated=manifest.simulated,
+        intent_run=manifest.intent_run,
+        cohorts=list(SavedCohorts.read(record).latest),
+    )

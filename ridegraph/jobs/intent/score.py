@@ -1,0 +1,70 @@
+"""`intent score`: every passenger known before a time, from the data before it."""
+
+import warnings
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+
+from ml.history.strays import last_usual
+from ml.intent.features.data import IntentData
+from ml.intent.features.events import Moments
+from ml.intent.features.timeline import PassengerTimeline
+from ml.intent.model import IntentModel
+from ridegraph.errors import InputWarning
+from ridegraph.ingest.fields.times.assembly import moment
+from ridegraph.results import Progress
+from ridegraph.workspace.folder import Folder
+from ridegraph.workspace.record.intent_data import IntentSources
+from ridegraph.workspace.record.now import data_now
+from ridegraph.workspace.record.record import Record
+from ridegraph.workspace.runs.intent_runs import IntentRun
+
+
+def score(
+    folder: Folder, progress: Progress, at: str | datetime | None, *, run_name: str | None = None
+) -> pd.DataFrame:
+    """`passenger_id` and `intent`, highest first. With no time, the second after the latest request or query."""
+    scores, cautions = scores_and_cautions(folder, progress, at, run_name)
+    for caution in cautions:
+        warnings.warn(caution, InputWarning, stacklevel=3)
+    return scores
+
+
+def scores_and_cautions(
+    folder: Folder, progress: Progress, at: str | datetime | None, run_name: str | None
+) -> tuple[pd.DataFrame, list[str]]:
+    manifest = folder.manifest()
+    run = IntentRun.find(folder, manifest, run_name)
+    asked = None if at is None else moment(at, manifest.rules, "--at")
+    progress("Scoring passengers", 0, 0)
+    record = Record(folder, manifest)
+    model = IntentModel.load(run.path)
+    sources = IntentSources(record, model.vocabulary.supplied_columns)
+    cut = data_now(record) if asked is None else asked
+    cautions = _cautions(run, sources.request_times(), cut)
+    scores = pd.concat(_scored(model, share.before(cut), cut) for share in sources.shares())
+    return scores.sort_values(["intent", "passenger_id"], ascending=[False, True], ignore_index=True), cautions
+
+
+def _scored(model: IntentModel, data: IntentData, cut: pd.Timestamp) -> pd.DataFrame:
+    timeline = PassengerTimeline.of(data, model.vocabulary)
+    everyone = np.arange(len(timeline.passengers))
+    now = np.full(len(everyone), -(-cut.value // 10**9))  # rounded up, so that all that came before it counts
+    return pd.DataFrame({"passenger_id": timeline.passengers, "intent": model.score(timeline, Moments(everyone, now))})
+
+
+def _cautions(run: IntentRun, requested: pd.Series, cut: pd.Timestamp) -> list[str]:
+    learned_until = pd.Timestamp(run.summary["data"]["last_request_at"])
+    if cut < learned_until:
+        return [
+            f"Run {run.path.name} learned from requests up to {learned_until:%Y-%m-%d %H:%M}, so it has seen what "
+            f"followed {cut:%Y-%m-%d %H:%M}. These scores are no fair test of it; `ridegraph intent compare` is."
+        ]
+    last = last_usual(requested[requested < cut])
+    if cut - last > run.fresh_for:
+        return [
+            f"The scores are for {cut:%Y-%m-%d %H:%M}, and assume that hardly anyone has asked for a ride since "
+            f"{last:%Y-%m-%d %H:%M}, when the stored requests stop. Load newer requests first, or give an earlier --at."
+        ]
+    return []

@@ -1,0 +1,27 @@
+"""`neighbours`: the drivers, passengers or spots whose embeddings are closest to one's."""
+
+import pandas as pd
+
+from ml.embeddings.neighbours import similarity_to_seeds, unit_vectors
+from ridegraph.errors import InputError
+from ridegraph.workspace.folder import Folder
+from ridegraph.workspace.runs.rating_runs import Run
+
+
+def neighbours(folder: Folder, entity: str, identity: str, top: int, run_name: str | None) -> pd.DataFrame:
+    if top < 1:
+        raise InputError(f"--top {top} asks for nobody. Give 1 or more.")
+    run = Run.find(folder, folder.manifest(), run_name)
+    embeddings = run.embeddings(entity)
+    if not (embeddings["id"] == identity).any():
+        raise InputError(
+            f"Run {run.path.name} has no {entity} {identity!r}. Check the id and --entity; one that was loaded after "
+            "the run needs `ridegraph train` first."
+        )
+    unit = unit_vectors(embeddings)
+    if identity not in unit.index:
+        raise InputError(
+            f"In run {run.path.name}, the embedding of {entity} {identity!r} is all zeros, so nothing is near it. "
+            "Load more of its rides, or train with another --seed."
+        )
+    return similarity_to_seeds(unit, pd.Index([identity])).head(top).reset_index(name="similarity")

@@ -1,0 +1,114 @@
+"""`query`: a user's read-only Cypher, or a named query."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from graph import cypher_files
+from graph.query.guard import CheckedQuery, check_query
+from graph.query.sandbox import Limits, run_query
+from ridegraph.errors import InputError
+from ridegraph.ingest.fields.times.assembly import moment
+from ridegraph.ingest.schema.rules import ReadingRules
+from ridegraph.jobs.network.publish import UpdatingError, reading_graph
+from ridegraph.results import Progress, QueryResult
+from ridegraph.workspace.failures import public_errors
+from ridegraph.workspace.folder import Folder
+from ridegraph.workspace.settings import overridden, read_settings
+
+_RETRIES = 2  # on a newer graph that was committed while the query ran; a retrain commits two
+
+
+@dataclass(frozen=True)
+class NamedQuery:
+    """Its first line describes it, and it declares each parameter as `// param: name` or `// param: name = default`."""
+
+    text: str
+
+    @property
+    def description(self) -> str:
+        return self.text.partition("\n")[0].removeprefix("// ")
+
+    @property
+    def defaults(self) -> dict[str, Any]:
+        """None for a parameter that must be given."""
+        declared = [line.replace(" ", "").partition("=") for line in cypher_files.annotations(self.text, "param")]
+        return {name: json.loads(default or "null") for name, _, default in declared}
+
+    def with_defaults(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        if unknown := sorted(given.keys() - self.defaults.keys()):
+            raise InputError(f"This named query has no parameter {unknown[0]!r}. Leave it out.")
+        return {name: value for name, value in self.defaults.items() if value is not None} | dict(given)
+
+
+def named_queries() -> dict[str, NamedQuery]:
+    return {name: NamedQuery(cypher_files.read(f"explore/{name}")) for name in cypher_files.names("explore")}
+
+
+def query(
+    folder: Folder,
+    progress: Progress,
+    cypher: str | None,
+    name: str | None,
+    parameters: Mapping[str, Any],
+    limit: int | None,
+    timeout: float | None,
+) -> QueryResult:
+    known = named_queries()
+    if (cypher is None) == (name is None) or (name is not None and name not in known):
+        raise InputError(f"Give either a Cypher query, or --name with one of {', '.join(known)}.")
+    if cypher is None:
+        cypher, parameters = known[str(name)].text, known[str(name)].with_defaults(parameters)
+    settings = overridden(read_settings(folder.path).query, limit=limit, timeout=timeout)
+    with public_errors():
+        checked = check_query(cypher)
+    limits, retries = Limits(settings.timeout, settings.limit, settings.memory_mib), _RETRIES
+    while True:
+        asked_of = folder.manifest().graph
+        try:
+            return _ask(folder, progress, checked, parameters, limits)
+        except UpdatingError:
+            if not retries or folder.manifest().graph == asked_of:
+                raise
+            retries -= 1
+
+
+def _ask(
+    folder: Folder, progress: Progress, checked: CheckedQuery, parameters: Mapping[str, Any], limits: Limits
+) -> QueryResult:
+    with reading_graph(folder, progress) as (store, manifest):
+        stored = {key: _as_stored(key, value, checked.text, manifest.rules) for key, value in parameters.items()}
+        to_local = partial(local_time, rules=manifest.rules)
+        answer = run_query(store.address(str(manifest.graph)), checked, stored, limits, to_local)
+    return QueryResult(answer.columns, answer.rows, answer.truncated)
+
+
+def local_time(time: datetime, rules: ReadingRules) -> datetime:
+    """Return a time that has an offset as the graph holds times: local to the city, with no zone."""
+    return moment(time, rules, "The query's time").tz_localize(None).to_pydatetime()
+
+
+def _as_stored(name: str, value: Any, cypher: str, rules: ReadingRules) -> Any:
+    """A value in the graph's own terms: times are local, and ids are text. Neo4j would silently match neither."""
+    value = _plain(value, rules)
+    if re.search(rf"\b(id|name)\s*(:|=|<>|(?i:IN))\s*\${re.escape(name)}\b", cypher) and value is not None:
+        return [str(item) for item in value] if isinstance(value, list) else str(value)
+    return value
+
+
+def _plain(value: Any, rules: ReadingRules) -> Any:
+    """Return a value made of Python's own types, in which every time is local."""
+    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind == "M":
+        value = value.astype("datetime64[us]")  # finer times would become whole numbers
+    value = value.tolist() if hasattr(value, "tolist") else value  # NumPy and pandas
+    if isinstance(value, list | tuple):
+        return [_plain(item, rules) for item in value]
+    if isinstance(value, dict):
+        return {key: _plain(item, rules) for key, item in value.items()}
+    return local_time(value, rules) if isinstance(value, datetime) and value.tzinfo else value

@@ -1,0 +1,95 @@
+"""`compare` and `study`: models measured side by side. They leave the current run alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ml.phine.config import MODELS
+from ml.rating.evaluation.comparison import SHARED_FIGURES, ModelComparer, ModelTrial, mse_by_cut
+from ml.rating.evaluation.studies import select_patterns, vary_architecture
+from ml.rating.split import split_by_passenger, split_by_time
+from ridegraph.errors import InputError
+from ridegraph.jobs.network.patterns import patterns_before
+from ridegraph.jobs.network.publish import reading_graph
+from ridegraph.jobs.rating.training_input import UNEVEN, FitRequest, prepare
+from ridegraph.results import Comparison, Progress
+from ridegraph.workspace.failures import public_errors
+from ridegraph.workspace.folder import Folder
+from ridegraph.workspace.record.record import Record
+from ridegraph.workspace.runs.comparisons import keep
+from ridegraph.workspace.settings import check_model, read_settings
+
+_STUDIES = {"patterns": select_patterns, "architecture": vary_architecture}
+
+
+@dataclass(frozen=True)
+class ComparisonRequest:
+    recipe: FitRequest
+    split: str
+    cuts: int
+    seeds: int
+
+
+@public_errors()
+def compare(folder: Folder, progress: Progress, models: Sequence[str], request: ComparisonRequest) -> Comparison:
+    for name in models:
+        check_model(name)
+    bench, simulated, warnings = _bench(folder, progress, request)
+    trials = {name: bench.trial(f"Training {name}", name) for name in dict.fromkeys(models or MODELS)}
+    lowest = min(trials, key=lambda name: bench.figures(trials[name], trials[name])["mse"])
+    against = "best" if "best" in trials else lowest
+    rows, details = _tabulate(bench, request, [({"model": name}, trials[name]) for name in trials], trials[against])
+    details |= {"against": against, "mse_by_cut": {name: mse_by_cut(trial) for name, trial in trials.items()}}
+    return keep(folder, "rating", Comparison(rows, lowest, details, simulated, warnings))
+
+
+@public_errors()
+def study(folder: Folder, progress: Progress, subject: str, request: ComparisonRequest) -> Comparison:
+    if subject not in _STUDIES:
+        raise InputError(f"There is no study of {subject!r}. Choose from {', '.join(_STUDIES)}.")
+    bench, simulated, warnings = _bench(folder, progress, request)
+    variants, chosen = _STUDIES[subject](bench)
+    rows, details = _tabulate(bench, request, [(tried.labels, tried.trial) for tried in variants], chosen.trial)
+    details |= {"against": chosen.name, "settings": chosen.settings}
+    return keep(folder, subject, Comparison(rows, chosen.name, details, simulated, warnings))
+
+
+def _bench(folder: Folder, progress: Progress, request: ComparisonRequest) -> tuple[ModelComparer, bool, list[str]]:
+    if request.split not in ("time", "passenger"):
+        raise InputError(f"There is no split {request.split!r}. Choose --split from time, passenger.")
+    if min(request.cuts, request.seeds) < 1:
+        raise InputError("--cuts and --seeds count things to try. Give each a whole number from 1.")
+    if request.split == "passenger" and request.cuts > 1:
+        raise InputError("--cuts are cuts in time, and --split passenger makes none. Leave one of them out.")
+    progress("Reading edges", 0, 0)
+    with reading_graph(folder, progress) as (store, manifest):
+        record = Record(folder, manifest)
+        prepared = prepare(record, read_settings(folder.path), request.recipe)
+        data, recipe = prepared.data, prepared.recipe
+        splits = split_by_time(data, cuts=request.cuts) if request.split == "time" else [split_by_passenger(data)]
+        graphs = [
+            patterns_before(folder, store, str(manifest.graph), record, split.validation_from) for split in splits
+        ]
+    warnings = ([UNEVEN] if splits[0].by_rated_rides else []) + prepared.notices
+    return (
+        ModelComparer(list(zip(splits, graphs, strict=True)), recipe, request.seeds, progress),
+        manifest.simulated,
+        warnings,
+    )
+
+
+def _tabulate(
+    bench: ModelComparer,
+    request: ComparisonRequest,
+    trials: list[tuple[dict[str, Any], ModelTrial]],
+    against: ModelTrial,
+) -> tuple[list[dict[str, Any]], dict[str, Any]]:
+    rows = [labels | bench.figures(trial, against) for labels, trial in trials]
+    details = {name: rows[0][name] for name in SHARED_FIGURES} | {
+        "split": request.split,
+        "test_from": [split.test_from.tz_localize(None).isoformat() for split, _ in bench.splits if split.test_from],
+        "seeds": request.seeds,
+        "unhappy_stars": bench.recipe.config.unhappy_stars,
+        "device": str(bench.recipe.device),
+    }
+    return [{name: value for name, value in row.items() if name not in SHARED_FIGURES} for row in rows], details

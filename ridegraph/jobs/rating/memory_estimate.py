@@ -1,0 +1,42 @@
+"""The memory that training and predicting will need, from the shapes of the record's tables, before any is read.
+
+The constants are fitted to the peaks in docs/performance.md.
+"""
+
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from ml.history.data import PEOPLE
+from ml.phine.config import PhineConfig
+from ridegraph.memory import require_memory
+from ridegraph.workspace.record.record import Record
+
+_CELL = 16  # bytes for each value of the rides, stops and profiles: the table, and the copies that are cut from it
+_RIDE = 280  # history, and for training the sampler's edges
+_RATING = {"train": 1000, "predict": 0}  # its factors, binned and as numbers
+_VECTORS = {"train": 7, "predict": 3}  # for each node: its two tables, Adam's moments of both, and the best so far
+_PART = 4000  # for each of the first rides, whose factors are held at once
+_PART_RIDES = 100_000
+_BASE = 100 * 2**20
+
+
+def check_fit(job: str, record: Record, config: PhineConfig) -> None:
+    """`job` is train or predict."""
+    rides = record.row_counts().get("rides", 0)
+    remedy = "use a larger machine" if job == "predict" else "lower embedding_size under [phine] in ridegraph.toml"
+    require_memory(needed_bytes(job, record, config), f"To {job} on {rides:,} rows, RideGraph", remedy)
+
+
+def needed_bytes(job: str, record: Record, config: PhineConfig) -> int:
+    shapes, nodes, rated = {}, len(record.grid or ()), 0
+    for name in {"rides", "stops", "drivers", "passengers"} & record.manifest.record.keys():
+        with record.reading(name):
+            shape = pq.read_metadata(record.path(name))
+            shapes[name] = shape.num_rows, shape.num_columns
+            if name == "rides":
+                ids = pq.read_table(record.path(name), columns=[f"{entity}_id" for entity in PEOPLE])
+                nodes += sum(pc.count_distinct(column).as_py() for column in ids.columns)
+                rated = pc.count(pq.read_table(record.path(name), columns=["rating"])["rating"]).as_py()
+    rides, cells = shapes.get("rides", (0, 0))[0], sum(rows * columns for rows, columns in shapes.values())
+    vectors = nodes * _VECTORS[job] * 4 * config.embedding_size
+    return _BASE + cells * _CELL + rides * _RIDE + rated * _RATING[job] + min(rides, _PART_RIDES) * _PART + vectors

@@ -1,0 +1,16 @@
+"""The one meaning of "now" in a workspace: the moment that its data has reached, whatever the clock says."""
+
+import pandas as pd
+
+from ml.history.strays import last_usual
+from ridegraph.workspace.record.record import Record
+
+
+def data_now(record: Record) -> pd.Timestamp:
+    """Return the second after the latest request or map query, or NaT if there is neither.
+
+    Stray dates do not count. Nor do the other tables, which may be dated ahead, as forecasts and undated profiles are.
+    """
+    rides = record.columns("rides", ["requested_at", "start_at"])
+    requested, searched = rides["requested_at"].fillna(rides["start_at"]), record.columns("queries", ["at"])["at"]
+    return last_usual(pd.concat([requested, searched])) + pd.Timedelta(seconds=1)

@@ -1,0 +1,154 @@
+"""The record's rows in the shapes that the graph and the models take."""
+
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from graph.counting import rows_of
+from graph.network_input import NetworkInput
+from ml.history.clock import minutes
+from ml.history.data import PEOPLE, RideData, ride_start
+from ridegraph.ingest.fields.numbers.spellings import numbers_as_text
+from ridegraph.ingest.fields.places.paths import path_points
+from ridegraph.ingest.fields.statuses import is_cancelled
+from ridegraph.ingest.schema.sheet import among
+from ridegraph.ingest.schema.tables import FACTOR, TABLES
+from ridegraph.workspace.record.cohorts import SavedCohorts
+from ridegraph.workspace.record.record import Record
+from ridegraph.workspace.record.suspect_ratings import SuspectRatings
+from ridegraph.workspace.record.usable_columns import Column, usable_columns
+
+_PATH_WAYPOINTS = 4
+
+
+def is_ride(requests: pd.DataFrame) -> pd.Series:
+    return requests["driver_id"].notna() & ~is_cancelled(requests)
+
+
+def people(record: Record, entity: str) -> pd.Index:
+    """The sorted ids of every driver or passenger that any table names."""
+    key = f"{entity}_id"
+    ids = pd.concat([record.columns(name, [key])[key] for name, table in TABLES.items() if key in table.fields])
+    return pd.Index(ids.dropna().unique(), dtype="str").sort_values()
+
+
+def passenger_requests(record: Record) -> pd.DataFrame:
+    """Every request that names its passenger, with when it was made and whether it was `cancelled` or they `rode`.
+
+    Where no row names a driver, only a cancellation tells a request from a ride.
+    """
+    rows = record.table("rides")
+    cancelled = is_cancelled(rows)
+    requests = rows[list(TABLES["rides"].fields)].assign(
+        at=rows["requested_at"].fillna(rows["start_at"]),
+        cancelled=cancelled,
+        rode=is_ride(rows) if rows["driver_id"].count() else ~cancelled,
+    )
+    return requests[rows["passenger_id"].notna()]
+
+
+def ride_data(record: Record, rides: pd.DataFrame | None = None, learned: Collection[Column] = ()) -> RideData:
+    """The stored rides, or the given rows in their place, with only the factors and ratings that models may use.
+
+    `learned` are the columns that the run which will score them was trained on.
+    """
+    if rides is None:
+        rides = SuspectRatings(record).sound_only(stored_rides(record))
+    return _ride_data(record, rides, learned)
+
+
+def stored_rides(record: Record) -> pd.DataFrame:
+    """The requests that became rides."""
+    requests = record.table("rides")
+    return requests[is_ride(requests)]
+
+
+def _ride_data(record: Record, rides: pd.DataFrame, learned: Collection[Column] = ()) -> RideData:
+    requests, amounts = record.table("rides"), {name: FACTOR + name for name in ("fare", "discount")}
+    rides = usable_columns(record, "rides", rides, learned).rename(columns=amounts)
+    return RideData(
+        rides.drop(columns="path").assign(began=ride_start(rides)).reset_index(drop=True),
+        requests.loc[is_cancelled(requests), ["passenger_id", "driver_id", "start_at"]],
+        _waypoints(rides, record.table("stops")),
+        {entity: usable_columns(record, f"{entity}s", record.table(f"{entity}s"), learned) for entity in PEOPLE},
+    )
+
+
+def network_input(record: Record) -> NetworkInput:
+    data, rows, saved = _ride_data(record, stored_rides(record)), record.table("rides"), SavedCohorts.read(record)
+    requests = rows[~is_ride(rows)]
+    requests = requests.assign(at=requests["requested_at"].fillna(requests["start_at"]))
+    personal = data.rides.columns.str.startswith(tuple(f"{FACTOR}{entity}_" for entity in PEOPLE))
+    passengers, members = _person_nodes(record, data, "passenger"), saved.members(*saved.latest.values())
+    return NetworkInput(
+        _local(data.rides.loc[:, ~personal].assign(minutes=_ride_minutes(data.rides))),
+        _local(data.waypoints),
+        _local(requests[["passenger_id", "at", "status", "start_at", "start_lat", "start_lon"]]),
+        drivers=_person_nodes(record, data, "driver"),
+        passengers=passengers,
+        members=members[among(members["passenger_id"], passengers["id"])],  # an undo may have taken some away
+    )
+
+
+def _ride_minutes(rides: pd.DataFrame) -> pd.Series:
+    """From each ride's first pickup to its last drop-off. Local times cannot give it when the clocks change."""
+    return minutes(rides.groupby("ride_id", sort=False)["end_at"].transform("max") - rides["began"])
+
+
+def _person_nodes(record: Record, data: RideData, entity: str) -> pd.DataFrame:
+    """Each person with the latest value of each factor supplied for them, on their rides or else in their profile."""
+    key, ids = f"{entity}_id", people(record, entity)
+    nodes = _latest(data.profiles[entity].drop(columns=[key, "as_of"]), data.profiles[entity][key], ids)
+    for name, values in _latest(data.rides.filter(regex=f"^{FACTOR}{entity}_"), data.rides[key], ids).items():
+        if name in nodes:
+            both = [values, nodes[name]]
+            if values.dtype != nodes[name].dtype:
+                both = [numbers_as_text(column) for column in both]
+            values = both[0].fillna(both[1])
+        nodes[name] = values
+    return pd.DataFrame({"id": ids, **nodes}, copy=False)
+
+
+def _latest(factors: pd.DataFrame, owners: pd.Series, ids: pd.Index) -> dict[str, pd.Series]:
+    """For each id, the last value of each column that is not missing."""
+    if factors.columns.empty:
+        return {}
+    owner = rows_of(owners, ids)
+
+    def last_of(rows: np.ndarray) -> np.ndarray:
+        last = np.full(len(ids) + 1, -1)  # the spare place takes the rows of nobody
+        np.maximum.at(last, owner[rows], rows)
+        return last[:-1]
+
+    latest, last_row = {}, last_of(np.arange(len(owner)))
+    for name, values in factors.items():
+        rows = last_of(np.flatnonzero(values.notna())) if values.hasnans else last_row
+        latest[name] = pd.Series(values.array.take(rows, allow_fill=True), copy=False)
+    return latest
+
+
+def _waypoints(rides: pd.DataFrame, stops: pd.DataFrame) -> pd.DataFrame:
+    """Each ride's rows of the stops table, or else a few evenly spaced points of its path, timed in proportion."""
+    routed = pd.concat([stops["ride_id"], rides.loc[rides["path"].notna(), "ride_id"]])
+    rides = rides.loc[among(rides["ride_id"], routed), ["ride_id", "start_at", "end_at", "path"]]
+    spans = rides.groupby("ride_id").agg(start_at=("start_at", "min"), end_at=("end_at", "max"), path=("path", "first"))
+    stops = stops[["ride_id", "at", "lat", "lon"]].join(spans, on="ride_id", how="inner")
+    at = stops["at"].mask(stops["at"] > stops["end_at"], stops["end_at"])
+    stops["at"] = at.mask(at < stops["start_at"], stops["start_at"])
+
+    points = (
+        path_points(spans.loc[~among(spans.index.to_series(), stops["ride_id"]), "path"])
+        .rename_axis("ride_id")
+        .reset_index()
+    )
+    points = points[(points["step"] > 0) & (points["step"] < points["last"])]
+    part = points["step"] * (_PATH_WAYPOINTS + 1) // points["last"]
+    points = points.assign(part=part)[part > 0].drop_duplicates(["ride_id", "part"]).join(spans, on="ride_id")
+    duration = points["end_at"].fillna(points["start_at"]) - points["start_at"]
+    points["at"] = (points["start_at"] + duration * (points["step"] / points["last"])).astype(stops["at"].dtype)
+    return pd.concat([stops, points], ignore_index=True)[["ride_id", "at", "lat", "lon"]]
+
+
+def _local(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.assign(**{name: frame[name].dt.tz_localize(None) for name in frame.select_dtypes("datetimetz")})
