@@ -13,7 +13,7 @@ import sys
 import time
 from pathlib import Path
 
-from benchmarks.browser import PAGES, chromium, drawn, lasso, running_app, visit
+from tests.app.browser import PAGES, chromium, drawn, lasso, running_app, visit
 
 WARM_VISITS = 3
 

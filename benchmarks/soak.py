@@ -22,8 +22,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.kills import Command, State, leftovers, run, running, state
 from ridegraph import Workspace, simulate_city
+from tests.safety.kills import Command, State, leftovers, run, running, state
 
 SETTINGS = """\
 [train]

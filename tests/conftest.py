@@ -1,4 +1,5 @@
 import gc
+import json
 import os
 import shutil
 from pathlib import Path
@@ -9,7 +10,8 @@ from hypothesis import settings
 
 from graph.server.local import LocalServer
 from ridegraph import Workspace, simulate_city
-from tests.samples import quick_workspace
+from tests.samples import QUICK, printed, quick_workspace, write
+from tests.workspace.stored.make import STORED
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -149,3 +151,30 @@ def _trained(city, built_once):
 def trained(_trained, tmp_path):
     """A copy of a workspace trained on `city`."""
     return Workspace(shutil.copytree(_trained.path, tmp_path / "trained"))
+
+
+@pytest.fixture(scope="session")
+def _upgraded(built_once):
+    def trained_further(folder):
+        shutil.unpack_archive(STORED / "format-1.zip", folder)
+        write(folder, QUICK, "ridegraph.toml")
+        Workspace(folder).train()
+
+    return built_once(trained_further)
+
+
+@pytest.fixture
+def upgraded(_upgraded, tmp_path):
+    """A copy of the stored format 1 workspace with a run of today's added: small, and with a run of each format."""
+    return Workspace(shutil.copytree(_upgraded, tmp_path / "upgraded"))
+
+
+@pytest.fixture
+def cli():
+    """The command line, in this process. Returns its JSON with --json, else its text."""
+
+    def run(*arguments):
+        text = printed(*arguments)
+        return json.loads(text) if "--json" in arguments else text
+
+    return run

@@ -23,17 +23,6 @@ from ridegraph.ingest.schema.rules import DateOrder, ReadingRules, plain_name
 from ridegraph.ingest.schema.sheet import Sheet, count
 from ridegraph.ingest.schema.tables import FACTOR, Table
 
-__all__ = [
-    "FileReport",
-    "MergedFiles",
-    "ReadOptions",
-    "check_and_merge",
-    "content_of",
-    "is_content_of",
-    "merge_files",
-    "read_files",
-]
-
 
 @dataclass(frozen=True)
 class ReadOptions:

@@ -12,9 +12,9 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from benchmarks.browser import PAGES, chromium, drawn, lasso, running_app, visit
 from ridegraph import Workspace
 from ridegraph.views.snapshot import Snapshot
+from tests.app.browser import PAGES, chromium, drawn, lasso, running_app, visit
 from tests.app.samples import FORMULA, MARKUP
 from tests.samples import RIDES, quick_workspace, random_rides, save, write
 

@@ -3,18 +3,18 @@
 import io
 import shutil
 import zipfile
-from pathlib import Path
 
 import pandas as pd
 import pytest
 from streamlit.testing.v1 import AppTest
 
-from benchmarks.browser import PAGES
 from ridegraph import Workspace
 from ridegraph.views import audience
 from ridegraph.views.snapshot import Snapshot
-from tests.intent.record import without_graph
+from tests.app.browser import PAGES
+from tests.jobs.intent.record import without_graph
 from tests.samples import quick_workspace, random_rides, save, write
+from tests.workspace.stored.make import STORED
 
 
 @pytest.fixture(autouse=True)
@@ -71,7 +71,7 @@ def test_no_ratings_and_no_passengers(tmp_path):
 
 
 def test_a_run_of_format_1_shows_what_it_has(tmp_path):
-    with zipfile.ZipFile(Path(__file__).parents[1] / "workspace" / "stored" / "format-1.zip") as archive:
+    with zipfile.ZipFile(STORED / "format-1.zip") as archive:
         archive.extractall(tmp_path)
     said = all_pages(Workspace(next(tmp_path.rglob("manifest.json")).parent))
     assert "ridegraph train" in said["embeddings"]

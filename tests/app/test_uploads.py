@@ -12,11 +12,11 @@ from playwright.sync_api import expect
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from typer.testing import CliRunner
 
-from benchmarks.browser import drawn, running_app
 from ridegraph.cli.main import app
 from ridegraph.views.background.jobs import Upload
 from ridegraph.views.snapshot import Snapshot
 from ridegraph.views.upload import preview
+from tests.app.browser import drawn, running_app
 from tests.app.test_browser import browser, press, tab  # noqa: F401
 from tests.samples import random_rides
 

@@ -1,6 +1,6 @@
 """The smallest workspace that trains and retrains, and the files that it is given."""
 
-from benchmarks.kills import Command
+from tests.safety.kills import Command
 from tests.samples import random_rides, save, write
 
 SETTINGS = """\

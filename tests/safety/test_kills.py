@@ -6,10 +6,10 @@ import subprocess
 
 import pytest
 
-from benchmarks.kills import Command, kill_at, leftovers, run, running, state
 from ridegraph import InputError, RideGraphError, Workspace
 from ridegraph.workspace.commit import begin_transaction
 from ridegraph.workspace.folder import Folder
+from tests.safety.kills import Command, kill_at, leftovers, run, running, state
 from tests.safety.samples import RETRAIN, TRAIN, fill_inbox, later_rides
 from tests.samples import snapshot
 

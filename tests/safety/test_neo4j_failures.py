@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.kills import Command, kill_at, leftovers, run, running, state
 from graph.server.jars import java_command
 from graph.server.local import LocalServer
 from ridegraph import RideGraphError, Workspace
+from tests.safety.kills import Command, kill_at, leftovers, run, running, state
 from tests.safety.samples import PROMOTING, RETRAIN, RIDES, TRAIN, fill_inbox, later_rides
 from tests.samples import save
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from benchmarks.kills import running
 from ridegraph.jobs.network import query
 from ridegraph.views.snapshot import Snapshot
 from tests.app.test_pages import all_pages, opened, words
+from tests.safety.kills import running
 from tests.safety.samples import RETRAIN, fill_inbox, later_rides
 
 pytestmark = pytest.mark.xdist_group("neo4j")  # as in test_kills.py

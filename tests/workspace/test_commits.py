@@ -32,36 +32,36 @@ def test_too_few_ratings_leave_the_workspace_as_it_was(workspace, tmp_path):
         ({"test_from": "2030-01-01"}, "0 for test"),
     ],
 )
-def test_bad_training_options_are_refused(trained, options, message):
+def test_bad_training_options_are_refused(upgraded, options, message):
     with pytest.raises(InputError, match=message):
-        trained.train(**options)
+        upgraded.train(**options)
 
 
-def test_a_mistake_in_the_settings_names_the_file_and_key(trained):
-    write(trained.path, "[phine]\nbatchsize = 5\n", "ridegraph.toml")
+def test_a_mistake_in_the_settings_names_the_file_and_key(upgraded):
+    write(upgraded.path, "[phine]\nbatchsize = 5\n", "ridegraph.toml")
     with pytest.raises(InputError, match=r"ridegraph\.toml: phine\.batchsize: there is no such setting"):
-        trained.train()
+        upgraded.train()
 
 
 @pytest.mark.parametrize("job", ["load", "train"])
-def test_a_failure_at_the_commit_leaves_no_trace(trained, tmp_path, monkeypatch, job):
+def test_a_failure_at_the_commit_leaves_no_trace(upgraded, tmp_path, monkeypatch, job):
     def full_disk(change):
         raise OSError("No space left on device")
 
-    before = snapshot(trained.path)
+    before = snapshot(upgraded.path)
     monkeypatch.setattr(Transaction, "commit", full_disk)
     with pytest.raises(OSError, match="No space"):
-        trained.load(write(tmp_path, RIDES)) if job == "load" else trained.train(model="mean")
-    assert snapshot(trained.path) == before
+        upgraded.load(write(tmp_path, RIDES)) if job == "load" else upgraded.train(model="mean")
+    assert snapshot(upgraded.path) == before
 
 
-def test_a_second_writer_is_told_who_holds_the_lock_and_readers_do_not_wait(trained, tmp_path):
-    with begin_transaction(Folder(trained.path), "train"):
+def test_a_second_writer_is_told_who_holds_the_lock_and_readers_do_not_wait(upgraded, tmp_path):
+    with begin_transaction(Folder(upgraded.path), "train"):
         who = rf"`train` \(process {os.getpid()}\) on {socket.gethostname()} since \d+-\d+-\d+ [\d:]+ UTC"
         with pytest.raises(RideGraphError, match=who):
-            trained.load(write(tmp_path, RIDES))
-        assert trained.query("MATCH (r:Ride) RETURN count(r)").rows == [[trained.status().rides]]
-        assert len(trained.predict())
+            upgraded.load(write(tmp_path, RIDES))
+        assert upgraded.query("MATCH (r:Ride) RETURN count(r)").rows == [[upgraded.status().rides]]
+        assert len(upgraded.predict())
 
 
 def test_outdated_files_go_but_the_users_own_stay(workspace, tmp_path):
@@ -74,25 +74,25 @@ def test_outdated_files_go_but_the_users_own_stay(workspace, tmp_path):
     assert notes.read_text() == "mine"
 
 
-def test_a_workspace_moves_whole_and_its_graph_can_be_lost(trained, tmp_path):
-    predictions, unhappy = trained.predict(), trained.query(name="likely_unhappy_rides")
-    moved = Workspace(trained.path.rename(tmp_path / "it's [here] é*"))
+def test_a_workspace_moves_whole_and_its_graph_can_be_lost(upgraded, tmp_path):
+    predictions, unhappy = upgraded.predict(), upgraded.query(name="likely_unhappy_rides")
+    moved = Workspace(upgraded.path.rename(tmp_path / "it's [here] é*"))
     shutil.rmtree(moved.path / "graph")
     assert moved.query(name="likely_unhappy_rides") == unhappy
     pd.testing.assert_frame_equal(moved.predict(), predictions)
 
 
-def test_a_newer_or_foreign_manifest_is_refused(trained):
-    manifest = json.loads((trained.path / "manifest.json").read_text())
+def test_a_newer_or_foreign_manifest_is_refused(upgraded):
+    manifest = json.loads((upgraded.path / "manifest.json").read_text())
     for content, message in ((manifest | {"format": 99}, "newer RideGraph"), ({"name": "web app"}, "not a RideGraph")):
-        write(trained.path, json.dumps(content), "manifest.json")
+        write(upgraded.path, json.dumps(content), "manifest.json")
         with pytest.raises(InputError, match=message):
-            trained.rebuild()
+            upgraded.rebuild()
 
 
-def test_the_demo_will_not_mix_with_real_data(trained):
+def test_the_demo_will_not_mix_with_real_data(upgraded):
     with pytest.raises(InputError, match="holds your own data"):
-        trained.demo()
+        upgraded.demo()
 
 
 def test_exported_text_cannot_start_a_formula(tmp_path):
@@ -106,16 +106,16 @@ def test_exported_text_cannot_start_a_formula(tmp_path):
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "out.parquet"), frame)
 
 
-def test_rows_that_the_graph_does_not_hold_leave_it_alone(graphless, trained, tmp_path):
+def test_rows_that_the_graph_does_not_hold_leave_it_alone(graphless, upgraded, tmp_path):
     def graph_after(text, table):
-        trained.load(write(tmp_path, text), table=table)
-        return Folder(trained.path).manifest().graph
+        upgraded.load(write(tmp_path, text), table=table)
+        return Folder(upgraded.path).manifest().graph
 
-    graph = Folder(trained.path).manifest().graph
+    graph = Folder(upgraded.path).manifest().graph
     assert graph_after("name,category\nZoo,park\n", "pois") == graph
     assert (
         graph_after(
-            f"passenger_id,at,category\n{stored(trained)['passenger_id'][0]},2025-03-04 08:00,park\n", "queries"
+            f"passenger_id,at,category\n{stored(upgraded)['passenger_id'][0]},2025-03-04 08:00,park\n", "queries"
         )
         == graph
     )

@@ -64,12 +64,12 @@ def test_a_later_format_gives_the_answers_of_its_own_release(number, tmp_path):
     assert len(old.cohorts()) == len(expected["cohorts"].groupby(["name", "wave"]))
 
 
-def test_an_old_workspace_can_be_trained_further(trained):
-    manifest = manifest_of(trained)
+def test_an_old_workspace_can_be_trained_further(upgraded):
+    manifest = manifest_of(upgraded)
     first, second = manifest["runs"]
-    assert (manifest["format"], trained.status().run) == (FORMAT, second)
-    kept = pd.read_parquet(trained.path / "runs" / first / "predictions.parquet")
-    pd.testing.assert_frame_equal(trained.predict(include_rated=True, run=first), kept, atol=1e-5)
+    assert (manifest["format"], upgraded.status().run) == (FORMAT, second)
+    kept = pd.read_parquet(upgraded.path / "runs" / first / "predictions.parquet")
+    pd.testing.assert_frame_equal(upgraded.predict(include_rated=True, run=first), kept, atol=1e-5)
 
 
 def test_format_1_takes_loads_that_can_be_undone(graphless, tmp_path):

@@ -18,7 +18,7 @@ from ml.phine.config import PhineConfig
 from ml.phine.context_pairs import ContextSampler
 from ml.phine.gradient_steps import GradientSteps
 from ml.phine.network import Phine
-from tests.ml.literal_phine import PAPER, LiteralPhine, LiteralTrainer, draw_pairs
+from tests.ml.phine.literal_phine import PAPER, LiteralPhine, LiteralTrainer, draw_pairs
 
 _BATCH = 10_000
 _RESTRAINT = 0.1

@@ -21,7 +21,7 @@ from ml.rating.explain.ofat import ofat
 from ml.rating.model import RatingModel
 from ridegraph.jobs.rating.predict import RideScorer
 from ridegraph.workspace.folder import Folder
-from tests.ml.literal_phine import PAPER, LiteralPhine, LiteralTrainer, draw_pairs
+from tests.ml.phine.literal_phine import PAPER, LiteralPhine, LiteralTrainer, draw_pairs
 
 
 def run(bench: Bench) -> None:

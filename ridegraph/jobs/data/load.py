@@ -8,7 +8,8 @@ from typing import Any
 import pandas as pd
 
 from ridegraph.export import write_table
-from ridegraph.ingest.check_and_merge import Account, MergedFiles
+from ridegraph.ingest.check_and_merge import MergedFiles
+from ridegraph.ingest.file_report import FileReport
 from ridegraph.ingest.schema.rules import ReadingRules, plain_name
 from ridegraph.ingest.schema.sheet import among, count
 from ridegraph.jobs.data.load_advice import advice, condensed
@@ -74,7 +75,7 @@ def stage_load(
     return _with_rejects(change, report, [*intake.accounts, *intake.read_again]), changes_graph
 
 
-def _counts(accounts: Sequence[Account]) -> dict[str, Any]:
+def _counts(accounts: Sequence[FileReport]) -> dict[str, Any]:
     counts = pd.concat([account.outcome for account in accounts]).value_counts()
     return {"rows_read": int(counts.sum())} | {outcome: int(counts.get(outcome, 0)) for outcome in OUTCOMES}
 
@@ -139,7 +140,7 @@ def _changes_graph(before: Record, report: LoadReport, intake: MergedFiles) -> b
     return bool(report.added or report.updated or columns[0] != columns[1])
 
 
-def _with_rejects(change: Transaction, report: LoadReport, accounts: list[Account]) -> LoadReport:
+def _with_rejects(change: Transaction, report: LoadReport, accounts: list[FileReport]) -> LoadReport:
     if not (rejects := [account.rejects for account in accounts if len(account.rejects)]):
         return report
     path = change.new_path("rejects", "{}.csv")

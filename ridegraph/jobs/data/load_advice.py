@@ -4,14 +4,15 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from ridegraph.ingest.check_and_merge import Account, MergedFiles
+from ridegraph.ingest.check_and_merge import MergedFiles
+from ridegraph.ingest.file_report import FileReport
 from ridegraph.workspace.record.record import Record
 
 _OUTGROWN = 10  # rows for each visit that the grid was built from
 _ALIKE_SHOWN = 3
 
 
-def condensed(accounts: Sequence[Account]) -> list[str]:
+def condensed(accounts: Sequence[FileReport]) -> list[str]:
     """A year of daily files says the same thing each day, which would bury the one warning that differs."""
     kinds: defaultdict[str, list[str]] = defaultdict(list)
     for account in accounts:

@@ -8,7 +8,6 @@ import pandas as pd
 
 from ridegraph.errors import InputError
 from ridegraph.ingest.check_and_merge import (
-    Account,
     MergedFiles,
     ReadOptions,
     content_of,
@@ -17,6 +16,7 @@ from ridegraph.ingest.check_and_merge import (
     read_files,
 )
 from ridegraph.ingest.fields.typed_sheet import TypedSheet
+from ridegraph.ingest.file_report import FileReport
 from ridegraph.ingest.merge import FILE, merge_rows, stacked
 from ridegraph.ingest.same_trips import changed_ids, match_trips, no_new_ids
 from ridegraph.ingest.schema.keys import is_made_up, renamed
@@ -268,7 +268,7 @@ def _differs(old: pd.DataFrame, new: pd.DataFrame) -> pd.Series:
     return ((old != new) & (old.notna() | new.notna())).any(axis=1)
 
 
-def _counted_anew(account: Account, differs: pd.Series | None) -> Account:
+def _counted_anew(account: FileReport, differs: pd.Series | None) -> FileReport:
     """A row that is read anew is not added: it is updated, or unchanged."""
     if differs is None:
         return account

@@ -7,13 +7,14 @@ from datetime import datetime
 from pathlib import Path
 
 from ridegraph.errors import InputError
-from ridegraph.ingest.check_and_merge import Account, MergedFiles, ReadOptions, merge_files, read_files
+from ridegraph.ingest.check_and_merge import MergedFiles, ReadOptions, merge_files, read_files
 from ridegraph.ingest.fields.headers import with_choices
 from ridegraph.ingest.fields.places.city import Point, centre_of
 from ridegraph.ingest.fields.ratings import parse_scale
 from ridegraph.ingest.fields.statuses import with_statuses
 from ridegraph.ingest.fields.times.assembly import check_zone, moment
 from ridegraph.ingest.fields.typed_sheet import TypedSheet
+from ridegraph.ingest.file_report import FileReport
 from ridegraph.ingest.readers.decoding import check_encoding
 from ridegraph.ingest.readers.files import is_empty, no_rows, read_sheets
 from ridegraph.ingest.readers.sources import find_files
@@ -60,7 +61,7 @@ class CheckedLoad(MergedFiles):
 
     kept: KeptRows  # with this load's rows, where it replaces another
     superseded: list[int]  # the entries of the log that it replaces
-    read_again: list[Account]  # of earlier files that the user did not name; they are not in `accounts`
+    read_again: list[FileReport]  # of earlier files that the user did not name; they are not in `accounts`
 
 
 def city_centre(record: Record) -> Point | None:

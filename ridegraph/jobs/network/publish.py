@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from graph.errors import GraphError
-from graph.network import Network, RunOutputs, Traffic, build_network, visit_points
+from graph.network import Network, RunOutputs, build_network, visit_points
+from graph.network_input import NetworkInput
 from graph.spots.grid import SpotGrid
 from graph.stores.neo4j_store import Neo4jStore
 from graph.stores.store import Store
@@ -114,7 +115,7 @@ def _network(change: Transaction, *, new_grid: bool) -> Network:
     return build_network(flows, grid, learned)
 
 
-def _stage_grid(change: Transaction, flows: Traffic, generation: int) -> SpotGrid:
+def _stage_grid(change: Transaction, flows: NetworkInput, generation: int) -> SpotGrid:
     points, settings = visit_points(flows), read_settings(change.folder.path).grid
     grid = SpotGrid.build(
         points["lat"], points["lon"], points["minute"], generation=generation, **settings.model_dump()

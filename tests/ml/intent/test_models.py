@@ -8,7 +8,6 @@ import pytest
 import torch
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.intent_order import after_outings, load_order_only
 from ml.history.clock import HOUR, epoch_seconds
 from ml.intent import metrics
 from ml.intent.features.config import IntentConfig
@@ -20,7 +19,8 @@ from ml.intent.learners.networks import Lstm, for_scoring
 from ml.intent.model_specs import CANDIDATES
 from ml.intent.study import IntentStudy
 from ridegraph import Workspace
-from tests.intent.record import sources
+from tests.jobs.intent.record import sources, without_graph
+from tests.ml.intent.order_only import after_outings, load_order_only
 
 
 def study_of(data, **settings):
@@ -31,7 +31,8 @@ def study_of(data, **settings):
 def ordered(tmp_path_factory):
     folder = tmp_path_factory.mktemp("order")
     workspace = Workspace(folder / "workspace")
-    load_order_only(workspace, folder, passengers=200, days=40)
+    with without_graph():
+        load_order_only(workspace, folder, passengers=200, days=40)
     data = sources(workspace).whole()
     return data, study_of(data, max_epochs=5, sequence_length=5, trees=40, tree_learning_rate=0.2)
 
@@ -67,7 +68,8 @@ def test_what_happens_in_the_test_period_changes_nothing_that_is_fitted(ordered)
 
 
 def test_request_history_beats_recency_on_lima(real_data, workspace):
-    workspace.load(real_data / "lima" / "requests.csv")
+    with without_graph():
+        workspace.load(real_data / "lima" / "requests.csv")
     served, _ = study_of(sources(workspace).whole(), model="gbdt", max_samples=20_000, tree_learning_rate=0.1).served()
     assert served["auc"] > served["auc_of_recency"] + 0.015
     assert served["mean_intent"] == pytest.approx(served["rate"], rel=0.15)

@@ -17,7 +17,7 @@ from ridegraph.cli.main import app
 from ridegraph.jobs.cohorts.saving import stage_due_waves
 from ridegraph.workspace.commit import begin_transaction
 from ridegraph.workspace.folder import Folder
-from tests.intent.record import without_graph
+from tests.jobs.intent.record import without_graph
 from tests.samples import quick_workspace, random_rides, save, snapshot, write
 
 PEOPLE = [f"p{i}" for i in range(60)]

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -15,8 +14,9 @@ from ml.intent.features.timeline import PassengerTimeline
 from ml.intent.model import IntentModel
 from ridegraph import InputError, InputWarning, Workspace
 from ridegraph.cli.main import app
-from tests.intent.record import sources
+from tests.jobs.intent.record import sources
 from tests.samples import RIDES, quick_workspace, save, snapshot, write
+from tests.workspace.stored.make import STORED
 
 QUICK = """\
 [intent]
@@ -250,7 +250,7 @@ def test_too_little_data_is_explained(workspace, tmp_path):
 
 
 def test_a_workspace_of_format_1_learns_intent_from_its_requests_alone(tmp_path):
-    shutil.unpack_archive(Path(__file__).parents[1] / "workspace" / "stored" / "format-1.zip", tmp_path)
+    shutil.unpack_archive(STORED / "format-1.zip", tmp_path)
     write(tmp_path, QUICK, "ridegraph.toml")
     old = Workspace(tmp_path)
     before, result = old.status(), old.train_intent(model="embedding")

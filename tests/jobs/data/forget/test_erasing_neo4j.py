@@ -6,8 +6,8 @@ import pytest
 
 from graph.server.local import LocalServer
 from ridegraph import InputError
+from tests.jobs.data.forget.search import holding
 from tests.samples import RIDES, printed, write
-from tests.workspace.search import holding
 
 # Neo4j packs a short text into a few bits a letter, where no search of bytes would find it.
 ANN, BOB, CY = (f"Pax_{name}#4471-a-passenger-with-a-very-long-id" for name in ("Ann", "Bob", "Cy"))

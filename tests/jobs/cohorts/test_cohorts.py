@@ -8,7 +8,7 @@ import pytest
 
 from ridegraph import InputError, Workspace
 from ridegraph.workspace.commit import Transaction
-from tests.intent.record import without_graph
+from tests.jobs.intent.record import without_graph
 from tests.samples import save, snapshot, write
 
 AT = "2024-06-01"

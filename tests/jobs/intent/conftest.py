@@ -1,6 +1,6 @@
 import pytest
 
-from tests.intent.record import without_graph
+from tests.jobs.intent.record import without_graph
 
 
 @pytest.fixture(scope="module", autouse=True)

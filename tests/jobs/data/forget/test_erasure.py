@@ -17,8 +17,9 @@ from ridegraph import Workspace
 from ridegraph.workspace.commit import begin_transaction
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.record.record import Record, stage
+from tests.jobs.data.forget.search import holding
 from tests.samples import QUICK, printed, quick_workspace, random_rides, save, snapshot, stored, write
-from tests.workspace.search import holding
+from tests.workspace.stored.make import STORED
 
 WHO, CLUB, SEARCH, HOBBY = "pax-4471-zed", "Zoë's gold club", "clinic on Quince Lane", "falconry"
 INCOME, HEIGHT, FARE, LAT, LON = 51234.56789, 271.828183, 77.654321, 45.0612345, 10.0654321
@@ -155,7 +156,7 @@ def test_any_table_of_the_record_is_searched(graphless, workspace, tmp_path):
 
 @pytest.mark.parametrize("stored_format", [2, 3])
 def test_a_workspace_of_an_earlier_release_is_erased_too(tmp_path, stored_format):
-    shutil.unpack_archive(Path(__file__).parent / "stored" / f"format-{stored_format}.zip", tmp_path / "old")
+    shutil.unpack_archive(STORED / f"format-{stored_format}.zip", tmp_path / "old")
     shutil.rmtree(tmp_path / "old" / "expected")  # what that release answered, kept for the tests of formats
     old = Workspace(tmp_path / "old")
     for entity in ("passenger", "driver"):

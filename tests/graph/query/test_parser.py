@@ -12,7 +12,7 @@ from graph.query.guard import check_query
 from graph.query.parser import parse
 from graph.query.preparation import prepare
 from graph.query.tokens import tokenize
-from tests.graph.test_guard import READS
+from tests.graph.query.test_guard import READS
 
 QUERIES = [
     *READS,

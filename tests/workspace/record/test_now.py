@@ -15,17 +15,17 @@ YEAR = 365 * 86_400
 
 
 @pytest.mark.filterwarnings("ignore:This model is")
-def test_a_ride_dated_2052_changes_no_call_list_cohort_or_page(trained, tmp_path):
+def test_a_ride_dated_2052_changes_no_call_list_cohort_or_page(upgraded, tmp_path):
     def answers():
-        cohort = trained.create_cohort("anyone", random=True, size=5, dry_run=True)
-        snapshot = Snapshot(trained.path)
+        cohort = upgraded.create_cohort("anyone", random=True, size=5, dry_run=True)
+        snapshot = Snapshot(upgraded.path)
         period, trend = overview.rating_trend(snapshot)
-        calls = trained.calls(top=20)["ride_id"].tolist()
+        calls = upgraded.calls(top=20)["ride_id"].tolist()
         return calls, cohort.at, overview.freshness(snapshot).last, period, len(trend)
 
     before = answers()
-    stray = stored(trained)[["passenger_id", "driver_id", "start_lat", "start_lon"]].dropna()[:1]
-    trained.load(save(tmp_path, stray.assign(ride_id="stray", start_at=pd.Timestamp("2052-03-01 08:00"))))
+    stray = stored(upgraded)[["passenger_id", "driver_id", "start_lat", "start_lon"]].dropna()[:1]
+    upgraded.load(save(tmp_path, stray.assign(ride_id="stray", start_at=pd.Timestamp("2052-03-01 08:00"))))
     assert len(before[0]) == 20
     assert answers() == before
 

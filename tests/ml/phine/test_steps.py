@@ -19,7 +19,7 @@ from ml.phine.joint_training import LabelledRides, predict
 from ml.phine.kernels import lookups
 from ml.phine.network import OneHotLayer, Phine, _level_and_steps
 from ml.phine.sequence_lstm import PackedOrder
-from tests.ml.literal_phine import PAPER, LiteralPhine, LiteralTrainer
+from tests.ml.phine.literal_phine import PAPER, LiteralPhine, LiteralTrainer
 
 NODES = {"driver": 5, "passenger": 30, "spot": 12}
 VOCABULARY = FactorVocabulary(factors=[Bins(name="number", edges=[1, 2]), Bins(name="label", labels=["a", "b", "c"])])

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,8 +9,9 @@ import pytest
 from sklearn.metrics.pairwise import cosine_similarity
 
 from ridegraph import TrainResult, Workspace
-from tests.intent.record import without_graph
+from tests.jobs.intent.record import without_graph
 from tests.samples import quick_workspace, stored
+from tests.workspace.stored.make import STORED
 
 LATER = pd.Timestamp("2025-03-17 06:00")  # after the city's last ride has ended
 
@@ -20,7 +20,7 @@ LATER = pd.Timestamp("2025-03-17 06:00")  # after the city's last ride has ended
 def old(tmp_path_factory):
     """A workspace of format 1, with its rating run."""
     folder = tmp_path_factory.mktemp("old")
-    shutil.unpack_archive(Path(__file__).parents[1] / "workspace" / "stored" / "format-1.zip", folder)
+    shutil.unpack_archive(STORED / "format-1.zip", folder)
     return Workspace(folder)
 
 

@@ -7,12 +7,15 @@ import safetensors.numpy
 
 from ridegraph import InputError
 from ridegraph.workspace.commit import Transaction
+from tests.jobs.data.forget.search import holding
 from tests.samples import RIDES, printed, save, snapshot, stored, write
-from tests.workspace.search import holding
 
 
-def test_nothing_of_a_passenger_stays_and_the_model_still_serves(graphless, trained, tmp_path):
-    rides, run = stored(trained).rename(columns={"f_payment": "payment"}), trained.path / "runs" / trained.status().run
+def test_nothing_of_a_passenger_stays_and_the_model_still_serves(graphless, upgraded, tmp_path):
+    rides, run = (
+        stored(upgraded).rename(columns={"f_payment": "payment"}),
+        upgraded.path / "runs" / upgraded.status().run,
+    )
     who = rides["passenger_id"].value_counts().index[0]
     theirs = rides[rides["passenger_id"] == who]
     alone = theirs.loc[~theirs["ride_id"].isin(rides.drop(theirs.index)["ride_id"]), "ride_id"]
@@ -23,37 +26,37 @@ def test_nothing_of_a_passenger_stays_and_the_model_still_serves(graphless, trai
             theirs[1:2].assign(payment="Ann's own card"),
         ]
     )
-    trained.load(save(tmp_path, late), allow_rejects=True)
-    trained.create_cohort("listed", ids=[who, other, third], suppress=[third])
+    upgraded.load(save(tmp_path, late), allow_rejects=True)
+    upgraded.create_cohort("listed", ids=[who, other, third], suppress=[third])
     pd.DataFrame({"id": [who, other], "x": 0.0}).to_parquet(run / "layout-passenger.parquet")
     model = run / "model.json"
     model.write_text(model.read_text().replace('"cash"', '"Ann\'s own card"'))  # as if it had been learned
-    (trained.path / "jobs").mkdir()
-    write(trained.path / "jobs", json.dumps({"warnings": [f"such as {who!r}"]}), "latest.json")
+    (upgraded.path / "jobs").mkdir()
+    write(upgraded.path / "jobs", json.dumps({"warnings": [f"such as {who!r}"]}), "latest.json")
     before = pd.read_parquet(run / "predictions.parquet").set_index(["ride_id", "passenger_id"])
     place = pd.read_parquet(run / "nodes.parquet").query("entity == 'passenger'")["id"].tolist().index(who)
     assert {"model.json", "nodes.parquet", "graph.lbug"} <= {
-        Path(file).name for file in holding(trained, who, "own card")
+        Path(file).name for file in holding(upgraded, who, "own card")
     }
 
-    files = snapshot(trained.path)
-    foreseen = trained.forget(who, dry_run=True)
-    assert snapshot(trained.path) == files
-    report = trained.forget(who)
+    files = snapshot(upgraded.path)
+    foreseen = upgraded.forget(who, dry_run=True)
+    assert snapshot(upgraded.path) == files
+    report = upgraded.forget(who)
     assert (report.removed, report.outputs) == (foreseen.removed, foreseen.outputs)
     assert report.removed["rides"] == len(theirs)
-    assert holding(trained, who, "own card") == []
-    for table in (stored(trained, "stops"), pd.read_parquet(run / "predictions.parquet")):
+    assert holding(upgraded, who, "own card") == []
+    for table in (stored(upgraded, "stops"), pd.read_parquet(run / "predictions.parquet")):
         assert not table["ride_id"].isin(alone).any()
     own = safetensors.numpy.load_file(run / "weights.safetensors")["encoders.passenger.own.weight"]
     assert not own[place + 1].any() and own[place + 2].any()
     assert pd.read_parquet(run / "layout-passenger.parquet")["id"].tolist() == [other]
 
-    after = trained.predict(include_rated=True).set_index(["ride_id", "passenger_id"])["predicted_rating"]
+    after = upgraded.predict(include_rated=True).set_index(["ride_id", "passenger_id"])["predicted_rating"]
     assert after.corr(before["predicted_rating"]) > 0.99
-    assert who not in set(trained.predict(include_rated=True, run=min(run.parent.iterdir()).name)["passenger_id"])
-    trained.undo()
-    assert holding(trained, who) == []
+    assert who not in set(upgraded.predict(include_rated=True, run=min(run.parent.iterdir()).name)["passenger_id"])
+    upgraded.undo()
+    assert holding(upgraded, who) == []
 
 
 def test_the_next_export_does_not_bring_them_back_until_they_are_readmitted(graphless, workspace, tmp_path):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from ridegraph import InputError
-from tests.graph.test_reading import each_store  # noqa: F401
+from tests.graph.query.test_reading import each_store  # noqa: F401
 from tests.samples import RIDES, printed, quick_workspace, write
 
 # The rides start on 1 May at 08:00, 2 May at 08:00 and 3 May at 23:55, five hours behind UTC.
