@@ -17,6 +17,10 @@ _HORIZON = 36.0
 _TIMELESS_SOURCES = ("like", "ids", "cypher")  # which may name passengers who appeared after the wave's time
 
 
+class EmptyCohortError(InputError):
+    """No passenger qualifies for the wave. The message says who was left out, and why."""
+
+
 def draw(drawing: WaveContext, number: int) -> tuple[Wave, pd.DataFrame]:
     """The wave, and its members' `passenger_id`, `arm` and `score`, best first."""
     definition, found = drawing.definition, candidates(drawing)
@@ -50,7 +54,7 @@ def draw(drawing: WaveContext, number: int) -> tuple[Wave, pd.DataFrame]:
     return wave, members
 
 
-def _empty(drawing: WaveContext, left_out: dict[str, int]) -> InputError:
+def _empty(drawing: WaveContext, left_out: dict[str, int]) -> EmptyCohortError:
     reasons = ", ".join(f"{reason.replace('_', ' ')}: {count:,}" for reason, count in left_out.items())
     why = f"Every candidate was left out ({reasons})" if reasons else "It has no candidates"
     remedy = "Loosen its options, or check --at."
@@ -59,7 +63,7 @@ def _empty(drawing: WaveContext, left_out: dict[str, int]) -> InputError:
             "A wave is open until the loaded data passes the end of its hours. Load newer rides, or let its members "
             "in with --allow-overlap."
         )
-    return InputError(f"Cohort {drawing.name!r} would be empty. {why}. {remedy}")
+    return EmptyCohortError(f"Cohort {drawing.name!r} would be empty. {why}. {remedy}")
 
 
 def _choose(drawing: WaveContext, scores: pd.Series, number: int, overlap: Overlap) -> tuple[pd.Series, dict[str, int]]:
