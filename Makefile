@@ -1,14 +1,21 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 INSTALL := $(BIN)/python -m pip install --constraint constraints.txt --editable
 
-.PHONY: demo test install lint bench
+.PHONY: demo test check docs install lint bench
 
 demo: install
 	$(BIN)/ridegraph demo --workspace ridegraph-demo
 
 test: .venv/dev-installed
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
+	$(PYTEST)
+
+check: lint
+	$(PYTEST) -m "not slow"
+
+docs: .venv/dev-installed
+	$(BIN)/mkdocs build --strict
 
 bench: .venv/dev-installed
 	$(BIN)/python -m benchmarks.speed $(ARGS)

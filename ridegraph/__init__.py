@@ -1,4 +1,7 @@
-"""RideGraph. The names exported here are the whole public API."""
+"""RideGraph: predict and explain passenger ratings, and choose who gets a coupon, from your own ride exports.
+
+The names exported here are the whole public API. This package may import `ml` and `graph`, but not `app`.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -14,11 +14,13 @@ _NUMBER = r"[+-]?[0-9]+(?:\.[0-9]+)?"
 
 
 def check_destination(path: Path) -> None:
+    """Raise `InputError` unless `path` can name a CSV or Parquet file."""
     if path.suffix.lower() not in (".csv", ".parquet") or path.is_dir():
         raise InputError(f"Cannot write {path}. Name a file that ends in .csv or .parquet.")
 
 
 def write_table(frame: pd.DataFrame, path: Path) -> None:
+    """Write a table as CSV or Parquet, by the extension of `path`. The file appears whole or not at all."""
     check_destination(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
@@ -33,11 +35,13 @@ def write_table(frame: pd.DataFrame, path: Path) -> None:
 
 
 def write_csv(frame: pd.DataFrame, target: Path | BinaryIO) -> None:
+    """Write a table as CSV, in which no text can start a spreadsheet formula."""
     headers = list(_defused(pd.Series(frame.columns, dtype="str")))
     flattened(frame).apply(_defused).to_csv(target, index=False, header=headers)
 
 
 def flattened(frame: pd.DataFrame) -> pd.DataFrame:
+    """Return a table with its lists and maps as JSON text, which both formats can hold."""
     return frame.apply(lambda column: column.map(_as_text).astype("str") if column.dtype == object else column)
 
 

@@ -1,4 +1,4 @@
-"""How much more memory this process may take, refusing a job that needs more, and handing back what is free."""
+"""Finding out how much more memory this process may take, refusing a job that needs more, and handing some back."""
 
 import ctypes
 import os
@@ -25,7 +25,13 @@ _CGROUP_FILES = {  # by controller: its folder, its limit, its use, and the entr
 
 
 def require_memory(needed: float, job: str, remedy: str) -> None:
-    """`needed` is in bytes, beyond what this process already holds."""
+    """Raise `RideGraphError` if a job needs more memory than is free, on the machine or under the container's limit.
+
+    Args:
+        needed: The bytes that it needs, beyond what this process already holds.
+        job: The words with which the message begins, such as "To train on 1,000 rows, RideGraph".
+        remedy: What else the user could do, to follow "or".
+    """
     free = min(psutil.virtual_memory().available, *cgroup_room(Path("/")), 2**62)
     if needed > free and not os.environ.get(SKIP_VARIABLE):
         raise RideGraphError(
@@ -35,14 +41,14 @@ def require_memory(needed: float, job: str, remedy: str) -> None:
 
 
 def release_memory() -> None:
-    """Arrow and the C library each keep what was freed for their own later use, which the other cannot draw on."""
+    """Hand freed memory back to the system. Arrow and the C library each keep theirs, and cannot use the other's."""
     pa.default_memory_pool().release_unused()
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)
 
 
 def cgroup_room(root: Path) -> Iterator[int]:
-    """The bytes left under each limit on this process's control group and those above it, of either version."""
+    """Yield the bytes left under each limit on this process's control group and those above it, in either version."""
     try:
         groups = [line.split(":", 2) for line in (root / "proc/self/cgroup").read_text(encoding="utf-8").splitlines()]
     except OSError:

@@ -13,7 +13,25 @@ Progress = Callable[[str, int, int], None]
 
 @dataclass(frozen=True)
 class LoadReport:
-    """`rows_read` is always the sum of the four counts after it."""
+    """What a load did. `rows_read` is always the sum of the four counts after it.
+
+    Attributes:
+        rows_read: The rows of all its files, without titles, totals and empty rows.
+        added: Rows that were new.
+        updated: Rows that changed a stored one.
+        unchanged: Rows that changed nothing, or that wait for their rides.
+        rejected: Rows that could not be used.
+        warnings: What was left out or read in an unusual way.
+        table: The table that the rows went into.
+        columns: The header behind each field.
+        rejects_file: Where the rejected rows and their reasons were written, if there were any.
+        dry_run: Whether nothing was stored.
+        files: Each file or sheet that was read, in the order in which they were applied.
+        extra_columns: How each other column is stored, by header: as "numbers", "labels" or "feedback".
+        load: The load's name, for `undo`.
+        waiting: Rows, such as early ratings, that are kept until their rides come.
+        replaced: Earlier loads of the same files, which this one took back.
+    """
 
     rows_read: int
     added: int
@@ -22,47 +40,88 @@ class LoadReport:
     rejected: int
     warnings: list[str]
     table: str
-    columns: dict[str, str]  # the header behind each field
+    columns: dict[str, str]
     rejects_file: str | None
     dry_run: bool
-    files: list[str] = field(default_factory=list)  # each table that was read, in the order applied
-    extra_columns: dict[str, str] = field(default_factory=dict)  # by header: "numbers", "labels" or "feedback"
-    load: str | None = None  # its name, for `undo`
-    waiting: int = 0  # rows, such as early ratings, that are kept until their rides come
-    replaced: list[str] = field(default_factory=list)  # earlier loads of the same files, which this one took back
+    files: list[str] = field(default_factory=list)
+    extra_columns: dict[str, str] = field(default_factory=dict)
+    load: str | None = None
+    waiting: int = 0
+    replaced: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class UndoReport:
+    """What taking a load back did.
+
+    Attributes:
+        load: The load's name.
+        table: The table that it had gone into.
+        files: The names of its files.
+        removed: The rows that are gone.
+        restored: The rows that have their earlier values back.
+        warnings: What still shows the load, such as a run that was trained on it.
+        dry_run: Whether nothing was changed.
+    """
+
     load: str
     table: str
     files: list[str]
-    removed: int  # rows
-    restored: int  # rows that have their earlier values back
+    removed: int
+    restored: int
     warnings: list[str]
     dry_run: bool
 
 
 @dataclass(frozen=True)
 class ForgetReport:
-    entity: str  # "passenger" or "driver"
+    """What an erasure removed.
+
+    Attributes:
+        entity: "passenger", "driver" or "contacts".
+        people: How many people were forgotten.
+        removed: The rows that went, by table. For contact details, the values that went, by `table.column`.
+        outputs: The other files that were cleaned, relative to the workspace.
+        warnings: The places that could not be reached.
+        dry_run: Whether nothing was changed.
+    """
+
+    entity: str
     people: int
-    removed: dict[str, int]  # rows, by table
-    outputs: list[str]  # files of runs and rejects that held them, relative to the workspace
+    removed: dict[str, int]
+    outputs: list[str]
     warnings: list[str]
     dry_run: bool
 
 
 @dataclass(frozen=True)
 class Status:
+    """What a workspace holds.
+
+    Attributes:
+        rides: The rides that took place. A shared ride counts once.
+        requests: The requests that did not become rides.
+        rated: The rides that have a rating.
+        drivers: The drivers that any table names.
+        passengers: The passengers that any table names.
+        spots: The spots of the grid.
+        store: "embedded" or "neo4j".
+        tables: The stored rows, by table.
+        timezone: The city's time zone, or None if times are taken as written.
+        run: The serving rating run.
+        simulated: Whether it holds the demo's simulated city.
+        intent_run: The serving intent run.
+        cohorts: The names of the saved cohorts.
+    """
+
     rides: int
-    requests: int  # those that did not become rides
+    requests: int
     rated: int
     drivers: int
     passengers: int
     spots: int
-    store: str  # "embedded" or "neo4j"
-    tables: dict[str, int]  # stored rows
+    store: str
+    tables: dict[str, int]
     timezone: str | None
     run: str | None
     simulated: bool
@@ -72,9 +131,21 @@ class Status:
 
 @dataclass(frozen=True)
 class TrainResult:
+    """What training a rating model or an intent model gave.
+
+    Attributes:
+        run: The name under which it is stored.
+        model: The kind of model.
+        metrics: Its figures on the test data. They are empty for a run that learned embeddings only.
+        device: Where it was trained.
+        seconds: How long that took.
+        simulated: Whether the data is the demo's simulated city.
+        warnings: What was left out, and any reason to doubt the model.
+    """
+
     run: str
     model: str
-    metrics: dict[str, Any]  # empty for a run that learned embeddings only
+    metrics: dict[str, Any]
     device: str
     seconds: float
     simulated: bool
@@ -83,20 +154,38 @@ class TrainResult:
 
 @dataclass
 class RetrainReport:
-    """One night. `rating` and `intent` have an `outcome` (promote, reject or wait), a `reason` and a serving `run`."""
+    """What one night's `retrain` did.
 
-    at: str  # UTC
-    changed: bool = False  # whether anything was new
+    Attributes:
+        at: When it began, in UTC.
+        changed: Whether anything was new.
+        finished: Whether it ran to its end.
+        loaded: For each file, its `file`, `table` and `load`, and the counts of a `LoadReport`.
+        set_aside: For each file that was refused, its `file`, the `reason` and where it was `moved_to`.
+        waiting: The files that are still being written.
+        rating: The `outcome` for the rating model ("promote", "reject" or "wait"), its `reason` and the serving `run`.
+        intent: The same for the intent model.
+        drift: For each input and figure, its `kind`, `name`, `before`, `now`, `size`, `p_value` and `drifted`.
+        cohorts: The `name`, `wave`, `at` and `size` of each wave that was drawn.
+        pruned: The old runs that were removed.
+        attention: What someone should look at.
+        warnings: The notices of its loads and trainings.
+        seconds: How long it took.
+        simulated: Whether the data is the demo's simulated city.
+    """
+
+    at: str
+    changed: bool = False
     finished: bool = False
-    loaded: list[dict[str, Any]] = field(default_factory=list)  # file, table, load, and the counts of a `LoadReport`
-    set_aside: list[dict[str, Any]] = field(default_factory=list)  # file, reason, moved_to
-    waiting: list[str] = field(default_factory=list)  # files still being written
+    loaded: list[dict[str, Any]] = field(default_factory=list)
+    set_aside: list[dict[str, Any]] = field(default_factory=list)
+    waiting: list[str] = field(default_factory=list)
     rating: dict[str, Any] | None = None
     intent: dict[str, Any] | None = None
-    drift: list[dict[str, Any]] = field(default_factory=list)  # kind, name, before, now, size, p_value, drifted
-    cohorts: list[dict[str, Any]] = field(default_factory=list)  # name, wave, at, size
+    drift: list[dict[str, Any]] = field(default_factory=list)
+    cohorts: list[dict[str, Any]] = field(default_factory=list)
     pruned: list[str] = field(default_factory=list)
-    attention: list[str] = field(default_factory=list)  # what someone should look at
+    attention: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     seconds: float = 0.0
     simulated: bool = False
@@ -104,15 +193,24 @@ class RetrainReport:
 
 @dataclass(frozen=True)
 class Comparison:
-    """Models, or settings of one model, measured on the same held-out data."""
+    """Models, or settings of one model, measured on the same held-out data.
 
-    rows: list[dict[str, Any]]  # one for each
+    Attributes:
+        rows: The figures of each.
+        best: The name of the one that did best.
+        details: What they share, such as the split and the number of test rides.
+        simulated: Whether the data is the demo's simulated city.
+        warnings: What was left out, and anything unusual about the split.
+    """
+
+    rows: list[dict[str, Any]]
     best: str
     details: dict[str, Any]
     simulated: bool
     warnings: list[str]
 
     def to_frame(self) -> "pd.DataFrame":
+        """Return `rows` as a pandas frame."""
         import pandas as pd
 
         return pd.DataFrame(self.rows)
@@ -120,40 +218,74 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Cohort:
-    """One wave of a cohort. A command prints every field but `members`, which --out writes."""
+    """One wave of a cohort. A command prints every field but `members`, which `--out` writes.
+
+    Attributes:
+        name: The cohort's name.
+        wave: The wave's number, from 1.
+        at: When its coupons go out, in the city's time.
+        horizon: The hours from `at` in which rides count.
+        size: Its members, in both arms.
+        treatment: The members who were drawn to get the coupon.
+        control: The members who are held out.
+        expected_rate: The share who are expected to ride with no coupon.
+        detectable_lift: The smallest rise in that share which these arms would show four times in five.
+        left_out: The candidates who were left out, by reason.
+        definition: The options by which it was drawn.
+        run: The run whose scores chose the members, if any did.
+        simulated: Whether the data is the demo's simulated city.
+        warnings: Anything unusual about the drawing.
+        members: Each member's `passenger_id`, `arm`, `coupon` and `score`, best first.
+    """
 
     name: str
-    wave: int  # from 1
-    at: str  # local time
-    horizon: float  # hours from `at` in which rides count
+    wave: int
+    at: str
+    horizon: float
     size: int
     treatment: int
     control: int
-    expected_rate: float | None  # the share expected to ride with no coupon
-    detectable_lift: float | None  # the least rise in it that these arms can show, with 80% power
-    left_out: dict[str, int]  # candidates, by reason
+    expected_rate: float | None
+    detectable_lift: float | None
+    left_out: dict[str, int]
     definition: dict[str, Any]
-    run: str | None  # whose scores chose the members
+    run: str | None
     simulated: bool
     warnings: list[str]
-    members: "pd.DataFrame" = field(repr=False, compare=False)  # passenger_id, arm, coupon, score
+    members: "pd.DataFrame" = field(repr=False, compare=False)
 
 
 @dataclass(frozen=True)
 class CampaignReport:
-    """A row has `outcome`, `arm`, `size`, `rate`, `verdict`, and `lift` from `lift_low` to `lift_high`."""
+    """What a campaign changed.
 
-    arms: list[dict[str, Any]]  # for the first outcome
+    A row has `outcome`, `arm`, `size`, `rate` and `verdict`, and the `lift` over the control, whose 95% interval runs
+    from `lift_low` to `lift_high`.
+
+    Attributes:
+        arms: A row for each arm on the first outcome, the control first.
+        other_outcomes: The same for the other outcomes.
+        segments: The same within each segment, which `by` and `value` name.
+        outcomes: For each outcome, "rate" if it is yes or no, and otherwise "mean".
+        control: The name of the control arm.
+        waves: How many waves were pooled.
+        simulated: Whether the data is the demo's simulated city.
+        warnings: What could make the figures misleading.
+        in_two_arms: The people whom a file puts in two arms of one wave, and who were left out.
+    """
+
+    arms: list[dict[str, Any]]
     other_outcomes: list[dict[str, Any]]
-    segments: list[dict[str, Any]]  # with `by` and `value` too
-    outcomes: dict[str, str]  # "rate" for one that is yes or no, else "mean"
+    segments: list[dict[str, Any]]
+    outcomes: dict[str, str]
     control: str
     waves: int
     simulated: bool
     warnings: list[str]
-    in_two_arms: int = 0  # people whom a file puts in two arms of one wave, and who were left out
+    in_two_arms: int = 0
 
     def to_frame(self) -> "pd.DataFrame":
+        """Return the rows of `arms`, `other_outcomes` and `segments` as one pandas frame."""
         import pandas as pd
 
         frame = pd.DataFrame(
@@ -165,7 +297,13 @@ class CampaignReport:
 
 @dataclass(frozen=True)
 class DemoResult(TrainResult):
-    """The rating model's result, with the rest of what the demo made."""
+    """The demo's rating model, with the rest of what it made.
+
+    Attributes:
+        intent: The result of training the intent model.
+        cohorts: The names of the cohorts that it saved.
+        campaign: The report on those cohorts.
+    """
 
     intent: TrainResult
     cohorts: list[str]
@@ -174,11 +312,20 @@ class DemoResult(TrainResult):
 
 @dataclass(frozen=True)
 class QueryResult:
+    """The answer to a Cypher query.
+
+    Attributes:
+        columns: The names of the columns.
+        rows: The rows, as JSON values. A node or relationship is a dict of its properties and a `_label`.
+        truncated: Whether more rows matched than the limit allows.
+    """
+
     columns: list[str]
     rows: list[list[Any]]
-    truncated: bool  # more rows matched than the limit allows
+    truncated: bool
 
     def to_frame(self) -> "pd.DataFrame":
+        """Return the rows as a pandas frame."""
         import pandas as pd
 
         return pd.DataFrame(self.rows, columns=self.columns, dtype=object).convert_dtypes()
@@ -186,6 +333,16 @@ class QueryResult:
 
 @dataclass(frozen=True)
 class ServerStatus:
+    """The state of the workspace's own Neo4j server. The other fields are None unless it is running.
+
+    Attributes:
+        running: Whether it is running.
+        uri: Its Bolt address.
+        user: The user to log in as.
+        password_file: The file that holds that user's password.
+        pid: The id of its process.
+    """
+
     running: bool
     uri: str | None
     user: str | None

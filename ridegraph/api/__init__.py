@@ -1,4 +1,7 @@
-"""The public `Workspace`. It only delegates; jobs that need torch are imported when they are called."""
+"""The public `Workspace`, put together from a class of methods for each subject.
+
+Its methods only pass their arguments on to `ridegraph.jobs`. Jobs that need PyTorch are imported when they are called.
+"""
 
 from ridegraph.api.cohorts import CohortMethods
 from ridegraph.api.data import DataMethods
@@ -12,9 +15,20 @@ from ridegraph.api.ratings import RatingMethods
 class Workspace(
     DataMethods, PrivacyMethods, RatingMethods, IntentMethods, CohortMethods, OptOutMethods, OperationMethods
 ):
-    """One city's rides, graph and models, in one folder. Nothing is created until the first change.
+    """One city's rides, graph and models, kept in one folder. Nothing is created until the first change.
 
-    `path` defaults to RIDEGRAPH_WORKSPACE, else ./ridegraph-workspace. `progress` is called during long work with a
-    stage's name, the work done and its total (0 where unknown). A method that raises leaves the workspace as it was,
-    but for the steps that `retrain` had finished.
+    Bad input raises `InputError`. Any other failure raises its parent `RideGraphError`, as does a method that would
+    change the workspace while another command is doing so. A method that raises leaves the workspace as it was, except
+    that `retrain` keeps the steps that it had finished.
+
+    Args:
+        path: The folder. Default: the environment's RIDEGRAPH_WORKSPACE, else ./ridegraph-workspace.
+        progress: A function to call during long work, with the stage's name, the work done, and its total, which is
+            0 where it is not known.
+
+    Example:
+        >>> city = Workspace("lima")
+        >>> report = city.load("rides.csv", mapping={"rating": "driver_score"})
+        >>> result = city.train()
+        >>> to_call = city.calls(top=20)
     """

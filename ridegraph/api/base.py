@@ -1,4 +1,4 @@
-"""What every part of `Workspace` stands on."""
+"""The folder and the progress callback that all the methods of `Workspace` share."""
 
 import os
 from pathlib import Path
@@ -10,6 +10,8 @@ PathLike = str | os.PathLike[str]
 
 
 class WorkspaceBase:
+    """Holds the workspace's folder and its progress callback. `Workspace` describes the arguments."""
+
     def __init__(self, path: PathLike | None = None, *, progress: Progress | None = None) -> None:
         self._folder = Folder(Path(path or os.environ.get("RIDEGRAPH_WORKSPACE") or "ridegraph-workspace"))
         self._progress: Progress = progress or _silent
@@ -19,6 +21,7 @@ class WorkspaceBase:
 
     @property
     def path(self) -> Path:
+        """The workspace's folder, as an absolute path."""
         return self._folder.path
 
 

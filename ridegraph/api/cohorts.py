@@ -13,6 +13,8 @@ from ridegraph.results import CampaignReport, Cohort
 
 
 class CohortMethods(WorkspaceBase):
+    """The methods that choose audiences and measure campaigns."""
+
     def create_cohort(
         self,
         name: str,
@@ -24,16 +26,32 @@ class CohortMethods(WorkspaceBase):
         encoding: str | None = None,
         **options: Any,
     ) -> Cohort:
-        """Choose passengers, hold some out at random, and save them in the record and the graph.
+        """Choose passengers for a coupon, hold some out at random, and save them as a cohort's first wave.
 
-        The options are the flags of `ridegraph cohort create`. Who: by intent unless one of `random`, `near` (with
-        `km`), `unhappy` (with `days`), `cypher`, `ids` or `like` is given; `run`. How many: `threshold`, and one of
-        `top`, `size`, `budget` or `same_size_as`. Filters: `exclude`, `lapsed`, `active`, `cap` (with `cap_days`). The
-        trial: `coupon`, `cost`, `holdout`, `seed`, `horizon`. `every`: as in `repeat_cohort`. `ids`, `like` and
-        `suppress` take the ids themselves, or a file, whose `encoding` is needed if it is not UTF-8 or UTF-16.
+        Passengers who have opted out or have an open booking are left out. `recipients` gives the list to send.
 
-        Passengers who have opted out are left out. So are the members of open waves, unless `allow_overlap` is true,
-        which holds for this wave alone. `recipients` gives the list to send.
+        Args:
+            name: The cohort's name.
+            suppress: Passengers to leave out of all its waves: a file, or the ids themselves.
+            at: When the coupons go out. Default: just after the latest request or map query.
+            dry_run: Return who would be chosen, and save nothing.
+            allow_overlap: Let the members of open waves into this wave.
+            encoding: The encoding of files of ids that are not UTF-8 or UTF-16.
+            **options: The other flags of `ridegraph cohort create`, with underscores. Passengers are ranked by intent,
+                unless one of `random`, `near` (with `km`), `unhappy` (with `days`), `cypher`, `ids` or `like` is
+                given, and `run` names the run that scores them. The size comes from `threshold`, and from one of
+                `top`, `size`, `budget` or `same_size_as`. The filters are `exclude`, `lapsed`, `active` and `cap`
+                (with `cap_days`). The trial is set by `coupon`, `cost`, `holdout`, `seed` and `horizon`, and `every`
+                is as for `repeat_cohort`.
+
+        Returns:
+            The wave, with its members, who was left out and why, and the lift that it can detect.
+
+        Raises:
+            InputError: The name is taken, the options do not fit together, or nobody qualifies.
+
+        Example:
+            >>> cohort = city.create_cohort("win-back", random=True, size=400, lapsed=30, holdout=0.5)
         """
         from ridegraph.jobs.cohorts.saving import WaveRequest, create
 
@@ -50,28 +68,79 @@ class CohortMethods(WorkspaceBase):
         allow_overlap: bool = False,
         encoding: str | None = None,
     ) -> Cohort:
-        """Draw a cohort's next wave by its saved definition. `suppress` adds to the passengers whom it leaves out.
+        """Draw a cohort's next wave by its saved definition, from the data and models of now.
 
-        The members of open waves, its own included, are left out unless `allow_overlap` is true.
+        Args:
+            name: The cohort.
+            suppress: More passengers to leave out of all its waves: a file, or the ids themselves.
+            at: When the coupons go out. Default: just after the latest request or map query.
+            dry_run: Return who would be chosen, and save nothing.
+            allow_overlap: Let in the members of open waves, its own included.
+            encoding: The encoding of a file of ids that is not UTF-8 or UTF-16.
+
+        Returns:
+            The new wave.
+
+        Raises:
+            InputError: There is no such cohort, the wave would not begin after the last, or nobody qualifies.
+
+        Example:
+            >>> city.refresh_cohort("win-back").wave
+            2
         """
         from ridegraph.jobs.cohorts.saving import WaveRequest, refresh
 
         return refresh(self._folder, self._progress, name, WaveRequest(suppress, at, allow_overlap, encoding, dry_run))
 
     def repeat_cohort(self, name: str, every: int | None) -> None:
-        """Have `retrain` draw a wave whenever the data has moved on by `every` days. None stops that."""
+        """Have `retrain` draw a cohort's next wave whenever the data has moved on by some days.
+
+        Args:
+            name: The cohort.
+            every: The days between its waves. None stops it from recurring.
+
+        Raises:
+            InputError: There is no such cohort, or `every` is below 1.
+
+        Example:
+            >>> city.repeat_cohort("win-back", 7)
+        """
         from ridegraph.jobs.cohorts.saving import repeat
 
         repeat(self._folder, name, every)
 
     def delete_cohort(self, name: str) -> None:
-        """Remove a cohort and all its waves from the record and the graph."""
+        """Remove a cohort and all its waves. Its campaign can then no longer be measured.
+
+        Args:
+            name: The cohort.
+
+        Raises:
+            InputError: There is no such cohort.
+
+        Example:
+            >>> city.delete_cohort("win-back")
+        """
         from ridegraph.jobs.cohorts.saving import delete
 
         delete(self._folder, self._progress, name)
 
     def cohort(self, name: str, *, wave: int | None = None) -> Cohort:
-        """A saved cohort's latest wave, or the one with this number."""
+        """Return one wave of a saved cohort.
+
+        Args:
+            name: The cohort.
+            wave: The wave's number, from 1. Default: the latest.
+
+        Returns:
+            The wave, with both arms in `members`.
+
+        Raises:
+            InputError: There is no such cohort or wave.
+
+        Example:
+            >>> held_out = city.cohort("win-back").control
+        """
         from ridegraph.jobs.cohorts.listing import cohort
 
         return cohort(self._folder, name, wave)
@@ -92,7 +161,6 @@ class CohortMethods(WorkspaceBase):
             InputError: There is no such cohort or wave. A dry run saves none.
 
         Example:
-            >>> city = Workspace("lima")
             >>> cohort = city.create_cohort("weekend", top=0.1)
             >>> city.recipients("weekend").to_parquet("send.parquet")
         """
@@ -101,7 +169,18 @@ class CohortMethods(WorkspaceBase):
         return recipients(self._folder, name, wave)
 
     def cohorts(self) -> list[Cohort]:
-        """Every wave of every saved cohort, oldest first."""
+        """List the saved cohorts.
+
+        Returns:
+            Every wave of every cohort, oldest first.
+
+        Raises:
+            InputError: There is no workspace.
+
+        Example:
+            >>> [(wave.name, wave.wave) for wave in city.cohorts()]
+            [('win-back', 1), ('win-back', 2)]
+        """
         from ridegraph.jobs.cohorts.listing import cohorts
 
         return cohorts(self._folder)
@@ -123,7 +202,35 @@ class CohortMethods(WorkspaceBase):
         finished: bool = False,
         encoding: str | None = None,
     ) -> CampaignReport:
-        """Compare each arm with the control: in a file, on saved cohorts' later rides, or on a cohort and a file."""
+        """Measure what a campaign changed, by comparing each arm with the control.
+
+        The arms come from saved cohorts, or else from the file. The outcomes come from the file, or else from the rides
+        that were loaded since the cohorts were drawn. A file that holds both needs no workspace.
+
+        Args:
+            file: A file with a row for each participant.
+            cohort: The saved cohort, or several to pool and compare.
+            arm: The file's column of arms. Default: "arm".
+            control: The arm that got nothing. Default: "control".
+            outcome: The file's columns of results; or, on stored rides, "rode", "rides", "spend" or "requested".
+            by: Columns or attributes to divide the result by.
+            wave: The file's column of waves. For a file about one wave of a cohort, its number or "latest".
+            plan: The planned share of each arm, against which their sizes are checked.
+            cost: What each coupon sent costs.
+            cost_per_use: What each coupon that was used costs.
+            horizon: Count the rides of so many hours. Default: the cohort's own horizon.
+            finished: Leave out the waves whose hours the stored rides do not cover yet.
+            encoding: The encoding of a file that is not UTF-8 or UTF-16.
+
+        Returns:
+            For each arm and outcome, the lift over the control, its 95% interval and a verdict.
+
+        Raises:
+            InputError: The file cannot be read, the options do not fit together, or no later ride is stored.
+
+        Example:
+            >>> table = city.campaign_report(cohort="win-back", by="days_since_ride").to_frame()
+        """
         from ridegraph.jobs.campaign.report import campaign_report
         from ridegraph.jobs.campaign.request import ReportRequest
 

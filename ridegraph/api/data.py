@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from ridegraph.api.base import PathLike, WorkspaceBase
-from ridegraph.jobs.data import load, status, undo
-from ridegraph.jobs.data import merge_doubles as doubles
+from ridegraph.jobs.data import load, merge_doubles, status, undo
 from ridegraph.jobs.network import publish, query, server
 from ridegraph.results import DemoResult, LoadReport, QueryResult, ServerStatus, Status, UndoReport
 
@@ -19,6 +18,8 @@ if TYPE_CHECKING:
 
 
 class DataMethods(WorkspaceBase):
+    """The methods that load rows, and that read or rebuild the graph."""
+
     def load(
         self,
         *files: PathLike,
@@ -41,10 +42,43 @@ class DataMethods(WorkspaceBase):
         sheet: str | None = None,
         completed: Sequence[str] = (),
     ) -> LoadReport:
-        """Check files, folders or patterns, store their rows and update the graph. `mapping` is field to column.
+        """Check files, store their rows and update the graph. All the files load together, or none does.
 
-        Loading the same content again with other options replaces its earlier load. Ratings whose rides are not stored
-        yet wait for them.
+        The workspace remembers the options that say how to read a file, so later exports need none. A row whose key is
+        stored already updates it. Loading the same content with other options replaces its earlier load.
+
+        Args:
+            *files: Files, folders or glob patterns. CSV, workbooks, Parquet and JSON lines are read, packed or not.
+            table: What they hold: "rides", "stops", "drivers", "passengers", "queries", "pois", "visits" or "weather".
+            mapping: The column that holds each field, for headers that are not recognised.
+            ignore: Columns not to read.
+            factors: Columns to use although they look like feedback or contact details, or give the rating away.
+            date_order: "dmy", "mdy" or "ymd", for a date such as 01/02/2024.
+            timezone: The city's time zone. Only a workspace's first load can set it.
+            source_timezone: The zone of the times that state none, if it is not the city's.
+            as_of: When the profiles that have no date were true. Default: the time of loading.
+            neo4j: The address of a Neo4j server to keep the graph on from now on.
+            allow_rejects: Load the usable rows even if over 5% of a file's rows are not.
+            dry_run: Report what would happen, and store nothing.
+            rating_scale: The worst and the best rating, as in "1-10", if they are not 1 and 5.
+            cancelled: Statuses that mean that no ride took place.
+            decimal: "point" or "comma", for a number such as 1,234.
+            point_order: "lat-lon" or "lon-lat", for a bare pair of coordinates.
+            encoding: The encoding of files that are not UTF-8 or UTF-16, such as "cp1252".
+            sheet: The sheet to read from a workbook.
+            completed: Statuses that mean that a ride took place.
+
+        Returns:
+            What became of the rows, the columns that were read, and any warnings.
+
+        Raises:
+            InputError: A file cannot be read, can be read in two ways, or has too many unusable rows. The message
+                names the cell and the option that settles it.
+            RideGraphError: The graph cannot be written, or too little memory is free.
+
+        Example:
+            >>> city.load("exports/", mapping={"rating": "stars"}, timezone="America/Lima").added
+            12039
         """
         request = load.LoadRequest(
             files=[Path(file) for file in files],
@@ -70,11 +104,40 @@ class DataMethods(WorkspaceBase):
         return load.load(self._folder, request, self._progress)
 
     def loads(self) -> pd.DataFrame:
-        """A row for each file that was loaded, oldest first, with its counts and whether it can be undone."""
+        """List the files that were loaded, oldest first.
+
+        Returns:
+            A row for each file, with its `load`, `table`, `file` and time `at`, the counts of its rows, its
+            `warnings`, and whether it is `undone` or `undoable`.
+
+        Raises:
+            InputError: There is no workspace.
+
+        Example:
+            >>> city.loads()["file"].tolist()
+            ['january.csv', 'february.csv']
+        """
         return undo.list_loads(self._folder)
 
     def undo(self, load: str | None = None, *, dry_run: bool = False) -> UndoReport:
-        """Make the tables and graph what they would be without one load: the last, or one by its name or file's."""
+        """Make the tables, the remembered options and the graph what they would be without one load.
+
+        Later loads stay, and so do the runs that were trained on the undone rows.
+
+        Args:
+            load: The name of the load, or of one of its files. Default: the last load.
+            dry_run: Report what would go, and change nothing.
+
+        Returns:
+            The load, and how many rows were removed or given their earlier values back.
+
+        Raises:
+            InputError: There is no such load, or it is too old to be undone.
+
+        Example:
+            >>> city.undo("february.csv").removed
+            640
+        """
         return undo.undo(self._folder, self._progress, load, dry_run=dry_run)
 
     def merge_doubles(self, *, dry_run: bool = False) -> pd.DataFrame:
@@ -94,19 +157,36 @@ class DataMethods(WorkspaceBase):
             RideGraphError: Another command is changing the workspace, or its graph cannot be written.
 
         Example:
-            >>> len(Workspace("lima").merge_doubles(dry_run=True))
+            >>> len(city.merge_doubles(dry_run=True))
             12
         """
-        return doubles.merge_doubles(self._folder, self._progress, dry_run=dry_run)
+        return merge_doubles.merge_doubles(self._folder, self._progress, dry_run=dry_run)
 
     def status(self) -> Status:
-        """What the workspace holds."""
+        """Count what the workspace holds. This works while its Neo4j server is down.
+
+        Returns:
+            The numbers of rides, people and spots, the store in use, and the serving runs.
+
+        Raises:
+            InputError: There is no workspace.
+
+        Example:
+            >>> city.status().rated
+            4600
+        """
         return status.status(self._folder)
 
     def doctor(self) -> pd.DataFrame:
-        """Check the workspace, its store and the device, changing nothing.
+        """Check the workspace, its store and the training device, and change nothing.
 
-        Each row has a `check`, its `status` ("ok", "warning" or "broken"), the `finding` and, unless ok, a `remedy`.
+        What is wrong is reported in the result, and raises no error.
+
+        Returns:
+            A row for each `check`, with its `status` ("ok", "warning" or "broken"), the `finding` and a `remedy`.
+
+        Example:
+            >>> problems = city.doctor().query("status != 'ok'")
         """
         from ridegraph.jobs.doctor.checkup import doctor
 
@@ -121,43 +201,166 @@ class DataMethods(WorkspaceBase):
         limit: int | None = None,
         timeout: float | None = None,
     ) -> QueryResult:
-        """Run read-only Cypher, or the query called `name`. Parameters are JSON values, dates or datetimes."""
+        """Run one read-only Cypher statement, or one of the named queries.
+
+        Args:
+            cypher: The statement. Give either this or `name`.
+            name: A named query, such as "regular_pairs".
+            parameters: The value of each `$parameter`: a JSON value, a date or a datetime.
+            limit: The most rows to return. Default: 100,000, or the workspace's setting.
+            timeout: The most seconds that it may run. Default: 30, or the workspace's setting.
+
+        Returns:
+            The columns and rows, and whether rows were cut off at the limit.
+
+        Raises:
+            InputError: The statement is invalid, would write, names something unknown, or passes a limit.
+            RideGraphError: The store does not answer, or its graph is being updated.
+
+        Example:
+            >>> city.query("MATCH (r:Ride) WHERE r.rating <= $stars RETURN count(r)", parameters={"stars": 3}).rows
+            [[254]]
+        """
         return query.query(self._folder, self._progress, cypher, name, parameters or {}, limit, timeout)
 
     def hetero_data(self, *, before: str | datetime | None = None) -> "HeteroData":
-        """The pattern edges, counted from the rides that started before a time, as training reads them."""
+        """Read the network as PyG `HeteroData`, as training does.
+
+        Args:
+            before: Count only the rides that started before this time. Default: all of them.
+
+        Returns:
+            A graph with the node types "driver", "passenger" and "spot", whose ids are in `id`. An edge type is
+            (source type, pattern, target type), and its `edge_weight` sums to 1 over each source node.
+
+        Raises:
+            InputError: No rides are stored, `before` is not a time, or a pattern of your own is refused.
+
+        Example:
+            >>> driver_ids = city.hetero_data(before="2010-09-01")["driver"].id
+        """
         from ridegraph.jobs.network.patterns import hetero_data
 
         return hetero_data(self._folder, self._progress, before)
 
     def dgl_graph(self, *, before: str | datetime | None = None) -> "DGLGraph":
-        """`hetero_data` as a DGL heterograph, with each node type's ids in `ids`. Needs the `dgl` extra."""
+        """Read the network as a DGL heterograph. This needs the `dgl` extra.
+
+        Args:
+            before: Count only the rides that started before this time. Default: all of them.
+
+        Returns:
+            The nodes and edges of `hetero_data`, in the same order. Each node type's ids are in the graph's `ids`.
+
+        Raises:
+            InputError: The network has no edge yet, or `before` is not a time.
+            RideGraphError: DGL is not installed.
+
+        Example:
+            >>> driver_ids = city.dgl_graph().ids["driver"]
+        """
         from ridegraph.jobs.network.dgl_graph import dgl_graph
 
         return dgl_graph(self._folder, self._progress, before)
 
     def neighbours(self, entity: str, id: str, *, top: int = 10, run: str | None = None) -> pd.DataFrame:
-        """The `id` and cosine `similarity` of those nearest to one "driver", "passenger" or "spot", nearest first."""
+        """Find the drivers, passengers or spots whose embeddings are closest to a given one's.
+
+        Args:
+            entity: "driver", "passenger" or "spot".
+            id: The id of the one to start from.
+            top: How many to find.
+            run: The run whose embeddings to use. Default: the serving one.
+
+        Returns:
+            The `id` and cosine `similarity` of each, nearest first.
+
+        Raises:
+            InputError: No model is trained, or the run has no embedding for that id.
+
+        Example:
+            >>> similar = city.neighbours("driver", "d042", top=5)
+        """
         from ridegraph.jobs.network.neighbours import neighbours
 
         return neighbours(self._folder, entity, str(id), top, run)
 
     def rebuild(self, *, neo4j: str | None = None, embedded: bool = False, new_grid: bool = False) -> None:
-        """Recreate the graph from the record, in another store or on new spots if asked."""
+        """Write the whole graph again from the stored rows and the serving run.
+
+        Args:
+            neo4j: The address of a Neo4j server to keep the graph on from now on.
+            embedded: Keep the graph in the workspace's folder from now on.
+            new_grid: Draw new spots from all the rides so far. Train again afterwards to give them embeddings.
+
+        Raises:
+            InputError: Two stores are named, or the server holds data that is not this workspace's.
+            RideGraphError: The server does not answer, or refuses the login.
+
+        Example:
+            >>> city.rebuild(neo4j="bolt://localhost:7687")
+        """
         publish.rebuild(self._folder, self._progress, neo4j=neo4j, embedded=embedded, new_grid=new_grid)
 
     def demo(self, *, rides: int = 30_000) -> DemoResult:
-        """Train both models and run a campaign on a simulated city. Refuses a workspace that holds other data."""
+        """Simulate a city, load it, train both models and run a campaign.
+
+        Args:
+            rides: The number of completed rides to simulate.
+
+        Returns:
+            The rating model's result, with the intent model's, the cohorts' names and the campaign's report.
+
+        Raises:
+            InputError: The workspace holds data of your own.
+
+        Example:
+            >>> result = Workspace("ridegraph-demo").demo()
+        """
         from ridegraph.jobs.demo import demo
 
         return demo(self._folder, self._progress, rides)
 
     def start_neo4j(self) -> ServerStatus:
-        """Run a Neo4j server for this workspace and make it the store. It outlives the calling process."""
+        """Start a Neo4j server for this workspace, copy the graph into it, and make it the store.
+
+        The server listens on loopback, and outlives the calling process. The first start downloads it.
+
+        Returns:
+            The server's address and user, and the file that holds its password.
+
+        Raises:
+            InputError: RIDEGRAPH_NEO4J_URI names another server.
+            RideGraphError: Java 17 or Maven is missing, or the server does not start.
+
+        Example:
+            >>> address = city.start_neo4j().uri
+        """
         return server.start(self._folder, self._progress)
 
     def stop_neo4j(self) -> ServerStatus:
+        """Stop the workspace's own Neo4j server, if it is running. Its data stays.
+
+        Returns:
+            The status of the stopped server.
+
+        Raises:
+            RideGraphError: The server has not stopped after two minutes.
+
+        Example:
+            >>> city.stop_neo4j().running
+            False
+        """
         return server.stop(self._folder)
 
     def neo4j_status(self) -> ServerStatus:
+        """Say whether the workspace's own Neo4j server is running. This raises no error if it has none.
+
+        Returns:
+            Whether it is running and, if so, how to reach it.
+
+        Example:
+            >>> city.neo4j_status().running
+            True
+        """
         return server.status(self._folder)

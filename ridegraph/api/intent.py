@@ -11,6 +11,8 @@ from ridegraph.results import Comparison, TrainResult
 
 
 class IntentMethods(WorkspaceBase):
+    """The methods that train and use the intent model."""
+
     def train_intent(
         self,
         *,
@@ -20,7 +22,26 @@ class IntentMethods(WorkspaceBase):
         device: str | None = None,
         preset: str | None = None,
     ) -> TrainResult:
-        """Learn who asks for a ride within `horizon` hours, and make the best model the current intent run."""
+        """Learn who asks for a ride soon, and make the result the serving intent run.
+
+        Options that are left out come from the workspace's ridegraph.toml.
+
+        Args:
+            horizon: How soon, in hours, a request must follow. Default: 36.
+            model: The kind of model, such as "gbdt". Default: "best", the one that does best on validation.
+            seed: The same seed gives the same model on the same CPU.
+            device: "auto", "cpu", "cuda" or "cuda:N".
+            preset: "default", or "paper" for the paper's own settings.
+
+        Returns:
+            The run's name, the model that serves, and its figures on the test period.
+
+        Raises:
+            InputError: The requests name no passengers or span under five horizons, or an option is not valid.
+
+        Example:
+            >>> auc = city.train_intent(horizon=36).metrics["auc"]
+        """
         from ridegraph.jobs.intent.study import IntentRequest
         from ridegraph.jobs.intent.train import train
 
@@ -34,14 +55,46 @@ class IntentMethods(WorkspaceBase):
         device: str | None = None,
         preset: str | None = None,
     ) -> Comparison:
-        """Measure every intent model, and what each source adds, on one split. The current run stays."""
+        """Measure every intent model, and what each source of data adds. The serving run stays as it is.
+
+        Args:
+            horizon: How soon, in hours, a request must follow. Default: 36.
+            seed: The same seed gives the same figures on the same CPU.
+            device: "auto", "cpu", "cuda" or "cuda:N".
+            preset: "default", or "paper" for the paper's own settings.
+
+        Returns:
+            A row of figures for each model and set of inputs, and the name of the best on validation.
+
+        Raises:
+            InputError: The requests name no passengers or span under five horizons, or an option is not valid.
+
+        Example:
+            >>> table = city.compare_intent().to_frame()
+        """
         from ridegraph.jobs.intent.compare import compare
         from ridegraph.jobs.intent.study import IntentRequest
 
         return compare(self._folder, IntentRequest(horizon, seed, device, preset, "best"), self._progress)
 
     def score_intent(self, at: str | datetime | None = None, *, run: str | None = None) -> pd.DataFrame:
-        """Each passenger's chance of a request within the horizon of `at`, by default just after the latest data."""
+        """Give each passenger's chance of asking for a ride within the horizon, from the data before a time.
+
+        A time that the run has learned beyond, or that is long after the stored requests, brings an `InputWarning`.
+
+        Args:
+            at: The time to score at. Default: just after the latest request or map query.
+            run: The intent run to use. Default: the serving one.
+
+        Returns:
+            `passenger_id` and `intent`, highest first, for every passenger who was known by then.
+
+        Raises:
+            InputError: No intent model is trained, or `at` is not a time.
+
+        Example:
+            >>> likeliest = city.score_intent("2010-11-01").head(100)
+        """
         from ridegraph.jobs.intent.score import score
 
         return score(self._folder, self._progress, at, run_name=run)
@@ -55,10 +108,27 @@ class IntentMethods(WorkspaceBase):
         allow_overlap: bool = False,
         encoding: str | None = None,
     ) -> Iterator[dict[str, Any]]:
-        """A coupon decision for each map query, given as a JSON line or a mapping. A bad one is an InputWarning.
+        """Decide at once, for each map query, whether it earns a coupon. Nothing is stored.
 
-        No coupon goes to someone who has opted out or been forgotten, nor to a member of an open wave unless
-        `allow_overlap` is true; the decision's `withheld` then says which. `encoding` is for bytes that are not UTF-8.
+        Nobody who has opted out or been forgotten gets one. A bad event is skipped with an `InputWarning`.
+
+        Args:
+            events: The queries, as JSON lines or mappings with the fields of the `queries` table.
+            threshold: The intent that earns a coupon. Default: that of the top 10% of searches on validation.
+            run: The intent run to use. Default: the serving one.
+            allow_overlap: Let the members of open waves get coupons too.
+            encoding: The encoding of lines that are bytes and not UTF-8.
+
+        Returns:
+            An iterator of decisions, each with `passenger_id`, `at`, `category`, `intent` and `coupon`. One whose
+            passenger may get no coupon also says why, in `withheld`.
+
+        Raises:
+            InputError: No intent model is trained, or `threshold` is not a probability.
+
+        Example:
+            >>> event = {"passenger_id": "p17", "at": "2010-11-01 08:00", "category": "Hotel"}
+            >>> decisions = list(city.watch_intent([event]))
         """
         from ridegraph.jobs.intent.watch import watch
 

@@ -8,6 +8,8 @@ from ridegraph.jobs.data.lists import Ids
 
 
 class OptOutMethods(WorkspaceBase):
+    """The methods that keep the list of opt-outs."""
+
     def suppress(self, ids: Ids, *, encoding: str | None = None) -> int:
         """Opt passengers out of every coupon, from cohorts, `watch_intent` and the app alike.
 
@@ -25,7 +27,7 @@ class OptOutMethods(WorkspaceBase):
             InputError: The file cannot be read, or there is no workspace.
 
         Example:
-            >>> Workspace("lima").suppress(["p17", "p40"])
+            >>> city.suppress(["p17", "p40"])
             2
         """
         return suppress.add(self._folder, ids, encoding)
@@ -44,7 +46,7 @@ class OptOutMethods(WorkspaceBase):
             InputError: The file cannot be read, or there is no workspace.
 
         Example:
-            >>> Workspace("lima").unsuppress(["p17"])
+            >>> city.unsuppress(["p17"])
             1
         """
         return suppress.remove(self._folder, ids, encoding)
@@ -60,7 +62,7 @@ class OptOutMethods(WorkspaceBase):
             InputError: There is no workspace.
 
         Example:
-            >>> Workspace("lima").suppressed()["passenger_id"].tolist()
+            >>> city.suppressed()["passenger_id"].tolist()
             ['p40']
         """
         return suppress.listed(self._folder)

@@ -7,10 +7,28 @@ from ridegraph.results import ForgetReport
 
 
 class PrivacyMethods(WorkspaceBase):
-    def forget(self, *ids: str | int, entity: str | None = None, dry_run: bool = False) -> ForgetReport:
-        """Erase passengers or drivers for good, and keep their rows out of later loads.
+    """The methods that erase people and contact details."""
 
-        `entity` is "passenger" or "driver", and is needed only where the ids could be either.
+    def forget(self, *ids: str | int, entity: str | None = None, dry_run: bool = False) -> ForgetReport:
+        """Erase passengers or drivers from every file of the workspace, and keep their rows out of later loads.
+
+        This cannot be undone. If the workspace has a Neo4j server of its own, its database is replaced.
+
+        Args:
+            *ids: The people to erase, all passengers or all drivers.
+            entity: "passenger" or "driver". It is needed only where the ids could be either.
+            dry_run: Report what would go, and change nothing.
+
+        Returns:
+            The rows and files that held them, and a warning for each place that could not be reached.
+
+        Raises:
+            InputError: Nothing holds any of the ids, or they could be either kind of person.
+            RideGraphError: The Neo4j server in use does not answer.
+
+        Example:
+            >>> city.forget("p17").people
+            1
         """
         return people.forget(self._folder, self._progress, [str(id) for id in ids], entity, dry_run=dry_run)
 
@@ -30,7 +48,7 @@ class PrivacyMethods(WorkspaceBase):
             RideGraphError: Another command is changing the workspace, or the Neo4j server in use does not answer.
 
         Example:
-            >>> Workspace("city").forget_contacts().removed
+            >>> city.forget_contacts().removed
             {'drivers.phone': 120}
         """
         return contacts.forget_contacts(self._folder, self._progress, dry_run=dry_run)
@@ -49,11 +67,25 @@ class PrivacyMethods(WorkspaceBase):
             RideGraphError: The server does not answer, or refuses the login.
 
         Example:
-            >>> Workspace("city").clear_neo4j("bolt://localhost:7687")
+            >>> city.clear_neo4j("bolt://localhost:7687")
             True
         """
         return server.clear(self._folder, self._progress, uri)
 
     def readmit(self, *ids: str | int) -> int:
-        """Let later loads bring in people who were forgotten. Returns how many."""
+        """Let later loads bring in people who were forgotten. Nothing of theirs comes back until it is loaded again.
+
+        Args:
+            *ids: The people to readmit.
+
+        Returns:
+            How many were readmitted.
+
+        Raises:
+            InputError: One of them was never forgotten here.
+
+        Example:
+            >>> city.readmit("p17")
+            1
+        """
         return people.readmit(self._folder, [str(id) for id in ids])

@@ -13,6 +13,8 @@ from ridegraph.workspace.runs.rating_runs import Run
 
 
 class RatingMethods(WorkspaceBase):
+    """The methods that train the rating model and read its results."""
+
     def train(
         self,
         *,
@@ -25,12 +27,36 @@ class RatingMethods(WorkspaceBase):
         unhappy_stars: float | None = None,
         serve: bool = True,
     ) -> TrainResult:
-        """Evaluate on the latest rides, and refit on all of them. With `serve` off, a current run stays current."""
+        """Train a rating model, test it on the latest rides, and fit it again on all of them.
+
+        The result is stored as a run. Options that are left out come from the workspace's ridegraph.toml.
+
+        Args:
+            model: The kind of model, such as "phine" or "lightgbm". Default: "best", which mixes those two.
+            seed: The same seed gives the same model on the same CPU.
+            device: "auto", "cpu", "cuda" or "cuda:N".
+            preset: "default", or "paper" for the paper's own settings.
+            test_from: Test on the rides from this time. Default: the last 20% of them.
+            embeddings_only: Leave the ratings out, and learn embeddings from the network alone.
+            unhappy_stars: A rating of this many stars or fewer is an unhappy one. Default: 3.
+            serve: Make the run the serving one, and write its scores and embeddings to the graph. A workspace's first
+                run always serves.
+
+        Returns:
+            The run's name, its figures on the test rides, and any columns or ratings that were left out.
+
+        Raises:
+            InputError: There are too few rated rides, or an option is not valid.
+            RideGraphError: Too little memory is free, or the store does not answer.
+
+        Example:
+            >>> error_against_the_mean = city.train(seed=0).metrics["mse_ratio"]
+        """
         from ridegraph.jobs.rating.train import TrainRequest, train
         from ridegraph.jobs.rating.training_input import FitRequest
 
-        recipe = FitRequest(model, seed, device, preset, unhappy_stars)
-        return train(self._folder, TrainRequest(recipe, test_from, embeddings_only, serve), self._progress)
+        fit = FitRequest(model, seed, device, preset, unhappy_stars)
+        return train(self._folder, TrainRequest(fit, test_from, embeddings_only, serve), self._progress)
 
     def compare(
         self,
@@ -44,7 +70,27 @@ class RatingMethods(WorkspaceBase):
         preset: str | None = None,
         unhappy_stars: float | None = None,
     ) -> Comparison:
-        """Measure some models, or all, on the same held-out rides. `split` is "time" or "passenger"."""
+        """Measure rating models side by side, on the same held-out rides. The serving run stays as it is.
+
+        Args:
+            models: The kinds of model to measure. Default: all of them.
+            split: "time" tests on the latest rides, and "passenger" on each passenger's own latest, as the paper does.
+            cuts: With more than one, the last 30% of the rides are tested in so many parts.
+            seeds: How many seeds to try.
+            seed: The first of those seeds.
+            device: "auto", "cpu", "cuda" or "cuda:N".
+            preset: "default", or "paper" for the paper's own settings.
+            unhappy_stars: A rating of this many stars or fewer is an unhappy one. Default: 3.
+
+        Returns:
+            A row of figures for each model, and the name of the one with the lowest error.
+
+        Raises:
+            InputError: There are too few rated rides, or an option is not valid.
+
+        Example:
+            >>> table = city.compare(models=["best", "lightgbm"], cuts=3).to_frame()
+        """
         from ridegraph.jobs.rating.compare import ComparisonRequest, compare
         from ridegraph.jobs.rating.training_input import FitRequest
 
@@ -62,7 +108,26 @@ class RatingMethods(WorkspaceBase):
         device: str | None = None,
         preset: str | None = None,
     ) -> Comparison:
-        """Find which "patterns" help PHINE, or which "architecture" suits it."""
+        """Find which patterns help PHINE, or which architecture suits it. The serving run stays as it is.
+
+        Args:
+            subject: "patterns" or "architecture".
+            split: "time" or "passenger", as for `compare`.
+            cuts: With more than one, the last 30% of the rides are tested in so many parts.
+            seeds: How many seeds to try.
+            seed: The first of those seeds.
+            device: "auto", "cpu", "cuda" or "cuda:N".
+            preset: "default", or "paper" for the paper's own settings.
+
+        Returns:
+            A row of figures for each variant. `details["settings"]` would train the one that validation chose.
+
+        Raises:
+            InputError: There is no such subject, or there are too few rated rides.
+
+        Example:
+            >>> settings = city.study("patterns", seeds=1).details["settings"]
+        """
         from ridegraph.jobs.rating.compare import ComparisonRequest, study
         from ridegraph.jobs.rating.training_input import FitRequest
 
@@ -81,7 +146,31 @@ class RatingMethods(WorkspaceBase):
         reasons: bool = False,
         encoding: str | None = None,
     ) -> pd.DataFrame:
-        """Score a file's rides without storing them, else the unrated stored rides; a row for each passenger."""
+        """Predict the ratings of the stored rides that have none, or of the rides in a file.
+
+        A file's rides are not stored, and its own ratings are never used. What cannot be used of it brings an
+        `InputWarning`.
+
+        Args:
+            file: A file of rides, read as `load` would read it. Default: the stored rides.
+            run: The run whose model to use. Default: the serving one.
+            include_rated: Score the rated stored rides too. The model has seen their ratings.
+            mapping: The column of the file that holds each field.
+            date_order: "dmy", "mdy" or "ymd", for a date such as 01/02/2024.
+            device: "auto", "cpu", "cuda" or "cuda:N".
+            reasons: Add up to three facts that raise each ride's risk. This is slower.
+            encoding: The encoding of a file that is not UTF-8 or UTF-16.
+
+        Returns:
+            A row for each passenger of each ride, with `ride_id`, `passenger_id`, `predicted_rating`,
+            `unhappy_probability` and `prior_ratings`.
+
+        Raises:
+            InputError: No model has learned from ratings, or the file cannot be read.
+
+        Example:
+            >>> worst = city.predict().nlargest(10, "unhappy_probability")
+        """
         from ridegraph.jobs.rating.predict import predict
 
         return predict(
@@ -106,9 +195,24 @@ class RatingMethods(WorkspaceBase):
         run: str | None = None,
         encoding: str | None = None,
     ) -> pd.DataFrame:
-        """The passengers most likely to be unhappy with an unrated ride of the last `days` of data, each once.
+        """List the passengers who are most likely to be unhappy with a recent unrated ride, each with their worst.
 
-        `contacted` names files of passengers to leave out, such as earlier call lists.
+        Args:
+            top: How many passengers to list.
+            days: How far to look back from the latest stored ride.
+            contacted: Files of passengers to leave out, such as earlier call lists. If one has a `contacted_at`
+                column, only their rides up to that time are left out.
+            run: The run whose model to use. Default: the serving one.
+            encoding: The encoding of files that are not UTF-8 or UTF-16.
+
+        Returns:
+            The columns of `predict`, with each ride's `driver_id`, `start_at` and `reasons`, likeliest first.
+
+        Raises:
+            InputError: No model has learned from ratings, the rides name no passengers, or a file cannot be read.
+
+        Example:
+            >>> today = city.calls(top=20, contacted="called-yesterday.csv")
         """
         from ridegraph.jobs.rating.calls import calls
 
@@ -116,15 +220,60 @@ class RatingMethods(WorkspaceBase):
         return calls(self._folder, self._progress, top=top, days=days, contacted=files, run_name=run, encoding=encoding)
 
     def factors(self, *, run: str | None = None, view: str = "ranking") -> pd.DataFrame:
-        """What moves the predicted rating: the "ranking" of factors, their "curves", "entities" or "pairs"."""
+        """Rank the factors by how far redrawing each one at random moves the predicted rating.
+
+        The figures describe the model, and prove no cause.
+
+        Args:
+            run: The run to describe. Default: the serving one.
+            view: "ranking" gives a row for each factor, "curves" the points of each one's effect, "entities" the sums
+                for driver, passenger, spot and ride, and "pairs" the strongest factors two at a time.
+
+        Returns:
+            The view's table. In the ranking, `stars` is the mean move, and `sensitivity` is that over the largest.
+
+        Raises:
+            InputError: No model has learned from ratings, or there is no such view.
+
+        Example:
+            >>> strongest = city.factors().head(5)[["factor", "stars"]]
+        """
         return self._run(run).factors(view)
 
     def reliability(self, *, run: str | None = None) -> pd.DataFrame:
-        """The predicted against the observed share of unhappy rides, on the run's test."""
+        """Compare the predicted chance of an unhappy rating with what happened, on the run's test rides.
+
+        Args:
+            run: The run to describe. Default: the serving one.
+
+        Returns:
+            A row for each band of probability, with its `rides`, the `predicted` and the `observed` share, and the
+            95% interval of the latter.
+
+        Raises:
+            InputError: No model has learned from ratings.
+
+        Example:
+            >>> riskiest_band = city.reliability().iloc[-1]
+        """
         return self._run(run).finding("reliability")
 
     def embeddings(self, entity: str, *, run: str | None = None) -> pd.DataFrame:
-        """The vector of every "driver", "passenger" or "spot" that the workspace held when the run was trained."""
+        """Return the vector of every driver, passenger or spot that the workspace held when a run was trained.
+
+        Args:
+            entity: "driver", "passenger" or "spot".
+            run: The run whose vectors to return. Default: the serving one.
+
+        Returns:
+            A row for each, with its `id` and the components `e0`, `e1` and so on.
+
+        Raises:
+            InputError: No model is trained, or there is no such entity or run.
+
+        Example:
+            >>> vectors = city.embeddings("driver").set_index("id")
+        """
         return self._run(run).embeddings(entity)
 
     def _run(self, name: str | None) -> Run:

@@ -12,9 +12,10 @@ def lima(real_data, tmp_path_factory):
     return workspace
 
 
-def test_best_beats_the_shrunk_means_and_finds_unhappy_rides(lima):
-    result = lima.compare(models=["best", "bias"], seeds=1)
-    best, bias = result.rows
+def test_best_keeps_up_with_lightgbm_beats_the_shrunk_means_and_finds_unhappy_rides(lima):
+    result = lima.compare(models=["best", "lightgbm", "bias"], cuts=3, seeds=1)
+    best, lightgbm, bias = result.rows
+    assert best["mse"] <= 1.02 * lightgbm["mse"]
     assert best["mse"] < bias["mse"]
     assert best["unhappy_lift"] >= 2.5
     assert best["unhappy_brier"] < result.details["unhappy_brier_of_mean"]

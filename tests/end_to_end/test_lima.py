@@ -70,9 +70,11 @@ def test_the_main_job(request, store):
         "prior_ratings",
     ]
     assert len(job["predict"].dropna()) == 12_039 - 4600
-    assert job["predict"]["predicted_rating"].between(1, 5).all()
+    stars, chance = job["predict"]["predicted_rating"], job["predict"]["unhappy_probability"]
+    assert 4.3 < stars.mean() < 4.8 and stars.std() > 0.1  # the rated rides have a mean of 4.6
+    assert stars.corr(chance) < -0.5
     assert list(job["factors"])[:3] == ["factor", "entity", "sensitivity"]
-    assert job["factors"]["sensitivity"].max() == 1
+    assert job["factors"]["entity"][0] == "passenger"  # on Lima, how strictly someone rates outweighs all else
     assert {"icon", "fare", "start_lat"} <= set(job["factors"]["factor"])
     assert "rider_score" not in set(job["factors"]["factor"])
     assert list(job["embeddings"]) == ["id", *(f"e{i}" for i in range(16))]

@@ -53,7 +53,8 @@ def test_a_later_format_gives_the_answers_of_its_own_release(number, tmp_path):
     )
     assert len(rating) >= 2
     assert intent
-    assert manifest_of(old).get("served") or served_before(Folder(old.path).manifest(), "rating") == min(rating)
+    (replaced,) = set(rating) - {old.status().run}
+    assert served_before(Folder(old.path).manifest(), "rating") == replaced
     given = dict(answers(old, rating, intent))
     for name, answer in expected.items():
         pd.testing.assert_frame_equal(given[name][list(answer)].reset_index(drop=True), answer, atol=1e-5, obj=name)

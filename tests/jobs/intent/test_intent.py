@@ -182,9 +182,9 @@ def test_score_writes_its_file_and_warns_of_a_time_that_misleads(served, tmp_pat
         assert served.score_intent("2020-01-01").shape == (0, 2)
     with pytest.warns(InputWarning, match="Load newer requests"):
         served.score_intent("2025-06-01")
+    before = served.score_intent()
     served.load(write(tmp_path, "passenger_id,start_at,start_lat,start_lon\np001,2026-03-15 09:00,45,10\n"))
-    with pytest.warns(InputWarning, match="for 2026-03-15 09:00, .* since 2025-03-15"):  # a mistyped year
-        served.score_intent()
+    pd.testing.assert_frame_equal(served.score_intent(), before)  # a mistyped year does not move the default time
 
 
 def test_compare_covers_the_papers_studies_and_leaves_the_run_alone(served, result, tmp_path):
