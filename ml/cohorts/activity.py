@@ -1,7 +1,7 @@
 """What passengers had done by a moment, and what they did after it.
 
-`requests` has a row for each passenger's request: passenger_id, at (when it was made), start_at, end_at, both ends'
-places, fare, and whether it was `cancelled` or they `rode`.
+Throughout, `requests` has a row for each passenger's request. Its columns are `passenger_id`, `at` (when it was made),
+`start_at`, `end_at`, the latitude and longitude of both ends, `fare`, and whether it was `cancelled` or they `rode`.
 """
 
 import math
@@ -10,21 +10,21 @@ import numpy as np
 import pandas as pd
 from sklearn.neighbors import BallTree
 
+from ml.history.distance import EARTH_RADIUS_KM
 from ml.history.strays import usual_span
 
-_EARTH_KM = 6371.0
 _WEEK = pd.Timedelta(days=7)
 _LONGEST_RIDE = pd.Timedelta(hours=12)  # exports hold rides that were closed days late
 
 
 def open_bookings(requests: pd.DataFrame, at: pd.Timestamp) -> pd.Index:
-    """Those waiting for a pickup or on their way, to whom a coupon would pay for a ride already sold."""
+    """Return the passengers who await a pickup or are on their way, whose coupon would pay for a ride already sold."""
     unfinished = (requests["end_at"].fillna(requests["start_at"]) >= at) & (requests["start_at"] > at - _LONGEST_RIDE)
     return pd.Index(requests.loc[(requests["at"] < at) & unfinished & ~requests["cancelled"], "passenger_id"])
 
 
 def days_since_ride(requests: pd.DataFrame, at: pd.Timestamp) -> pd.Series:
-    """By passenger, for those who have ridden."""
+    """Return the days from each passenger's last ride to `at`, by passenger. Those who had not ridden are missing."""
     rides = requests[requests["rode"] & (requests["start_at"] < at)]
     return (at - rides.groupby("passenger_id")["start_at"].max()) / pd.Timedelta(days=1)
 
@@ -32,26 +32,37 @@ def days_since_ride(requests: pd.DataFrame, at: pd.Timestamp) -> pd.Series:
 def last_seen_near(
     requests: pd.DataFrame, queries: pd.DataFrame, at: pd.Timestamp, places: np.ndarray, km: float
 ) -> pd.Index:
-    """Those whose last known position, at a pickup, drop-off or map query, is within `km` of a (lat, lon)."""
-    rides = requests[requests["rode"]]
-    # Where the time of a drop-off is unknown it shares its pickup's, and comes after it by being listed later.
-    ends = ((requests, "start", requests["start_at"]), (rides, "end", rides["end_at"].fillna(rides["start_at"])))
-    seen = pd.concat(
-        [
-            rows[["passenger_id"]].assign(at=when, lat=rows[f"{end}_lat"], lon=rows[f"{end}_lon"])
-            for rows, end, when in ends
-        ]
-        + [queries[["passenger_id", "at", "lat", "lon"]]]
-    ).dropna()
+    """Return the passengers whose last known position before `at` is within `km` of any of the places.
+
+    Positions come from pickups, drop-offs and map queries. A drop-off whose time is unknown counts as coming just after
+    its pickup.
+
+    Args:
+        requests: The ride requests.
+        queries: The map queries, with `passenger_id`, `at`, `lat` and `lon`.
+        at: Only earlier positions count.
+        places: [places, 2] latitudes and longitudes, in degrees.
+        km: The greatest distance, along a great circle.
+    """
+    rides = requests.assign(end_at=requests["end_at"].fillna(requests["start_at"]))[requests["rode"]]
+    columns = ["passenger_id", "at", "lat", "lon"]
+    pickups = requests[["passenger_id", "start_at", "start_lat", "start_lon"]].set_axis(columns, axis="columns")
+    drop_offs = rides[["passenger_id", "end_at", "end_lat", "end_lon"]].set_axis(columns, axis="columns")
+    seen = pd.concat([pickups, drop_offs, queries[columns]]).dropna()
     last = seen[seen["at"] < at].sort_values("at", kind="stable").drop_duplicates("passenger_id", keep="last")
     if last.empty:
         return pd.Index(last["passenger_id"])
     angles, _ = BallTree(np.radians(places), metric="haversine").query(np.radians(last[["lat", "lon"]].to_numpy()))
-    return pd.Index(last.loc[angles[:, 0] * _EARTH_KM <= km, "passenger_id"])
+    return pd.Index(last.loc[angles[:, 0] * EARTH_RADIUS_KM <= km, "passenger_id"])
 
 
 def outcomes_between(requests: pd.DataFrame, ids: pd.Series, start: pd.Timestamp, end: pd.Timestamp) -> pd.DataFrame:
-    """`rode`, `rides`, `spend` and `requested` for each id. A ride counts when it was asked for."""
+    """Return what each of these passengers did from `start` until just before `end`. A ride counts when requested.
+
+    Returns:
+        A frame of floats with the index of `ids`. `rides` is a count, `spend` is the sum of those rides' fares, and
+            `rode` and `requested` are 1 or 0.
+    """
     made = requests[requests["at"].between(start, end, inclusive="left")]
     each = pd.DataFrame({"rides": made["rode"], "spend": made["fare"].where(made["rode"]), "requested": True})
     totals = each.groupby(made["passenger_id"]).sum().reindex(ids, fill_value=0).set_axis(ids.index)
@@ -59,33 +70,36 @@ def outcomes_between(requests: pd.DataFrame, ids: pd.Series, start: pd.Timestamp
 
 
 def expected_ride_rate(requests: pd.DataFrame, ids: pd.Index, at: pd.Timestamp, hours: float) -> float | None:
-    """The share of `ids` who should ride within `hours`, going by passengers with like habits in the weeks before.
+    """Estimate the share of these passengers who will ride within `hours` of `at` with no coupon.
 
-    Their own past would not do, as it is often why they were chosen: the lapsed have not ridden, yet some will.
-    None if no span of that length has passed yet.
+    Their own past would not do, as it is often why they were chosen: the lapsed have not ridden, yet some will. So each
+    gets the ride rate of the passengers who had like habits at the same hours of up to four earlier weeks, shrunk
+    towards everyone's rate. With less history than that, the hours just before `at` are used.
+
+    Returns:
+        The mean of those rates, or None if no span of that length has passed yet.
     """
     span, first = pd.Timedelta(hours=hours), usual_span(requests["at"])[0]
     weeks = math.ceil(span / _WEEK) + np.arange(4)
     starts = [start for start in (at - _WEEK * int(n) for n in weeks) if start > first] or [at - span]
     if not starts[0] > first:
         return None
-    trials = []
+    periods = []
     for start in starts:
         known = pd.Series(requests.loc[requests["at"] < start, "passenger_id"].unique())
         rode = outcomes_between(requests, known, start, start + span)["rode"]
-        trials.append(_habits(requests, pd.Index(known), start).assign(rode=rode.to_numpy()))
-    past = pd.concat(trials)
+        periods.append(_habit_bands(requests, pd.Index(known), start).assign(rode=rode.to_numpy()))
+    past = pd.concat(periods)
     overall = (past["rode"].sum() + 0.5) / (len(past) + 1)  # off 0 and 1, where any effect would look detectable
     alike = past.groupby(["recency", "frequency"])["rode"].agg(["sum", "count"])
-    members = _habits(requests, ids, at).join(alike, on=["recency", "frequency"]).fillna(0)
+    members = _habit_bands(requests, ids, at).join(alike, on=["recency", "frequency"]).fillna(0)
     return float(((members["sum"] + overall) / (members["count"] + 1)).mean())
 
 
-def _habits(requests: pd.DataFrame, ids: pd.Index, at: pd.Timestamp) -> pd.DataFrame:
-    """Days since the last ride, and rides in four weeks, each in a few bands. Never having ridden is a band too."""
+def _habit_bands(requests: pd.DataFrame, ids: pd.Index, at: pd.Timestamp) -> pd.DataFrame:
+    """Return bands of `recency`, by days since the last ride or none, and `frequency`, by rides in four weeks."""
     lately = requests["rode"] & requests["start_at"].between(at - 4 * _WEEK, at, inclusive="left")
     rides = requests.loc[lately, "passenger_id"].value_counts().reindex(ids, fill_value=0)
     idle = days_since_ride(requests, at).reindex(ids, fill_value=-1)
-    return pd.DataFrame(
-        {"recency": np.digitize(idle, [0, 2, 7, 28, 90]), "frequency": np.digitize(rides, [2, 4, 8, 16, 32])}
-    )
+    recency, frequency = np.digitize(idle, [0, 2, 7, 28, 90]), np.digitize(rides, [2, 4, 8, 16, 32])
+    return pd.DataFrame({"recency": recency, "frequency": frequency})

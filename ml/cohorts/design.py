@@ -15,23 +15,35 @@ POWER = 0.8
 
 
 def lots(ids: pd.Index, seed: int, purpose: str) -> NDArray[np.uint64]:
-    """A random number for each id, the same whoever else is drawn and in whatever order. Purposes are independent."""
+    """Return a random number for each id, which is the same whatever other ids are given and in whatever order.
+
+    The number is a hash of the id, the seed and the purpose, so the numbers for different purposes are independent.
+    """
     key = hashlib.sha256(f"{seed} {purpose}".encode()).hexdigest()[:16]
     return pd.util.hash_array(ids.to_numpy(dtype=object), hash_key=key, categorize=False)
 
 
 def control_size(size: int, holdout: float) -> int:
-    """The nearest whole share that leaves somebody in each arm."""
+    """Return how many of `size` people to hold out: the share `holdout`, rounded so as to leave somebody in each arm.
+
+    It is 0 if `holdout` is 0, or if there are fewer than two people.
+    """
     return min(max(round(size * holdout), 1), size - 1) if holdout and size else 0
 
 
 def held_out(
     ids: pd.Index, holdout: float, seed: int, wave: int, earlier: pd.Series | None = None
 ) -> NDArray[np.bool_]:
-    """Draw the control arm, afresh for each wave, as otherwise earlier coupons would change who qualifies for which.
+    """Draw the control arm at random, and return whether each passenger is in it.
 
-    `earlier` says by passenger whether a draw for the same hours and share held them out. They keep that arm, and the
-    rest of the control arm comes from the others, so that everyone has the same chance of it as in a single draw.
+    Args:
+        ids: The wave's members.
+        holdout: The share to hold out.
+        seed: The cohort's seed.
+        wave: The wave's number. Each is drawn afresh, or earlier coupons would change who qualifies for which arm.
+        earlier: By passenger, whether a draw for the same hours and share held them out. They keep that arm, and the
+            rest of the control arm comes from the others, so that everyone has the same chance of it as in a single
+            draw.
     """
     earlier = pd.Series(dtype=bool) if earlier is None else earlier
     held, is_new = ids.isin(earlier.index[earlier]), ~ids.isin(earlier.index)
@@ -41,29 +53,41 @@ def held_out(
 
 
 def size_for_budget(budget: float, cost: float, holdout: float, most: int) -> int:
-    """The largest cohort, up to `most`, whose coupons the budget covers. Its control arm costs nothing."""
+    """Return the largest cohort, up to `most`, whose coupons the budget covers. Its control arm costs nothing."""
     coupons = budget / cost * (1 + 1e-12)  # 0.3 / 0.1 falls just short of 3
     return bisect_right(range(1, most + 1), coupons, key=lambda size: size - control_size(size, holdout))
 
 
 def size_to_detect(lift: float, size: int, margin: float) -> int:
-    """Return how many people find `lift` with `POWER`, where a like trial of `size` had this 95% margin of error."""
-    error = margin / stats.norm.isf(ALPHA / 2)
-    needed = math.ceil(size * ((stats.norm.isf(ALPHA / 2) + stats.norm.ppf(POWER)) * error / lift) ** 2)
+    """Return how many people find `lift` with `POWER`, where a like trial of `size` had this 95% margin of error.
+
+    The standard error falls with the square root of the size, and must reach lift / (z(1 - ALPHA / 2) + z(POWER)).
+    """
+    z = stats.norm.isf(ALPHA / 2)
+    needed = math.ceil(size * ((z + stats.norm.ppf(POWER)) * (margin / z) / lift) ** 2)
     step = 10 ** max(len(str(needed)) - 2, 0)  # Only its first two digits mean anything.
     return int(math.ceil(needed / step) * step)
 
 
 def detectable_lift(rate: float, treated: int, control: int) -> float | None:
-    """The least rise in `rate` that a two-sided test finds with `POWER`. None if even the largest would be missed."""
+    """Return the least rise in a rate that a two-sided z-test of two proportions finds with `POWER`.
+
+    Args:
+        rate: The control arm's expected rate.
+        treated: The size of the treatment arm.
+        control: The size of the control arm.
+
+    Returns:
+        The rise as a difference of rates, or None if an arm is empty or even the largest rise would be missed.
+    """
     if not treated or not control:
         return None
 
     def power(lift: float) -> float:
         pooled = rate + lift * treated / (treated + control)
-        bar = stats.norm.isf(ALPHA / 2) * math.sqrt(pooled * (1 - pooled) * (1 / treated + 1 / control))
+        critical_lift = stats.norm.isf(ALPHA / 2) * math.sqrt(pooled * (1 - pooled) * (1 / treated + 1 / control))
         spread = math.sqrt((rate + lift) * (1 - rate - lift) / treated + rate * (1 - rate) / control)
-        return float(stats.norm.cdf((lift - bar) / spread))
+        return float(stats.norm.cdf((lift - critical_lift) / spread))
 
     rate = min(max(rate, 1e-6), 1 - 1e-6)
     most = (1 - rate) * (1 - 1e-9)

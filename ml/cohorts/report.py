@@ -1,4 +1,4 @@
-"""From a row for each participant of a campaign to the rows of its report."""
+"""Turning a campaign's participants into the rows of its report: each arm's lift, its verdict and its cost."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -15,79 +15,103 @@ Row = dict[str, Any]
 
 _EMPTY = "(empty)"
 _MOST_SEGMENTS = 20
-_FEWEST = 10  # people in an arm; with fewer, one person's outcome can decide the verdict
-_MISMATCH = 0.001  # the usual bar for a sample ratio mismatch: one false alarm in a thousand campaigns
+_FEWEST_PEOPLE = 10  # people in an arm; with fewer, one person's outcome can decide the verdict
+_MISMATCH_P = 0.001  # the usual bar for a sample ratio mismatch: one false alarm in a thousand campaigns
 
 
 @dataclass(frozen=True)
 class CampaignData:
-    """The frames share one index."""
+    """Who took part in a campaign and what they did. The frames share one index, with a row for each person and wave.
 
-    units: pd.DataFrame  # arm, wave, person, cost, and whether the wave has `finished`; person and cost may be missing
+    Attributes:
+        units: The `arm`, `wave`, `person` and `cost`, and whether the wave has `finished`. Person and cost may be
+            missing.
+        control: The name of the control arm.
+        outcomes: A column of numbers for each outcome, missing where unknown.
+        segments: A column of numbers or text for each breakdown.
+        off_plan: Whether people seem to have been lost from an arm, so that the arms may not be alike.
+        in_two_arms: How many people were left out because they were in two arms of one wave.
+    """
+
+    units: pd.DataFrame
     control: str
-    outcomes: pd.DataFrame  # a column of numbers for each outcome, missing where unknown
-    segments: pd.DataFrame = field(default_factory=pd.DataFrame)  # a column of numbers or text for each breakdown
-    off_plan: bool = False  # whether people were lost from an arm, so that the arms may not be alike
-    in_two_arms: int = 0  # people who were left out for that
+    outcomes: pd.DataFrame
+    segments: pd.DataFrame = field(default_factory=pd.DataFrame)
+    off_plan: bool = False
+    in_two_arms: int = 0
 
     def is_binary(self, outcome: str) -> bool:
+        """Return whether every known value of an outcome is 0 or 1."""
         return bool(self.outcomes[outcome].dropna().isin([0, 1]).all())
 
     def describes_offer(self, by: str) -> bool:
-        """Whether a breakdown is of what was sent, such as the coupon type: the control is a value of its own."""
-        values, held = self.segments[by], self.units["arm"] == self.control
-        return values[held].nunique(dropna=False) == 1 and not values[~held].isin(values[held].unique()).any()
+        """Return whether a breakdown is of what was sent, such as the coupon type.
+
+        That is so if the whole control arm has one value, which nobody else has.
+        """
+        values, is_control = self.segments[by], self.units["arm"] == self.control
+        of_controls = values[is_control].unique()
+        return len(of_controls) == 1 and not values[~is_control].isin(of_controls).any()
 
 
-def arm_rows(trial: CampaignData, outcome: str) -> list[Row]:
-    """A row for each arm, the control first."""
-    return _compare(trial, outcome, _measured(trial, outcome))
+def arm_rows(campaign: CampaignData, outcome: str) -> list[Row]:
+    """Return a report row for each arm, the control first, from the participants whose outcome is known."""
+    return _compare(campaign, outcome, _measured(campaign, outcome))
 
 
-def segment_rows(trial: CampaignData, outcome: str, by: str) -> list[Row]:
-    """The same within each value of a column. An offer has no control of its own, so it meets the whole one."""
-    units, offer = _measured(trial, outcome), trial.describes_offer(by)
-    held = units[units["arm"] == trial.control]
-    divided = units.drop(held.index) if offer else units
+def segment_rows(campaign: CampaignData, outcome: str, by: str) -> list[Row]:
+    """Return rows like those of `arm_rows` within each value of the breakdown `by`.
+
+    A value that describes the offer has no controls of its own, so it is compared with the whole control arm.
+    """
+    units, offer = _measured(campaign, outcome), campaign.describes_offer(by)
+    controls = units[units["arm"] == campaign.control]
+    divided = units.drop(controls.index) if offer else units
     return [
         {"by": by, "value": value} | row
-        for value, part in divided.groupby(_labels(trial.segments[by].loc[divided.index]), observed=True)
-        for row in _compare(trial, outcome, pd.concat([held, part]) if offer else part)
+        for value, part in divided.groupby(_segment_labels(campaign.segments[by].loc[divided.index]), observed=True)
+        for row in _compare(campaign, outcome, pd.concat([controls, part]) if offer else part)
     ]
 
 
 def departs_from_plan(sizes: pd.Series, shares: Mapping[str, float]) -> bool:
-    """Whether arm sizes are further from the planned shares than chance explains."""
+    """Return whether arm sizes are further from the planned shares than chance explains, by a chi-squared test."""
     planned = pd.Series(shares)
     observed = sizes.reindex(planned.index, fill_value=0)
-    return bool(stats.chisquare(observed, planned / planned.sum() * observed.sum()).pvalue < _MISMATCH)
+    return bool(stats.chisquare(observed, planned / planned.sum() * observed.sum()).pvalue < _MISMATCH_P)
 
 
-def _measured(trial: CampaignData, outcome: str) -> pd.DataFrame:
-    return trial.units.assign(value=trial.outcomes[outcome]).dropna(subset="value")
+def _measured(campaign: CampaignData, outcome: str) -> pd.DataFrame:
+    """Return the units whose outcome is known, with that outcome as `value`."""
+    return campaign.units.assign(value=campaign.outcomes[outcome]).dropna(subset="value")
 
 
-def _compare(trial: CampaignData, outcome: str, units: pd.DataFrame) -> list[Row]:
-    is_held = units["arm"] == trial.control
-    held, treated, rows = units[is_held], units[~is_held], []
-    if len(held):
-        row = {"outcome": outcome, "arm": trial.control, "size": len(held), "rate": control_mean(treated, held)}
+def _compare(campaign: CampaignData, outcome: str, units: pd.DataFrame) -> list[Row]:
+    is_control = units["arm"] == campaign.control
+    controls, treated, rows = units[is_control], units[~is_control], []
+    if len(controls):
+        rate = control_mean(treated, controls)
+        row = {"outcome": outcome, "arm": campaign.control, "size": len(controls), "rate": rate}
         rows.append(row | _columns(Lift(0.0, 0.0, 0.0), verdict=None))
     for arm, members in treated.groupby("arm"):
         row = {"outcome": outcome, "arm": arm, "size": len(members), "rate": float(members["value"].mean())}
-        rows.append(row | _effect(trial, outcome, members, held))
+        rows.append(row | _effect(campaign, outcome, members, controls))
     return rows
 
 
-def _effect(trial: CampaignData, outcome: str, members: pd.DataFrame, held: pd.DataFrame) -> Row:
-    """Measure an arm against the control. Only a rise that was found has a price, and only an unclear result a size."""
-    members, held = members[members["wave"].isin(held["wave"])], held[held["wave"].isin(members["wave"])]
-    lift = measure_lift(members, held, binary=trial.is_binary(outcome))
+def _effect(campaign: CampaignData, outcome: str, members: pd.DataFrame, controls: pd.DataFrame) -> Row:
+    """Measure an arm against the control, and give the first verdict that applies.
+
+    Only a clear rise gets a cost per extra outcome, and only an unclear result gets the size that would settle it.
+    """
+    members = members[members["wave"].isin(controls["wave"])]
+    controls = controls[controls["wave"].isin(members["wave"])]
+    lift = measure_lift(members, controls, binary=campaign.is_binary(outcome))
     if lift.lift is None:
         return _columns(lift, "no_control")
-    if min(_people(members), _people(held)) < _FEWEST:
+    if min(_count_people(members), _count_people(controls)) < _FEWEST_PEOPLE:
         return _columns(Lift(lift.lift, relative=lift.relative), "too_small")
-    if trial.off_plan:
+    if campaign.off_plan:
         return _columns(lift, "off_plan")
     if not members["finished"].all():
         return _columns(lift, "too_early")
@@ -96,7 +120,7 @@ def _effect(trial: CampaignData, outcome: str, members: pd.DataFrame, held: pd.D
     if lift.low <= 0 <= lift.high:
         margin = (lift.high - lift.low) / 2
         sought = abs(lift.lift) if abs(lift.lift) > 1e-9 * margin else margin / 2  # No trial can find a lift of 0.
-        needed = size_to_detect(sought, len(members) + len(held), margin)
+        needed = size_to_detect(sought, len(members) + len(controls), margin)
         return _columns(lift, "unclear") | {"size_needed": needed, "lift_sought": sought}
     row, cost = _columns(lift, "raised" if lift.lift > 0 else "lowered"), float(members["cost"].mean(skipna=False))
     if lift.lift < 0 or np.isnan(cost):
@@ -105,7 +129,8 @@ def _effect(trial: CampaignData, outcome: str, members: pd.DataFrame, held: pd.D
     return row | {name: cost / gain for name, gain in gains.items()}
 
 
-def _people(units: pd.DataFrame) -> int:
+def _count_people(units: pd.DataFrame) -> int:
+    """Count the distinct people. Each row that names nobody counts as one."""
     return int(units["person"].nunique() + units["person"].isna().sum())
 
 
@@ -125,8 +150,8 @@ def _columns(lift: Lift, verdict: str | None) -> Row:
     }
 
 
-def _labels(values: pd.Series) -> pd.Series:
-    """Text in its natural order. Many numbers become quartiles, and the rarest of many labels become one."""
+def _segment_labels(values: pd.Series) -> pd.Series:
+    """Return each row's segment as text. Many numbers become ordered quartiles, and many labels' rarest become one."""
     many = values.nunique() > _MOST_SEGMENTS
     if not pd.api.types.is_numeric_dtype(values):
         if many:

@@ -1,4 +1,7 @@
-"""A campaign as a file tells it: a row for each participant, with their arm and outcomes."""
+"""Reading a campaign from a file that has a row for each participant, with their arm and outcomes.
+
+A function that takes `warnings` appends its own to that list.
+"""
 
 import math
 import re
@@ -9,11 +12,11 @@ import pandas as pd
 from ml.cohorts.report import CampaignData, departs_from_plan
 from ridegraph.errors import InputError
 from ridegraph.ingest.fields.numbers.spellings import parse_numbers
-from ridegraph.ingest.readers.files import Sheet
 from ridegraph.ingest.schema.rules import plain_name
+from ridegraph.ingest.schema.sheet import Sheet, count
 from ridegraph.jobs.campaign.repeats import outcomes_by_person
 from ridegraph.jobs.campaign.request import ReportRequest
-from ridegraph.jobs.data.lists import as_labels, column, passenger_column
+from ridegraph.jobs.data.lists import as_labels, find_column, passenger_column
 
 _ANSWERS = dict.fromkeys(["true", "t", "yes", "y"], 1.0) | dict.fromkeys(["false", "f", "no", "n"], 0.0)
 _NOTHING = ("", "none", "null", "na", "n/a")  # which a sheet holds as empty cells
@@ -21,29 +24,35 @@ _MOST_ARMS = 50
 _MOST_KINDS = 50  # different values in a column that describes people, as `client` may, and does not name them
 
 
-def file_trial(sheet: Sheet, request: ReportRequest, warnings: list[str]) -> CampaignData:
-    """Return one unit for each person and wave. A row that names nobody is a person of its own."""
+def file_campaign(sheet: Sheet, request: ReportRequest, warnings: list[str]) -> CampaignData:
+    """Return the campaign in a file, with one unit for each person and wave.
+
+    A row that names nobody is a person of its own. A person who is in two arms of one wave is left out.
+
+    Raises:
+        InputError: A column is missing or holds unusable values, or there are no arms to compare.
+    """
     arms, control = _arms(sheet, request)
-    waves = filled(sheet, column(sheet, request.wave, "--wave")) if request.wave else wave_column(sheet)
+    waves = require_filled(sheet, find_column(sheet, request.wave, "--wave")) if request.wave else wave_column(sheet)
     if not request.wave and waves is not None and waves[arms == control].nunique() < 2:
         waves = None  # One control group serves all the waves.
-    rows = pd.DataFrame({"arm": arms, "wave": 0 if waves is None else waves, "person": _people(sheet)})
+    rows = pd.DataFrame({"arm": arms, "wave": 0 if waves is None else waves, "person": _person_ids(sheet)})
     outcomes = read_outcomes(sheet, request.outcomes, warnings)
-    segments = {cells.name: _segment(cells) for cells in (column(sheet, name, "--by") for name in request.by)}
+    segments = {cells.name: _segment(cells) for cells in (find_column(sheet, name, "--by") for name in request.by)}
 
     unit = _first_rows(rows)
-    is_torn = unit.isin(unit[arms != unit.map(arms)])
-    if in_two_arms := unit[is_torn].nunique():
-        problem = f"{sheet.path} puts {in_two_arms:,} people in two arms, as at row {is_torn.idxmax()}"
+    is_in_two = unit.isin(unit[arms != unit.map(arms)])
+    if in_two_arms := unit[is_in_two].nunique():
+        problem = f"{sheet.path} puts {in_two_arms:,} people in two arms, as at row {is_in_two.idxmax()}"
         remedy = "If its rows belong to different waves, name that column with --wave."
-        if arms[~is_torn].nunique() < 2 or control not in arms[~is_torn].unique():
+        if arms[~is_in_two].nunique() < 2 or control not in arms[~is_in_two].unique():
             raise InputError(f"{problem}, which leaves no arms to compare. {remedy}")
         warnings.append(f"{problem}. They were left out. {remedy}")
-    outcomes = outcomes_by_person(sheet, outcomes[~is_torn], unit[~is_torn], warnings)
+    outcomes = outcomes_by_person(sheet, outcomes[~is_in_two], unit[~is_in_two], warnings)
     units = rows.loc[outcomes.index].assign(cost=math.nan, finished=True)
 
     counted = units.loc[outcomes.iloc[:, 0].notna(), "arm"]
-    off_plan = plan_warnings(counted, _shares(request.plan, list(arms.unique()))) if request.plan else []
+    off_plan = plan_warnings(counted, _planned_shares(request.plan, list(arms.unique()))) if request.plan else []
     warnings += off_plan
     by_unit = pd.DataFrame(segments, rows.index).groupby(unit).first().loc[units.index]
     return CampaignData(units, control, outcomes, by_unit, bool(off_plan), in_two_arms)
@@ -63,9 +72,15 @@ def _first_rows(rows: pd.DataFrame) -> pd.Series:
 
 
 def read_outcomes(sheet: Sheet, names: Sequence[str], warnings: list[str]) -> pd.DataFrame:
-    """Numbers, or yes and no. An empty cell is 0 in a column that never says 0, and otherwise unknown."""
+    """Return the named columns as numbers, with yes as 1 and no as 0.
+
+    An empty cell counts as 0 in a column that never says 0, and is otherwise unknown.
+
+    Raises:
+        InputError: A column is missing or empty, or a cell is neither a number nor yes or no.
+    """
     outcomes = {}
-    for cells in (column(sheet, name, "--outcome") for name in names):
+    for cells in (find_column(sheet, name, "--outcome") for name in names):
         values = cells.str.lower().map(_ANSWERS).fillna(parse_numbers(cells, decimal_comma=False)).astype("float64")
         if (unread := cells.notna() & values.isna()).any():
             raise InputError(
@@ -75,27 +90,25 @@ def read_outcomes(sheet: Sheet, names: Sequence[str], warnings: list[str]) -> pd
         if values.isna().all():
             raise InputError(f"{sheet.path}: column {cells.name!r} is empty. Fill it in, or name another --outcome.")
         if empty := values.isna().sum():
-            says_zero = (values == 0).any()
-            warnings.append(
-                f"{sheet.path}: {cells.name!r} is empty in {empty:,} rows, from row {values.isna().idxmax()}. "
-                + (
-                    "They were left out as unknown; write 0 where nothing happened."
-                    if says_zero
-                    else "They count as 0."
-                )
-            )
-            values = values if says_zero else values.fillna(0.0)
+            problem = f"{sheet.path}: {cells.name!r} is empty in {empty:,} rows, from row {values.isna().idxmax()}."
+            if (values == 0).any():
+                warnings.append(f"{problem} They were left out as unknown; write 0 where nothing happened.")
+            else:
+                warnings.append(f"{problem} They count as 0.")
+                values = values.fillna(0.0)
         outcomes[cells.name] = values
     return pd.DataFrame(outcomes)
 
 
-def filled(sheet: Sheet, cells: pd.Series, remedy: str = "Fill it in, or remove the row.") -> pd.Series:
+def require_filled(sheet: Sheet, cells: pd.Series, remedy: str = "Fill it in, or remove the row.") -> pd.Series:
+    """Return a column's cells as labels, or raise an `InputError` that names the first empty one and the remedy."""
     if cells.isna().any():
         raise InputError(f"{sheet.path}, row {cells.isna().idxmax()}, column {cells.name!r} is empty. {remedy}")
     return as_labels(cells)
 
 
 def plan_warnings(arms: pd.Series, shares: Mapping[str, float]) -> list[str]:
+    """Return a warning if the participants' arms depart from the planned shares by more than chance, or else none."""
     sizes = arms.value_counts()
     if len(shares) < 2 or not departs_from_plan(sizes, shares):
         return []
@@ -109,25 +122,28 @@ def plan_warnings(arms: pd.Series, shares: Mapping[str, float]) -> list[str]:
     ]
 
 
-def _people(sheet: Sheet) -> pd.Series | None:
-    """Nobody asked for this column, so it must be beyond doubt: `id` may be the campaign's, and `client` an app."""
+def _person_ids(sheet: Sheet) -> pd.Series | None:
+    """Return the column of passenger ids, or None unless it is beyond doubt.
+
+    The user did not ask for this column, and `id` may be the campaign's, or `client` an app.
+    """
     ids = passenger_column(sheet)
-    if ids is None:
-        return None
-    return ids if re.search(r".id$", plain_name(str(ids.name))) or ids.nunique() > _MOST_KINDS else None
+    is_sure = ids is not None and (re.search(r".id$", plain_name(str(ids.name))) or ids.nunique() > _MOST_KINDS)
+    return ids if is_sure else None
 
 
 def _arms(sheet: Sheet, request: ReportRequest) -> tuple[pd.Series, str]:
-    cells = column(sheet, request.arm or "arm", "--arm")
+    """Return each row's arm, and the name of the control arm."""
+    cells = find_column(sheet, request.arm or "arm", "--arm")
     asked = "control" if request.control is None else request.control.strip()
     if asked.lower() in _NOTHING:
         asked = asked or "(empty)"
         cells = cells.fillna(asked)
-    arms = filled(sheet, cells, "Fill it in; or, if an empty cell means the control arm, give --control none.")
+    arms = require_filled(sheet, cells, "Fill it in; or, if an empty cell means the control arm, give --control none.")
     names = sorted(arms.unique())
     if not 2 <= len(names) <= _MOST_ARMS:
         raise InputError(
-            f"{sheet.path}: column {cells.name!r} holds {len(names):,} different value{'s' * (len(names) > 1)}, and a "
+            f"{sheet.path}: column {cells.name!r} holds {count(len(names), 'different value')}, and a "
             f"campaign has 2 to {_MOST_ARMS} arms. Check --arm."
         )
     return arms, _arm_named(asked, names, "--control")
@@ -140,8 +156,8 @@ def _arm_named(asked: str, arms: list[str], flag: str) -> str:
     return found[0]
 
 
-def _shares(plan: Mapping[str, float], arms: list[str]) -> dict[str, float]:
-    """The planned share of every arm. Those that the plan does not name divide the rest equally."""
+def _planned_shares(plan: Mapping[str, float], arms: list[str]) -> dict[str, float]:
+    """Return the planned share of every arm. Those that the plan does not name divide the rest equally."""
     shares = {_arm_named(arm, arms, "--plan"): share for arm, share in plan.items()}
     unnamed, total = [arm for arm in arms if arm not in shares], sum(shares.values())
     if not all(share > 0 for share in shares.values()) or not (total < 1 if unnamed else abs(total - 1) < 0.02):
@@ -152,6 +168,7 @@ def _shares(plan: Mapping[str, float], arms: list[str]) -> dict[str, float]:
 
 
 def _segment(cells: pd.Series) -> pd.Series:
+    """Return a breakdown's column as numbers if all its values are numbers without leading zeros, or else as labels."""
     numbers = parse_numbers(cells, decimal_comma=False)
     is_label = numbers.count() < cells.count() or cells.str.fullmatch(r"0[0-9]+").any() or not cells.count()
     return as_labels(cells) if is_label else numbers

@@ -1,4 +1,4 @@
-"""What a report is asked for."""
+"""The options of a campaign report, and the check that they fit together."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -10,6 +10,24 @@ from ridegraph.errors import InputError
 
 @dataclass(frozen=True)
 class ReportRequest:
+    """What a campaign report is asked for. Options that contradict each other raise an `InputError`.
+
+    Attributes:
+        file: A file of outcomes. Without one, the outcomes come from the stored rides.
+        cohorts: The saved cohorts that give the arms. Without any, the file gives them.
+        arm: The file's column of arms. None means `arm`.
+        control: The control arm's name in that column. None means `control`.
+        outcomes: The file's columns to measure, or else any of `rode`, `rides`, `spend` and `requested`.
+        by: What to break the results down by.
+        wave: The file's column of waves. With a cohort, it may also be a wave's number or `latest`.
+        plan: The share of participants that was planned for each arm.
+        cost: What each coupon costs to send.
+        cost_per_use: What each coupon costs if it is used.
+        horizon: The hours in which stored rides count, in place of each wave's own.
+        finished: Whether to leave out the waves whose hours the stored rides do not cover yet.
+        encoding: The file's text encoding.
+    """
+
     file: Path | None = None
     cohorts: Sequence[str] = ()
     arm: str | None = None
@@ -21,7 +39,7 @@ class ReportRequest:
     cost: float | None = None
     cost_per_use: float | None = None
     horizon: float | None = None
-    finished: bool = False  # whether to leave out the waves whose hours the stored rides do not cover yet
+    finished: bool = False
     encoding: str | None = None
 
     def __post_init__(self) -> None:

@@ -1,4 +1,7 @@
-"""A campaign on saved cohorts: arms from the record, and outcomes from the rides loaded since or from a file."""
+"""Reading a campaign from saved cohorts: arms from the record, and outcomes from later rides or from a file.
+
+A function that takes `warnings` appends its own to that list.
+"""
 
 import pandas as pd
 
@@ -7,12 +10,12 @@ from ml.cohorts.report import CampaignData
 from ml.history.asof import profile_at
 from ml.history.strays import last_usual
 from ridegraph.errors import InputError
-from ridegraph.ingest.readers.files import Sheet
+from ridegraph.ingest.schema.sheet import Sheet
 from ridegraph.ingest.schema.tables import FACTOR
-from ridegraph.jobs.campaign.outcome_file import filled, plan_warnings, read_outcomes, wave_column
+from ridegraph.jobs.campaign.outcome_file import plan_warnings, read_outcomes, require_filled, wave_column
 from ridegraph.jobs.campaign.repeats import outcomes_by_person
 from ridegraph.jobs.campaign.request import ReportRequest
-from ridegraph.jobs.data.lists import column, passenger_column
+from ridegraph.jobs.data.lists import find_column, passenger_column
 from ridegraph.workspace.record.cohorts import CONTROL, TREATMENT, SavedCohorts, Wave
 from ridegraph.workspace.record.intent_data import IntentSources
 from ridegraph.workspace.record.record import Record
@@ -21,26 +24,35 @@ from ridegraph.workspace.record.rides import passenger_requests
 _OUTCOMES = ("rode", "rides", "spend", "requested")
 
 
-def saved_trial(record: Record, sheet: Sheet | None, request: ReportRequest, warnings: list[str]) -> CampaignData:
+def cohort_campaign(record: Record, sheet: Sheet | None, request: ReportRequest, warnings: list[str]) -> CampaignData:
+    """Return the campaign of the request's cohorts, with one unit for each member of each wave that can be measured.
+
+    The outcomes come from `sheet` or, if that is None, from the rides that were requested in each wave's hours.
+
+    Raises:
+        InputError: A cohort, outcome or breakdown is unknown, no wave can be measured yet, or the file cannot be
+            matched to a wave's members.
+    """
     saved, requests = SavedCohorts.read(record), passenger_requests(record)
     waves = [wave for name in request.cohorts for wave in saved.waves_of(name)]
+    off_plan: list[str] = []
     if sheet is None:
         names = _outcome_names(request, requests)
         waves = [wave.model_copy(update={"horizon": request.horizon or wave.horizon}) for wave in waves]
         latest = last_usual(requests["at"])  # Map queries may run ahead of the rides, and only rides are outcomes.
         waves = _measurable(waves, latest, warnings, only_finished=request.finished)
         members = _members(saved, waves, requests)
-        finished, off_plan = members["stratum"].map(dict(enumerate(wave.end <= latest for wave in waves))), []
+        finished = members["stratum"].map({stratum: wave.end <= latest for stratum, wave in enumerate(waves)})
         outcomes = pd.concat(
             outcomes_between(requests, ids, waves[stratum].at, waves[stratum].end)
             for stratum, ids in members.groupby("stratum")["passenger_id"]
         )[names]
     else:
-        listed = _listed(sheet, request, saved, waves)
+        listed = _ids_and_waves(sheet, request, saved, waves)
         waves = [wave for wave in waves if wave.number in listed["wave"].unique()]
         members, finished = _members(saved, waves, requests), True
         given = read_outcomes(sheet, request.outcomes, warnings)
-        outcomes, off_plan = _matched(sheet, listed, members, given, warnings)
+        outcomes, off_plan = _match_to_members(sheet, listed, members, given, warnings)
     warnings += off_plan + _crossed_warnings(saved, waves)
     units = members[["arm", "cost"]].assign(wave=members["stratum"], person=members["passenger_id"], finished=finished)
     varying = [name for name in ("cohort", "coupon") if members[name].nunique() > 1]
@@ -48,7 +60,10 @@ def saved_trial(record: Record, sheet: Sheet | None, request: ReportRequest, war
 
 
 def _members(saved: SavedCohorts, waves: list[Wave], requests: pd.DataFrame) -> pd.DataFrame:
-    """`stratum` is the position in `waves`. The control carries its wave's coupon, being what that is compared with."""
+    """Return the waves' members, with what was known when they were drawn. `stratum` is the position in `waves`.
+
+    A control has its wave's coupon and cost too, since it is what that coupon is compared with.
+    """
     parts = []
     for stratum, wave in enumerate(waves):
         members, at = saved.members(wave), wave.at.tz_convert(requests["at"].dt.tz)
@@ -82,28 +97,28 @@ def _measurable(waves: list[Wave], latest: pd.Timestamp, warnings: list[str], *,
         raise InputError(f"The rides loaded do not cover all the hours of {begun[0]}. Load the later rides first.")
     for wave in waves:
         covered = (latest - wave.at) / pd.Timedelta(hours=1)
-        told = f"The rides loaded cover only {covered:.1f} of the {wave.horizon:g} hours of {wave}"
+        coverage = f"The rides loaded cover only {covered:.1f} of the {wave.horizon:g} hours of {wave}"
         if wave not in begun:
             warnings.append(f"No ride has been loaded since {wave} began, so it was left out.")
         elif wave not in finished and only_finished:
-            warnings.append(f"{told}, so it was left out.")
+            warnings.append(f"{coverage}, so it was left out.")
         elif wave not in finished:
             remedy = "Add --finished for one on the other waves." if finished else "Load the later rides first."
-            warnings.append(f"{told}, so its figures will change, and there is no verdict. {remedy}")
+            warnings.append(f"{coverage}, so its figures will change, and there is no verdict. {remedy}")
     return finished if only_finished else begun
 
 
-def _listed(sheet: Sheet, request: ReportRequest, saved: SavedCohorts, waves: list[Wave]) -> pd.DataFrame:
-    """The `passenger_id` and `wave` of each of the file's rows."""
+def _ids_and_waves(sheet: Sheet, request: ReportRequest, saved: SavedCohorts, waves: list[Wave]) -> pd.DataFrame:
+    """Return the `passenger_id` and `wave` of each of the file's rows."""
     ids = passenger_column(sheet)
     if ids is None:
         raise InputError(f"{sheet.path} has no passenger_id column to match it to the cohort by. Add or rename one.")
-    listed = pd.DataFrame({"passenger_id": filled(sheet, ids)})
+    listed = pd.DataFrame({"passenger_id": require_filled(sheet, ids)})
     numbers = {str(wave.number): wave.number for wave in waves} | {"latest": waves[-1].number}
     if request.wave in numbers and request.wave not in sheet.headers:
         return listed.assign(wave=numbers[request.wave])
     if request.wave:
-        cells = filled(sheet, column(sheet, request.wave, "--wave"))
+        cells = require_filled(sheet, find_column(sheet, request.wave, "--wave"))
     elif len(waves) == 1 or (cells := wave_column(sheet)) is None:
         return listed.assign(wave=_only_fitting_wave(sheet, listed["passenger_id"], saved, waves))
     if (unknown := ~cells.isin(numbers)).any():
@@ -130,7 +145,7 @@ def _only_fitting_wave(sheet: Sheet, ids: pd.Series, saved: SavedCohorts, waves:
     return int(fitting[0])
 
 
-def _matched(
+def _match_to_members(
     sheet: Sheet, listed: pd.DataFrame, members: pd.DataFrame, outcomes: pd.DataFrame, warnings: list[str]
 ) -> tuple[pd.DataFrame, list[str]]:
     """Return each member's outcomes, and a warning if the file seems to have lost people from one arm.
@@ -159,22 +174,22 @@ def _crossed_warnings(saved: SavedCohorts, waves: list[Wave]) -> list[str]:
 
     They stay in: that wave drew from both arms alike, so leaving them out of one would bias the lift.
     """
-    told = []
+    warnings = []
     for wave in waves:
         others = [other for other in saved.waves if (other.name, other.number) != (wave.name, wave.number)]
         theirs = saved.members(*(other for other in others if other.overlaps(wave.at, wave.end)))
         ours = saved.members(wave)
         treated = theirs.loc[theirs["arm"] == TREATMENT, "passenger_id"]
         if crossed := ours.loc[ours["arm"] == CONTROL, "passenger_id"].isin(treated).sum():
-            told.append(
+            warnings.append(
                 f"{crossed:,} controls of {wave} got another wave's coupon in the same hours, so its lift is what its "
                 "own coupon added to that one."
             )
-    return told
+    return warnings
 
 
 def _segments(record: Record, members: pd.DataFrame, names: list[str]) -> pd.DataFrame:
-    """Only what was known when each wave was drawn: anything later could be the coupon's own doing."""
+    """Return the named breakdowns as they stood when each wave was drawn. Anything later could be the coupon's work."""
     known = members[["cohort", "coupon", "wave", "score", "days_since_ride"]]
     if set(names) - set(known):
         asked = [("passengers", name) for name in names]  # a report may divide by what a model may not see

@@ -14,7 +14,7 @@ _WITHHELD = {
 
 
 def verdict_in_words(row: dict[str, Any], report: CampaignReport) -> str:
-    """Say what an arm did, or why that cannot be said. The sentence lacks its subject, which is the arm."""
+    """Say what the arm of a report's row did, or why that cannot be said. The caller puts the arm's name before it."""
     if row["verdict"] in _WITHHELD:
         return f"{_WITHHELD[row['verdict']]}."
     if row["verdict"] == "unclear":
@@ -23,7 +23,7 @@ def verdict_in_words(row: dict[str, Any], report: CampaignReport) -> str:
 
 
 def size_needed_in_words(row: dict[str, Any], report: CampaignReport) -> str:
-    """Say what trial would settle an unclear result. It is empty for any other row."""
+    """Say how large a trial would settle a row's unclear result, or return "" for any other row."""
     if row["size_needed"] is None:
         return ""
     return (

@@ -1,4 +1,4 @@
-"""Reading saved cohorts. It needs no store."""
+"""Reading saved cohorts from the record. It needs no graph store."""
 
 from collections.abc import Sequence
 
@@ -15,14 +15,20 @@ from ridegraph.workspace.record.record import Record
 
 
 def cohorts(folder: Folder) -> list[Cohort]:
+    """Return every wave of every saved cohort, oldest first."""
     manifest, saved, rule = _read(folder)
-    return [described(wave, saved.members(wave), rule, manifest) for wave in saved.waves]
+    return [describe_wave(wave, saved.members(wave), rule, manifest) for wave in saved.waves]
 
 
 def cohort(folder: Folder, name: str, number: int | None) -> Cohort:
+    """Return a saved cohort's wave with this number, or its latest if `number` is None.
+
+    Raises:
+        InputError: There is no such cohort or wave.
+    """
     manifest, saved, rule = _read(folder)
     wave = _find_wave(saved, name, number)
-    return described(wave, saved.members(wave), rule, manifest)
+    return describe_wave(wave, saved.members(wave), rule, manifest)
 
 
 def recipients(folder: Folder, name: str, number: int | None) -> pd.DataFrame:
@@ -45,10 +51,13 @@ def _find_wave(saved: SavedCohorts, name: str, number: int | None) -> Wave:
     return waves[number or max(waves)]
 
 
-def described(
+def describe_wave(
     wave: Wave, members: pd.DataFrame, rule: CouponRule, manifest: Manifest, warnings: Sequence[str] = ()
 ) -> Cohort:
-    """Describe a wave. Its controls have no coupon, nor have those who opted out later, who stay in their arm."""
+    """Return a wave and its members as the public `Cohort`, with the smallest lift that it can detect.
+
+    Its controls have no coupon. Nor have those who opted out after it was drawn, although they stay in their arm.
+    """
     treated = members["arm"] == TREATMENT
     treatment, control = int(treated.sum()), int((~treated).sum())
     is_allowed = rule.refusals(pd.Index(members["passenger_id"])) == ""

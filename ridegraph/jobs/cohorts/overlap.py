@@ -17,60 +17,63 @@ from ridegraph.workspace.record.cohorts import CONTROL, TREATMENT, SavedCohorts,
 
 @dataclass(frozen=True)
 class Overlap:
-    """The running waves, by how the new wave treats their members."""
+    """The running waves, divided by how the new wave treats their members.
 
-    compared: list[Wave]  # of the same comparison: their members may be chosen, and keep their arms
-    others: list[Wave]  # their members are left out, unless overlap is allowed
-    arms: pd.Series  # by passenger, the arm that they have in the compared waves
-    in_both_arms: pd.Index  # of the compared waves, so that no arm is theirs to keep
+    Attributes:
+        compared: The waves of the same comparison. Their members may be chosen, and keep their arms.
+        others: The other waves. Their members are left out, unless overlap is allowed.
+        arms: By passenger, the arm that they have in the compared waves.
+        in_both_arms: The passengers who are in both arms of the compared waves, and so have no one arm to keep.
+    """
+
+    compared: list[Wave]
+    others: list[Wave]
+    arms: pd.Series
+    in_both_arms: pd.Index
 
     @classmethod
-    def of(cls, drawing: WaveContext, end: pd.Timestamp) -> Self:
-        """Sort the waves that a coupon from `drawing.at` to `end` would disturb."""
-        running, linked = drawing.rule.running_waves(drawing.at, end), _linked(drawing)
-        compared = [
-            wave
-            for wave in running
-            if wave.name in linked and wave.overlaps(drawing.at, end) and not _obstacle(drawing, wave)
-        ]
-        arms = drawing.saved.members(*compared)[["passenger_id", "arm"]].drop_duplicates().set_index("passenger_id")
-        torn = arms.index.duplicated(keep=False)
-        return cls(compared, [wave for wave in running if wave not in compared], arms["arm"][~torn], arms.index[torn])
+    def of(cls, context: WaveContext, end: pd.Timestamp) -> Self:
+        """Find and divide the waves that a coupon from `context.at` to `end` would disturb."""
+        running, linked = context.rule.running_waves(context.at, end), _linked_cohorts(context)
+        concurrent = [wave for wave in running if wave.name in linked and wave.overlaps(context.at, end)]
+        compared = [wave for wave in concurrent if not _why_not_comparable(context, wave)]
+        arms = context.saved.members(*compared)[["passenger_id", "arm"]].drop_duplicates().set_index("passenger_id")
+        is_in_both = arms.index.duplicated(keep=False)
+        others = [wave for wave in running if wave not in compared]
+        return cls(compared, others, arms["arm"][~is_in_both], arms.index[is_in_both])
 
-    def check_not_chosen_by_arm(self, drawing: WaveContext, chosen: pd.Index) -> None:
-        """Refuse members whom a list or query picked for their arm in a compared wave, as their arms are no chance."""
-        has_lists = (drawing.saved.lists["cohort"] == drawing.name).any()
+    def check_not_chosen_by_arm(self, context: WaveContext, chosen: pd.Index) -> None:
+        """Refuse members whom a list or query picked by their arm in a compared wave, as their arms are not random."""
+        has_lists = (context.saved.lists["cohort"] == context.name).any()
         shared, shares = self.arms[self.arms.index.isin(chosen)], self.arms.value_counts(normalize=True).to_dict()
-        if not (has_lists or drawing.definition.cypher) or shared.empty or len(shares) < 2:
+        if not (has_lists or context.definition.cypher) or shared.empty or len(shares) < 2:
             return
         if departs_from_plan(shared.value_counts(), shares):
             raise InputError(
-                f"Cohort {drawing.name!r} would take mostly one arm of {_names(self.compared)}, whose members keep "
+                f"Cohort {context.name!r} would take mostly one arm of {_names(self.compared)}, whose members keep "
                 "their arms, so its own arms would not be alike. Leave that whole cohort out with --exclude."
             )
 
-    def warnings(self, drawing: WaveContext, members: pd.DataFrame) -> list[str]:
+    def warnings(self, context: WaveContext, members: pd.DataFrame) -> list[str]:
         """Say how many of the chosen members are in other waves, and why a linked wave could not share its own."""
-        told = []
+        messages = []
         treated = members.loc[members["arm"] == TREATMENT, "passenger_id"]
         if twice := treated.isin(self.arms.index).sum():
-            told.append(
+            messages.append(
                 f"{twice:,} of those who get the coupon are also on the list of {_names(self.compared)}, with which "
                 "this cohort is compared. Send each of them one coupon; it counts for every audience that they are in."
             )
-        if drawing.allow_overlap:
-            return told + overlap_warnings(drawing.saved, self.others, members["passenger_id"])
-        linked = _linked(drawing)
+        if context.allow_overlap:
+            return messages + overlap_warnings(context.saved, self.others, members["passenger_id"])
+        linked = _linked_cohorts(context)
         for wave in self.others:
-            if wave.name in linked and (obstacle := _obstacle(drawing, wave)):
-                told.append(
-                    f"The members of {wave} were left out, so it is no fair comparison for this one. {obstacle}"
-                )
-        return told
+            if wave.name in linked and (why := _why_not_comparable(context, wave)):
+                messages.append(f"The members of {wave} were left out, so it is no fair comparison for this one. {why}")
+        return messages
 
 
 def overlap_warnings(saved: SavedCohorts, waves: list[Wave], members: pd.Series) -> list[str]:
-    """Count the members of an audience who are in these waves too, if any are."""
+    """Return a warning of how many of these passenger ids are in these waves too, or no warning if none are."""
     shared = saved.members(*waves).merge(members.to_frame("passenger_id"))
     if shared.empty:
         return []
@@ -81,22 +84,22 @@ def overlap_warnings(saved: SavedCohorts, waves: list[Wave], members: pd.Series)
     ]
 
 
-def _linked(drawing: WaveContext) -> set[str]:
+def _linked_cohorts(context: WaveContext) -> set[str]:
     """Return the other cohorts that a chain of --same-size-as joins to this one, in either direction."""
-    definitions = {name: wave.definition for name, wave in drawing.saved.latest.items()}
-    definitions[drawing.name] = drawing.definition
-    links = [{name, rules.same_size_as} for name, rules in definitions.items() if rules.same_size_as]
-    linked = {drawing.name}
+    definitions = {name: wave.definition for name, wave in context.saved.latest.items()}
+    definitions[context.name] = context.definition
+    links = [{name, definition.same_size_as} for name, definition in definitions.items() if definition.same_size_as]
+    linked = {context.name}
     for _ in links:
         linked = linked.union(*(link for link in links if link & linked))
-    return linked - {drawing.name}
+    return linked - {context.name}
 
 
-def _obstacle(drawing: WaveContext, wave: Wave) -> str | None:
+def _why_not_comparable(context: WaveContext, wave: Wave) -> str | None:
     """Say why keeping the arms of this wave would bias the new one, and what to do. None if it would not."""
-    if wave.definition.holdout != drawing.definition.holdout:
+    if wave.definition.holdout != context.definition.holdout:
         return f"To compare them, give both the same --holdout, {wave.definition.holdout:g}."
-    if min(drawing.at, drawing.rule.now) > wave.at:  # Its coupon may have changed who qualifies.
+    if min(context.at, context.rule.now) > wave.at:  # Its coupon may have changed who qualifies.
         return f"Its coupons were already out. To compare them, give both the same --at, '{wave.local_time}'."
     return None
 

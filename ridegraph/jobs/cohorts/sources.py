@@ -1,4 +1,4 @@
-"""Where a cohort's candidates come from."""
+"""Finding a wave's candidates. There is one function for each source that a cohort's definition can name."""
 
 import re
 from collections.abc import Callable
@@ -28,7 +28,19 @@ _MOST_ROWS = 20_000_000
 
 @dataclass(frozen=True)
 class WaveContext:
-    """What one wave is drawn from."""
+    """Everything that one wave is drawn from.
+
+    Attributes:
+        folder: The workspace.
+        record: Its tables.
+        saved: Its cohorts, including any lists and waves that are not committed yet.
+        name: The cohort's name.
+        definition: The cohort's source, filters, size and holdout.
+        at: When the wave begins.
+        progress: Is told of each stage.
+        allow_overlap: Whether members of other running waves may be chosen.
+        warnings: Collects what the user should be told while the wave is drawn.
+    """
 
     folder: Folder
     record: Record
@@ -42,10 +54,12 @@ class WaveContext:
 
     @cached_property
     def requests(self) -> pd.DataFrame:
+        """The stored ride requests, in the form that `ml.cohorts.activity` takes."""
         return passenger_requests(self.record)
 
     @cached_property
     def rule(self) -> CouponRule:
+        """The rule for who may be given a coupon."""
         return CouponRule(self.record, self.saved)
 
     @cached_property
@@ -57,58 +71,67 @@ class WaveContext:
 
 @dataclass(frozen=True)
 class Candidates:
-    scores: pd.Series  # by passenger; missing where the source does not rank them
+    """The passengers whom a source offers, before any filter.
+
+    Attributes:
+        scores: By passenger, higher being better. They are NaN where the source does not rank its passengers.
+        run: The run whose model gave the scores, if any did.
+        horizon: If the scores are chances of a request within some hours, those hours.
+    """
+
+    scores: pd.Series
     run: str | None = None
-    horizon: float | None = None  # where the scores are chances of a request within so many hours
+    horizon: float | None = None
 
 
-def candidates(drawing: WaveContext) -> Candidates:
-    return _SOURCES[drawing.definition.source](drawing)
+def find_candidates(context: WaveContext) -> Candidates:
+    """Return the candidates from the source that the cohort's definition names.
+
+    Raises:
+        InputError: The source's run, query, place or list of ids cannot be used.
+    """
+    return _SOURCES[context.definition.source](context)
 
 
-def _intent(drawing: WaveContext) -> Candidates:
+def _intent(context: WaveContext) -> Candidates:
+    """Score passengers by the intent model's chance that they will request a ride."""
     from ridegraph.jobs.intent.score import scores_and_cautions
 
-    run = IntentRun.find(drawing.folder, drawing.record.manifest, drawing.definition.run)
-    scores, cautions = scores_and_cautions(drawing.folder, drawing.progress, drawing.at, run.path.name)
-    drawing.warnings.extend(cautions)
+    run = IntentRun.find(context.folder, context.record.manifest, context.definition.run)
+    scores, cautions = scores_and_cautions(context.folder, context.progress, context.at, run.path.name)
+    context.warnings.extend(cautions)
     return Candidates(scores.set_index("passenger_id")["intent"], run.path.name, run.summary["horizon"])
 
 
-def _random(drawing: WaveContext) -> Candidates:
-    return _unranked(drawing.seen_by_then)
+def _random(context: WaveContext) -> Candidates:
+    return _unranked(context.seen_by_then)
 
 
-def _near(drawing: WaveContext) -> Candidates:
-    places = np.vstack([_place(text, drawing.record.table("pois")) for text in drawing.definition.near])
-    queries = drawing.record.table("queries")
-    return _unranked(last_seen_near(drawing.requests, queries, drawing.at, places, drawing.definition.km))
+def _near(context: WaveContext) -> Candidates:
+    places = np.vstack([_positions(text, context.record.table("pois")) for text in context.definition.near])
+    queries = context.record.table("queries")
+    return _unranked(last_seen_near(context.requests, queries, context.at, places, context.definition.km))
 
 
-def _unhappy(drawing: WaveContext) -> Candidates:
-    """Each passenger's worst unrated ride of the last days."""
+def _unhappy(context: WaveContext) -> Candidates:
+    """Score each passenger by the highest chance that one of their unrated rides of the last days was unhappy."""
     from ridegraph.jobs.rating.predict import predict
 
-    run = Run.find(drawing.folder, drawing.record.manifest, drawing.definition.run).path.name
+    folder, progress = context.folder, context.progress
+    run = Run.find(folder, context.record.manifest, context.definition.run).path.name
     unrated = predict(
-        drawing.folder,
-        drawing.progress,
-        None,
-        run_name=run,
-        include_rated=False,
-        mapping={},
-        date_order=None,
-        device=None,
+        folder, progress, None, run_name=run, include_rated=False, mapping={}, date_order=None, device=None
     )
-    since = drawing.at - pd.Timedelta(days=drawing.definition.days)
-    recent = drawing.requests[drawing.requests["start_at"].between(since, drawing.at, inclusive="left")]
+    since = context.at - pd.Timedelta(days=context.definition.days)
+    recent = context.requests[context.requests["start_at"].between(since, context.at, inclusive="left")]
     scored = unrated.merge(recent[["ride_id", "passenger_id"]])
     return Candidates(scored.groupby("passenger_id")["unhappy_probability"].max(), run)
 
 
-def _cypher(drawing: WaveContext) -> Candidates:
-    parameters = {"at": drawing.at.to_pydatetime()}
-    answer = query(drawing.folder, drawing.progress, drawing.definition.cypher, None, parameters, _MOST_ROWS, None)
+def _cypher(context: WaveContext) -> Candidates:
+    """Take the passengers whom a query returns, as ids or as whole nodes."""
+    parameters = {"at": context.at.to_pydatetime()}
+    answer = query(context.folder, context.progress, context.definition.cypher, None, parameters, _MOST_ROWS, None)
     named = [name for name in ("passenger_id", "passenger") if name in answer.columns]
     remedy = "End it like RETURN DISTINCT p.id AS passenger_id."
     if answer.truncated:
@@ -118,19 +141,19 @@ def _cypher(drawing: WaveContext) -> Candidates:
     values = answer.to_frame()[(named or answer.columns)[0]].dropna()
     if values.dtype == object:  # whole nodes
         values = values.map(lambda v: v["id"] if isinstance(v, dict) and v.get("_label") == "Passenger" else str(v))
-    return _unranked(_known(drawing, pd.Index(values, dtype="str"), people(drawing.record, "passenger"), "--cypher"))
+    return _stored_passengers(context, pd.Index(values, dtype="str"), "--cypher")
 
 
-def _ids(drawing: WaveContext) -> Candidates:
-    listed = drawing.saved.listed(drawing.name, "ids")
-    return _unranked(_known(drawing, listed, people(drawing.record, "passenger"), "--ids"))
+def _ids(context: WaveContext) -> Candidates:
+    return _stored_passengers(context, context.saved.listed(context.name, "ids"), "--ids")
 
 
-def _like(drawing: WaveContext) -> Candidates:
-    run = Run.find(drawing.folder, drawing.record.manifest, drawing.definition.run)
+def _like(context: WaveContext) -> Candidates:
+    """Score passengers by how like their embeddings are to those of the listed passengers."""
+    run = Run.find(context.folder, context.record.manifest, context.definition.run)
     unit = unit_vectors(run.embeddings("passenger"))
-    listed = drawing.saved.listed(drawing.name, "like")
-    seeds = _known(drawing, listed, unit.index, "--like", f"with an embedding in run {run.path.name}", "run `train`")
+    listed, kind = context.saved.listed(context.name, "like"), f"with an embedding in run {run.path.name}"
+    seeds = _only_known(context, listed, unit.index, "--like", kind, "run `train`")
     return Candidates(similarity_to_seeds(unit, seeds), run.path.name)
 
 
@@ -138,14 +161,16 @@ def _unranked(ids: pd.Index) -> Candidates:
     return Candidates(pd.Series(np.nan, ids.unique()))
 
 
-def _known(
-    drawing: WaveContext,
-    ids: pd.Index,
-    known: pd.Index,
-    flag: str,
-    kind: str = "of this workspace",
-    remedy: str = "load them with --table passengers",
-) -> pd.Index:
+def _stored_passengers(context: WaveContext, ids: pd.Index, flag: str) -> Candidates:
+    known = people(context.record, "passenger")
+    return _unranked(_only_known(context, ids, known, flag, "of this workspace", "load them with --table passengers"))
+
+
+def _only_known(context: WaveContext, ids: pd.Index, known: pd.Index, flag: str, kind: str, remedy: str) -> pd.Index:
+    """Return the distinct ids that are in `known`, with a warning about any others. Refuse a list that has none.
+
+    The messages say that the others, given to `flag`, "are not passengers" of this `kind`, and suggest the `remedy`.
+    """
     ids = ids.unique()
     if ids.empty:
         raise InputError(f"{flag} gives no passenger. Check it.")
@@ -154,12 +179,12 @@ def _known(
         problem = f"{some} are not passengers {kind}"
         if len(unknown) == len(ids):
             raise InputError(f"{problem}. Check the ids, or {remedy} first.")
-        drawing.warnings.append(f"{problem}, and were left out. If the ids are right, {remedy} first.")
+        context.warnings.append(f"{problem}, and were left out. If the ids are right, {remedy} first.")
     return ids[ids.isin(known)]
 
 
-def _place(text: str, pois: pd.DataFrame) -> np.ndarray:
-    """[n, 2]: one written position, or those of every point of interest with this category, name or id."""
+def _positions(text: str, pois: pd.DataFrame) -> np.ndarray:
+    """Return [places, 2] degrees: one written position, or every point of interest with this category, name or id."""
     if written := re.fullmatch(r"\s*([+-]?\d+(?:\.\d*)?)\s*,\s*([+-]?\d+(?:\.\d*)?)\s*", text):
         lat, lon = map(float, written.groups())
         if abs(lat) > 90 or abs(lon) > 180:

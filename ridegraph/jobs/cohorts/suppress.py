@@ -1,4 +1,4 @@
-"""`suppress`: keeping the workspace's list of passengers who have opted out of coupons."""
+"""The `suppress` command: keeping the workspace's list of passengers who have opted out of coupons."""
 
 import warnings
 
@@ -16,11 +16,11 @@ from ridegraph.workspace.record.rides import people
 def add(folder: Folder, given: Ids, encoding: str | None) -> int:
     """Opt these passengers out, whether or not the workspace knows them yet, and return how many are new."""
     ids = read_ids(given, "suppress add", encoding)
-    with begin_transaction(folder, "suppress add") as change:
-        record = Record(folder, change.manifest)
+    with begin_transaction(folder, "suppress add") as transaction:
+        record = Record(folder, transaction.manifest)
         unknown = ids[~ids.isin(people(record, "passenger"))]
-        added = OptOuts(record).add(change, ids)
-        change.commit()
+        added = OptOuts(record).add(transaction, ids)
+        transaction.commit()
     if len(unknown):
         warnings.warn(
             f"{len(unknown):,} of the {len(ids):,} ids, such as {unknown[0][:60]!r}, match no passenger yet. They are "
@@ -34,9 +34,9 @@ def add(folder: Folder, given: Ids, encoding: str | None) -> int:
 def remove(folder: Folder, given: Ids, encoding: str | None) -> int:
     """Let these passengers get coupons again, and return how many had opted out."""
     ids = read_ids(given, "suppress remove", encoding)
-    with begin_transaction(folder, "suppress remove") as change:
-        removed = OptOuts(Record(folder, change.manifest)).remove(change, ids)
-        change.commit()
+    with begin_transaction(folder, "suppress remove") as transaction:
+        removed = OptOuts(Record(folder, transaction.manifest)).remove(transaction, ids)
+        transaction.commit()
     if removed < len(ids):
         warnings.warn(f"{len(ids) - removed:,} of the {len(ids):,} ids had not opted out.", InputWarning, stacklevel=3)
     return removed

@@ -1,4 +1,4 @@
-"""Files that are read and never stored as input tables: lists of passengers, and a campaign's outcomes."""
+"""Reading the files that never become input tables: lists of passengers, and a campaign's outcomes."""
 
 import re
 from collections.abc import Iterable
@@ -19,7 +19,16 @@ Ids = str | PathLike[str] | Iterable[str | int]
 
 
 def read_ids(given: Ids, flag: str, encoding: str | None = None) -> pd.Index:
-    """Each id once. A file has a passenger column, or is one column with no header."""
+    """Return the distinct passenger ids of a list, in their order.
+
+    Args:
+        given: The ids, or a file that has a passenger column or is a single column with no header.
+        flag: The option or command that was given the list, for error messages.
+        encoding: The file's text encoding. None detects it.
+
+    Raises:
+        InputError: `given` is a data frame, or the file cannot be read or has no column that is clearly the ids.
+    """
     if isinstance(given, pd.DataFrame):
         raise InputError(f"{flag} takes ids, not a table. Give its passenger_id column.")
     if not isinstance(given, str | PathLike):
@@ -35,7 +44,7 @@ def read_ids(given: Ids, flag: str, encoding: str | None = None) -> pd.Index:
 
 
 def read_whole(path: Path, encoding: str | None, *, may_be_empty: bool = False) -> Sheet:
-    """A sheet with no row set aside, as a missing row would silently change who is counted."""
+    """Read a file, and refuse it if any row is malformed, as a missing row would silently change who is counted."""
     sheet = read_sheet(path, may_be_empty=may_be_empty, encoding=encoding)
     if sheet.ragged:
         raise InputError(
@@ -45,8 +54,12 @@ def read_whole(path: Path, encoding: str | None, *, may_be_empty: bool = False) 
     return sheet
 
 
-def column(sheet: Sheet, name: str, flag: str) -> pd.Series:
-    """The cells under a header, whatever its case and spacing. They are named by the header as the file spells it."""
+def find_column(sheet: Sheet, name: str, flag: str) -> pd.Series:
+    """Return the cells under a header, whatever its case and spacing, named by the header as the file spells it.
+
+    Raises:
+        InputError: No column has this name, or several do. The message tells the user to correct the option `flag`.
+    """
     exact = [i for i, header in enumerate(sheet.headers) if header == name]
     found = exact or [i for i, header in enumerate(sheet.headers) if plain_name(header) == plain_name(name)]
     if len(found) != 1:
@@ -58,7 +71,7 @@ def column(sheet: Sheet, name: str, flag: str) -> pd.Series:
 
 
 def passenger_column(sheet: Sheet) -> pd.Series | None:
-    """The ids under any header that `load` would take for the passenger's. None unless just one column fits best."""
+    """Return the ids under any header that `load` would take for the passenger's, or None unless one fits best."""
     for spelling in ("passengerid", *TABLES["passengers"].fields["passenger_id"].spellings):
         found = [i for i, name in enumerate(sheet.headers) if re.fullmatch(spelling, letters(name))]
         if found:
@@ -67,5 +80,5 @@ def passenger_column(sheet: Sheet) -> pd.Series | None:
 
 
 def as_labels(cells: pd.Series) -> pd.Series:
-    """Text as it was before a spreadsheet added `.0`, or before an export put an apostrophe against formulas."""
+    """Return text as it was before a spreadsheet added `.0`, or an export added an apostrophe to disarm formulas."""
     return without_float_tail(cells).str.replace(r"^'([=+\-@])", r"\1", regex=True)

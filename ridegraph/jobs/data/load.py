@@ -1,4 +1,8 @@
-"""`load`: check files, merge them into the record, and update the graph, all in one commit."""
+"""The `load` command: check files, merge them into the record, and update the graph, all in one commit.
+
+This file does the writing. `load_checks` reads and merges the files in memory first, with the help of `load_again` and
+`load_corrections` where a load corrects an earlier one.
+"""
 
 import json
 from collections.abc import Sequence
@@ -8,11 +12,10 @@ from typing import Any
 import pandas as pd
 
 from ridegraph.export import write_table
-from ridegraph.ingest.check_and_merge import MergedFiles
 from ridegraph.ingest.file_report import FileReport
 from ridegraph.ingest.schema.rules import ReadingRules, plain_name
 from ridegraph.ingest.schema.sheet import among, count
-from ridegraph.jobs.data.load_advice import advice, condensed
+from ridegraph.jobs.data.load_advice import condensed_warnings, load_advice
 from ridegraph.jobs.data.load_again import standing_loads
 from ridegraph.jobs.data.load_checks import CheckedLoad, LoadRequest, check_files, city_centre
 from ridegraph.jobs.network.publish import holds_current, publish
@@ -30,137 +33,157 @@ __all__ = ["LoadRequest", "check_files", "city_centre", "load", "stage_load"]
 
 
 def load(folder: Folder, request: LoadRequest, progress: Progress) -> LoadReport:
+    """Load files into a workspace, creating it if need be, and report what became of their rows.
+
+    A dry run gives the report and writes nothing.
+
+    Raises:
+        InputError: The files or the options cannot be used. Nothing is then loaded.
+    """
     if request.dry_run:
         record = Record(folder, folder.manifest(or_new=True))
         return _report(record, request, check_files(record, request, progress))
-    asked = StoreChoice(kind="remote", uri=request.neo4j) if request.neo4j else None
+    asked_store = StoreChoice(kind="remote", uri=request.neo4j) if request.neo4j else None
     with (
-        begin_transaction(folder, "load", create=True) as change,
-        open_store(folder, change.manifest, progress, asked) as store,
+        begin_transaction(folder, "load", create=True) as transaction,
+        open_store(folder, transaction.manifest, progress, asked_store) as store,
     ):
         store.check_writable()
-        old = change.manifest
+        old = transaction.manifest
         before = Record(folder, old)
-        report, changes_graph = stage_load(change, before, request, check_files(before, request, progress))
+        report, changes_graph = stage_load(transaction, before, request, check_files(before, request, progress))
         del before
-        change.update(store=asked or old.store)
-        if changes_graph or change.manifest.store != old.store or not holds_current(store, old):
-            publish(change, store, progress)
-        change.commit()
+        transaction.update(store=asked_store or old.store)
+        if changes_graph or transaction.manifest.store != old.store or not holds_current(store, old):
+            publish(transaction, store, progress)
+        transaction.commit()
     return report
 
 
 def stage_load(
-    change: Transaction, before: Record, request: LoadRequest, intake: CheckedLoad
+    transaction: Transaction, before: Record, request: LoadRequest, checked: CheckedLoad
 ) -> tuple[LoadReport, bool]:
-    """Add checked files to a change, as one load. Also says whether the graph must be published again."""
+    """Add checked files to a transaction as one load: their rows, their entries in the log, and their rejects.
+
+    Args:
+        transaction: Receives the changes. The caller commits it.
+        before: The record that the files were checked against.
+        request: The files and options that were checked.
+        checked: What `check_files` returned for them.
+
+    Returns:
+        The load's report, and whether the graph must be published again.
+    """
     old, log = before.manifest, read_log(before)
-    report = replace(_report(before, request, intake), load=change.token)
-    change.update(rules=intake.rules, simulated=old.simulated or request.simulated)
-    if intake.superseded or not _is_repeat(before, report, intake):
-        if not intake.superseded:
-            intake.kept.set_rows(NEW, intake.rows)
-        intake.kept.fold_old_loads()
-        intake.kept.stage(change)
-    is_changed = bool(report.added or report.updated or intake.superseded)
-    stage_table(change, request.table, intake.table if is_changed else None, intake.waiting)
-    stage_new_ride_ids(change, intake.new_ids)
-    if intake.superseded and request.table == "rides" and before.grid and _has_moved(before, intake.table):
-        unstage(change, "grid")  # its spots were drawn from the misread places
-        change.update(dropped_grid=before.grid.generation)
-    log.loc[intake.superseded, "undone"] = True
-    log.loc[intake.superseded, "replaced_by"] = change.token
-    stage_log(change, log, _entries(change, request.table, old.rules, intake))
-    changes_graph = bool(intake.superseded) or _changes_graph(before, report, intake)
-    return _with_rejects(change, report, [*intake.accounts, *intake.read_again]), changes_graph
+    report = replace(_report(before, request, checked), load=transaction.token)
+    transaction.update(rules=checked.rules, simulated=old.simulated or request.simulated)
+    if checked.superseded or not _is_repeat(before, report, checked):
+        if not checked.superseded:
+            checked.kept.set_rows(NEW, checked.rows)
+        checked.kept.fold_old_loads()
+        checked.kept.stage(transaction)
+    is_changed = bool(report.added or report.updated or checked.superseded)
+    stage_table(transaction, request.table, checked.table if is_changed else None, checked.waiting)
+    stage_new_ride_ids(transaction, checked.new_ids)
+    if checked.superseded and request.table == "rides" and before.grid and _has_moved(before, checked.table):
+        unstage(transaction, "grid")  # its spots were drawn from the misread places
+        transaction.update(dropped_grid=before.grid.generation)
+    log.loc[checked.superseded, "undone"] = True
+    log.loc[checked.superseded, "replaced_by"] = transaction.token
+    stage_log(transaction, log, _log_entries(transaction, request.table, old.rules, checked))
+    changes_graph = bool(checked.superseded) or _changes_graph(before, report, checked)
+    return _write_rejects(transaction, report, [*checked.accounts, *checked.read_again]), changes_graph
 
 
-def _counts(accounts: Sequence[FileReport]) -> dict[str, Any]:
-    counts = pd.concat([account.outcome for account in accounts]).value_counts()
+def _row_counts(file_reports: Sequence[FileReport]) -> dict[str, Any]:
+    counts = pd.concat([file.outcome for file in file_reports]).value_counts()
     return {"rows_read": int(counts.sum())} | {outcome: int(counts.get(outcome, 0)) for outcome in OUTCOMES}
 
 
-def _report(before: Record, request: LoadRequest, intake: CheckedLoad) -> LoadReport:
-    accounts, told = intake.accounts, advice(before, request.table, intake)
-    if again := [str(account.sheet.path) for account in intake.read_again]:
+def _report(before: Record, request: LoadRequest, checked: CheckedLoad) -> LoadReport:
+    file_reports, warnings = checked.accounts, load_advice(before, request.table, checked)
+    if again := [str(file.sheet.path) for file in checked.read_again]:
         more = f" and {count(len(again) - 3, 'other file')}" if len(again) > 3 else ""
-        told.append(f"Read {', '.join(again[:3])}{more} again, as the corrected mapping holds there too.")
-    if len(intake.waiting) and (stuck := among(intake.waiting["ride_id"], _added_rides(intake))).any():
-        told.append(
-            f"{count(stuck.sum(), 'early rating')} cannot land, as the ride was shared and the row names no passenger: "
+        warnings.append(f"Read {', '.join(again[:3])}{more} again, as the corrected mapping holds there too.")
+    if len(checked.waiting) and (stuck := _stuck_ratings(checked)):
+        warnings.append(
+            f"{count(stuck, 'early rating')} cannot land, as the ride was shared and the row names no passenger: "
             "load those ratings again with a passenger_id."
         )
     return LoadReport(
-        **_counts(accounts),
-        warnings=condensed(accounts) + told,
+        **_row_counts(file_reports),
+        warnings=condensed_warnings(file_reports) + warnings,
         table=request.table,
-        columns={name: header for account in accounts for name, header in account.columns.items()},
+        columns={name: header for file in file_reports for name, header in file.columns.items()},
         rejects_file=None,
         dry_run=request.dry_run,
-        files=[str(account.sheet.path) for account in accounts],
-        extra_columns={header: use for account in accounts for header, use in account.extras.items()},
-        waiting=sum(account.waiting for account in accounts),
-        replaced=read_log(before).loc[intake.superseded, "load"].unique().tolist(),
+        files=[str(file.sheet.path) for file in file_reports],
+        extra_columns={header: use for file in file_reports for header, use in file.extras.items()},
+        waiting=sum(file.waiting for file in file_reports),
+        replaced=read_log(before).loc[checked.superseded, "load"].unique().tolist(),
     )
 
 
-def _added_rides(intake: MergedFiles) -> pd.Series:
-    added = [account.keys["ride_id"][account.outcome == "added"] for account in intake.accounts]
-    return pd.concat(added)
+def _stuck_ratings(checked: CheckedLoad) -> int:
+    """Count the early ratings that still wait although this load added their rides."""
+    added = [file.keys["ride_id"][file.outcome == "added"] for file in checked.accounts]
+    return int(among(checked.waiting["ride_id"], pd.concat(added)).sum())
 
 
-def _is_repeat(before: Record, report: LoadReport, intake: MergedFiles) -> bool:
-    """The same files again, changing nothing. One undo then takes back both loads."""
-    if report.added or report.updated or intake.rules != before.manifest.rules:
+def _is_repeat(before: Record, report: LoadReport, checked: CheckedLoad) -> bool:
+    """Return whether these files were loaded before and change nothing. One undo then takes back both loads."""
+    if report.added or report.updated or checked.rules != before.manifest.rules:
         return False
     standing = standing_loads(before, report.table)["sha256"]
-    return {account.sheet.sha256 for account in intake.accounts} <= set(standing)
+    return {file.sheet.sha256 for file in checked.accounts} <= set(standing)
 
 
 def _has_moved(before: Record, rides: pd.DataFrame) -> bool:
-    """Whether no ride starts where any did, as when latitude and longitude had been swapped."""
+    """Return whether no ride starts where any did before, as when latitude and longitude had been swapped."""
     return not rides["start_lat"].isin(before.table("rides")["start_lat"]).any()
 
 
-def _changes_graph(before: Record, report: LoadReport, intake: MergedFiles) -> bool:
-    """Of the tables that only the intent model reads, the graph has just the passengers whom they name.
+def _changes_graph(before: Record, report: LoadReport, checked: CheckedLoad) -> bool:
+    """Return whether a load changes anything that the graph holds.
 
-    Stops that come before their rides are not in it at all.
+    Of the tables that only the intent model reads, the graph has just the passengers whom they name. Stops that come
+    before their rides are not in it at all.
     """
     if report.table in ("pois", "weather"):
         return False
-    if (
-        report.table == "stops"
-        and not among(intake.table["ride_id"], before.columns("rides", ["ride_id"])["ride_id"]).any()
-    ):
-        return False
+    if report.table == "stops":
+        stored_ids = before.columns("rides", ["ride_id"])["ride_id"]
+        if not among(checked.table["ride_id"], stored_ids).any():
+            return False
     if report.table in ("queries", "visits"):
-        return not among(intake.rows["passenger_id"], people(before, "passenger")).all()
-    columns = intake.rules.columns(report.table), before.manifest.rules.columns(report.table)
-    return bool(report.added or report.updated or columns[0] != columns[1])
+        return not among(checked.rows["passenger_id"], people(before, "passenger")).all()
+    has_new_rules = checked.rules.columns(report.table) != before.manifest.rules.columns(report.table)
+    return bool(report.added or report.updated or has_new_rules)
 
 
-def _with_rejects(change: Transaction, report: LoadReport, accounts: list[FileReport]) -> LoadReport:
-    if not (rejects := [account.rejects for account in accounts if len(account.rejects)]):
+def _write_rejects(transaction: Transaction, report: LoadReport, file_reports: list[FileReport]) -> LoadReport:
+    """Write the rejected rows to a file, if there are any, and return the report with that file's path."""
+    if not (rejects := [file.rejects for file in file_reports if len(file.rejects)]):
         return report
-    path = change.new_path("rejects", "{}.csv")
+    path = transaction.new_path("rejects", "{}.csv")
     write_table(pd.concat(rejects, ignore_index=True), path)
     return replace(report, rejects_file=str(path))
 
 
-def _entries(change: Transaction, table: str, old_rules: ReadingRules, intake: CheckedLoad) -> pd.DataFrame:
+def _log_entries(transaction: Transaction, table: str, old_rules: ReadingRules, checked: CheckedLoad) -> pd.DataFrame:
+    """Return a row of the log of loads for each file, including the earlier files that were read again."""
     entries = [
         {
-            "file": account.sheet.path.name,
-            "sha256": account.sheet.sha256,
-            **_counts([account]),
-            "warnings": "\n".join(account.warnings),
-            "path": str(account.sheet.path.absolute()),
-            "headers": json.dumps([plain_name(header) for header in account.sheet.headers]),
-            "columns": json.dumps(account.columns),
-            "read_again": place >= len(intake.accounts),
+            "file": file.sheet.path.name,
+            "sha256": file.sheet.sha256,
+            **_row_counts([file]),
+            "warnings": "\n".join(file.warnings),
+            "path": str(file.sheet.path.absolute()),
+            "headers": json.dumps([plain_name(header) for header in file.sheet.headers]),
+            "columns": json.dumps(file.columns),
+            "read_again": place >= len(checked.accounts),
         }
-        for place, account in enumerate([*intake.accounts, *intake.read_again])
+        for place, file in enumerate([*checked.accounts, *checked.read_again])
     ]
-    rules = {"rules_before": old_rules.model_dump_json(), "rules_after": intake.rules.model_dump_json()}
-    return pd.DataFrame(entries).assign(load=change.token, at=pd.Timestamp.now("UTC"), table=table, **rules)
+    rules = {"rules_before": old_rules.model_dump_json(), "rules_after": checked.rules.model_dump_json()}
+    return pd.DataFrame(entries).assign(load=transaction.token, at=pd.Timestamp.now("UTC"), table=table, **rules)

@@ -1,4 +1,4 @@
-"""What a load tells the user beyond each file's own warnings."""
+"""The warnings of a whole load: a short form of its files' own, and advice on what to do next."""
 
 import re
 from collections import defaultdict
@@ -8,17 +8,23 @@ from ridegraph.ingest.check_and_merge import MergedFiles
 from ridegraph.ingest.file_report import FileReport
 from ridegraph.workspace.record.record import Record
 
-_OUTGROWN = 10  # rows for each visit that the grid was built from
+_OUTGROWN = 10  # a grid is too coarse once there are this many rows for each visit that it was built from
 _ALIKE_SHOWN = 3
+_PARTICULARS = re.compile(r"(?<!column )'[^']*'(?= in row|,)|[0-9][0-9,]*( \w+)?")  # quoted cells, and numbers
 
 
-def condensed(accounts: Sequence[FileReport]) -> list[str]:
-    """A year of daily files says the same thing each day, which would bury the one warning that differs."""
+def condensed_warnings(file_reports: Sequence[FileReport]) -> list[str]:
+    """Return the files' warnings, with at most three of each kind and a count of the rest.
+
+    A year of daily files says the same thing each day, which would bury the one warning that differs. Warnings are
+    plain text and carry no kind, so they are grouped by their wording: two are alike if they are equal once a regular
+    expression has removed the numbers and the quoted cell values, and the file's path is gone too. Column names stay.
+    Rewording a warning can therefore change how it is grouped, but the log of loads always keeps every one.
+    """
     kinds: defaultdict[str, list[str]] = defaultdict(list)
-    for account in accounts:
-        for warning in account.warnings:
-            general = warning.replace(str(account.sheet.path), "")
-            kinds[re.sub(r"(?<!column )'[^']*'(?= in row|,)|[0-9][0-9,]*( \w+)?", "", general)].append(warning)
+    for file in file_reports:
+        for warning in file.warnings:
+            kinds[_PARTICULARS.sub("", warning.replace(str(file.sheet.path), ""))].append(warning)
     shown = []
     for alike in kinds.values():
         shown += alike[:_ALIKE_SHOWN]
@@ -27,16 +33,18 @@ def condensed(accounts: Sequence[FileReport]) -> list[str]:
     return shown
 
 
-def advice(before: Record, table: str, intake: MergedFiles) -> list[str]:
-    told, rows = [], intake.table
+def load_advice(before: Record, table: str, merged: MergedFiles) -> list[str]:
+    """Return advice on a load of rides in which no rating column was found, or whose rides have outgrown the grid."""
     if table != "rides":
-        return told
-    has_column = any("rating" in account.columns for account in intake.accounts)
+        return []
+    warnings: list[str] = []
+    rows = merged.table
+    has_column = any("rating" in file.columns for file in merged.accounts)
     if rows["driver_id"].count() and not has_column and not rows["rating"].count():
-        told.append("No column was recognised as the rating. If one holds it, load again with --map rating=COLUMN.")
+        warnings.append("No column was recognised as the rating. If one holds it, load again with --map rating=COLUMN.")
     if before.grid and len(rows) > _OUTGROWN * before.grid.visits:
-        told.append(
+        warnings.append(
             f"The {len(before.grid):,} spots were drawn from only {before.grid.visits:,} visits, and the data has "
             "outgrown them. `ridegraph rebuild --new-grid` draws finer ones, with new ids."
         )
-    return told
+    return warnings

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from ridegraph.errors import InputError
@@ -21,7 +22,7 @@ from ridegraph.ingest.readers.sources import find_files
 from ridegraph.ingest.schema.rules import ColumnRules, DateOrder, Decimal, PointOrder, ReadingRules, one_of
 from ridegraph.ingest.schema.sheet import Sheet, among
 from ridegraph.ingest.schema.tables import table_named
-from ridegraph.jobs.data.load_again import find_superseded, merge_in_place, read_known_files, standing_loads
+from ridegraph.jobs.data.load_again import find_superseded, read_known_files, replace_superseded, standing_loads
 from ridegraph.jobs.data.load_corrections import misread_sheets
 from ridegraph.jobs.data.load_memory import check_load_fits
 from ridegraph.results import Progress
@@ -33,6 +34,11 @@ from ridegraph.workspace.record.rides import people
 
 @dataclass(frozen=True)
 class LoadRequest:
+    """The files of one load and the options for reading them. `Workspace.load` describes the options.
+
+    `simulated` is not among its arguments: it marks the rows of the demo city.
+    """
+
     files: Sequence[Path]
     table: str = "rides"
     mapping: Mapping[str, str] = field(default_factory=dict)
@@ -57,28 +63,40 @@ class LoadRequest:
 
 @dataclass(frozen=True)
 class CheckedLoad(MergedFiles):
-    """A load that is ready to be written."""
+    """A load that has passed its checks and is ready to be written.
 
-    kept: KeptRows  # with this load's rows, where it replaces another
-    superseded: list[int]  # the entries of the log that it replaces
-    read_again: list[FileReport]  # of earlier files that the user did not name; they are not in `accounts`
+    Attributes:
+        kept: The rows of the table's recent loads. They include this load's only where it replaces an earlier one.
+        superseded: The positions, in the log of loads, of the files that this load replaces.
+        read_again: The reports on earlier files that the user did not name, but that a corrected mapping applies to.
+            They are not among the reports on the named files.
+    """
+
+    kept: KeptRows
+    superseded: list[int]
+    read_again: list[FileReport]
 
 
 def city_centre(record: Record) -> Point | None:
+    """Return the centre of the stored rides' pickups, or None if they give none."""
     pickups = record.columns("rides", ["start_lat", "start_lon"])
     return centre_of(pickups["start_lat"], pickups["start_lon"], trusted=True)
 
 
 def check_files(record: Record, request: LoadRequest, progress: Progress) -> CheckedLoad:
-    """All that a load does before it writes. Raises where the load would be refused."""
-    table, rules = table_named(request.table), _zones(record, request)
+    """Read a load's files and merge them with the stored table in memory. Nothing is written.
+
+    Raises:
+        InputError: An option is wrong, a file cannot be read, or too many of its rows cannot be used.
+    """
+    table, rules = table_named(request.table), _rules_with_zones(record, request)
     if request.as_of is not None and "as_of" not in table.fields:
         raise InputError("--as-of dates profiles. Use it with --table drivers or --table passengers.")
     if (request.rating_scale or request.cancelled or request.completed) and table.name != "rides":
         raise InputError("--rating-scale, --cancelled and --completed are about rides. Leave them out here.")
     check_load_fits(record, table.name, request.files)
-    columns = _habits(rules.columns(table.name), request)
-    occasion = ReadOptions(
+    columns = _with_format_flags(rules.columns(table.name), request)
+    options = ReadOptions(
         date_order=one_of(request.date_order, DateOrder, "--date-order"),
         rating_scale=parse_scale(request.rating_scale) if request.rating_scale else None,
         as_of=None if request.as_of is None else moment(request.as_of, rules, "--as-of"),
@@ -86,39 +104,34 @@ def check_files(record: Record, request: LoadRequest, progress: Progress) -> Che
         is_barred=Forgotten(record).bars,
         progress=lambda done: progress("Checking rows", done, len(sheets)),
     )
-    sheets = _read(request, columns, progress)
+    sheets = _read_all(request, columns, progress)
     columns = with_choices(columns, table, sheets, request.mapping, request.ignore, request.factors)
     kept = KeptRows(record, table.name, rules.zone)
-    unnamed = misread_sheets(
-        record, kept, sheets, request.mapping, columns, lambda path: _read_one(path, request, columns)
-    )
-    if unnamed:
-        check_load_fits(record, table.name, [*request.files, *(each.path for each in unnamed if each.path.is_file())])
-    sheets = [*unnamed, *sheets]
+    misread = misread_sheets(record, kept, sheets, request.mapping, columns, partial(_read_one, request, columns))
+    if misread:
+        check_load_fits(record, table.name, [*request.files, *(each.path for each in misread if each.path.is_file())])
+    sheets = [*misread, *sheets]
     stored = record.table(table.name) if table.name in record.manifest.record else table.empty(rules.zone)
     loaded, given = set(standing_loads(record, table.name)["sha256"]), {sheet.sha256 for sheet in sheets}
     if loaded and loaded <= given and table.name == "rides":  # the city is known only from what may have been misread
-        occasion = replace(occasion, city=None)
+        options = replace(options, city=None)
     read = read_known_files if given <= loaded else read_files
-    files, rules = read(sheets, table, stored, rules.with_columns(table.name, columns), occasion)
+    files, rules = read(sheets, table, stored, rules.with_columns(table.name, columns), options)
     if not request.simulated:
         _check_not_demo(record, files)
-    if superseded := find_superseded(record, kept, files, rules, occasion):
-        intake = merge_in_place(record, kept, superseded, files, rules, occasion)
+    if superseded := find_superseded(record, kept, files, rules, options):
+        merged = replace_superseded(record, kept, superseded, files, rules, options)
     else:
-        intake = merge_files(files, table, stored, waiting_rows(record, table.name, rules.zone), rules, occasion)
-    _check_rejects(intake, request)
-    is_unnamed = {id(sheet) for sheet in unnamed}
-    return CheckedLoad(
-        **vars(intake) | {"accounts": [each for each in intake.accounts if id(each.sheet) not in is_unnamed]},
-        kept=kept,
-        superseded=[each.entry for each in superseded],
-        read_again=[each for each in intake.accounts if id(each.sheet) in is_unnamed],
-    )
+        merged = merge_files(files, table, stored, waiting_rows(record, table.name, rules.zone), rules, options)
+    _check_rejects(merged.accounts, request)
+    misread_ids = {id(sheet) for sheet in misread}
+    read_again = [file for file in merged.accounts if id(file.sheet) in misread_ids]
+    merged = replace(merged, accounts=[file for file in merged.accounts if id(file.sheet) not in misread_ids])
+    return CheckedLoad(**vars(merged), kept=kept, superseded=[file.entry for file in superseded], read_again=read_again)
 
 
 def _check_not_demo(record: Record, files: Sequence[TypedSheet]) -> None:
-    """The demo takes more rows about its own people, but no others: a model would learn from both cities."""
+    """Refuse files that are mostly about other people than the demo city's, as a model would learn from both cities."""
     if not record.manifest.simulated:
         return
     for typed, entity in itertools.product(files, ("passenger", "driver")):
@@ -131,23 +144,21 @@ def _check_not_demo(record: Record, files: Sequence[TypedSheet]) -> None:
                 )
 
 
-def _check_rejects(intake: MergedFiles, request: LoadRequest) -> None:
-    if all(len(account.rejects) == len(account.outcome) for account in intake.accounts):
-        raise intake.accounts[0].refusal(
-            "Nothing was loaded. Correct the file, or its mapping with --map FIELD=COLUMN."
-        )
-    for account in intake.accounts:
-        if account.too_many_rejects and not request.allow_rejects:
-            raise account.refusal("Nothing was loaded. Correct them, or add --allow-rejects to load the rest.")
+def _check_rejects(file_reports: Sequence[FileReport], request: LoadRequest) -> None:
+    if all(len(file.rejects) == len(file.outcome) for file in file_reports):
+        raise file_reports[0].refusal("Nothing was loaded. Correct the file, or its mapping with --map FIELD=COLUMN.")
+    for file in file_reports:
+        if file.too_many_rejects and not request.allow_rejects:
+            raise file.refusal("Nothing was loaded. Correct them, or add --allow-rejects to load the rest.")
 
 
-def _read(request: LoadRequest, columns: ColumnRules, progress: Progress) -> list[Sheet]:
-    """A day with no rows is no reason to refuse the other days."""
+def _read_all(request: LoadRequest, columns: ColumnRules, progress: Progress) -> list[Sheet]:
+    """Read every file, skipping the empty ones with a warning: a day with no rows is no reason to refuse the others."""
     warnings: list[str] = []
     files, sheets = find_files(request.files, warnings), []
     for done, file in enumerate(files):
         progress("Reading files", done, len(files))
-        sheets += _read_one(file, request, columns)
+        sheets += _read_one(request, columns, file)
     filled = [sheet for sheet in sheets if not is_empty(sheet)]
     if not filled:
         raise no_rows(sheets[0])
@@ -157,12 +168,13 @@ def _read(request: LoadRequest, columns: ColumnRules, progress: Progress) -> lis
     return filled
 
 
-def _read_one(file: Path, request: LoadRequest, columns: ColumnRules) -> list[Sheet]:
+def _read_one(request: LoadRequest, columns: ColumnRules, file: Path) -> list[Sheet]:
     likely = [columns.sheet or "", request.table]
     return read_sheets(file, encoding=columns.encoding, tab=request.sheet, likely_tabs=likely)
 
 
-def _zones(record: Record, request: LoadRequest) -> ReadingRules:
+def _rules_with_zones(record: Record, request: LoadRequest) -> ReadingRules:
+    """Return the remembered rules with the request's time zones. The city's zone cannot change once rows are stored."""
     rules = record.manifest.rules
     zone = check_zone(request.timezone, "--timezone") if request.timezone else rules.timezone
     source = check_zone(request.source_timezone, "--source-timezone") if request.source_timezone else None
@@ -176,8 +188,8 @@ def _zones(record: Record, request: LoadRequest) -> ReadingRules:
     return rules.model_copy(update={"timezone": zone, "source_timezone": source or rules.source_timezone})
 
 
-def _habits(columns: ColumnRules, request: LoadRequest) -> ColumnRules:
-    """The table's rules, with what the flags say about how its files are written."""
+def _with_format_flags(columns: ColumnRules, request: LoadRequest) -> ColumnRules:
+    """Return a table's rules, updated with what the flags say about how its files are written."""
     given = {
         "decimal": one_of(request.decimal, Decimal, "--decimal"),
         "point_order": one_of(request.point_order, PointOrder, "--point-order"),

@@ -1,4 +1,4 @@
-"""`status`: what the record holds. It needs no store."""
+"""The `status` command. It reads only the record, so it needs no graph store."""
 
 from ridegraph.results import Status
 from ridegraph.workspace.folder import Folder
@@ -9,6 +9,7 @@ from ridegraph.workspace.stores import store_in_use
 
 
 def status(folder: Folder) -> Status:
+    """Return the counts of what a workspace holds, with its serving runs and its cohorts' names."""
     manifest = folder.manifest()
     record = Record(folder, manifest)
     requests = record.table("rides")

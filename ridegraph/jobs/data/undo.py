@@ -1,4 +1,8 @@
-"""`undo`: make a table, the remembered flags and the graph what they would be without one load. And `loads`."""
+"""The `undo` command, which takes one load back, and the `loads` command, which lists them.
+
+An undo replays the table's other loads. It leaves the table, the remembered flags and the graph as they would be had
+that load never been made.
+"""
 
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -12,7 +16,7 @@ from ridegraph.ingest.schema.keys import renamed
 from ridegraph.ingest.schema.rules import ColumnRules, ReadingRules
 from ridegraph.ingest.schema.sheet import count
 from ridegraph.ingest.schema.tables import TABLES, Table
-from ridegraph.jobs.data.load_again import put_back
+from ridegraph.jobs.data.load_again import take_back_load
 from ridegraph.jobs.network.publish import publish
 from ridegraph.results import Progress, UndoReport
 from ridegraph.workspace.commit import Transaction, begin_transaction
@@ -25,16 +29,28 @@ from ridegraph.workspace.stores import open_store
 
 
 @dataclass(frozen=True)
-class _Plan:
+class _UndoPlan:
+    """What an undo will write.
+
+    Attributes:
+        report: What the user is told.
+        kept: The rows of the table's recent loads, without the undone one.
+        rows: The table without the load.
+        waiting: The rows, such as early ratings, that will wait for their rides.
+        new_ids: The new id of each ride whose id changes, indexed by the id that it has now.
+        rules: The reading rules, without what the load set.
+    """
+
     report: UndoReport
     kept: KeptRows
     rows: pd.DataFrame
     waiting: pd.DataFrame
-    new_ids: pd.Series  # of rides, by the ids that they have now
+    new_ids: pd.Series
     rules: ReadingRules
 
 
 def list_loads(folder: Folder) -> pd.DataFrame:
+    """Return a row for each loaded file, oldest first, with its time in the city's zone and whether it is undoable."""
     record = Record(folder, folder.manifest())
     log = read_log(record)
     at = log["at"].dt.tz_convert(record.manifest.rules.zone)
@@ -42,21 +58,32 @@ def list_loads(folder: Folder) -> pd.DataFrame:
 
 
 def undo(folder: Folder, progress: Progress, name: str | None, *, dry_run: bool) -> UndoReport:
+    """Take one load back, in the record and the graph, and report what that changes.
+
+    Args:
+        folder: The workspace.
+        progress: Is told of each stage.
+        name: A load's name, or a file's name for its latest load. None means the latest load that can be undone.
+        dry_run: Whether to give the report and change nothing.
+
+    Raises:
+        InputError: There is no such load, it is undone already or its rows were not kept, or another must go first.
+    """
     progress("Replaying the other loads", 0, 0)
     receipt = Receipt(folder, "undo", name)
     if dry_run:
         record = Record(folder, folder.manifest())
         return _already_done(receipt, record, dry_run=True) or _plan(record, name, dry_run=True).report
-    with begin_transaction(folder, "undo") as change, open_store(folder, change.manifest, progress) as store:
+    with begin_transaction(folder, "undo") as transaction, open_store(folder, transaction.manifest, progress) as store:
         store.check_writable()
-        record = Record(folder, change.manifest)
+        record = Record(folder, transaction.manifest)
         if not (report := _already_done(receipt, record, dry_run=False)):
             plan = _plan(record, name, dry_run=False)
             report = plan.report
-            _stage(change, record, plan)
-            publish(change, store, progress)
+            _stage(transaction, record, plan)
+            publish(transaction, store, progress)
             receipt.write({"report": asdict(report), "entries": len(read_log(record))})
-            change.commit()
+            transaction.commit()
     receipt.clear()
     return report
 
@@ -69,22 +96,23 @@ def _already_done(receipt: Receipt, record: Record, *, dry_run: bool) -> UndoRep
     is_undone = log.loc[log["load"] == report.load, "undone"].all()
     if not is_undone or report.load in recent_loads(record.manifest, report.table):
         return None
-    said = f"The last undo was cut short, but had already taken back load {report.load} ({report.files[0]})."
+    notice = f"The last undo was cut short, but had already taken back load {report.load} ({report.files[0]})."
     if len(log) > earlier["entries"]:
         if not dry_run:
             receipt.clear()
         raise InputError(
-            f"{said} Files were loaded since, and nothing more was undone. To take back another load, name it: "
+            f"{notice} Files were loaded since, and nothing more was undone. To take back another load, name it: "
             "`ridegraph loads` lists them."
         )
-    return replace(report, warnings=[f"{said} Nothing more was undone.", *report.warnings], dry_run=dry_run)
+    return replace(report, warnings=[f"{notice} Nothing more was undone.", *report.warnings], dry_run=dry_run)
 
 
 def _is_undoable(record: Record, log: pd.DataFrame) -> pd.Series:
     return log["load"].isin([load for table in TABLES for load in recent_loads(record.manifest, table)])
 
 
-def _choose(record: Record, log: pd.DataFrame, name: str | None) -> str:
+def _choose_load(record: Record, log: pd.DataFrame, name: str | None) -> str:
+    """Return the latest undoable load that `name` fits, or raise an error that says why there is none."""
     named = log
     if name is not None:
         is_file = (log["file"] == name.replace("\\", "/").split("/")[-1]) & ~log["read_again"]
@@ -101,22 +129,22 @@ def _choose(record: Record, log: pd.DataFrame, name: str | None) -> str:
     if name is not None and named.empty:
         raise InputError(f"There is no load or loaded file {name!r}. `ridegraph loads` lists them.")
     if named["undone"].all():
-        raise InputError(
-            f"There is no load to undo{f': {name} is undone already' if name else ''}. See `ridegraph loads`."
-        )
+        reason = f": {name} is undone already" if name else ""
+        raise InputError(f"There is no load to undo{reason}. See `ridegraph loads`.")
     raise InputError(
         f"{name or 'The last load'} cannot be undone: it only repeated an earlier load, or its rows were not kept. "
         f"They are for the last {UNDOABLE} loads of each table since format 2. Load the right values over it."
     )
 
 
-def _plan(record: Record, name: str | None, *, dry_run: bool) -> _Plan:
+def _plan(record: Record, name: str | None, *, dry_run: bool) -> _UndoPlan:
+    """Work out in memory the table, the rules and the report that follow from undoing a load."""
     log = read_log(record)
-    load = _choose(record, log, name)
+    load = _choose_load(record, log, name)
     entries = log[log["load"] == load]
     entry, table = entries.iloc[0], TABLES[entries["table"].iloc[0]]
     kept = KeptRows(record, table.name, record.manifest.rules.zone)
-    new_ids = put_back(kept, load)
+    new_ids = take_back_load(kept, load)
     rows, waiting = kept.replay()
 
     now = record.table(table.name)
@@ -129,7 +157,7 @@ def _plan(record: Record, name: str | None, *, dry_run: bool) -> _Plan:
 
     before, after = (ReadingRules.model_validate_json(entry[side]) for side in ("rules_before", "rules_after"))
     before = before.with_columns(table.name, before.tables.get(table.name, ColumnRules()))
-    rules = ReadingRules(**_taken_back(*(each.model_dump() for each in (record.manifest.rules, before, after))))
+    rules = ReadingRules(**_reverted(*(each.model_dump() for each in (record.manifest.rules, before, after))))
     if len(rows) or set(record.row_counts()) - {table.name}:  # stored times depend on it
         rules = rules.model_copy(update={"timezone": record.manifest.rules.timezone})
 
@@ -144,14 +172,13 @@ def _plan(record: Record, name: str | None, *, dry_run: bool) -> _Plan:
             "The flags and date order that this load set are no longer remembered, but "
             f"{count(len(later), 'later file')} may have been read with them. If they were wrong, undo those too."
         )
-    if trained := [
-        run for run in (record.manifest.rating_run, record.manifest.intent_run) if run and run[:15] >= load[:15]
-    ]:
-        warnings += [f"Run {run} was trained after this load, and still shows it. Train again." for run in trained]
+    for run in (record.manifest.rating_run, record.manifest.intent_run):
+        if run and run[:15] >= load[:15]:  # Both names begin with the time at which they were made.
+            warnings.append(f"Run {run} was trained after this load, and still shows it. Train again.")
     if table.name == "rides" and len(rows) and load in record.manifest.record.get("grid", ""):
         warnings.append("The spots were drawn from this load, and stay. `ridegraph rebuild --new-grid` draws new ones.")
     report = UndoReport(load, table.name, entries["file"].tolist(), gone, restored, warnings, dry_run)
-    return _Plan(report, kept, rows, waiting, new_ids, rules)
+    return _UndoPlan(report, kept, rows, waiting, new_ids, rules)
 
 
 def _counts(
@@ -162,35 +189,36 @@ def _counts(
     if len(new_ids):
         now = now.assign(ride_id=renamed(now["ride_id"], new_ids))
     gone = max(len(now) - len(rows), 0) if is_replacement else len(now) - len(now[key].merge(rows[key]))
-    back = (merge_rows(now, rows, table).outcome == "updated").to_numpy()
-    filled = now[key].assign(m=now.count(axis=1)).drop_duplicates(key)
-    emptied = rows[key].assign(n=rows.count(axis=1)).merge(filled, how="left")
-    return gone, max(int((back | (emptied["n"] != emptied["m"])).sum()), len(new_ids))
+    is_updated = (merge_rows(now, rows, table).outcome == "updated").to_numpy()
+    filled = now[key].assign(values_now=now.count(axis=1)).drop_duplicates(key)
+    both = rows[key].assign(values_after=rows.count(axis=1)).merge(filled, how="left")
+    return gone, max(int((is_updated | (both["values_after"] != both["values_now"])).sum()), len(new_ids))
 
 
-def _taken_back(now: Any, before: Any, after: Any) -> Any:
-    """Reverse what the load changed, wherever nothing has changed it since."""
+def _reverted(now: Any, before: Any, after: Any) -> Any:
+    """Return the rules `now` without the change from `before` to `after`, wherever nothing has overwritten it since."""
     if all(isinstance(value, dict) for value in (now, before, after)):
-        values = {key: _taken_back(now.get(key), before.get(key), after.get(key)) for key in {**before, **now}}
+        values = {key: _reverted(now.get(key), before.get(key), after.get(key)) for key in {**before, **now}}
         return {key: value for key, value in values.items() if value is not None}
     if all(isinstance(value, list) for value in (now, before, after)):
         return sorted(set(now) - (set(after) - set(before)) | (set(before) - set(after)))
     return before if now == after else now
 
 
-def _stage(change: Transaction, record: Record, plan: _Plan) -> None:
+def _stage(transaction: Transaction, record: Record, plan: _UndoPlan) -> None:
+    """Add a planned undo to the transaction, and mark the load as undone in the log."""
     load, table = plan.report.load, plan.report.table
-    plan.kept.stage(change)
-    stage_table(change, table, plan.rows, plan.waiting)
-    stage_new_ride_ids(change, plan.new_ids)
+    plan.kept.stage(transaction)
+    stage_table(transaction, table, plan.rows, plan.waiting)
+    stage_new_ride_ids(transaction, plan.new_ids)
     if table == "rides" and plan.rows.empty and record.grid:  # so that a wrong first file does not shape the spots
-        unstage(change, "grid")
-        change.update(dropped_grid=record.grid.generation)
+        unstage(transaction, "grid")
+        transaction.update(dropped_grid=record.grid.generation)
     log = read_log(record)
     is_gone, is_back = log["load"] == load, log["replaced_by"] == load
     for _ in range(log["replaced_by"].nunique()):  # the later readings of its files go with it
         is_gone |= (log["load"] + log["sha256"]).isin((log["replaced_by"] + log["sha256"])[is_gone].dropna())
-    undone, replaced_by = log["undone"] & ~is_back | is_gone, log["replaced_by"].mask(is_back | is_gone)
-    stage_log(change, log.assign(undone=undone, replaced_by=replaced_by))
-    is_used = any(name in change.manifest.record for name in TABLES)
-    change.update(rules=plan.rules, simulated=record.manifest.simulated and is_used)
+    undone, replaced_by = (log["undone"] & ~is_back) | is_gone, log["replaced_by"].mask(is_back | is_gone)
+    stage_log(transaction, log.assign(undone=undone, replaced_by=replaced_by))
+    is_used = any(name in transaction.manifest.record for name in TABLES)
+    transaction.update(rules=plan.rules, simulated=record.manifest.simulated and is_used)
