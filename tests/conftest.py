@@ -28,7 +28,8 @@ os.environ.setdefault(
 )
 gc.set_threshold(50_000)  # each full collection walks the million objects that torch and pandas import
 
-LAST = ("ml", "intent", "graph", "cohorts", "ingest")  # the shortest files end the run, so the workers end together
+LAST = ("ml", "graph", "ingest")  # these folders' short files end the run, so that the workers end together
+SLOW_FIXTURES = {"java_and_maven", "browser", "real_data", "built_once"}
 
 
 def uses_the_server(item):
@@ -39,14 +40,20 @@ def uses_the_server(item):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if uses_the_server(item) or SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+    if hasattr(config, "workerinput"):
+        deal_out(items)
+
+
+def deal_out(items):
     """One worker takes every test of the shared Neo4j, so that it starts once. The others are dealt out by file."""
-    if not hasattr(config, "workerinput"):
-        return
     for item in items:
         if not item.get_closest_marker("xdist_group"):
             item.add_marker(pytest.mark.xdist_group("neo4j" if uses_the_server(item) else item.nodeid.split("::")[0]))
     places = {folder: place for place, folder in enumerate(LAST, 1)}
-    items.sort(key=lambda item: -1 if uses_the_server(item) else places.get(item.path.parent.name, 0))
+    items.sort(key=lambda item: -1 if uses_the_server(item) else places.get(item.nodeid.split("/")[1], 0))
 
 
 @pytest.fixture(scope="session")
