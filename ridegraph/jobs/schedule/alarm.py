@@ -24,13 +24,18 @@ _LONGEST_VARIABLE = 2000
 
 
 def check_webhook(address: str) -> None:
+    """Raise `InputError`, without quoting the address, unless it begins with http:// or https://."""
     if not address.startswith(("https://", "http://")):
         raise InputError(f"{WEBHOOK_VARIABLE} is not a web address. Give one that begins with https://, or unset it.")
 
 
 def run_failure_command(command: str, details: dict[str, Any], log: Log, stop: threading.Event) -> None:
-    """Run the --on-failure command. The details hold text from users' files, so they reach it only as data."""
-    details, said = without_secrets(details), deque[str](maxlen=_LINES_KEPT)
+    """Run the --on-failure command in a shell, and log how it went.
+
+    The details hold text from users' files, so they reach the command only as data: as JSON on its standard input, and
+    in RIDEGRAPH_ERROR, RIDEGRAPH_EXIT_CODE and RIDEGRAPH_WORKSPACE. Setting `stop` interrupts it.
+    """
+    details, stderr_tail = without_secrets(details), deque[str](maxlen=_LINES_KEPT)
     variables = {
         f"RIDEGRAPH_{name.upper()}": str(details[name]).replace("\0", "")[:_LONGEST_VARIABLE]
         for name in ("error", "exit_code")
@@ -41,21 +46,21 @@ def run_failure_command(command: str, details: dict[str, Any], log: Log, stop: t
             ["/bin/sh", "-c", 'eval "$RIDEGRAPH_ON_FAILURE"'],
             seconds=_COMMAND_SECONDS,
             stop=stop,
-            on_stderr=said.append,
+            on_stderr=stderr_tail.append,
             stdin=json.dumps(details) + "\n",
             environment=variables | {"RIDEGRAPH_WORKSPACE": details["workspace"], "RIDEGRAPH_ON_FAILURE": command},
         ).code
     except OSError as error:
         code = 127
-        said.append(str(error))
+        stderr_tail.append(str(error))
     if code:
-        log(ERROR, "on_failure_failed", "\n".join(["The --on-failure command failed.", *said]), exit_code=code)
+        log(ERROR, "on_failure_failed", "\n".join(["The --on-failure command failed.", *stderr_tail]), exit_code=code)
     else:
         log(INFO, "on_failure_ran", "Ran the --on-failure command.")
 
 
 def call_webhook(address: str, details: dict[str, Any], log: Log) -> None:
-    """Post the details to the webhook as JSON."""
+    """Post the details to the webhook as JSON, and log how it went. A failure is logged, not raised."""
     try:
         body = json.dumps(without_secrets(details)).encode()
         request = urllib.request.Request(address, body, {"Content-Type": "application/json"})

@@ -16,9 +16,17 @@ _POLL_SECONDS = 0.1
 
 @dataclass(frozen=True)
 class ChildResult:
-    code: int  # negative for a signal
+    """How a program ended.
+
+    Attributes:
+        code: Its exit code, or minus the number of the signal that killed it.
+        output: Its standard output, without blank lines.
+        interrupted: Whether it was told to stop, because of `stop` or for being overdue.
+    """
+
+    code: int
     output: str
-    interrupted: bool  # by `stop`, or for being overdue
+    interrupted: bool
 
 
 def run_child(
@@ -30,6 +38,19 @@ def run_child(
     stdin: str = "",
     environment: Mapping[str, str] | None = None,
 ) -> ChildResult:
+    """Run a program and wait for it. When it ends, kill whatever is left in its process group.
+
+    Args:
+        command: The program and its arguments.
+        seconds: The time after which it is interrupted. It is killed `GRACE_SECONDS` later.
+        stop: Interrupts it in the same way when set.
+        on_stderr: Called, in another thread, with each line that it writes to stderr and that is not blank.
+        stdin: Its standard input.
+        environment: Variables to add to this process's own.
+
+    Raises:
+        OSError: The program could not be started.
+    """
     child = subprocess.Popen(
         command,
         stdin=subprocess.PIPE,
@@ -74,8 +95,8 @@ def _write(pipe: IO[str], text: str) -> None:
         pipe.write(text)
 
 
-def _read(pipe: IO[str], take: Callable[[str], None]) -> None:
+def _read(pipe: IO[str], on_line: Callable[[str], None]) -> None:
     with pipe:
         for line in pipe:
             if line.strip():
-                take(line.rstrip())
+                on_line(line.rstrip())

@@ -1,9 +1,8 @@
-"""When to run. cronsim reads an expression as Debian's cron does; APScheduler's own reading differs from it."""
+"""When to run: the times of a cron expression, which cronsim reads as Debian's cron does."""
 
 from datetime import UTC, datetime, tzinfo
 from zoneinfo import ZoneInfo
 
-from apscheduler.triggers.base import BaseTrigger
 from cronsim import CronSim, CronSimError
 from tzlocal import get_localzone
 
@@ -22,29 +21,36 @@ _SHORTHANDS = {
 _FORM = "Give minute, hour, day of month, month and day of week, in quotes: --cron '30 2 * * *' is 02:30 every night."
 
 
-class Cron(BaseTrigger):
+class Cron:
+    """A cron expression of five fields, or a shorthand such as "@daily", read in a time zone.
+
+    Raises:
+        InputError: The expression cannot be read, or names a day that never comes.
+    """
+
     def __init__(self, expression: str, zone: tzinfo) -> None:
         self.expression, self.zone = _SHORTHANDS.get(expression.strip().lower(), expression), zone
         try:
             if len(self.expression.split()) != 5:  # tools disagree on what a sixth would mean
                 raise CronSimError("it does not have five fields")
-            first = self.after(datetime.now(UTC))
+            self.after(datetime.now(UTC))
         except CronSimError as error:
             raise InputError(f"--cron {expression!r} cannot be used: {str(error).lower()}. {_FORM}") from None
-        if first is None:
-            raise InputError(f"--cron {expression!r} names a day that never comes. {_FORM}")
 
-    def after(self, moment: datetime) -> datetime | None:
-        """In UTC, because two times of one zone compare by their clocks, even in the hour that comes twice."""
-        times = (time.astimezone(UTC) for time in CronSim(self.expression, moment.astimezone(self.zone)))
-        return next((time for time in times if time > moment), None)
+    def after(self, moment: datetime) -> datetime:
+        """Return the first scheduled time after `moment`, in UTC.
 
-    def get_next_fire_time(self, previous_fire_time: datetime | None, now: datetime) -> datetime | None:
-        return self.after(previous_fire_time or now)
+        Times are compared in UTC because Python compares two times of one zone by their clocks, even in the hour that
+        comes twice.
+        """
+        for time in CronSim(self.expression, moment.astimezone(self.zone)):
+            if time.astimezone(UTC) > moment:
+                return time.astimezone(UTC)
+        raise InputError(f"--cron {self.expression!r} names a day that never comes. {_FORM}")
 
 
 def choose_zone(name: str | None) -> tzinfo:
-    """The named zone, else the machine's."""
+    """Return the named time zone, or else the machine's."""
     if name:
         return ZoneInfo(check_zone(name, "--timezone"))
     try:

@@ -1,4 +1,4 @@
-"""The scheduler's log: a JSON object a line on stderr, with no credential in it."""
+"""The scheduler's log: one JSON object a line on stderr, with no credential in it."""
 
 import json
 import logging
@@ -14,7 +14,7 @@ _SHORTEST_SECRET = 4  # shorter values are switches, and hiding each "1" would r
 
 
 def without_secrets(value: Any) -> Any:
-    """A JSON value with the environment's passwords and tokens, and the logins in addresses, hidden."""
+    """Return a copy of a JSON value that hides the environment's passwords and tokens, and the logins in addresses."""
     if isinstance(value, dict):
         return {key: without_secrets(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -27,23 +27,15 @@ def without_secrets(value: Any) -> Any:
     return _LOGIN_IN_ADDRESS.sub("***", value)
 
 
-class _JsonLines(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="seconds")
-        head = {"time": time, "level": record.levelname.lower(), "event": getattr(record, "event", "scheduler")}
-        return json.dumps(head | without_secrets({"message": super().format(record), **getattr(record, "fields", {})}))
-
-
 class Log:
-    """A log that cannot be written, on a full disk say, stops nothing."""
+    """Writes events from any thread. A log that cannot be written, on a full disk say, stops nothing."""
 
     def __init__(self) -> None:
-        handler = logging.StreamHandler(sys.stderr)
-        handler.setFormatter(_JsonLines())
-        self._own = logging.getLogger("ridegraph.schedule")
-        for logger, level in ((self._own, logging.INFO), (logging.getLogger("apscheduler"), logging.ERROR)):
-            logger.handlers, logger.propagate = [handler], False
-            logger.setLevel(level)
+        self._logger = logging.Logger("ridegraph.schedule")  # not `getLogger`, so that no other handler repeats a line
+        self._logger.addHandler(logging.StreamHandler(sys.stderr))
 
     def __call__(self, level: int, event: str, message: str, **fields: Any) -> None:
-        self._own.log(level, message, extra={"event": event, "fields": fields})
+        """Write a line with the time, the `logging` level's name, the event's name, the message and any `fields`."""
+        time = datetime.now(UTC).isoformat(timespec="seconds")
+        head = {"time": time, "level": logging.getLevelName(level).lower(), "event": event}
+        self._logger.log(level, json.dumps(head | without_secrets({"message": message, **fields})))

@@ -26,7 +26,7 @@ def quiet_inbox_alarm(folder: Folder, inbox: Path | None, cron: Cron, quiet_days
     loads, now = read_log(Record(folder, folder.manifest(or_new=True)))["at"].dropna(), datetime.now(UTC)
     since = loads.max().to_pydatetime() if len(loads) else datetime.fromtimestamp(inbox.stat().st_mtime, UTC)
     days = (now - since).total_seconds() / _DAY
-    if days < quiet_days or (cron.after(since) or now) > now:
+    if days < quiet_days or cron.after(since) > now:
         return None
     return (
         f"No new file has been loaded from the inbox {inbox} for {days:.1f} days, since "

@@ -30,7 +30,7 @@ def inbox(tmp_path):
 
 
 @pytest.fixture
-def night(workspace, tmp_path, monkeypatch):
+def alarm_of(workspace, tmp_path, monkeypatch):
     """Starts a scheduler for one retrain, played by a program that prints a report. Returns the alarm, if any."""
 
     def run(*flags, cron="@daily", retrain=(NOTHING_NEW, 0), on_failure=True):
@@ -63,58 +63,58 @@ def loaded(graphless, workspace, tmp_path):
     return days_ago
 
 
-def test_an_export_that_is_set_aside_raises_the_alarm(night, inbox):
+def test_an_export_that_is_set_aside_raises_the_alarm(alarm_of, inbox):
     report = NOTHING_NEW | {"set_aside": [{"file": "may.csv", "reason": "It is empty.", "moved_to": None}]}
-    assert night("--inbox", inbox, retrain=(report, 0)) == "may.csv was set aside. It is empty."
+    assert alarm_of("--inbox", inbox, retrain=(report, 0)) == "may.csv was set aside. It is empty."
 
 
-def test_an_inbox_that_stays_empty_raises_the_alarm_however_often_the_scheduler_restarts(night, inbox, loaded):
+def test_an_inbox_that_stays_empty_raises_the_alarm_however_often_the_scheduler_restarts(alarm_of, inbox, loaded):
     loaded(2.5)
-    assert night("--inbox", inbox) is None
+    assert alarm_of("--inbox", inbox) is None
     loaded(4)
     for _ in range(2):
-        assert f"No new file has been loaded from the inbox {inbox} for 4.0 days" in night("--inbox", inbox)
+        assert f"No new file has been loaded from the inbox {inbox} for 4.0 days" in alarm_of("--inbox", inbox)
 
 
-def test_the_quiet_days_can_be_set_or_turned_off(night, inbox, loaded):
+def test_the_quiet_days_can_be_set_or_turned_off(alarm_of, inbox, loaded):
     loaded(2)
-    assert [bool(night("--inbox", inbox, "--quiet-days", days)) for days in (1.5, 8, 0)] == [True, False, False]
+    assert [bool(alarm_of("--inbox", inbox, "--quiet-days", days)) for days in (1.5, 8, 0)] == [True, False, False]
 
 
-def test_only_a_schedule_with_an_inbox_expects_files(night, inbox, loaded, workspace):
+def test_only_a_schedule_with_an_inbox_expects_files(alarm_of, inbox, loaded, workspace):
     loaded(30)
-    assert night() is None
+    assert alarm_of() is None
     write(workspace.path, f"[retrain]\ninbox = '{inbox}'\n", "ridegraph.toml")
-    assert "for 30.0 days" in night()
+    assert "for 30.0 days" in alarm_of()
 
 
-def test_a_weekly_schedule_expects_no_file_before_its_day(night, inbox, loaded):
+def test_a_weekly_schedule_expects_no_file_before_its_day(alarm_of, inbox, loaded):
     weekly = f"{datetime.now(UTC) - timedelta(days=5):%M %H * * %w}"
     loaded(4.99)
-    assert night("--inbox", inbox, cron=weekly) is None
+    assert alarm_of("--inbox", inbox, cron=weekly) is None
     loaded(11.99)
-    assert "for 12.0 days" in night("--inbox", inbox, cron=weekly)
+    assert "for 12.0 days" in alarm_of("--inbox", inbox, cron=weekly)
 
 
-def test_an_inbox_that_never_had_a_file_raises_the_alarm(night, inbox):
-    assert night("--inbox", inbox) is None
+def test_an_inbox_that_never_had_a_file_raises_the_alarm(alarm_of, inbox):
+    assert alarm_of("--inbox", inbox) is None
     os.utime(inbox, (time.time() - 4 * 86_400,) * 2)
-    assert "for 4.0 days" in night("--inbox", inbox)
+    assert "for 4.0 days" in alarm_of("--inbox", inbox)
 
 
 @pytest.mark.parametrize("by_environment", [True, False])
-def test_the_failure_command_is_not_among_the_shells_arguments(night, tmp_path, monkeypatch, by_environment):
+def test_the_failure_command_is_not_among_the_shells_arguments(alarm_of, tmp_path, monkeypatch, by_environment):
     seen = tmp_path / "arguments"
     show_the_shell = "import psutil; print(psutil.Process().parent().cmdline())"
     command = f"'{sys.executable}' -c '{show_the_shell}' > '{seen}'; : s3cr3t"
     monkeypatch.setenv("RIDEGRAPH_ON_FAILURE", command if by_environment else "")
-    night(*([] if by_environment else ["--on-failure", command]), retrain=FAILED, on_failure=False)
+    alarm_of(*([] if by_environment else ["--on-failure", command]), retrain=FAILED, on_failure=False)
     assert "/bin/sh" in seen.read_text()
     assert "s3cr3t" not in seen.read_text()
 
 
 @pytest.mark.parametrize(("status", "event"), [(204, "webhook_called"), (500, "webhook_failed")])
-def test_the_scheduler_posts_to_the_webhook_itself_and_never_logs_its_address(night, monkeypatch, status, event):
+def test_the_scheduler_posts_to_the_webhook_itself_and_never_logs_its_address(alarm_of, monkeypatch, status, event):
     posted = []
 
     class Receiver(BaseHTTPRequestHandler):
@@ -130,7 +130,7 @@ def test_the_scheduler_posts_to_the_webhook_itself_and_never_logs_its_address(ni
         threading.Thread(target=server.handle_request, daemon=True).start()
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.setenv("RIDEGRAPH_WEBHOOK", f"http://127.0.0.1:{server.server_port}/s3cr3t")
-        assert night(retrain=FAILED) == "The disk is full."
+        assert alarm_of(retrain=FAILED) == "The disk is full."
     assert posted == [("/s3cr3t", "The disk is full.")]
-    assert event in night.result.stderr
-    assert "s3cr3t" not in night.result.output
+    assert event in alarm_of.result.stderr
+    assert "s3cr3t" not in alarm_of.result.output

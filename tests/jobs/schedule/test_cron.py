@@ -1,3 +1,5 @@
+"""The times that a cron expression gives, daylight saving included."""
+
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
@@ -9,9 +11,9 @@ from ridegraph.jobs.schedule.cron import Cron
 
 def times(expression, start, count, zone="America/New_York"):
     """As the scheduler asks for them."""
-    cron, found = Cron(expression, ZoneInfo(zone)), [None]
+    cron, found = Cron(expression, ZoneInfo(zone)), [datetime.fromisoformat(start).astimezone(UTC)]
     for _ in range(count):
-        found.append(cron.get_next_fire_time(found[-1], datetime.fromisoformat(start).astimezone(UTC)))
+        found.append(cron.after(found[-1]))
     return [f"{time.astimezone(cron.zone):%a %d %H:%M %Z}" for time in found[1:]]
 
 

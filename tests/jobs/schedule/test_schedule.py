@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 import time
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, timedelta
 from pathlib import Path
 
 import psutil
@@ -118,11 +118,18 @@ def test_a_retrain_that_hangs_is_ended_with_all_that_it_started(capsys, monkeypa
     assert_ended([int(pid) for pid in pids["message"].split()])
 
 
-def test_failing_nights_do_not_end_the_scheduler(capsys):
+def test_failing_retrains_do_not_end_the_scheduler(capsys):
     missing = ScheduledRetrain(["/no/such/program"], Path("/city"), 1, "false")
     counts = scheduler.run_until_signalled(Often(), missing, Watcher("retrain_failed", 3), now=False)
     assert counts["failed"] >= 3
     assert logged(capsys)[-1]["event"] == "stopped"
+
+
+def test_a_fault_in_the_scheduler_itself_is_logged_and_does_not_end_it(capsys):
+    faulty = ScheduledRetrain(["sh", "-c", reporting({"changed": False})], Path("/city"), 1, None, None, lambda: 1 / 0)
+    scheduler.run_until_signalled(Often(), faulty, Watcher("scheduler", 2), now=True)
+    faults = logged(capsys, "scheduler")
+    assert len(faults) >= 2 and all("ZeroDivisionError" in line["message"] for line in faults)
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
@@ -138,8 +145,16 @@ def test_retrains_never_overlap_and_a_signal_interrupts_the_running_one(number, 
 
 def test_missed_times_make_one_retrain(capsys):
     class Overslept(Often):
-        def get_next_fire_time(self, previous, now):
-            return self.after(previous) if previous else datetime.now(UTC) - 5.5 * self.gap
+        """Its first time, and five more after it, have passed already."""
+
+        def __init__(self, seconds):
+            self.overslept = False  # `Cron` tries the expression first
+            super().__init__(seconds)
+            self.overslept = True
+
+        def after(self, moment):
+            overslept, self.overslept = self.overslept, False
+            return moment - 5.5 * self.gap if overslept else super().after(moment)
 
     quick = attempt(reporting({"changed": False}))
     counts = scheduler.run_until_signalled(Overslept(3600), quick, Watcher("waiting", 2), now=False)
