@@ -1,4 +1,4 @@
-"""`demo`: every job on a simulated city."""
+"""`demo`: load a simulated city, train both models on it, save two cohorts and report on their campaign."""
 
 import tempfile
 from pathlib import Path
@@ -23,7 +23,7 @@ _SEED = 0
 _HELD_BACK = pd.Timedelta(days=2)
 _INTENT = IntentRequest(model="gbdt")  # the LSTMs would add minutes
 _SETTINGS = "[intent]\nmax_samples = 20000  # keeps the demo quick; remove it to learn from more\n"
-_TRIAL = {"holdout": 0.3, "cost": 2, "seed": _SEED}
+_CAMPAIGN = {"holdout": 0.3, "cost": 2, "seed": _SEED}
 _COHORTS: dict[str, dict[str, Any]] = {
     "likely-riders": {"top": 0.2},
     "random-baseline": {"random": True, "same_size_as": "likely-riders"},
@@ -31,7 +31,13 @@ _COHORTS: dict[str, dict[str, Any]] = {
 
 
 def demo(folder: Folder, progress: Progress, rides: int) -> DemoResult:
-    """The last rides arrive only once the cohorts are saved, as they would in a real campaign."""
+    """Run the demo in the workspace, on a simulated city of so many `rides`.
+
+    The last two days of rides are loaded only once the cohorts are saved, as they would be in a real campaign.
+
+    Raises:
+        InputError: The workspace holds data that is not simulated.
+    """
     manifest = folder.manifest(or_new=True)
     if Record(folder, manifest).row_counts() and not manifest.simulated:
         raise InputError(
@@ -46,16 +52,16 @@ def demo(folder: Folder, progress: Progress, rides: int) -> DemoResult:
         # Each load writes the graph, which is small until the rides are in.
         for done, table in enumerate(sorted(files, key=lambda table: table == "rides")):
             progress("Loading its tables", done, len(files))
-            load(folder, LoadRequest([files[table]], table, simulated=True), _quietly)
+            load(folder, LoadRequest([files[table]], table, simulated=True), lambda *_: None)
         if not (settings := folder.path / "ridegraph.toml").exists():
             settings.write_text(_SETTINGS, encoding="utf-8")
         intent = intent_train.train(folder, _INTENT, progress)
         saved = {cohort.name for cohort in listing.cohorts(folder)}  # by an earlier demo
         for name, options in _COHORTS.items():
             if name not in saved:
-                saving.create(folder, progress, name, options | _TRIAL, saving.WaveRequest(at=launch))
+                saving.create(folder, progress, name, options | _CAMPAIGN, saving.WaveRequest(at=launch))
         progress("Loading the last two days", 0, 0)
-        load(folder, LoadRequest([later], simulated=True), _quietly)
+        load(folder, LoadRequest([later], simulated=True), lambda *_: None)
     campaign = campaign_report(folder, ReportRequest(cohorts=list(_COHORTS), outcomes=["rode"]))
     rating = train(folder, TrainRequest(), progress)
     return DemoResult(**vars(rating), intent=intent, cohorts=list(_COHORTS), campaign=campaign)
@@ -69,7 +75,3 @@ def _hold_back(rides: Path, later: Path) -> pd.Timestamp:
     rows[requested < launch].to_csv(rides, index=False)
     rows[requested >= launch].to_csv(later, index=False)
     return launch
-
-
-def _quietly(stage: str, done: int, total: int) -> None:
-    pass

@@ -1,4 +1,4 @@
-"""`runs`: list the stored runs, choose which serves, and remove old ones."""
+"""`runs`: list the stored runs of both models, choose which of them serves, and remove old ones."""
 
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -24,16 +24,18 @@ _COLUMNS = ("serving", "run", "started_utc", "predicts", "model", *_FIGURES, "se
 
 
 def started(run: str) -> datetime:
+    """Return the time, in UTC, that a run's name begins with."""
     return datetime.strptime(run[:15], "%Y%m%d-%H%M%S").replace(tzinfo=UTC)
 
 
 def summaries(folder: Folder, manifest: Manifest) -> dict[str, dict[str, Any]]:
-    """Each run's run.json, latest first."""
+    """Return each run's run.json by the run's name, latest first. Its `kind` is "rating" or "intent"."""
     names = sorted([*manifest.runs, *manifest.intent_runs], reverse=True)
     return {name: {"kind": "rating"} | RunFolder(folder.path / "runs" / name).summary for name in names}
 
 
 def history(folder: Folder, manifest: Manifest) -> pd.DataFrame:
+    """Return the table that `runs list` prints: a row for each stored run, latest first."""
     rows = [
         {
             "serving": name in (manifest.rating_run, manifest.intent_run),
@@ -53,63 +55,82 @@ def history(folder: Folder, manifest: Manifest) -> pd.DataFrame:
 
 
 def promote(folder: Folder, progress: Progress, name: str) -> str:
+    """Serve the named run without putting it through the promotion gate, and return its name.
+
+    Raises:
+        InputError: There is no such run.
+    """
+
     def choose(manifest: Manifest) -> str:
         if name not in (*manifest.runs, *manifest.intent_runs):
             raise InputError(f"There is no run {name!r}. `ridegraph runs list` shows those that there are.")
         return name
 
-    _serve(folder, progress, "runs promote", choose, rolling_back=False)
+    _serve(folder, progress, choose, rolling_back=False)
     Receipt(folder, "rollback").clear()  # the next rollback is a new one, even if the last never ended
     return name
 
 
 def rollback(folder: Folder, progress: Progress, kind: str) -> str:
-    """Serve the run that served before. Repeated after it was cut short, it goes no second step back."""
+    """Serve the run that served before the current one, and return its name.
+
+    The target is first written to a receipt, so that repeating a rollback that was cut short goes no second step back.
+    `kind` is "rating" or "intent".
+
+    Raises:
+        InputError: No earlier run is left.
+    """
     receipt = Receipt(folder, "rollback", kind)
 
     def choose(manifest: Manifest) -> str:
-        if (serving := registry.serving(manifest, kind)) and receipt.read() == {"run": serving}:
+        serving = registry.serving(manifest, kind)
+        if serving and receipt.read() == {"run": serving}:
             return serving
         if not (name := registry.served_before(manifest, kind)):
             raise InputError(f"No earlier {kind} run is left to go back to. See `ridegraph runs list`.")
         receipt.write({"run": name})
         return name
 
-    name = _serve(folder, progress, "runs rollback", choose, rolling_back=True)
+    name = _serve(folder, progress, choose, rolling_back=True)
     receipt.clear()
     return name
 
 
 def prune(folder: Folder, keep: int) -> list[str]:
+    """Remove all but each model's `keep` latest runs and those that are still needed. Return the removed names."""
     if keep < 0:
         raise InputError(f"--keep {keep} is below zero. Say how many of each model's latest runs to keep.")
-    with begin_transaction(folder, "runs prune") as change:
-        gone = stage_pruning(change, keep, only_retrained=False)
-        change.commit()
-    return gone
+    with begin_transaction(folder, "runs prune") as transaction:
+        removed = stage_pruning(transaction, keep, only_retrained=False)
+        transaction.commit()
+    return removed
 
 
-def stage_pruning(change: Transaction, keep: int, *, only_retrained: bool) -> list[str]:
-    """A run that a cohort was told to use stays, as its next wave needs it."""
-    cohorts = SavedCohorts.read(Record(change.folder, change.manifest)).latest.values()
+def stage_pruning(transaction: Transaction, keep: int, *, only_retrained: bool) -> list[str]:
+    """Stage the removal of all but each model's `keep` latest runs, and return the removed names.
+
+    A run stays if it serves, if a rollback would serve it, or if a cohort was told to use it, since the cohort's next
+    wave needs it. With `only_retrained`, so does every run that `retrain` did not make.
+    """
+    cohorts = SavedCohorts.read(Record(transaction.folder, transaction.manifest)).latest.values()
     spared = {wave.definition.run for wave in cohorts if wave.definition.run}
     if only_retrained:
-        spared |= {name for name, run in summaries(change.folder, change.manifest).items() if not run.get("retrained")}
-    return registry.prune(change, keep, spared=spared)
+        runs = summaries(transaction.folder, transaction.manifest)
+        spared |= {name for name, summary in runs.items() if not summary.get("retrained")}
+    return registry.prune(transaction, keep, spared=spared)
 
 
-def _serve(
-    folder: Folder, progress: Progress, purpose: str, choose: Callable[[Manifest], str], *, rolling_back: bool
-) -> str:
-    with begin_transaction(folder, purpose) as change:
-        name, replaced = choose(change.manifest), change.manifest.rating_run
-        registry.serve(change, name, rolling_back=rolling_back)
-        if change.manifest.rating_run != replaced:
-            from ridegraph.jobs.rating.rescore import rescore
+def _serve(folder: Folder, progress: Progress, choose: Callable[[Manifest], str], *, rolling_back: bool) -> str:
+    """Serve the run that `choose` names once the lock is held. A rating run's scores also go into the graph."""
+    with begin_transaction(folder, "runs rollback" if rolling_back else "runs promote") as transaction:
+        name, replaced = choose(transaction.manifest), transaction.manifest.rating_run
+        registry.serve(transaction, name, rolling_back=rolling_back)
+        if transaction.manifest.rating_run != replaced:
+            from ridegraph.jobs.rating.rescore import rescore  # torch takes seconds to import
 
-            with open_store(folder, change.manifest, progress) as store:
+            with open_store(folder, transaction.manifest, progress) as store:
                 store.check_writable()
-                rescore(change, progress)
-                publish(change, store, progress)
-        change.commit()
+                rescore(transaction, progress)
+                publish(transaction, store, progress)
+        transaction.commit()
     return name

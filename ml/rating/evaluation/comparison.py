@@ -47,19 +47,19 @@ class ModelComparer:
 
     Attributes:
         splits: Each split, with the graph of its training rides.
-        recipe: The options that all the models share, with the first seed.
+        options: The options that all the models share, with the first seed.
         seeds: How many consecutive seeds to try.
         progress: Called with a trial's title, the fits done and their total.
     """
 
     splits: Sequence[tuple[RideSplit, HeteroData]]
-    recipe: RatingFitOptions
+    options: RatingFitOptions
     seeds: int
     progress: Progress
 
     def trial(self, title: str, model: str, **settings: Any) -> ModelTrial:
         """Fit and test `model` on every split and seed, with `settings` in place of those under `[phine]`."""
-        options = replace(self.recipe, model=model, config=PhineConfig(**self.recipe.config.model_dump() | settings))
+        options = replace(self.options, model=model, config=PhineConfig(**self.options.config.model_dump() | settings))
         seeds = self.seeds if MODELS[model].network or MODELS[model].trees else 1  # the others draw nothing
         started, scored = time.perf_counter(), []
         errors: list[float] = []
@@ -78,7 +78,7 @@ class ModelComparer:
 
         Each metric is pooled over the splits, and then averaged over the seeds.
         """
-        by_seed = pd.DataFrame([held_out_metrics(scored, self.recipe.config.unhappy_stars) for scored in trial.scored])
+        by_seed = pd.DataFrame([held_out_metrics(scored, self.options.config.unhappy_stars) for scored in trial.scored])
         figures = by_seed.astype(float).mean().to_dict() | {
             "mse_sd": by_seed["mse"].std() if len(by_seed) > 1 or self.seeds == 1 else 0.0,
             **paired_test(_errors(trial) - _errors(against), trial.scored[0]["passenger_id"]),

@@ -1,4 +1,4 @@
-"""`intent score`: every passenger known before a time, from the data before it."""
+"""`intent score`: score every passenger who was known before a time, from the data before it."""
 
 import warnings
 from datetime import datetime
@@ -20,11 +20,13 @@ from ridegraph.workspace.record.now import data_now
 from ridegraph.workspace.record.record import Record
 from ridegraph.workspace.runs.intent_runs import IntentRun
 
+_NANOSECONDS = 10**9  # in a second
+
 
 def score(
     folder: Folder, progress: Progress, at: str | datetime | None, *, run_name: str | None = None
 ) -> pd.DataFrame:
-    """`passenger_id` and `intent`, highest first. With no time, the second after the latest request or query."""
+    """Return the scores of `scores_and_cautions`, and issue its cautions as `InputWarning`s."""
     scores, cautions = scores_and_cautions(folder, progress, at, run_name)
     for caution in cautions:
         warnings.warn(caution, InputWarning, stacklevel=3)
@@ -34,6 +36,12 @@ def score(
 def scores_and_cautions(
     folder: Folder, progress: Progress, at: str | datetime | None, run_name: str | None
 ) -> tuple[pd.DataFrame, list[str]]:
+    """Return each `passenger_id` with their `intent`, highest first, and any reasons to distrust the scores.
+
+    Args:
+        at: The time to score at. None means the second after the latest request or query.
+        run_name: The intent run to use, or None for the serving one.
+    """
     manifest = folder.manifest()
     run = IntentRun.find(folder, manifest, run_name)
     asked = None if at is None else moment(at, manifest.rules, "--at")
@@ -43,18 +51,19 @@ def scores_and_cautions(
     sources = IntentSources(record, model.vocabulary.supplied_columns)
     cut = data_now(record) if asked is None else asked
     cautions = _cautions(run, sources.request_times(), cut)
-    scores = pd.concat(_scored(model, share.before(cut), cut) for share in sources.shares())
+    scores = pd.concat(_score_everyone(model, share.before(cut), cut) for share in sources.shares())
     return scores.sort_values(["intent", "passenger_id"], ascending=[False, True], ignore_index=True), cautions
 
 
-def _scored(model: IntentModel, data: IntentData, cut: pd.Timestamp) -> pd.DataFrame:
+def _score_everyone(model: IntentModel, data: IntentData, cut: pd.Timestamp) -> pd.DataFrame:
     timeline = PassengerTimeline.of(data, model.vocabulary)
     everyone = np.arange(len(timeline.passengers))
-    now = np.full(len(everyone), -(-cut.value // 10**9))  # rounded up, so that all that came before it counts
+    now = np.full(len(everyone), -(-cut.value // _NANOSECONDS))  # rounded up, so that all earlier events count
     return pd.DataFrame({"passenger_id": timeline.passengers, "intent": model.score(timeline, Moments(everyone, now))})
 
 
 def _cautions(run: IntentRun, requested: pd.Series, cut: pd.Timestamp) -> list[str]:
+    """Return a caution if the run has seen what followed `cut`, or if the requests stop long before it."""
     learned_until = pd.Timestamp(run.summary["data"]["last_request_at"])
     if cut < learned_until:
         return [

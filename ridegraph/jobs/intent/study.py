@@ -1,4 +1,4 @@
-"""What `intent train` and `intent compare` share: the settings, the study, and what the user should know about it."""
+"""What `intent train` and `intent compare` share: their flags, their settings, and warnings about the data."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +18,8 @@ _FEW_RIDERS = 100
 
 @dataclass(frozen=True)
 class IntentRequest:
+    """The flags for fitting an intent model, with `horizon` in hours. None leaves the choice to ridegraph.toml."""
+
     horizon: float | None = None
     seed: int | None = None
     device: str | None = None
@@ -26,7 +28,7 @@ class IntentRequest:
 
 
 def recipe_for(folder: Folder, request: IntentRequest) -> IntentFitOptions:
-    """Flags, over the settings file, over the preset."""
+    """Return the options to fit with. A flag overrides ridegraph.toml, which overrides the preset."""
     settings = read_settings(folder.path)
     shared = overridden(settings.train, seed=request.seed, device=request.device)
     preset = overridden(settings.intent, preset=request.preset).preset
@@ -35,8 +37,8 @@ def recipe_for(folder: Folder, request: IntentRequest) -> IntentFitOptions:
     return IntentFitOptions(config, shared.seed, choose_device(shared.device))
 
 
-def review(data: IntentData, study: IntentStudy) -> tuple[dict[str, Any], list[str]]:
-    """The report on queries that found no category, and warnings about the data."""
+def review_data(data: IntentData, study: IntentStudy) -> tuple[dict[str, Any], list[str]]:
+    """Return the report on queries that found no category, and warnings about the data."""
     report, warnings = mapping_report(data.queries), []
     if report["unmapped"]:
         examples = ", ".join(f"{row['query'][:40]!r} ({row['count']:,})" for row in report["commonest"][:3])

@@ -1,14 +1,12 @@
-"""`intent watch`: a coupon decision for each query event as it arrives. It stores nothing."""
+"""`intent watch`: decide on a coupon for each map query as it arrives. It stores nothing."""
 
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-import pandas as pd
 import pyarrow as pa
 
 from ml.history.strays import last_usual
-from ml.intent.features.categories import QueryCategoriser
 from ml.intent.features.timeline import PassengerTimeline
 from ml.intent.live import LiveScorer
 from ml.intent.model import IntentModel
@@ -20,19 +18,39 @@ from ridegraph.workspace.record.intent_data import IntentSources
 from ridegraph.workspace.record.record import Record
 from ridegraph.workspace.runs.intent_runs import IntentRun
 
-Event = str | bytes | Mapping[str, Any]
+_STALE = (
+    "Line {line} is dated {at:%Y-%m-%d %H:%M}, long after the last stored request, so the scores assume that nobody "
+    "has asked for a ride since. Load newer requests, and start watching again."
+)
 
 
 def watch(
     folder: Folder,
-    events: Iterable[Event],
+    events: Iterable[str | bytes | Mapping[str, Any]],
     *,
     threshold: float | None,
     run_name: str | None,
     allow_overlap: bool,
     encoding: str | None,
 ) -> Iterator[dict[str, Any]]:
-    """The history is read now, and the events as the result is iterated. Opt-outs and waves are followed live."""
+    """Return an iterator of coupon decisions, one for each usable event. A bad event is skipped with a warning.
+
+    The history is read now, and the events as the result is iterated. Opt-outs and cohorts' waves are followed live.
+
+    Args:
+        events: Map queries, as JSON lines or mappings.
+        threshold: The least intent that earns a coupon, or None for the model's own.
+        run_name: The intent run to use, or None for the serving one.
+        allow_overlap: Whether a member of an open wave may get a coupon.
+        encoding: The encoding of any line of bytes that is not UTF-8.
+
+    Returns:
+        Dictionaries of `passenger_id`, `at`, `category`, `intent` and `coupon`. Where the intent was high enough and
+        the coupon was refused all the same, `withheld` says why.
+
+    Raises:
+        InputError: `threshold` is not a probability, or there is no such run.
+    """
     if threshold is not None and not 0 <= threshold <= 1:
         raise InputError(f"--threshold {threshold:g} is not a probability. Give a number from 0 to 1.")
     record = Record(folder, folder.manifest())
@@ -51,50 +69,32 @@ def watch(
     stale_from = last_usual(sources.request_times()) + run.fresh_for
     parts = [PassengerTimeline.of(share, vocabulary) for share in sources.shares()]
     pa.default_memory_pool().release_unused()  # stacking them is the peak of memory
-    return _decisions(
-        whole_lines(events),
-        reader,
-        LiveCouponRule(folder, allow_overlap=allow_overlap),
-        sources.categories,
-        LiveScorer(model, PassengerTimeline.stacked(parts)),
-        model.fitted.threshold if threshold is None else threshold,
-        stale_from,
-    )
+    rule, categories = LiveCouponRule(folder, allow_overlap=allow_overlap), sources.categories
+    scorer = LiveScorer(model, PassengerTimeline.stacked(parts))
+    cutoff = model.fitted.threshold if threshold is None else threshold
 
+    def decisions() -> Iterator[dict[str, Any]]:
+        warned = False
+        for line, event in enumerate(whole_lines(events), start=1):
+            if isinstance(event, str | bytes) and not event.strip():
+                continue
+            try:
+                query = reader.read(event)
+            except InputError as error:
+                warnings.warn(f"Skipped line {line}: {error}", InputWarning, stacklevel=2)
+                continue
+            if query["at"] > stale_from and not warned:
+                warned = True
+                warnings.warn(_STALE.format(line=line, at=query["at"]), InputWarning, stacklevel=2)
+            query["category"] = categories.of(query["category"], query["poi_id"], query["text"])
+            intent = scorer.after(query)
+            withheld = rule.refusal(query["passenger_id"], query["at"]) if intent >= cutoff else ""
+            yield {
+                "passenger_id": query["passenger_id"],
+                "at": query["at"].isoformat() if reader.zoned else query["at"].tz_localize(None).isoformat(),
+                "category": query["category"],
+                "intent": intent,
+                "coupon": intent >= cutoff and not withheld,
+            } | ({"withheld": withheld} if withheld else {})
 
-def _decisions(
-    events: Iterable[Event],
-    reader: EventReader,
-    rule: LiveCouponRule,
-    categories: QueryCategoriser,
-    scorer: LiveScorer,
-    threshold: float,
-    stale_from: pd.Timestamp,
-) -> Iterator[dict[str, Any]]:
-    warned = False
-    for line, event in enumerate(events, start=1):
-        if isinstance(event, str | bytes) and not event.strip():
-            continue
-        try:
-            query = reader.read(event)
-        except InputError as error:
-            warnings.warn(f"Skipped line {line}: {error}", InputWarning, stacklevel=2)
-            continue
-        if query["at"] > stale_from and not warned:
-            warned = True
-            warnings.warn(
-                f"Line {line} is dated {query['at']:%Y-%m-%d %H:%M}, long after the last stored request, so the scores "
-                "assume that nobody has asked for a ride since. Load newer requests, and start watching again.",
-                InputWarning,
-                stacklevel=2,
-            )
-        query["category"] = categories.of(query["category"], query["poi_id"], query["text"])
-        intent = scorer.after(query)
-        withheld = rule.refusal(query["passenger_id"], query["at"]) if intent >= threshold else ""
-        yield {
-            "passenger_id": query["passenger_id"],
-            "at": query["at"].isoformat() if reader.zoned else query["at"].tz_localize(None).isoformat(),
-            "category": query["category"],
-            "intent": intent,
-            "coupon": intent >= threshold and not withheld,
-        } | ({"withheld": withheld} if withheld else {})
+    return decisions()

@@ -1,4 +1,4 @@
-"""`calls`: the passengers whom support should ring, each with their worst recent unrated ride and why."""
+"""`calls`: list the passengers whom support should ring, each with their worst recent unrated ride and the reasons."""
 
 import warnings
 from collections.abc import Sequence
@@ -17,15 +17,8 @@ from ridegraph.usefulness import doubt_about
 from ridegraph.workspace.failures import public_errors
 from ridegraph.workspace.folder import Folder
 
-_COLUMNS = [
-    "passenger_id",
-    "ride_id",
-    "driver_id",
-    "start_at",
-    "unhappy_probability",
-    "predicted_rating",
-    "prior_ratings",
-]
+_RIDE_COLUMNS = ["passenger_id", "ride_id", "driver_id", "start_at"]
+_SCORE_COLUMNS = ["unhappy_probability", "predicted_rating", "prior_ratings"]
 
 
 @public_errors()
@@ -39,6 +32,18 @@ def calls(
     run_name: str | None,
     encoding: str | None,
 ) -> pd.DataFrame:
+    """Return a row for each passenger to call, the likeliest to be unhappy first.
+
+    Args:
+        top: The most passengers to list.
+        days: How far back to look from the latest ride, stray dates aside.
+        contacted: Files of passengers who were contacted. Their rides up to the last contact are left out.
+        run_name: The run that scores the rides, or None for the serving one.
+        encoding: The encoding of those files, if it is not UTF-8.
+
+    Raises:
+        InputError: `top` or `days` is not above 0, or the rides name no passengers.
+    """
     if top < 1 or not days > 0:
         raise InputError("--top counts passengers and --days counts days. Give each a number above 0.")
     scorer = RideScorer.open(folder, progress, run_name, device=None)
@@ -57,6 +62,6 @@ def calls(
         last_contact = read_contacts(path, scorer.record.manifest.rules, encoding).reindex(recent["passenger_id"])
         wanted &= ~(recent["start_at"] <= last_contact.set_axis(recent.index))
     worst_first = scored[wanted].sort_values("unhappy_probability", ascending=False, kind="stable")
-    listed = worst_first.drop_duplicates("passenger_id").head(top)[_COLUMNS]
+    listed = worst_first.drop_duplicates("passenger_id").head(top)[_RIDE_COLUMNS + _SCORE_COLUMNS]
     reasons = scorer.reasons(factors, np.asarray(listed.index))
     return listed.assign(start_at=listed["start_at"].dt.tz_localize(None), reasons=reasons).reset_index(drop=True)

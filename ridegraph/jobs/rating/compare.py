@@ -1,4 +1,4 @@
-"""`compare` and `study`: models measured side by side. They leave the current run alone."""
+"""`compare` and `study`: measure rating models side by side. They store a table, and leave the serving run alone."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from ml.rating.split import split_by_passenger, split_by_time
 from ridegraph.errors import InputError
 from ridegraph.jobs.network.patterns import patterns_before
 from ridegraph.jobs.network.publish import reading_graph
-from ridegraph.jobs.rating.training_input import UNEVEN, FitRequest, prepare
+from ridegraph.jobs.rating.training_input import UNEVEN_RATINGS, FitRequest, prepare
 from ridegraph.results import Comparison, Progress
 from ridegraph.workspace.failures import public_errors
 from ridegraph.workspace.folder import Folder
@@ -24,7 +24,16 @@ _STUDIES = {"patterns": select_patterns, "architecture": vary_architecture}
 
 @dataclass(frozen=True)
 class ComparisonRequest:
-    recipe: FitRequest
+    """The flags that `compare` and `study` share.
+
+    Attributes:
+        fit: The seed, device and settings of every fit.
+        split: "time" to hold out the latest rides, or "passenger" for each passenger's latest, as in the paper.
+        cuts: How many cuts in time to test on.
+        seeds: How many seeds to fit each model with.
+    """
+
+    fit: FitRequest
     split: str
     cuts: int
     seeds: int
@@ -32,29 +41,36 @@ class ComparisonRequest:
 
 @public_errors()
 def compare(folder: Folder, progress: Progress, models: Sequence[str], request: ComparisonRequest) -> Comparison:
+    """Measure the named `models`, or all if none is named, and store and return the comparison.
+
+    Each is tested against the model called "best" if that is among them, and else against the one with the lowest
+    error.
+    """
     for name in models:
         check_model(name)
-    bench, simulated, warnings = _bench(folder, progress, request)
-    trials = {name: bench.trial(f"Training {name}", name) for name in dict.fromkeys(models or MODELS)}
-    lowest = min(trials, key=lambda name: bench.figures(trials[name], trials[name])["mse"])
+    comparer, simulated, warnings = _set_up(folder, progress, request)
+    trials = {name: comparer.trial(f"Training {name}", name) for name in dict.fromkeys(models or MODELS)}
+    lowest = min(trials, key=lambda name: comparer.figures(trials[name], trials[name])["mse"])
     against = "best" if "best" in trials else lowest
-    rows, details = _tabulate(bench, request, [({"model": name}, trials[name]) for name in trials], trials[against])
+    rows, details = _tabulate(comparer, request, [({"model": name}, trials[name]) for name in trials], trials[against])
     details |= {"against": against, "mse_by_cut": {name: mse_by_cut(trial) for name, trial in trials.items()}}
     return keep(folder, "rating", Comparison(rows, lowest, details, simulated, warnings))
 
 
 @public_errors()
 def study(folder: Folder, progress: Progress, subject: str, request: ComparisonRequest) -> Comparison:
+    """Vary PHINE's "patterns" or its "architecture", as `subject` says, and store and return the comparison."""
     if subject not in _STUDIES:
         raise InputError(f"There is no study of {subject!r}. Choose from {', '.join(_STUDIES)}.")
-    bench, simulated, warnings = _bench(folder, progress, request)
-    variants, chosen = _STUDIES[subject](bench)
-    rows, details = _tabulate(bench, request, [(tried.labels, tried.trial) for tried in variants], chosen.trial)
+    comparer, simulated, warnings = _set_up(folder, progress, request)
+    variants, chosen = _STUDIES[subject](comparer)
+    rows, details = _tabulate(comparer, request, [(tried.labels, tried.trial) for tried in variants], chosen.trial)
     details |= {"against": chosen.name, "settings": chosen.settings}
     return keep(folder, subject, Comparison(rows, chosen.name, details, simulated, warnings))
 
 
-def _bench(folder: Folder, progress: Progress, request: ComparisonRequest) -> tuple[ModelComparer, bool, list[str]]:
+def _set_up(folder: Folder, progress: Progress, request: ComparisonRequest) -> tuple[ModelComparer, bool, list[str]]:
+    """Return a comparer with the request's splits, whether the data is simulated, and warnings about it."""
     if request.split not in ("time", "passenger"):
         raise InputError(f"There is no split {request.split!r}. Choose --split from time, passenger.")
     if min(request.cuts, request.seeds) < 1:
@@ -64,32 +80,28 @@ def _bench(folder: Folder, progress: Progress, request: ComparisonRequest) -> tu
     progress("Reading edges", 0, 0)
     with reading_graph(folder, progress) as (store, manifest):
         record = Record(folder, manifest)
-        prepared = prepare(record, read_settings(folder.path), request.recipe)
-        data, recipe = prepared.data, prepared.recipe
+        prepared = prepare(record, read_settings(folder.path), request.fit)
+        data, version = prepared.data, str(manifest.graph)
         splits = split_by_time(data, cuts=request.cuts) if request.split == "time" else [split_by_passenger(data)]
-        graphs = [
-            patterns_before(folder, store, str(manifest.graph), record, split.validation_from) for split in splits
-        ]
-    warnings = ([UNEVEN] if splits[0].by_rated_rides else []) + prepared.notices
-    return (
-        ModelComparer(list(zip(splits, graphs, strict=True)), recipe, request.seeds, progress),
-        manifest.simulated,
-        warnings,
-    )
+        graphs = [patterns_before(folder, store, version, record, split.validation_from) for split in splits]
+    warnings = ([UNEVEN_RATINGS] if splits[0].by_rated_rides else []) + prepared.notices
+    comparer = ModelComparer(list(zip(splits, graphs, strict=True)), prepared.recipe, request.seeds, progress)
+    return comparer, manifest.simulated, warnings
 
 
 def _tabulate(
-    bench: ModelComparer,
+    comparer: ModelComparer,
     request: ComparisonRequest,
     trials: list[tuple[dict[str, Any], ModelTrial]],
     against: ModelTrial,
 ) -> tuple[list[dict[str, Any]], dict[str, Any]]:
-    rows = [labels | bench.figures(trial, against) for labels, trial in trials]
+    """Return a row for each labelled trial, and the details that all the rows share."""
+    rows = [labels | comparer.figures(trial, against) for labels, trial in trials]
     details = {name: rows[0][name] for name in SHARED_FIGURES} | {
         "split": request.split,
-        "test_from": [split.test_from.tz_localize(None).isoformat() for split, _ in bench.splits if split.test_from],
+        "test_from": [split.test_from.tz_localize(None).isoformat() for split, _ in comparer.splits if split.test_from],
         "seeds": request.seeds,
-        "unhappy_stars": bench.recipe.config.unhappy_stars,
-        "device": str(bench.recipe.device),
+        "unhappy_stars": comparer.options.config.unhappy_stars,
+        "device": str(comparer.options.device),
     }
     return [{name: value for name, value in row.items() if name not in SHARED_FIGURES} for row in rows], details

@@ -1,6 +1,6 @@
-"""The memory that training and predicting will need, from the shapes of the record's tables, before any is read.
+"""Estimating the memory that training or predicting will need, from the shapes of the record's tables.
 
-The constants are fitted to the peaks in docs/performance.md.
+Only the ids and ratings are read. The constants are fitted to the peaks in docs/performance.md.
 """
 
 import pyarrow.compute as pc
@@ -11,23 +11,23 @@ from ml.phine.config import PhineConfig
 from ridegraph.memory import require_memory
 from ridegraph.workspace.record.record import Record
 
-_CELL = 16  # bytes for each value of the rides, stops and profiles: the table, and the copies that are cut from it
-_RIDE = 280  # history, and for training the sampler's edges
-_RATING = {"train": 1000, "predict": 0}  # its factors, binned and as numbers
-_VECTORS = {"train": 7, "predict": 3}  # for each node: its two tables, Adam's moments of both, and the best so far
-_PART = 4000  # for each of the first rides, whose factors are held at once
+_BYTES_PER_CELL = 16  # of the rides, stops and profiles: the table, and the copies that are cut from it
+_BYTES_PER_RIDE = 280  # its history, and for training the sampler's edges
+_BYTES_PER_RATING = {"train": 1000, "predict": 0}  # its factors, binned and as numbers
+_VECTORS_PER_NODE = {"train": 7, "predict": 3}  # its two tables, Adam's moments of both, and the best so far
+_BYTES_PER_PART_RIDE = 4000  # rides are scored in parts, and one part's factors are held at once
 _PART_RIDES = 100_000
-_BASE = 100 * 2**20
+_BASE_BYTES = 100 * 2**20
 
 
 def check_fit(job: str, record: Record, config: PhineConfig) -> None:
-    """`job` is train or predict."""
+    """Raise an error that names a remedy if `job`, "train" or "predict", would not fit in this machine's memory."""
     rides = record.row_counts().get("rides", 0)
     remedy = "use a larger machine" if job == "predict" else "lower embedding_size under [phine] in ridegraph.toml"
-    require_memory(needed_bytes(job, record, config), f"To {job} on {rides:,} rows, RideGraph", remedy)
+    require_memory(_needed_bytes(job, record, config), f"To {job} on {rides:,} rows, RideGraph", remedy)
 
 
-def needed_bytes(job: str, record: Record, config: PhineConfig) -> int:
+def _needed_bytes(job: str, record: Record, config: PhineConfig) -> int:
     shapes, nodes, rated = {}, len(record.grid or ()), 0
     for name in {"rides", "stops", "drivers", "passengers"} & record.manifest.record.keys():
         with record.reading(name):
@@ -38,5 +38,6 @@ def needed_bytes(job: str, record: Record, config: PhineConfig) -> int:
                 nodes += sum(pc.count_distinct(column).as_py() for column in ids.columns)
                 rated = pc.count(pq.read_table(record.path(name), columns=["rating"])["rating"]).as_py()
     rides, cells = shapes.get("rides", (0, 0))[0], sum(rows * columns for rows, columns in shapes.values())
-    vectors = nodes * _VECTORS[job] * 4 * config.embedding_size
-    return _BASE + cells * _CELL + rides * _RIDE + rated * _RATING[job] + min(rides, _PART_RIDES) * _PART + vectors
+    vectors = nodes * _VECTORS_PER_NODE[job] * 4 * config.embedding_size
+    tables = cells * _BYTES_PER_CELL + rides * _BYTES_PER_RIDE + rated * _BYTES_PER_RATING[job]
+    return _BASE_BYTES + tables + min(rides, _PART_RIDES) * _BYTES_PER_PART_RIDE + vectors

@@ -1,4 +1,4 @@
-"""Fresh scores from a model that was trained on older data. Its run stays as it is, and the scores lie beside it."""
+"""Scoring newer rides with a model that was trained on older ones. Its run stays as it is; the scores lie beside it."""
 
 from functools import partial
 
@@ -13,19 +13,23 @@ from ridegraph.workspace.runs.rating_runs import Run, RunFolder
 
 
 @public_errors()
-def rescore(change: Transaction, progress: Progress, device: str | None = None) -> bool:
-    """Stage the serving run's scores of every stored ride, unless it has them already. Says whether it did."""
-    if not change.manifest.rating_run or not (run := Run.find(change.folder, change.manifest)).predicts:
+def rescore(transaction: Transaction, progress: Progress, device: str | None = None) -> bool:
+    """Stage the serving run's scores of every stored ride, and return whether any were staged.
+
+    Nothing is staged if no serving run can predict, or if it has scored exactly this data already.
+    """
+    run = Run.find(transaction.folder, transaction.manifest) if transaction.manifest.rating_run else None
+    if run is None or not run.predicts:
         return False
-    scorer = RideScorer.of(change.folder, Record(change.folder, change.manifest), run, progress, device)
+    scorer = RideScorer.of(transaction.folder, Record(transaction.folder, transaction.manifest), run, progress, device)
     data = {"fingerprint": fingerprint(scorer.past)}
     if scorer.past.rides.empty or data["fingerprint"] == (run.scores or run).summary["data"]["fingerprint"]:
         return False
-    change.next_token()
-    scores = RunFolder(change.new_path("runs", "{}-scores"))
+    transaction.next_token()
+    scores = RunFolder(transaction.new_path("runs", "{}-scores"))
     scores.path.mkdir()
     factors_file = str(scores.path / "ride-factors.parquet")
     predictions = score(scorer.model, scorer.past, scorer.past, partial(progress, "Scoring rides"), factors_file)
     scores.save({"kind": "scores", "run": run.path.name, "data": data}, {"predictions": predictions})
-    change.update(scores={run.path.name: scores.path.name})
+    transaction.update(scores={run.path.name: scores.path.name})
     return True

@@ -12,7 +12,7 @@ from ridegraph.ingest.fields.times.assembly import moment
 from ridegraph.jobs.network.patterns import patterns_before
 from ridegraph.jobs.network.publish import publish, repair
 from ridegraph.jobs.rating.train_stages import TrainingStages
-from ridegraph.jobs.rating.training_input import UNEVEN, FitRequest, prepare
+from ridegraph.jobs.rating.training_input import UNEVEN_RATINGS, FitRequest, prepare
 from ridegraph.results import Progress, TrainResult
 from ridegraph.usefulness import doubt_about
 from ridegraph.workspace.commit import Transaction, begin_transaction
@@ -26,7 +26,16 @@ from ridegraph.workspace.stores import open_store
 
 @dataclass(frozen=True)
 class TrainRequest:
-    recipe: FitRequest = field(default_factory=FitRequest)
+    """The flags of `train`.
+
+    Attributes:
+        fit: Which model to fit, and how.
+        test_from: When the test period begins, or None to hold out the latest rides.
+        embeddings_only: Whether to ignore the ratings, and learn embeddings from the patterns alone.
+        serve: Whether the new run replaces the serving one. A workspace's first run always serves.
+    """
+
+    fit: FitRequest = field(default_factory=FitRequest)
     test_from: str | datetime | None = None
     embeddings_only: bool = False
     serve: bool = True
@@ -34,47 +43,48 @@ class TrainRequest:
 
 @public_errors()
 def train(folder: Folder, request: TrainRequest, progress: Progress) -> TrainResult:
+    """Train a rating model and store it as a run, in one commit. Return the run's name and its figures on the test."""
     started, settings = time.perf_counter(), read_settings(folder.path)
-    with begin_transaction(folder, "train") as change:
-        with open_store(folder, change.manifest, progress) as store:
-            result = _stage_run(change, store, settings, request, progress)
-            if request.serve or not change.manifest.rating_run:
-                serve(change, result.run)
-                publish(change, store, progress)
-        change.commit()
+    with begin_transaction(folder, "train") as transaction:
+        with open_store(folder, transaction.manifest, progress) as store:
+            result = _stage_run(transaction, store, settings, request, progress)
+            if request.serve or not transaction.manifest.rating_run:
+                serve(transaction, result.run)
+                publish(transaction, store, progress)
+        transaction.commit()
     return replace(result, seconds=round(time.perf_counter() - started, 1))
 
 
 def _stage_run(
-    change: Transaction, store: Store, settings: Settings, request: TrainRequest, progress: Progress
+    transaction: Transaction, store: Store, settings: Settings, request: TrainRequest, progress: Progress
 ) -> TrainResult:
-    """Nothing that it holds in memory outlives it, which leaves room to write the graph."""
-    prepared = prepare(Record(change.folder, change.manifest), settings, request.recipe)
-    data, recipe = prepared.data, prepared.recipe
-    record = Record(change.folder, change.manifest)  # anew, so that the tables that were read are not held twice
+    """Train, and stage the run. This is a function of its own so that its memory is free when the graph is written."""
+    prepared = prepare(Record(transaction.folder, transaction.manifest), settings, request.fit)
+    data, options = prepared.data, prepared.recipe
+    record = Record(transaction.folder, transaction.manifest)  # a new one, so that no table is held twice
     if request.embeddings_only:  # ratings would otherwise still reach the embeddings, through history
         data = replace(data, rides=data.rides.assign(rating=float("nan")))
-    split, warnings = _plan(record, data, request)
+    split, warnings = _choose_split(record, data, request)
     warnings += prepared.notices
     store.check_writable()
-    read_graph = partial(patterns_before, change.folder, store, repair(change, store, progress), record)
-    training = TrainingStages(record, data, recipe, progress, read_graph)
-    choices, name = (training.evaluate(split), recipe.model) if split else (None, "phine")
+    read_graph = partial(patterns_before, transaction.folder, store, repair(transaction, store, progress), record)
+    training = TrainingStages(record, data, options, progress, read_graph)
+    name = options.model if split else "phine"
+    choices = training.evaluate(split) if split else None
     del split  # which holds copies of the rides
     model = training.fit_for_serving(choices)
-    run = training.stage(change, model, prepared.description | {"model": name, "warnings": warnings})
+    run = training.stage_run(transaction, model, prepared.description | {"model": name, "warnings": warnings})
     if doubt := doubt_about(training.metrics):
         warnings = [doubt, *warnings]
-    return TrainResult(
-        run.path.name, name, training.metrics, str(recipe.device), 0, record.manifest.simulated, warnings
-    )
+    simulated = record.manifest.simulated
+    return TrainResult(run.path.name, name, training.metrics, str(options.device), 0, simulated, warnings)
 
 
-def _plan(record: Record, data: RideData, request: TrainRequest) -> tuple[RideSplit | None, list[str]]:
-    """The split, or None to learn from the patterns alone, and what the user should know about it."""
+def _choose_split(record: Record, data: RideData, request: TrainRequest) -> tuple[RideSplit | None, list[str]]:
+    """Return the split, or None to learn from the patterns alone, and warnings about that choice."""
     if data.rides["rating"].isna().all():
         cause = "Ratings were left out" if request.embeddings_only else "There are no ratings"
         return None, [f"{cause}, so this run learned embeddings from the patterns alone and cannot predict ratings."]
     test_from = None if request.test_from is None else moment(request.test_from, record.manifest.rules, "--test-from")
     (split,) = split_by_time(data, test_from)
-    return split, [UNEVEN] if split.by_rated_rides else []
+    return split, [UNEVEN_RATINGS] if split.by_rated_rides else []

@@ -9,18 +9,25 @@ from ridegraph.results import TrainResult
 
 
 def train_distributed(train: Callable[[], TrainResult]) -> TrainResult | None:
-    """None in a process that only assisted. Without `torchrun`, it just trains."""
-    team = None
+    """Call `train` in the first process and return its result. In any other, assist the first and return None.
+
+    Without `torchrun` there is one process, which just trains.
+
+    Raises:
+        RideGraphError: The first process lost contact with another.
+    """
+    group = None
     try:
-        if (team := join_process_group()).size == 1:
+        group = join_process_group()
+        if group.size == 1:
             return train()
-        if team.rank:
-            assist(team)
+        if group.rank:
+            assist(group)
             return None
-        with leading(team):
+        with leading(group):
             return train()
     except LostContactError as error:
-        if team and team.rank:
+        if group and group.rank:
             raise SystemExit(1) from None  # the first process says why, or else torchrun does
         raise RideGraphError(
             f"Lost contact with another process of this training, so no run was stored. Start it again. ({error})"

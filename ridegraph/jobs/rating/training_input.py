@@ -1,4 +1,4 @@
-"""What `train`, `compare` and the studies all start from: the rides without leaks, and the settings."""
+"""What `train`, `retrain`, `compare` and `study` all start from: the rides without leaks, and the settings."""
 
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -14,12 +14,12 @@ from ridegraph.workspace.record.suspect_ratings import SuspectRatings
 from ridegraph.workspace.record.usable_columns import Column, giveaway_columns, without_columns
 from ridegraph.workspace.settings import Settings, TrainSettings, check_model, overridden
 
-UNEVEN = "Ratings are spread unevenly in time, so the cuts divide the rated rides rather than all rides."
+UNEVEN_RATINGS = "Ratings are spread unevenly in time, so the cuts divide the rated rides rather than all rides."
 
 
 @dataclass(frozen=True)
 class FitRequest:
-    """None leaves the choice to ridegraph.toml."""
+    """The flags that say how to fit a rating model. None leaves the choice to ridegraph.toml."""
 
     model: str | None = None
     seed: int | None = None
@@ -30,7 +30,13 @@ class FitRequest:
 
 @dataclass(frozen=True)
 class TrainingInput:
-    """The rides that a rating model may learn from, how to fit it, and what was left out."""
+    """The rides that a rating model may learn from, how to fit it, and what was left out.
+
+    Attributes:
+        settings: The `[train]` settings, with the flags applied.
+        giveaways: The columns that were left out because they give the rating away.
+        notices: Warnings about those columns, and about ratings that are set aside as suspect.
+    """
 
     data: RideData
     recipe: RatingFitOptions
@@ -40,21 +46,26 @@ class TrainingInput:
 
     @property
     def description(self) -> dict[str, Any]:
-        """What a run's summary says of its input."""
+        """Return what a run's run.json says of its input."""
         return self.settings.model_dump() | {"giveaways": self.giveaways, "warnings": self.notices}
 
 
 def prepare(record: Record, settings: Settings, request: FitRequest) -> TrainingInput:
+    """Read the stored rides, leave out the columns that give the rating away, and apply the flags to the settings.
+
+    Raises:
+        InputError: A flag is not valid, or the workspace holds no ride that had a driver.
+    """
     asked = asdict(request)
     unhappy_stars = asked.pop("unhappy_stars")
-    choice = overridden(settings.train, **asked)
-    check_model(choice.model)
-    config = overridden(settings.phine_with(choice.preset), unhappy_stars=unhappy_stars)
+    chosen = overridden(settings.train, **asked)
+    check_model(chosen.model)
+    config = overridden(settings.phine_with(chosen.preset), unhappy_stars=unhappy_stars)
     check_fit("train", record, config)
     data, grid = ride_data(record), record.grid
     if data.rides.empty or grid is None:
         raise InputError("The workspace holds no ride that had a driver. Load some with `ridegraph load FILE`.")
-    recipe = RatingFitOptions(choice.model, config, grid, choice.seed, choose_device(choice.device))
+    options = RatingFitOptions(chosen.model, config, grid, chosen.seed, choose_device(chosen.device))
     giveaways = giveaway_columns(record, data, config.unhappy_stars)
     notices = [*giveaways.values(), *SuspectRatings(record).notices(stored_rides(record))]
-    return TrainingInput(without_columns(data, giveaways), recipe, choice, list(giveaways), notices)
+    return TrainingInput(without_columns(data, giveaways), options, chosen, list(giveaways), notices)

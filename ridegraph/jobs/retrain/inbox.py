@@ -1,4 +1,4 @@
-"""The inbox: which of its files are new and finished, and moving a bad one aside."""
+"""The folder in which exports arrive: finding the files that are new and fully written, and moving a bad one aside."""
 
 import os
 import re
@@ -18,68 +18,96 @@ from ridegraph.workspace.record.record import Record, stage
 
 SET_ASIDE = "set-aside"
 _UNFINISHED = re.compile(r"\.(part|partial|filepart|crdownload|tmp|temp)(\.|$)", re.I)
-_STALLED = 86_400  # seconds
+_STALLED_SECONDS = 86_400
 
 
 class InboxFile(NamedTuple):
-    """A file as it stood at one moment."""
+    """A file as it stood at one moment. Two are equal if the file did not change in between.
 
-    name: str  # within the inbox, which may be mounted elsewhere tomorrow
+    Attributes:
+        name: Its path within the inbox, since the inbox may be mounted elsewhere tomorrow.
+        size: Its size in bytes.
+        modified: When it last changed, in nanoseconds since 1970.
+    """
+
+    name: str
     size: int
-    modified: int  # nanoseconds
+    modified: int
 
     @property
     def age(self) -> float:
+        """Return the seconds since the file last changed."""
         return time.time() - self.modified / 1e9
 
 
 @dataclass(frozen=True)
 class Inbox:
+    """What one look at the inbox found.
+
+    Attributes:
+        done: The files that earlier retrains dealt with.
+        ready: The new files that are fully written.
+        waiting: The names of the new files that are not.
+        skipped: A warning about files that are not named like tables, if there are any.
+        attention: Messages about files that someone must see to.
+    """
+
     path: Path
-    done: list[InboxFile]  # dealt with on earlier nights
+    done: list[InboxFile]
     ready: list[InboxFile]
     waiting: list[str]
-    skipped: list[str]  # warnings
-    troubles: list[str]
+    skipped: list[str]
+    attention: list[str]
 
     @classmethod
     def survey(cls, path: Path, record: Record, settle: float) -> "Inbox":
-        """A new file is ready once it has not changed for `settle` seconds, and no program has it open to write."""
+        """Look at the inbox, waiting up to `settle` seconds to see whether its new files are still growing.
+
+        A new file is ready if it has not changed for `settle` seconds, no program has it open to write, and it is
+        neither empty nor named like an unfinished download.
+
+        Raises:
+            InputError: `path` is not a folder.
+        """
         path = path.expanduser().resolve()
         if not path.is_dir():
             raise InputError(f"The inbox {path} is not a folder. Check --inbox, and that its disk is mounted.")
-        found, skipped, troubles = _arrivals(path)
+        found, skipped, attention = _list_files(path)
         known = set(record.table("inbox").itertuples(index=False, name=None))
-        new = [arrival for arrival in found if arrival not in known]
+        new = [file for file in found if file not in known]
         if new:
-            time.sleep(min(max(settle - min(arrival.age for arrival in new), 0), settle))
+            time.sleep(min(max(settle - min(file.age for file in new), 0), settle))
         held = _open_to_write() if new else set()
         ready = [
-            arrival
-            for arrival in new
-            if arrival.size
-            and _look(path, arrival.name) == arrival
-            and (path / arrival.name).resolve() not in held
-            and not _UNFINISHED.search(arrival.name)
+            file
+            for file in new
+            if file.size
+            and _stat(path, file.name) == file
+            and (path / file.name).resolve() not in held
+            and not _UNFINISHED.search(file.name)
         ]
-        waiting = [arrival for arrival in new if arrival not in ready]
-        troubles += [
-            f"{arrival.name} has been empty or unfinished for over a day. Export it again, or remove it."
-            for arrival in waiting
-            if arrival.age > _STALLED
+        waiting = [file for file in new if file not in ready]
+        attention += [
+            f"{file.name} has been empty or unfinished for over a day. Export it again, or remove it."
+            for file in waiting
+            if file.age > _STALLED_SECONDS
         ]
-        done = [arrival for arrival in found if arrival in known]
-        return cls(path, done, ready, [arrival.name for arrival in waiting], skipped, troubles)
+        done = [file for file in found if file in known]
+        return cls(path, done, ready, [file.name for file in waiting], skipped, attention)
 
-    def has_changed(self, arrival: InboxFile) -> bool:
-        return _look(self.path, arrival.name) != arrival
+    def has_changed(self, file: InboxFile) -> bool:
+        """Return whether the file has changed or gone since the survey."""
+        return _stat(self.path, file.name) != file
 
-    def remember(self, change: Transaction, arrivals: list[InboxFile]) -> None:
-        """So that they need not be opened again. A file that is forgotten here is still known by its content."""
-        stage(change, "inbox", pd.DataFrame([*self.done, *arrivals], columns=list(InboxFile._fields)))
+    def remember(self, transaction: Transaction, files: list[InboxFile]) -> None:
+        """Stage these files as dealt with, so that they need not be opened again.
+
+        Files that have left the inbox drop off the list. The log of loads still knows them by their content.
+        """
+        stage(transaction, "inbox", pd.DataFrame([*self.done, *files], columns=list(InboxFile._fields)))
 
     def set_aside(self, name: str, reason: str) -> str:
-        """Move a file, never over another, and write the reason beside it. Returns where it is now."""
+        """Move a file to set-aside/, never over another, and write the reason beside it. Return its new path."""
         place = first = self.path / SET_ASIDE / name
         place.parent.mkdir(parents=True, exist_ok=True)
         copies = 1
@@ -91,32 +119,33 @@ class Inbox:
         return str(place)
 
 
-def _arrivals(inbox: Path) -> tuple[list[InboxFile], list[str], list[str]]:
-    """The files, with warnings about those that are no tables, and about those that someone must see to."""
-    arrivals, others, troubles = [], [], []
+def _list_files(inbox: Path) -> tuple[list[InboxFile], list[str], list[str]]:
+    """Return the readable tables, a warning about other files, and messages about those that someone must see to."""
+    files, others, attention = [], [], []
     closed: list[Path] = []
-    for file in in_order(walk(inbox, closed.append)):
-        name = file.relative_to(inbox).as_posix()
+    for entry in in_order(walk(inbox, closed.append)):
+        name = entry.relative_to(inbox).as_posix()
         if name.startswith(f"{SET_ASIDE}/"):
             continue
-        if not (is_named_like_a_table(file) or _UNFINISHED.search(file.name)):
-            others.append(_shown(name))
-        elif name != _shown(name):
-            troubles.append(f"{_shown(name)} was not loaded, as its name is not UTF-8. Rename it.")
-        elif os.access(file, os.R_OK) and (arrival := _look(inbox, name)):
-            arrivals.append(arrival)
-        elif os.path.lexists(file):
-            closed.append(file)
-    troubles += [f"{_shown(str(path))} cannot be opened. Check its permissions." for path in closed]
+        if not (is_named_like_a_table(entry) or _UNFINISHED.search(entry.name)):
+            others.append(_printable(name))
+        elif name != _printable(name):
+            attention.append(f"{_printable(name)} was not loaded, as its name is not UTF-8. Rename it.")
+        elif os.access(entry, os.R_OK) and (file := _stat(inbox, name)):
+            files.append(file)
+        elif os.path.lexists(entry):
+            closed.append(entry)
+    attention += [f"{_printable(str(path))} cannot be opened. Check its permissions." for path in closed]
     listed = ", ".join(others[:5]) + (f" and {len(others) - 5:,} more" if len(others) > 5 else "")
-    return arrivals, [f"Skipped {listed}, not named like a table."] if others else [], troubles
+    return files, [f"Skipped {listed}, not named like a table."] if others else [], attention
 
 
-def _shown(name: str) -> str:
+def _printable(name: str) -> str:
+    """Return a name with any bytes that are not UTF-8 written as escapes."""
     return os.fsencode(name).decode(errors="backslashreplace")
 
 
-def _look(inbox: Path, name: str) -> InboxFile | None:
+def _stat(inbox: Path, name: str) -> InboxFile | None:
     try:
         status = (inbox / name).stat()
     except OSError:
@@ -125,7 +154,7 @@ def _look(inbox: Path, name: str) -> InboxFile | None:
 
 
 def _open_to_write() -> set[Path]:
-    """As far as this user can see. Only Linux tells how a file was opened."""
+    """Return the files that are open for writing, as far as this user can see. Only Linux reports a file's mode."""
     held = set()
     for process in psutil.process_iter():
         with suppress(psutil.Error, OSError):

@@ -1,4 +1,4 @@
-"""Both models' night. One that cannot be trained yet keeps neither the other nor the scores from being fresh."""
+"""Retraining both models in turn. One that cannot be trained yet holds up neither the other nor the rides' scores."""
 
 from collections.abc import Callable
 from dataclasses import asdict
@@ -24,60 +24,65 @@ from ridegraph.workspace.failures import public_errors
 from ridegraph.workspace.record.record import Record
 from ridegraph.workspace.record.rides import is_ride
 from ridegraph.workspace.runs.registry import serving
-from ridegraph.workspace.settings import RetrainSettings, Settings, overridden
+from ridegraph.workspace.settings import Settings, overridden
 
 
 @public_errors()
 def stage_models(
-    change: Transaction,
+    transaction: Transaction,
     store: Store,
     settings: Settings,
-    rules: RetrainSettings,
     request: RetrainRequest,
     report: RetrainReport,
     progress: Progress,
 ) -> tuple[bool, Exception | None]:
-    """Whether there are new scores or embeddings for the graph, and any failure of intent, to be raised at the end."""
+    """Retrain the rating model, score the rides, and retrain the intent model. The verdicts go into `report`.
+
+    Returns:
+        Whether there are new scores or embeddings for the graph, and the error with which the intent model failed, if
+        it did. The caller raises that once it has committed the rest.
+    """
     choose_device(overridden(settings.train, device=request.device).device)  # a missing GPU is a failure, not a wait
-    before = change.manifest
+    before = transaction.manifest
 
     def read_graph(record: Record, cut: pd.Timestamp | None) -> HeteroData:
-        return patterns_before(change.folder, store, str(before.graph), record, cut)
+        return patterns_before(transaction.folder, store, str(before.graph), record, cut)
 
     def rating() -> Verdict:
-        if not is_ride(Record(change.folder, before).columns("rides", ["driver_id", "status"])).any():
+        if not is_ride(Record(transaction.folder, before).columns("rides", ["driver_id", "status"])).any():
             raise CannotTrainError("The workspace holds no ride that had a driver.")
         asked = FitRequest(request.model, request.seed, request.device)
-        night = RatingRetrainer(change, settings, rules, asked, request.cold, read_graph, progress)
+        retrainer = RatingRetrainer(transaction, settings, asked, request.cold, read_graph, progress)
         try:
-            return night.decide()
+            return retrainer.decide()
         finally:
-            report.drift = [asdict(shift) for shift in night.shifts]
-            report.attention += _in_words(night.shifts) + night.attention
-            report.warnings += [notice for notice in night.input.notices if notice not in night.attention]
+            report.drift = [asdict(shift) for shift in retrainer.shifts]
+            report.attention += _describe_drift(retrainer.shifts) + retrainer.attention
+            report.warnings += [notice for notice in retrainer.input.notices if notice not in retrainer.attention]
 
     def intent() -> Verdict:
         asked = IntentRequest(seed=request.seed, device=request.device)
-        return IntentRetrainer(change, rules, asked, request.cold, progress).decide()
+        return IntentRetrainer(transaction, settings.retrain, asked, request.cold, progress).decide()
 
-    report.rating = _decide("rating", rating, change, report).to_json()
-    scored = change.manifest.rating_run != before.rating_run or rescore(change, progress, request.device)
-    rated = change.manifest
+    report.rating = asdict(_decide("rating", rating, transaction, report))
+    scored = transaction.manifest.rating_run != before.rating_run or rescore(transaction, progress, request.device)
+    after_rating = transaction.manifest
     try:
-        report.intent = _decide("intent", intent, change, report).to_json() if rules.intent else None
+        report.intent = asdict(_decide("intent", intent, transaction, report)) if settings.retrain.intent else None
     except Exception as error:
-        change.manifest = rated
+        transaction.manifest = after_rating
         report.attention.append(f"Retraining the intent model failed: {error}")
         return scored, error
     return scored, None
 
 
-def _decide(kind: str, night: Callable[[], Verdict], change: Transaction, report: RetrainReport) -> Verdict:
-    change.next_token()
+def _decide(kind: str, retrain: Callable[[], Verdict], transaction: Transaction, report: RetrainReport) -> Verdict:
+    """Return the verdict of `retrain`, or "wait" if the model cannot be trained, and report what needs attention."""
+    transaction.next_token()
     try:
-        verdict = night()
+        verdict = retrain()
     except CannotTrainError as error:
-        if current := serving(change.manifest, kind):
+        if current := serving(transaction.manifest, kind):
             report.attention.append(f"No new {kind} model could be trained. {error}")
         return Verdict("wait", str(error), current)
     if verdict.outcome == "reject":
@@ -85,8 +90,9 @@ def _decide(kind: str, night: Callable[[], Verdict], change: Transaction, report
     return verdict
 
 
-def _in_words(shifts: list[Shift]) -> list[str]:
-    told = []
+def _describe_drift(shifts: list[Shift]) -> list[str]:
+    """Return a sentence on drift in the ratings and one on drift in the inputs, where there is any."""
+    sentences = []
     for kind in ("rating", "input"):
         moved = [
             shift.name + ("" if None in (shift.before, shift.now) else f" ({shift.before:.4g} to {shift.now:.4g})")
@@ -94,5 +100,5 @@ def _in_words(shifts: list[Shift]) -> list[str]:
             if shift.drifted and shift.kind == kind
         ]
         more = f", and {len(moved) - 5} more" if len(moved) > 5 else ""
-        told += [f"Drift in the {kind}s: {', '.join(moved[:5])}{more}."] if moved else []
-    return told
+        sentences += [f"Drift in the {kind}s: {', '.join(moved[:5])}{more}."] if moved else []
+    return sentences

@@ -1,4 +1,4 @@
-"""One night, in up to three commits: the files, the models, and the cohorts. The next night finishes a killed one."""
+"""One retrain, in up to three commits: the files, the models, and the cohorts. The next one finishes a killed one."""
 
 import time
 import zlib
@@ -24,82 +24,91 @@ from ridegraph.workspace.record.record import Record
 from ridegraph.workspace.record.retrain_reports import read_reports, stage_report
 from ridegraph.workspace.record.rides import stored_rides
 from ridegraph.workspace.record.suspect_ratings import SuspectRatings
-from ridegraph.workspace.settings import RetrainSettings, Settings, overridden, read_settings
+from ridegraph.workspace.settings import Settings, overridden, read_settings
 from ridegraph.workspace.stores import open_store
 
 
 def retrain(folder: Folder, request: RetrainRequest, progress: Progress) -> RetrainReport:
+    """Load the inbox's new files, retrain the models if there is new data, and draw the cohorts' waves that are due.
+
+    If it raises, the steps that it had committed stay, and the next call goes on from there.
+
+    Returns:
+        The report, which is also stored if anything was new.
+    """
     started, settings = time.perf_counter(), read_settings(folder.path)
-    rules = overridden(settings.retrain, window=request.window, wait=request.wait)
+    policy = overridden(settings.retrain, window=request.window, wait=request.wait)
+    settings = settings.model_copy(update={"retrain": policy})
     request.check(settings)
-    inbox = request.inbox or (folder.path / Path(rules.inbox).expanduser() if rules.inbox else None)
-    with begin_transaction(folder, "retrain", create=inbox is not None, wait=60 * rules.wait) as change:
-        record = Record(folder, change.manifest)
+    inbox = request.inbox or (folder.path / Path(policy.inbox).expanduser() if policy.inbox else None)
+    with begin_transaction(folder, "retrain", create=inbox is not None, wait=60 * policy.wait) as transaction:
+        record = Record(folder, transaction.manifest)
         if request.trust_ratings is not None:
             period = parse_period(request.trust_ratings, "--trust-ratings")
-            SuspectRatings(record).stage_trust(change, stored_rides(record), period)
+            SuspectRatings(record).stage_trust(transaction, stored_rides(record), period)
             request = replace(request, force=True)
-        report = _carried_over(record)
-        is_owed = request.force or report.changed or _has_new_data(change.manifest)
-        found = Inbox.survey(inbox, record, rules.settle_seconds) if inbox else None
+        report = _resume_report(record)
+        is_due = request.force or report.changed or _has_new_data(transaction.manifest)
+        found = Inbox.survey(inbox, record, policy.settle_seconds) if inbox else None
         if found:
             report.waiting, report.warnings = found.waiting, list(dict.fromkeys(report.warnings + found.skipped))
-            report.attention = list(dict.fromkeys(report.attention + found.troubles))
-        with open_store(folder, change.manifest, progress) as store:
-            night = _Night(change, store, settings, rules, request, report, progress, started)
+            report.attention = list(dict.fromkeys(report.attention + found.attention))
+        with open_store(folder, transaction.manifest, progress) as store:
+            steps = _RetrainSteps(transaction, store, settings, request, report, progress, started)
             if found and found.ready:
-                night.load(found)
-            if change.manifest.record:
-                repair(change, store, progress)  # even with nothing new: a killed load may have left Neo4j half written
-                if is_owed or report.changed:
-                    night.finish()
+                steps.load(found)
+            if transaction.manifest.record:
+                repair(transaction, store, progress)  # even with nothing new: a killed load may leave half a graph
+                if is_due or report.changed:
+                    steps.update_models_and_cohorts()
     report.finished, report.seconds = True, report.seconds or round(time.perf_counter() - started, 1)
     return report
 
 
 @dataclass
-class _Night:
-    change: Transaction
+class _RetrainSteps:
+    """The steps of a retrain, each of which commits. `started` is a reading of `time.perf_counter`."""
+
+    transaction: Transaction
     store: Store
     settings: Settings
-    rules: RetrainSettings
     request: RetrainRequest
     report: RetrainReport
     progress: Progress
     started: float
 
     def load(self, inbox: Inbox) -> None:
+        """Load and commit the ready files, and only then move the bad ones aside."""
         self.store.check_writable()
-        loading = InboxLoader(self.change, inbox, self.report, self.progress, self.request.encoding)
-        loading.stage_all()
-        refused = [{"file": name, "reason": reason, "moved_to": None} for name, reason in loading.refused.items()]
-        told = {entry["file"] for entry in self.report.set_aside}  # by a night that was killed before moving them
-        self.report.set_aside = [e for e in self.report.set_aside if e["file"] not in loading.refused] + refused
+        loader = InboxLoader(self.transaction, inbox, self.report, self.progress, self.request.encoding)
+        loader.stage_all()
+        refused = [{"file": name, "reason": reason, "moved_to": None} for name, reason in loader.refused.items()]
+        told = {entry["file"] for entry in self.report.set_aside}  # by a retrain that was killed before moving them
+        self.report.set_aside = [e for e in self.report.set_aside if e["file"] not in loader.refused] + refused
         self.report.attention += [f"{e['file']} was set aside. {e['reason']}" for e in refused if e["file"] not in told]
         self.report.changed |= bool(self.report.loaded or refused)
-        if self.change.manifest.record:  # a bad file alone starts no workspace
-            self._commit(graph_changed=loading.changes_graph or not holds_current(self.store, self.change.manifest))
+        if self.transaction.manifest.record:  # a bad file alone starts no workspace
+            self._commit(graph_changed=loader.changes_graph or not holds_current(self.store, self.transaction.manifest))
         for entry in refused:
             with suppress(OSError):
                 entry["moved_to"] = inbox.set_aside(str(entry["file"]), str(entry["reason"]))
             if not entry["moved_to"]:
                 self.report.warnings.append(f"{entry['file']} could not be moved, so it will be tried every time.")
 
-    def finish(self) -> None:
-        change, report = self.change, self.report
-        report.changed, report.simulated = True, change.manifest.simulated
+    def update_models_and_cohorts(self) -> None:
+        """Retrain the models and commit them, then draw the waves that are due and commit the finished report."""
+        transaction, report = self.transaction, self.report
+        report.changed, report.simulated = True, transaction.manifest.simulated
         self.store.check_writable()
         failure = None
-        if self.request.force or _has_new_data(change.manifest):
+        if self.request.force or _has_new_data(transaction.manifest):
             from ridegraph.jobs.retrain.models import stage_models  # torch takes seconds to import
 
-            scored, failure = stage_models(
-                change, self.store, self.settings, self.rules, self.request, report, self.progress
-            )
-            report.pruned += stage_pruning(change, self.rules.keep_runs, only_retrained=True)
-            change.update(retrained={} if failure else _inputs(change.manifest))
+            scored, failure = stage_models(transaction, self.store, self.settings, self.request, report, self.progress)
+            report.pruned += stage_pruning(transaction, self.settings.retrain.keep_runs, only_retrained=True)
+            transaction.update(retrained={} if failure else _input_versions(transaction.manifest))
             self._commit(graph_changed=scored)  # cohorts are drawn from committed scores and their graph
-        waves, failures = stage_due_waves(change, self.progress)
+        waves, failures = stage_due_waves(transaction, self.progress)
         report.cohorts = [{key: getattr(wave, key) for key in ("name", "wave", "at", "size")} for wave in waves]
         report.warnings += [f"Cohort {wave.name!r}: {warning}" for wave in waves for warning in wave.warnings]
         report.attention += failures
@@ -109,16 +118,16 @@ class _Night:
             raise failure
 
     def _commit(self, *, graph_changed: bool) -> None:
-        """The graph goes last, since Neo4j answers no query from its first write until the commit."""
+        """Commit with the report. The graph goes last: Neo4j answers no query from its first write until the commit."""
         if self.report.changed:
-            stage_report(self.change, self.report)
+            stage_report(self.transaction, self.report)
         if graph_changed:
-            publish(self.change, self.store, self.progress)
-        self.change.commit()
+            publish(self.transaction, self.store, self.progress)
+        self.transaction.commit()
 
 
-def _carried_over(record: Record) -> RetrainReport:
-    """A new report, with whatever a night that did not end had done."""
+def _resume_report(record: Record) -> RetrainReport:
+    """Return the report to fill in: that of a retrain that did not end, or else a new one."""
     now, last = datetime.now(UTC).isoformat(timespec="seconds"), read_reports(record, 1)
     if last and not last[0].finished:
         return replace(last[0], at=now, waiting=[])
@@ -126,10 +135,10 @@ def _carried_over(record: Record) -> RetrainReport:
 
 
 def _has_new_data(manifest: Manifest) -> bool:
-    return _inputs(manifest) != manifest.retrained
+    return _input_versions(manifest) != manifest.retrained
 
 
-def _inputs(manifest: Manifest) -> dict[str, str]:
-    """The input tables' files, and the rules that say which of their columns the models may use."""
+def _input_versions(manifest: Manifest) -> dict[str, str]:
+    """Return the input tables' file names, and a checksum of the rules that say which columns the models may use."""
     files = {table: file for table, file in manifest.record.items() if table in TABLES}
-    return files and files | {"rules": str(zlib.crc32(manifest.rules.model_dump_json().encode()))}
+    return files | {"rules": str(zlib.crc32(manifest.rules.model_dump_json().encode()))} if files else {}

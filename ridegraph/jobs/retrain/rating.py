@@ -1,8 +1,8 @@
-"""One night of the rating model: look for drift, try a candidate at the gate, and refit it if it passes."""
+"""Retraining the rating model: look for drift, try a candidate at the promotion gate, and refit it if it passes."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import pandas as pd
@@ -31,45 +31,64 @@ from ridegraph.workspace.record.suspect_ratings import SuspectRatings
 from ridegraph.workspace.record.usable_columns import feedback_columns
 from ridegraph.workspace.runs.rating_runs import Run
 from ridegraph.workspace.runs.registry import serve
-from ridegraph.workspace.settings import RetrainSettings, Settings
+from ridegraph.workspace.settings import Settings
 
 _LEAST_UNHAPPY = 10  # with fewer, the lower chances always look better, and the interval means nothing
 
 
 @dataclass
 class RatingRetrainer:
-    change: Transaction
+    """One retrain of the rating model. Creating it reads the rides.
+
+    Attributes:
+        cold: Whether to take over neither the serving model's weights nor its validated choices.
+        read_graph: Returns the pattern edges of a record's rides before a time, or of all its rides for None.
+        run: The serving run, if there is one.
+        input: The rides and settings, with the warnings for the report.
+        shifts: What the drift monitor measured, once `decide` has run.
+        attention: Messages about what someone should look at, once `decide` has run.
+    """
+
+    transaction: Transaction
     settings: Settings
-    rules: RetrainSettings
     request: FitRequest
     cold: bool
     read_graph: Callable[[Record, pd.Timestamp | None], HeteroData]
     progress: Progress
 
     def __post_init__(self) -> None:
-        manifest = self.change.manifest
-        self.run = Run.find(self.change.folder, manifest) if manifest.rating_run else None
+        self.policy, manifest = self.settings.retrain, self.transaction.manifest
+        self.run = Run.find(self.transaction.folder, manifest) if manifest.rating_run else None
         self._read_rides()
         self.shifts: list[Shift] = []
         self.attention: list[str] = []
 
     def _read_rides(self) -> None:
-        self.record = Record(self.change.folder, self.change.manifest)
-        self.input = prepare(self.record, self.settings, self._like_the_serving_run())
+        self.record = Record(self.transaction.folder, self.transaction.manifest)
+        self.input = prepare(self.record, self.settings, self._fit_request())
         self.data = self.input.data
-        self.recipe: RatingFitOptions = replace(self.input.recipe, window=self.rules.span)
+        self.options: RatingFitOptions = replace(self.input.recipe, window=self.policy.span)
 
     def decide(self) -> Verdict:
+        """Train a candidate, stage it as the serving run if it passes the gate, and return the verdict.
+
+        The gate compares the two models on the later of the ratings that the serving one has not seen. It is skipped if
+        no model serves, or if the serving one learned from a column that gives the rating away.
+
+        Raises:
+            CannotTrainError: The data allows no model to be trained.
+        """
         if not (self.run and self.run.predicts):
             return self._serve_untested("No model was serving, so there was none to compare it with.")
         if leaks := self._leaks_into_the_serving_model():  # its errors would be flattered at the gate
             reason = f"The serving model had learned from {leaks}, which gives the rating away, so it was replaced."
             self.attention.append(reason)
             return self._serve_untested(reason)
-        rides, name, least = self.data.rides, self.run.path.name, self.rules.min_ratings
+        rides, name, least = self.data.rides, self.run.path.name, self.policy.min_ratings
         unseen = unseen_rides(rides, self._rides_seen())
         scored = self.run.table("predictions")["ride_id"]
-        if not unseen.any() and (new := int((pd.Index(scored.unique()).get_indexer(rides["ride_id"]) < 0).sum())):
+        new = 0 if unseen.any() else int((pd.Index(scored.unique()).get_indexer(rides["ride_id"]) < 0).sum())
+        if new:
             self.attention.append(
                 f"The {new:,} new rides are no later than those that the rating model learned from, so they cannot "
                 "test it. Check their dates and those before, then run `ridegraph train`."
@@ -77,7 +96,7 @@ class RatingRetrainer:
         self.progress("Looking for drift", 0, 0)
         monitor = DriftMonitor(self._serving, self.data, ~unseen, self.run.table("evaluation"))
         self.shifts = monitor.shifts(latest_unseen_rides(rides, unseen, scored, least))
-        self._set_aside_nonsense(monitor, unseen)
+        self._set_aside_suspect_ratings(monitor, unseen)
         rated = unseen & self.data.rides["rating"].notna()
         if (count := int(rated.sum())) < least:
             reason = f"{count:,} usable ratings of newer rides have come since it was trained; {least:,} are needed."
@@ -85,20 +104,19 @@ class RatingRetrainer:
 
         (split,) = split_by_time(self.data, holdout_start(rides.loc[rated, "began"], least))
         split = replace(split, test=replace(split.test, rides=split.test.rides[unseen[split.test.rides.index]]))
-        same_model = self.run.summary["model"] == self.recipe.model and not self.cold
-        warm = same_model and can_inherit(self._serving, self.recipe.config)
-        training = self._training(replace(self.recipe, parent=self._serving if warm else None))
-        kept = same_model and self._may_keep_choices()
-        choices = self._serving.choices if kept else training.evaluate(split)
-        verdict = self._judge(
-            predict_held_out(self._serving, split.test, split.history), training.audition(split, choices)
-        )
+        same_model = self.run.summary["model"] == self.options.model and not self.cold
+        warm = same_model and can_inherit(self._serving, self.options.config)
+        training = self._training(replace(self.options, parent=self._serving if warm else None))
+        keeps_choices = same_model and self._may_keep_choices()
+        choices = self._serving.choices if keeps_choices else training.evaluate(split)
+        by_serving = predict_held_out(self._serving, split.test, split.history)
+        verdict = self._apply_gate(by_serving, training.evaluate_candidate(split, choices))
         verdict.warm_start, verdict.judged_from = warm, training.metrics["test_from"]
         if verdict.outcome == "promote":
             if warm:
                 earlier = self.run.rides_seen()
                 training.tables["inherited"] = earlier.difference(rides["ride_id"]).to_frame(False, "ride_id")
-            chosen_on = self.run.summary["chosen_on"] if kept else self._counts(split.history)
+            chosen_on = self.run.summary["chosen_on"] if keeps_choices else self._counts(split.history)
             lineage = {"parent": name if warm else None, "chosen_on": chosen_on}
             verdict.run = self._serve(training, choices, lineage)
         return verdict
@@ -106,12 +124,16 @@ class RatingRetrainer:
     @cached_property
     def _serving(self) -> RatingModel:
         assert self.run
-        return RatingModel.load(self.run.path, SpotGrid.load(self.run.grid_file), self.recipe.device)
+        return RatingModel.load(self.run.path, SpotGrid.load(self.run.grid_file), self.options.device)
 
     def _rides_seen(self) -> pd.Index:
-        """After a rollback, the ratings that promoted the abandoned run must not promote its like again."""
+        """Return the ids of the rides that may not test a candidate, because the serving run has seen them.
+
+        After a rollback these include the abandoned run's, since the ratings that promoted that run must not promote
+        its like again.
+        """
         assert self.run
-        newest = Run.find(self.change.folder, self.change.manifest, self.change.manifest.runs[-1])
+        newest = Run.find(self.transaction.folder, self.transaction.manifest, self.transaction.manifest.runs[-1])
         is_abandoned = newest.path != self.run.path and newest.summary.get("retrained")
         return self.run.rides_seen().union(newest.rides_seen(), sort=False) if is_abandoned else self.run.rides_seen()
 
@@ -121,20 +143,23 @@ class RatingRetrainer:
         leaks = (learned & set(self.input.giveaways)) | feedback_columns(self.record, learned)
         return " and ".join(sorted({repr(name) for _, name in leaks}))
 
-    def _set_aside_nonsense(self, monitor: DriftMonitor, unseen: pd.Series) -> None:
-        """Take stretches of new ratings that follow nothing out of history and training, tonight and from now on."""
+    def _set_aside_suspect_ratings(self, monitor: DriftMonitor, unseen: pd.Series) -> None:
+        """Take stretches of new ratings that look joined to the wrong rides out of history and training from now on."""
         rides, listed = self.data.rides, SuspectRatings(self.record)
         unchecked = unseen & rides["rating"].notna() & ~listed.is_trusted(rides)
-        if unchecked.sum() < self.rules.min_ratings:
+        if unchecked.sum() < self.policy.min_ratings:
             return
-        suspect = monitor.suspect(unchecked, self.rules.min_ratings)
+        suspect = monitor.suspect(unchecked, self.policy.min_ratings)
         if suspect.any():
-            listed.stage_set_aside(self.change, stored_rides(self.record), rides.loc[suspect.index[suspect]])
+            listed.stage_set_aside(self.transaction, stored_rides(self.record), rides.loc[suspect.index[suspect]])
             self._read_rides()
             self.attention += SuspectRatings(self.record).notices(stored_rides(self.record))
 
-    def _like_the_serving_run(self) -> FitRequest:
-        """Flags, over ridegraph.toml, over what it was trained with. What counts as unhappy must stay the same."""
+    def _fit_request(self) -> FitRequest:
+        """Return the flags, filled in from the serving run where ridegraph.toml is silent too.
+
+        What counts as unhappy always stays as it was, so that the two models can be compared.
+        """
         if not (self.run and self.run.predicts):
             return self.request
         summary, written = self.run.summary, self.settings.train.model_fields_set
@@ -144,44 +169,46 @@ class RatingRetrainer:
         return replace(self.request, **inherited, unhappy_stars=summary["config"]["unhappy_stars"])
 
     def _serve_untested(self, reason: str) -> Verdict:
-        (split,), training = split_by_time(self.data), self._training(self.recipe)
-        name = self._serve(
-            training, training.evaluate(split), {"parent": None, "chosen_on": self._counts(split.history)}
-        )
-        return Verdict("promote", reason, name)
+        (split,) = split_by_time(self.data)
+        training = self._training(self.options)
+        lineage = {"parent": None, "chosen_on": self._counts(split.history)}
+        return Verdict("promote", reason, self._serve(training, training.evaluate(split), lineage))
 
     def _may_keep_choices(self) -> bool:
+        """Return whether to skip validation, as the ratings, settings and amount of data are much as before."""
         assert self.run
         is_steady = not any(shift.drifted for shift in self.shifts if shift.kind == "rating" and shift.name != RATED)
-        is_alike = self._serving.config == self.recipe.config
+        is_alike = self._serving.config == self.options.config
         return is_steady and is_alike and choices_hold(self.run.summary, self._counts(self.data)["all"])
 
     def _counts(self, data: RideData) -> dict[str, int]:
-        parts = {"all": data, "used": keep_recent_ratings(data, self.recipe.window)}
+        """Return a run's `chosen_on`: how many ratings there are in all, and how many fall in the window."""
+        parts = {"all": data, "used": keep_recent_ratings(data, self.options.window)}
         return {name: int(part.rides["rating"].count()) for name, part in parts.items()}
 
-    def _judge(self, old: pd.DataFrame, new: pd.DataFrame) -> Verdict:
+    def _apply_gate(self, old: pd.DataFrame, new: pd.DataFrame) -> Verdict:
+        """Return the verdict on the serving model's (`old`) and the candidate's (`new`) scores of the same rides."""
         assert self.run
         rating, passengers = new["rating"], new["passenger_id"]
-        unhappy = is_unhappy(rating, self.recipe.config.unhappy_stars)
-        contests = {"MSE": GateResult.of(rating, old["predicted_rating"], new["predicted_rating"], passengers)}
+        unhappy = is_unhappy(rating, self.options.config.unhappy_stars)
+        results = {"MSE": GateResult.of(rating, old["predicted_rating"], new["predicted_rating"], passengers)}
         if unhappy.sum() >= _LEAST_UNHAPPY:
             chances = old["unhappy_probability"], new["unhappy_probability"]
-            contests["Brier score"] = GateResult.of(unhappy, *chances, passengers)
+            results["Brier score"] = GateResult.of(unhappy, *chances, passengers)
         # Another kind of model must be better: in a fortnight that nothing predicts, even the mean is hardly worse.
-        tolerance = self.rules.tolerance if self.run.summary["model"] == self.recipe.model else 0
-        return Verdict.of(contests, tolerance, self.run.path.name, len(new), "ratings")
+        tolerance = self.policy.tolerance if self.run.summary["model"] == self.options.model else 0
+        return Verdict.of(results, tolerance, self.run.path.name, len(new), "ratings")
 
-    def _training(self, recipe: RatingFitOptions) -> TrainingStages:
-        return TrainingStages(
-            self.record, self.data, recipe, self.progress, lambda cut: self.read_graph(self.record, cut), self.run
-        )
+    def _training(self, options: RatingFitOptions) -> TrainingStages:
+        read_graph = partial(self.read_graph, self.record)
+        return TrainingStages(self.record, self.data, options, self.progress, read_graph, self.run)
 
     def _serve(self, training: TrainingStages, choices: ValidatedChoices, lineage: dict[str, Any]) -> str:
+        """Refit on all the data, stage that as the serving run with `lineage` in its run.json, and return its name."""
         model = training.fit_for_serving(choices)
-        about = {"retrained": True, "window": self.rules.window}
-        name = training.stage(self.change, model, self.input.description | about | lineage).path.name
-        serve(self.change, name)
+        facts = {"retrained": True, "window": self.policy.window}
+        name = training.stage_run(self.transaction, model, self.input.description | facts | lineage).path.name
+        serve(self.transaction, name)
         if doubt := doubt_about(training.metrics):
             self.input.notices.append(doubt)
         return name
