@@ -26,7 +26,7 @@ class Workspace(
         progress: A function to call during long work, with the stage's name, the work done, and its total, which is
             0 where it is not known.
 
-    Example:
+    Examples:
         >>> city = Workspace("lima")
         >>> report = city.load("rides.csv", mapping={"rating": "driver_score"})
         >>> result = city.train()

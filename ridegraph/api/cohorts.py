@@ -50,7 +50,7 @@ class CohortMethods(WorkspaceBase):
         Raises:
             InputError: The name is taken, the options do not fit together, or nobody qualifies.
 
-        Example:
+        Examples:
             >>> cohort = city.create_cohort("win-back", random=True, size=400, lapsed=30, holdout=0.5)
         """
         from ridegraph.jobs.cohorts.saving import WaveRequest, create
@@ -84,7 +84,7 @@ class CohortMethods(WorkspaceBase):
         Raises:
             InputError: There is no such cohort, the wave would not begin after the last, or nobody qualifies.
 
-        Example:
+        Examples:
             >>> city.refresh_cohort("win-back").wave
             2
         """
@@ -102,7 +102,7 @@ class CohortMethods(WorkspaceBase):
         Raises:
             InputError: There is no such cohort, or `every` is below 1.
 
-        Example:
+        Examples:
             >>> city.repeat_cohort("win-back", 7)
         """
         from ridegraph.jobs.cohorts.saving import repeat
@@ -118,7 +118,7 @@ class CohortMethods(WorkspaceBase):
         Raises:
             InputError: There is no such cohort.
 
-        Example:
+        Examples:
             >>> city.delete_cohort("win-back")
         """
         from ridegraph.jobs.cohorts.saving import delete
@@ -138,7 +138,7 @@ class CohortMethods(WorkspaceBase):
         Raises:
             InputError: There is no such cohort or wave.
 
-        Example:
+        Examples:
             >>> held_out = city.cohort("win-back").control
         """
         from ridegraph.jobs.cohorts.listing import cohort
@@ -160,7 +160,7 @@ class CohortMethods(WorkspaceBase):
         Raises:
             InputError: There is no such cohort or wave. A dry run saves none.
 
-        Example:
+        Examples:
             >>> cohort = city.create_cohort("weekend", top=0.1)
             >>> city.recipients("weekend").to_parquet("send.parquet")
         """
@@ -177,7 +177,7 @@ class CohortMethods(WorkspaceBase):
         Raises:
             InputError: There is no workspace.
 
-        Example:
+        Examples:
             >>> [(wave.name, wave.wave) for wave in city.cohorts()]
             [('win-back', 1), ('win-back', 2)]
         """
@@ -228,7 +228,7 @@ class CohortMethods(WorkspaceBase):
         Raises:
             InputError: The file cannot be read, the options do not fit together, or no later ride is stored.
 
-        Example:
+        Examples:
             >>> table = city.campaign_report(cohort="win-back", by="days_since_ride").to_frame()
         """
         from ridegraph.jobs.campaign.report import campaign_report

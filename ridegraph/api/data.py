@@ -76,7 +76,7 @@ class DataMethods(WorkspaceBase):
                 names the cell and the option that settles it.
             RideGraphError: The graph cannot be written, or too little memory is free.
 
-        Example:
+        Examples:
             >>> city.load("exports/", mapping={"rating": "stars"}, timezone="America/Lima").added
             12039
         """
@@ -113,7 +113,7 @@ class DataMethods(WorkspaceBase):
         Raises:
             InputError: There is no workspace.
 
-        Example:
+        Examples:
             >>> city.loads()["file"].tolist()
             ['january.csv', 'february.csv']
         """
@@ -134,7 +134,7 @@ class DataMethods(WorkspaceBase):
         Raises:
             InputError: There is no such load, or it is too old to be undone.
 
-        Example:
+        Examples:
             >>> city.undo("february.csv").removed
             640
         """
@@ -156,7 +156,7 @@ class DataMethods(WorkspaceBase):
             InputError: There is no workspace here.
             RideGraphError: Another command is changing the workspace, or its graph cannot be written.
 
-        Example:
+        Examples:
             >>> len(city.merge_doubles(dry_run=True))
             12
         """
@@ -171,7 +171,7 @@ class DataMethods(WorkspaceBase):
         Raises:
             InputError: There is no workspace.
 
-        Example:
+        Examples:
             >>> city.status().rated
             4600
         """
@@ -185,7 +185,7 @@ class DataMethods(WorkspaceBase):
         Returns:
             A row for each `check`, with its `status` ("ok", "warning" or "broken"), the `finding` and a `remedy`.
 
-        Example:
+        Examples:
             >>> problems = city.doctor().query("status != 'ok'")
         """
         from ridegraph.jobs.doctor.checkup import doctor
@@ -217,7 +217,7 @@ class DataMethods(WorkspaceBase):
             InputError: The statement is invalid, would write, names something unknown, or passes a limit.
             RideGraphError: The store does not answer, or its graph is being updated.
 
-        Example:
+        Examples:
             >>> city.query("MATCH (r:Ride) WHERE r.rating <= $stars RETURN count(r)", parameters={"stars": 3}).rows
             [[254]]
         """
@@ -236,7 +236,7 @@ class DataMethods(WorkspaceBase):
         Raises:
             InputError: No rides are stored, `before` is not a time, or a pattern of your own is refused.
 
-        Example:
+        Examples:
             >>> driver_ids = city.hetero_data(before="2010-09-01")["driver"].id
         """
         from ridegraph.jobs.network.patterns import hetero_data
@@ -256,7 +256,7 @@ class DataMethods(WorkspaceBase):
             InputError: The network has no edge yet, or `before` is not a time.
             RideGraphError: DGL is not installed.
 
-        Example:
+        Examples:
             >>> driver_ids = city.dgl_graph().ids["driver"]
         """
         from ridegraph.jobs.network.dgl_graph import dgl_graph
@@ -278,7 +278,7 @@ class DataMethods(WorkspaceBase):
         Raises:
             InputError: No model is trained, or the run has no embedding for that id.
 
-        Example:
+        Examples:
             >>> similar = city.neighbours("driver", "d042", top=5)
         """
         from ridegraph.jobs.network.neighbours import neighbours
@@ -297,7 +297,7 @@ class DataMethods(WorkspaceBase):
             InputError: Two stores are named, or the server holds data that is not this workspace's.
             RideGraphError: The server does not answer, or refuses the login.
 
-        Example:
+        Examples:
             >>> city.rebuild(neo4j="bolt://localhost:7687")
         """
         publish.rebuild(self._folder, self._progress, neo4j=neo4j, embedded=embedded, new_grid=new_grid)
@@ -314,7 +314,7 @@ class DataMethods(WorkspaceBase):
         Raises:
             InputError: The workspace holds data of your own.
 
-        Example:
+        Examples:
             >>> result = Workspace("ridegraph-demo").demo()
         """
         from ridegraph.jobs.demo import demo
@@ -333,7 +333,7 @@ class DataMethods(WorkspaceBase):
             InputError: RIDEGRAPH_NEO4J_URI names another server.
             RideGraphError: Java 17 or Maven is missing, or the server does not start.
 
-        Example:
+        Examples:
             >>> address = city.start_neo4j().uri
         """
         return server.start(self._folder, self._progress)
@@ -347,7 +347,7 @@ class DataMethods(WorkspaceBase):
         Raises:
             RideGraphError: The server has not stopped after two minutes.
 
-        Example:
+        Examples:
             >>> city.stop_neo4j().running
             False
         """
@@ -359,7 +359,7 @@ class DataMethods(WorkspaceBase):
         Returns:
             Whether it is running and, if so, how to reach it.
 
-        Example:
+        Examples:
             >>> city.neo4j_status().running
             True
         """

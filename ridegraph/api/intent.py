@@ -39,7 +39,7 @@ class IntentMethods(WorkspaceBase):
         Raises:
             InputError: The requests name no passengers or span under five horizons, or an option is not valid.
 
-        Example:
+        Examples:
             >>> auc = city.train_intent(horizon=36).metrics["auc"]
         """
         from ridegraph.jobs.intent.study import IntentRequest
@@ -69,7 +69,7 @@ class IntentMethods(WorkspaceBase):
         Raises:
             InputError: The requests name no passengers or span under five horizons, or an option is not valid.
 
-        Example:
+        Examples:
             >>> table = city.compare_intent().to_frame()
         """
         from ridegraph.jobs.intent.compare import compare
@@ -92,7 +92,7 @@ class IntentMethods(WorkspaceBase):
         Raises:
             InputError: No intent model is trained, or `at` is not a time.
 
-        Example:
+        Examples:
             >>> likeliest = city.score_intent("2010-11-01").head(100)
         """
         from ridegraph.jobs.intent.score import score
@@ -126,7 +126,7 @@ class IntentMethods(WorkspaceBase):
         Raises:
             InputError: No intent model is trained, or `threshold` is not a probability.
 
-        Example:
+        Examples:
             >>> event = {"passenger_id": "p17", "at": "2010-11-01 08:00", "category": "Hotel"}
             >>> decisions = list(city.watch_intent([event]))
         """

@@ -54,7 +54,7 @@ class OperationMethods(WorkspaceBase):
             InputError: The inbox is not a folder, or an option is not valid. A bad export is set aside instead.
             RideGraphError: The store does not answer, or too little memory is free.
 
-        Example:
+        Examples:
             >>> city.retrain("exports/").rating["outcome"]
             'promote'
         """
@@ -71,7 +71,7 @@ class OperationMethods(WorkspaceBase):
         Raises:
             InputError: There is no workspace.
 
-        Example:
+        Examples:
             >>> needs_attention = city.retrain_reports()[-1].attention
         """
         return read_reports(Record(self._folder, self._folder.manifest()))
@@ -85,7 +85,7 @@ class OperationMethods(WorkspaceBase):
         Raises:
             InputError: There is no workspace.
 
-        Example:
+        Examples:
             >>> serving = city.runs().query("serving")
         """
         return registry.history(self._folder, self._folder.manifest())
@@ -104,7 +104,7 @@ class OperationMethods(WorkspaceBase):
         Raises:
             InputError: There is no such run.
 
-        Example:
+        Examples:
             >>> name = city.promote(city.train(model="phine", serve=False).run)
         """
         return registry.promote(self._folder, self._progress, run)
@@ -121,7 +121,7 @@ class OperationMethods(WorkspaceBase):
         Raises:
             InputError: No earlier run is left.
 
-        Example:
+        Examples:
             >>> name = city.rollback()
         """
         return registry.rollback(self._folder, self._progress, "intent" if intent else "rating")
@@ -138,7 +138,7 @@ class OperationMethods(WorkspaceBase):
         Raises:
             InputError: `keep` is below zero.
 
-        Example:
+        Examples:
             >>> removed = city.prune_runs(keep=3)
         """
         return registry.prune(self._folder, keep)

@@ -26,7 +26,7 @@ class OptOutMethods(WorkspaceBase):
         Raises:
             InputError: The file cannot be read, or there is no workspace.
 
-        Example:
+        Examples:
             >>> city.suppress(["p17", "p40"])
             2
         """
@@ -45,7 +45,7 @@ class OptOutMethods(WorkspaceBase):
         Raises:
             InputError: The file cannot be read, or there is no workspace.
 
-        Example:
+        Examples:
             >>> city.unsuppress(["p17"])
             1
         """
@@ -61,7 +61,7 @@ class OptOutMethods(WorkspaceBase):
         Raises:
             InputError: There is no workspace.
 
-        Example:
+        Examples:
             >>> city.suppressed()["passenger_id"].tolist()
             ['p40']
         """

@@ -26,7 +26,7 @@ class PrivacyMethods(WorkspaceBase):
             InputError: Nothing holds any of the ids, or they could be either kind of person.
             RideGraphError: The Neo4j server in use does not answer.
 
-        Example:
+        Examples:
             >>> city.forget("p17").people
             1
         """
@@ -47,7 +47,7 @@ class PrivacyMethods(WorkspaceBase):
             InputError: There is no workspace, or its Neo4j holds data that RideGraph did not write.
             RideGraphError: Another command is changing the workspace, or the Neo4j server in use does not answer.
 
-        Example:
+        Examples:
             >>> city.forget_contacts().removed
             {'drivers.phone': 120}
         """
@@ -66,7 +66,7 @@ class PrivacyMethods(WorkspaceBase):
             InputError: The server is the store in use, or holds data that RideGraph did not write.
             RideGraphError: The server does not answer, or refuses the login.
 
-        Example:
+        Examples:
             >>> city.clear_neo4j("bolt://localhost:7687")
             True
         """
@@ -84,7 +84,7 @@ class PrivacyMethods(WorkspaceBase):
         Raises:
             InputError: One of them was never forgotten here.
 
-        Example:
+        Examples:
             >>> city.readmit("p17")
             1
         """

@@ -49,7 +49,7 @@ class RatingMethods(WorkspaceBase):
             InputError: There are too few rated rides, or an option is not valid.
             RideGraphError: Too little memory is free, or the store does not answer.
 
-        Example:
+        Examples:
             >>> error_against_the_mean = city.train(seed=0).metrics["mse_ratio"]
         """
         from ridegraph.jobs.rating.train import TrainRequest, train
@@ -88,7 +88,7 @@ class RatingMethods(WorkspaceBase):
         Raises:
             InputError: There are too few rated rides, or an option is not valid.
 
-        Example:
+        Examples:
             >>> table = city.compare(models=["best", "lightgbm"], cuts=3).to_frame()
         """
         from ridegraph.jobs.rating.compare import ComparisonRequest, compare
@@ -125,7 +125,7 @@ class RatingMethods(WorkspaceBase):
         Raises:
             InputError: There is no such subject, or there are too few rated rides.
 
-        Example:
+        Examples:
             >>> settings = city.study("patterns", seeds=1).details["settings"]
         """
         from ridegraph.jobs.rating.compare import ComparisonRequest, study
@@ -168,7 +168,7 @@ class RatingMethods(WorkspaceBase):
         Raises:
             InputError: No model has learned from ratings, or the file cannot be read.
 
-        Example:
+        Examples:
             >>> worst = city.predict().nlargest(10, "unhappy_probability")
         """
         from ridegraph.jobs.rating.predict import predict
@@ -211,7 +211,7 @@ class RatingMethods(WorkspaceBase):
         Raises:
             InputError: No model has learned from ratings, the rides name no passengers, or a file cannot be read.
 
-        Example:
+        Examples:
             >>> today = city.calls(top=20, contacted="called-yesterday.csv")
         """
         from ridegraph.jobs.rating.calls import calls
@@ -235,7 +235,7 @@ class RatingMethods(WorkspaceBase):
         Raises:
             InputError: No model has learned from ratings, or there is no such view.
 
-        Example:
+        Examples:
             >>> strongest = city.factors().head(5)[["factor", "stars"]]
         """
         return self._run(run).factors(view)
@@ -253,7 +253,7 @@ class RatingMethods(WorkspaceBase):
         Raises:
             InputError: No model has learned from ratings.
 
-        Example:
+        Examples:
             >>> riskiest_band = city.reliability().iloc[-1]
         """
         return self._run(run).finding("reliability")
@@ -271,7 +271,7 @@ class RatingMethods(WorkspaceBase):
         Raises:
             InputError: No model is trained, or there is no such entity or run.
 
-        Example:
+        Examples:
             >>> vectors = city.embeddings("driver").set_index("id")
         """
         return self._run(run).embeddings(entity)

@@ -19,4 +19,4 @@ def test_a_public_function_gives_its_arguments_result_errors_and_an_example(func
     assert described == [name for name in signature.parameters if name != "self"]
     assert ("Returns" in sections) == (signature.return_annotation is not None)
     assert ("Raises" in sections) == (function.__name__ not in NEVER_RAISE)
-    assert f"{function.__name__}(" in sections["Example"]
+    assert f"{function.__name__}(" in sections["Examples"]
