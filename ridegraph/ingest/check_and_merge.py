@@ -1,4 +1,8 @@
-"""The files of one load, checked and merged into one table, with an account of every row."""
+"""The steps of one load, from sheets of text to a merged table and a report on every row.
+
+`read_files` finds each sheet's columns and types its cells. `merge_files` checks the typed rows against the stored
+ones, and hands them to `merge.py`. Nothing is written here: the caller commits the result, or drops it.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -17,16 +21,27 @@ from ridegraph.ingest.fields.places.city import Point
 from ridegraph.ingest.fields.ratings import Scale
 from ridegraph.ingest.fields.times.assembly import moment
 from ridegraph.ingest.fields.typed_sheet import TypedSheet
-from ridegraph.ingest.file_report import FileReport, absent_fields, account_of, with_verdicts
+from ridegraph.ingest.file_report import FileReport, absent_fields, report_file, with_waiting_and_reused
+from ridegraph.ingest.late_ratings import holds_late_ratings, rows_that_may_wait
 from ridegraph.ingest.merge import FILE, UNCLEAR, land_waiting, merge_load, stacked
 from ridegraph.ingest.schema.rules import DateOrder, ReadingRules, plain_name
 from ridegraph.ingest.schema.sheet import Sheet, count
-from ridegraph.ingest.schema.tables import FACTOR, Table
+from ridegraph.ingest.schema.tables import Table
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """What holds for one reading, beside the remembered rules."""
+    """The settings of one reading. Unlike `ReadingRules`, they are not stored in the workspace.
+
+    Attributes:
+        date_order: The order of day, month and year that the user gave for these files.
+        rating_scale: The lowest and highest rating that the user gave for these files.
+        as_of: The date of profiles that have none of their own. By default it is the time of loading.
+        city: The centre of the stored pickups, against which new places are checked.
+        needs_rating: False for rows that are only scored and not stored, whose ratings are not read.
+        is_barred: Marks the rows that must not be stored, because they are about people who were forgotten.
+        progress: Is called with the number of sheets that have been typed so far.
+    """
 
     date_order: DateOrder | None = None
     rating_scale: Scale | None = None
@@ -39,12 +54,24 @@ class ReadOptions:
 
 @dataclass(frozen=True)
 class MergedFiles:
-    table: pd.DataFrame  # the stored one, with the files merged in
-    rows: pd.DataFrame  # for `merge_load`: those kept, and those that would be if another load were undone
+    """The result of merging one load's files into a table.
+
+    Attributes:
+        table: The stored table with the files merged in.
+        rows: The load's rows, for `merge_load` to replay: those that were kept, and those that would be if another load
+            were undone.
+        rules: The reading rules, with what was learned from these files.
+        accounts: A report on each file.
+        waiting: The late ratings, of this load and of earlier ones, whose rides have not come.
+        new_ids: The new id of each stored ride whose id changed, indexed by its former id.
+    """
+
+    table: pd.DataFrame
+    rows: pd.DataFrame
     rules: ReadingRules
     accounts: list[FileReport]
-    waiting: pd.DataFrame  # the rows, of this load and of earlier ones, whose rides have not come
-    new_ids: pd.Series  # by the former id of each stored ride that has another now
+    waiting: pd.DataFrame
+    new_ids: pd.Series
 
 
 def content_of(sheet: Sheet) -> str:
@@ -59,37 +86,43 @@ def is_content_of(sheet: Sheet, sha256: str, name: str) -> bool:
 
 
 def check_and_merge(
-    sheets: Sequence[Sheet], table: Table, stored: pd.DataFrame, rules: ReadingRules, occasion: ReadOptions
+    sheets: Sequence[Sheet], table: Table, stored: pd.DataFrame, rules: ReadingRules, options: ReadOptions
 ) -> MergedFiles:
-    """Read sheets and merge them into the stored table."""
-    files, rules = read_files(sheets, table, stored, rules, occasion)
-    return merge_files(files, table, stored, stored.iloc[:0], rules, occasion)
+    """Run `read_files` and then `merge_files`, with no rows waiting from earlier loads."""
+    files, rules = read_files(sheets, table, stored, rules, options)
+    return merge_files(files, table, stored, stored.iloc[:0], rules, options)
 
 
 def read_files(
-    sheets: Sequence[Sheet], table: Table, stored: pd.DataFrame, rules: ReadingRules, occasion: ReadOptions
+    sheets: Sequence[Sheet], table: Table, stored: pd.DataFrame, rules: ReadingRules, options: ReadOptions
 ) -> tuple[list[TypedSheet], ReadingRules]:
-    """Return the typed rows of each sheet, and the rules with what was learned.
+    """Find the columns of each sheet, and type its cells.
 
-    The sheets keep their order, except that those which can only update, such as late ratings, go last.
+    Returns:
+        The typed sheets, and the rules with what was learned from them. The sheets keep their order, except that those
+        which can only update rows, such as late ratings, go last.
+
+    Raises:
+        InputError: If a sheet cannot be read without guessing, or lacks required columns while nothing is stored.
     """
     columns = rules.columns(table.name)
-    laid_out = [(sheet, find_layout(sheet, table, columns, needs_rating=occasion.needs_rating)) for sheet in sheets]
+    laid_out = [(sheet, find_layout(sheet, table, columns, needs_rating=options.needs_rating)) for sheet in sheets]
     laid_out.sort(key=lambda pair: bool(absent_fields(pair[1], table)))
     sheet, layout = laid_out[0]
-    if stored.empty and (absent := absent_fields(layout, table)) and not _may_wait(layout, table, rules, occasion):
+    absent = absent_fields(layout, table)
+    if stored.empty and absent and not (options.needs_rating and holds_late_ratings(layout, columns)):
         raise missing_columns(sheet, table, absent)
-    if occasion.rating_scale:
-        rules = _with_scale(rules, table, laid_out, occasion.rating_scale)
+    if options.rating_scale:
+        rules = _with_scale(rules, table, laid_out, options.rating_scale)
     files, rules = type_sheets(
         laid_out,
         table,
         rules,
-        date_order=occasion.date_order,
-        city=occasion.city,
-        needs_rating=occasion.needs_rating,
-        scale_is_given=occasion.rating_scale is not None,
-        progress=occasion.progress,
+        date_order=options.date_order,
+        city=options.city,
+        needs_rating=options.needs_rating,
+        scale_is_given=options.rating_scale is not None,
+        progress=options.progress,
     )
     settle_extras(files, stored)
     return files, rules
@@ -101,19 +134,33 @@ def merge_files(
     stored: pd.DataFrame,
     waiting: pd.DataFrame,
     rules: ReadingRules,
-    occasion: ReadOptions,
+    options: ReadOptions,
 ) -> MergedFiles:
-    """Apply typed files to the stored table in order, and then the `waiting` rows whose rides they bring."""
+    """Apply typed files to the stored table in order, and then the waiting rows whose rides they bring.
+
+    Args:
+        files: The sheets from `read_files`.
+        table: The schema of the table that they belong to.
+        stored: That table's rows before the load.
+        waiting: The late ratings of earlier loads whose rides had not come.
+        rules: The rules from `read_files`.
+        options: The options that the sheets were read with.
+
+    Raises:
+        InputError: If the files would store a trip or a person twice, or join different trips, or if one of them lacks
+            required columns and updates nothing.
+    """
     if "as_of" in table.fields:
         for typed in files:
-            _date_profiles(typed, occasion.as_of, rules)
-    for name in (name for name, spec in table.fields.items() if spec.kind == "id"):
-        check_leading_zeros(files, name, stored[name])
+            _date_profiles(typed, options.as_of, rules)
+    for name, field in table.fields.items():
+        if field.kind == "id":
+            check_leading_zeros(files, name, stored[name])
     rows = pd.concat([typed.rows for typed in files], ignore_index=True)
     sizes = [len(typed.rows) for typed in files]
     starts = np.cumsum([0, *sizes])
     rows[FILE] = pd.Categorical([content_of(typed.sheet) for typed in files]).repeat(sizes)
-    barred, reused = occasion.is_barred(rows), pd.Series(False, rows.index)
+    barred, reused = options.is_barred(rows), pd.Series(False, rows.index)
     if table.name == "rides":
         reused = reused_ride_ids(stored, rows, np.repeat(starts[:-1], sizes)) & ~barred
         check_rides_are_not_doubled(files, starts, stored, rows, reused, rules)
@@ -121,44 +168,28 @@ def merge_files(
     if table.name == "rides":
         rows["ride_id"] = merged.keys["ride_id"].reindex(rows.index).fillna(rows["ride_id"])
 
-    may_wait = np.repeat([_may_wait(typed.layout, table, rules, occasion) for typed in files], sizes)
-    unmet = merged.lacking.index[merged.lacking != UNCLEAR]
-    early = unmet[may_wait[unmet]]
-    if len(early):  # a row with no ride id got a made-up one, which no ride will ever have
-        has_id = [typed.text("ride_id").notna() if "ride_id" in typed.layout.fields else None for typed in files]
-        named = [np.zeros(size, bool) if each is None else each for each, size in zip(has_id, sizes, strict=True)]
-        early = early[np.concatenate(named)[early]]
-    usable = merged.outcome.index.difference(unmet.difference(early))
-    merged = with_verdicts(merged, early, reused.index[reused])
-    accounts = [
-        account_of(typed, table, merged, start, rules, stored) for typed, start in zip(files, starts, strict=False)
-    ]
-    waiting_now = rows.loc[early].drop(columns=FILE)
+    incomplete = merged.lacking.index[merged.lacking != UNCLEAR]
+    may_wait = np.concatenate([rows_that_may_wait(typed, rules.columns(table.name)) for typed in files])
+    early = incomplete[may_wait[incomplete] & options.needs_rating]
+    usable = merged.outcome.index.difference(incomplete.difference(early))
+    merged = with_waiting_and_reused(merged, early, reused.index[reused])
+    reports = [report_file(typed, table, merged, starts[i], rules, stored) for i, typed in enumerate(files)]
+    new_waiting = rows.loc[early].drop(columns=FILE)
     rows = rows.loc[usable] if len(usable) < len(rows) else rows
     whole, waiting = land_waiting(merged.table, waiting, rows, table)
-    waiting = stacked(waiting, waiting_now).drop_duplicates(keep="last")
-    return MergedFiles(whole, rows, rules, accounts, waiting, merged.new_ids)
-
-
-def _may_wait(layout: ColumnLayout, table: Table, rules: ReadingRules, occasion: ReadOptions) -> bool:
-    """Whether a file holds ratings by ride id, and too little else to be rides whose columns were not recognised."""
-    fields, columns = layout.fields.keys(), rules.columns(table.name)
-    if not occasion.needs_rating or not {"ride_id", "rating"} <= fields or {"start_lat", "start_lon", "path"} & fields:
-        return False
-    others = [name for name in layout.extras if not columns.holds_back(name.removeprefix(FACTOR))]
-    return len(others) <= (0 if {"requested_at", "start_at", "end_at"} & fields else 2)
+    waiting = stacked(waiting, new_waiting).drop_duplicates(keep="last")
+    return MergedFiles(whole, rows, rules, reports, waiting, merged.new_ids)
 
 
 def _with_scale(
     rules: ReadingRules, table: Table, laid_out: list[tuple[Sheet, ColumnLayout]], scale: Scale
 ) -> ReadingRules:
-    rated = [
-        plain_name(sheet.headers[layout.fields["rating"]]) for sheet, layout in laid_out if "rating" in layout.fields
-    ]
+    """Return the rules with `scale` remembered for the rating column of each sheet."""
+    rated = [sheet.headers[layout.fields["rating"]] for sheet, layout in laid_out if "rating" in layout.fields]
     if not rated:
         raise InputError(f"{laid_out[0][0].path} has no rating for --rating-scale. Name it with --map rating=COLUMN.")
     columns = rules.columns(table.name)
-    scales = columns.scales | dict.fromkeys(rated, scale)
+    scales = columns.scales | {plain_name(header): scale for header in rated}
     return rules.with_columns(table.name, columns.model_copy(update={"scales": scales}))
 
 

@@ -1,4 +1,4 @@
-"""A list of passengers who have been contacted already. An earlier call list will do."""
+"""Reading the list of passengers who have been contacted already. An earlier call list will do."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -20,7 +20,13 @@ _CONTACTS = Table("contacts", _FIELDS, key=("passenger_id",), required=(("passen
 
 
 def read_contacts(path: Path, rules: ReadingRules, encoding: str | None) -> pd.Series:
-    """By passenger, the time up to which their rides have been dealt with: for ever, where the file gives none."""
+    """Return, by passenger id, the time up to which that passenger's rides have been dealt with.
+
+    A date with no time covers that whole day. A passenger with no date gets one in the far future.
+
+    Raises:
+        InputError: If the file has no column of passengers, or any row or cell of it cannot be read.
+    """
     sheet = read_sheet(path, may_be_empty=True, encoding=encoding)
     layout = replace(find_layout(sheet, _CONTACTS, rules.columns("contacts"), needs_rating=False), extras={})
     if "passenger_id" not in layout.fields:
@@ -28,7 +34,8 @@ def read_contacts(path: Path, rules: ReadingRules, encoding: str | None) -> pd.S
     if sheet.ragged:
         raise InputError(f"{path}: row {min(sheet.ragged)} does not have as many cells as the header. Correct it.")
     (typed,), _ = type_sheets([(sheet, layout)], _CONTACTS, rules)
-    for fault in typed.faults:
+    if typed.faults:
+        fault = typed.faults[0]
         column, row = layout.fields[fault.name], fault.rows[0]
         raise InputError(
             f"{path}, row {row}, column {sheet.headers[column]!r}: {sheet.cells.loc[row, column][:40]!r} "

@@ -23,18 +23,32 @@ def check_rides_are_not_doubled(
     reused: pd.Series,
     rules: ReadingRules,
 ) -> None:
-    """`rows` are those of all the files, each file's from its place in `starts`. `reused` is `reused_ride_ids`."""
-    known = pd.concat([stored[[*TRIP]], rows[[*TRIP]]], ignore_index=True) if len(files) > 1 else stored
-    # Only the few rows that start where another does can be twins, so a year of files needs no year of searches.
-    twinned = known[known["start_lat"].round(5).duplicated(keep=False)] if len(files) > 1 else stored
+    """Refuse a file whose ride ids only number its rows, or whose trips are known already at another time.
+
+    Args:
+        files: The files of one load, in order.
+        starts: The position in `rows` at which each file begins.
+        stored: The rides before the load.
+        rows: The rows of all the files.
+        reused: Which of `rows` have the id of another trip, from `reused_ride_ids`.
+        rules: The reading rules, whose time zone decides what the user is advised to do.
+
+    Raises:
+        InputError: If a file is refused.
+    """
+    candidates = stored
+    if len(files) > 1:  # only rows that start where another does can be twins, which saves a full search for each file
+        known = pd.concat([stored[[*TRIP]], rows[[*TRIP]]], ignore_index=True)
+        candidates = known[known["start_lat"].round(5).duplicated(keep=False)]
     for typed, start in zip(files, starts, strict=False):
         if "ride_id" in typed.layout.fields:
             _check_ids_identify(typed, reused.iloc[start : start + len(typed.rows)].set_axis(typed.rows.index))
         if "start_at" in typed.layout.fields and len(typed.rows):
-            _check_times_agree(typed, twinned[twinned.index < len(stored) + start], rules)
+            _check_times_agree(typed, candidates[candidates.index < len(stored) + start], rules)
 
 
 def _check_ids_identify(typed: TypedSheet, reused: pd.Series) -> None:
+    """Refuse a file in which more than two ride ids, and over a quarter of them, belong to other trips."""
     if reused.sum() > max(2, len(reused) / 4):
         raise InputError(
             f"{typed.where('ride_id', reused)}: this and {reused.sum() - 1:,} more ids already belong to other "
@@ -44,6 +58,7 @@ def _check_ids_identify(typed: TypedSheet, reused: pd.Series) -> None:
 
 
 def _check_times_agree(typed: TypedSheet, earlier: pd.DataFrame, rules: ReadingRules) -> None:
+    """Refuse a file that repeats `earlier` trips in another time zone or date order."""
     states_offsets = bool(typed.text("start_at").head(100).str.contains(_OFFSET).any())
     twins = shifted_trips(earlier, typed.rows, states_offsets=states_offsets)
     if twins.empty:

@@ -1,4 +1,20 @@
-"""Merging rows into a stored table by key. A value replaces the stored one, and a missing value erases nothing."""
+"""Merging new rows into a stored table by key. This is where a late rating joins its ride.
+
+There is one rule, in `merge_rows`. Rows with the same key are applied in order: a value replaces the earlier one, and a
+missing value erases nothing. So a late rating needs only a ride id and a rating, and leaves the rest as it was:
+
+    stored:  ride_id=r1  passenger_id=ann  fare=12  rating=
+    new:     ride_id=r1  passenger_id=     fare=    rating=4
+    merged:  ride_id=r1  passenger_id=ann  fare=12  rating=4
+
+A ride's key is its `ride_id` and `passenger_id`, so `merge_load` completes the keys first. A row with no passenger
+takes its ride's only one, and is rejected if the ride had several. A trip that comes again without its id is recognised
+by its time, people and places.
+
+A rating can also come before its ride. It then waits outside the table (`late_ratings.py` says which rows may), and
+`land_waiting` merges it by the same rule in the load that brings the ride. Of two late ratings of a ride, the one that
+was loaded last wins.
+"""
 
 from dataclasses import dataclass, field, replace
 
@@ -13,21 +29,35 @@ from ridegraph.ingest.schema.keys import match_passengers, renamed
 from ridegraph.ingest.schema.sheet import among
 from ridegraph.ingest.schema.tables import Table
 
-UNCLEAR = -1  # the row names no passenger, and its ride had several
-FILE = "file_content"  # beside a load's rows: the `content_of` the sheet that each came from
+UNCLEAR = -1  # in `MergeResult.lacking`: the row names no passenger, and its ride had several
+FILE = "file_content"  # a column beside a load's rows: the `content_of` the sheet that each came from
 
 
 @dataclass(frozen=True)
 class MergeResult:
+    """A merged table, and what became of each new row.
+
+    Attributes:
+        table: The stored and new rows together, one for each key, sorted by `Table.order`.
+        outcome: For each new row, "added", "updated", "unchanged" or "rejected".
+        keys: The key of each new row, as it was completed.
+        lacking: For each rejected row, the position in `Table.required` of the first group that it lacks, or `UNCLEAR`.
+        new_ids: The new id of each stored ride whose made-up id was replaced, indexed by that made-up id.
+    """
+
     table: pd.DataFrame
-    outcome: pd.Series  # for each new row: added, updated, unchanged or rejected
-    keys: pd.DataFrame  # for each new row, as completed
-    lacking: pd.Series  # for each rejected row: its first unmet group in `Table.required`, or UNCLEAR
-    new_ids: pd.Series = field(default_factory=no_new_ids)  # of stored rides, by made-up id
+    outcome: pd.Series
+    keys: pd.DataFrame
+    lacking: pd.Series
+    new_ids: pd.Series = field(default_factory=no_new_ids)
 
 
 def merge_load(stored: pd.DataFrame, rows: pd.DataFrame, table: Table) -> MergeResult:
-    """Apply one load's checked rows to its table. An undo replays the other loads through this too."""
+    """Complete the keys of one load's checked rows, and merge them into the stored table.
+
+    An undo replays the remaining loads through this too. `rows` may have a `FILE` column, which tells the load's files
+    apart; without it they count as one file.
+    """
     if table.name != "rides":
         return merge_rows(stored, rows.drop(columns=FILE, errors="ignore"), table)
     trips = match_trips(stored, rows, rows.get(FILE))
@@ -45,35 +75,46 @@ def merge_load(stored: pd.DataFrame, rows: pd.DataFrame, table: Table) -> MergeR
 def land_waiting(
     stored: pd.DataFrame, waiting: pd.DataFrame, rows: pd.DataFrame, table: Table
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Apply the rows that waited for rides which are now stored. Return the table, and the rows that still wait.
+    """Merge the late ratings that waited for rides which are now stored.
 
-    `rows` have just been merged. Any late ratings among them are newer than those that waited, and so win.
+    Args:
+        stored: The table, with the current load merged in.
+        waiting: The rows of earlier loads whose rides had not come.
+        rows: The current load's rows. Any late ratings among them are newer than those that waited, and so win.
+        table: The table's schema.
+
+    Returns:
+        The table, and the rows that still wait.
     """
-    if waiting.empty or not (due := among(waiting["ride_id"], stored["ride_id"])).any():
+    if waiting.empty or not (is_due := among(waiting["ride_id"], stored["ride_id"])).any():
         return stored, waiting
+    due = np.flatnonzero(is_due)
     waiting = waiting.reset_index(drop=True)
-    places = np.flatnonzero(due)
-    newer = rows[rows["start_lat"].isna() & among(rows["ride_id"], waiting["ride_id"].iloc[places])]
-    merged = merge_load(stored, stacked(waiting.iloc[places], newer.drop(columns=FILE, errors="ignore")), table)
-    landed = places[(merged.outcome != "rejected").to_numpy()[: len(places)]]
+    newer = rows[rows["start_lat"].isna() & among(rows["ride_id"], waiting["ride_id"].iloc[due])]
+    merged = merge_load(stored, stacked(waiting.iloc[due], newer.drop(columns=FILE, errors="ignore")), table)
+    landed = due[(merged.outcome != "rejected").to_numpy()[: len(due)]]
     return merged.table, waiting.drop(landed)
 
 
 def stacked(*frames: pd.DataFrame) -> pd.DataFrame:
-    """Return the rows of several frames of one table. A column that holds text in any of them does so in all."""
+    """Concatenate frames of one table. A column that holds text in any of them becomes text in all."""
     filled = [frame for frame in frames if len(frame)] or [frames[0]]
     text = {name for frame in filled for name, dtype in frame.dtypes.items() if dtype == "str"}
     return pd.concat([_as_text(frame, text) for frame in filled], ignore_index=True)
 
 
 def merge_rows(stored: pd.DataFrame, rows: pd.DataFrame, table: Table) -> MergeResult:
-    """Apply `rows` in order. A key whose rows, taken together, lack something required is left out."""
-    states = stacked(stored, rows)
-    key = _numbered(states[list(table.key)])
-    place, last = np.arange(len(key)), np.zeros(len(key), np.int64)
-    np.maximum.at(last, key, place)
-    is_first, is_last = key > key.cummax().shift(fill_value=-1), pd.Series(last[key] == place)
+    """Apply `rows` to `stored` in order: a value replaces the earlier one, and a missing value erases nothing.
 
+    The keys are taken as they are. A key whose rows, taken together, lack a required field is left out.
+    """
+    states = stacked(stored, rows)
+    key = _key_numbers(states[list(table.key)])
+    position, last = np.arange(len(key)), np.zeros(len(key), np.int64)
+    np.maximum.at(last, key, position)
+    is_first, is_last = key > key.cummax().shift(fill_value=-1), pd.Series(last[key] == position)
+
+    # Only keys that occur more than once need merging. Filling forward gives a key's state after each of its rows.
     recurs = ~(is_first & is_last)
     changed = pd.Series(False, index=states.index)
     if recurs.any():
@@ -97,8 +138,8 @@ def merge_rows(stored: pd.DataFrame, rows: pd.DataFrame, table: Table) -> MergeR
     )
 
 
-def _numbered(keys: pd.DataFrame) -> pd.Series:
-    """The same number for the same key, counting up from 0 as keys first appear. A missing value is one like any."""
+def _key_numbers(keys: pd.DataFrame) -> pd.Series:
+    """Number the distinct keys from 0, in order of first appearance. A missing value counts as a value."""
     number = np.zeros(len(keys), np.int64)
     for _, column in keys.items():
         codes, values = column.factorize()
@@ -107,12 +148,13 @@ def _numbered(keys: pd.DataFrame) -> pd.Series:
 
 
 def _sorted(rows: pd.DataFrame, table: Table) -> pd.DataFrame:
-    """Arrow compares ids only where the times tie, while pandas first ranks them all."""
+    """Sort by `Table.order`. Arrow compares ids only where the times tie, while pandas would first rank them all."""
     columns = pa.Table.from_pandas(rows[list(table.order)], preserve_index=False)
     order = pc.sort_indices(columns, [(name, "ascending") for name in table.order]).to_numpy().astype(np.int64)
     return rows.take(order).reset_index(drop=True)
 
 
 def _as_text(rows: pd.DataFrame, names: set[str]) -> pd.DataFrame:
+    """Return the rows with those of the named columns that hold numbers turned into text."""
     turned = [name for name in rows if name in names and rows[name].dtype == "float64"]
     return rows.assign(**{name: numbers_as_text(rows[name]) for name in turned})

@@ -5,7 +5,7 @@ import pandas as pd
 from ridegraph.ingest.fields.contact_columns import without_contacts
 from ridegraph.ingest.fields.typed_sheet import TypedSheet
 from ridegraph.ingest.merge import UNCLEAR
-from ridegraph.ingest.readers.table_bounds import joined
+from ridegraph.ingest.readers.table_bounds import row_text
 from ridegraph.ingest.schema.tables import Table
 
 _IDS = ("ride_id", "passenger_id", "driver_id")  # so that `forget` can find them
@@ -13,8 +13,17 @@ _COLUMNS = ["file", "row", "reason", "text", "line", *_IDS]
 _WITHHELD = "[not kept]"
 
 
-def rejects_of(typed: TypedSheet, table: Table, lacking: pd.Series) -> pd.DataFrame:
-    """`lacking` is `Merged.lacking`, by the sheet's rows. The text leaves out the contact columns."""
+def rejected_rows(typed: TypedSheet, table: Table, lacking: pd.Series) -> pd.DataFrame:
+    """Return the rows that the merge rejected or that could not be split into cells, indexed by row number.
+
+    Args:
+        typed: The file.
+        table: The schema of the table that it was merged into.
+        lacking: This file's part of `MergeResult.lacking`, indexed by the sheet's row numbers.
+
+    Returns:
+        Each row's `file`, `row`, `reason`, `text`, `line` and ids. The text leaves out names and contact details.
+    """
     sheet = typed.sheet
     if lacking.empty and not sheet.ragged:
         return pd.DataFrame(columns=_COLUMNS)
@@ -27,13 +36,14 @@ def rejects_of(typed: TypedSheet, table: Table, lacking: pd.Series) -> pd.DataFr
     if typed.layout.contacts:
         cells[list(typed.layout.contacts.values())] = _WITHHELD
         ragged[:] = _WITHHELD  # there is no telling which of its cells is the name
-    text = pd.concat([ragged, joined(cells)])
+    text = pd.concat([ragged, row_text(cells)])
     ids = {name: typed.rows[name] for name in _IDS if name in typed.layout.fields}
     columns = {"file": str(sheet.path), "row": rows, "reason": reason, "text": text, "line": sheet.lines(rows), **ids}
     return pd.DataFrame(columns, index=rows).reindex(columns=_COLUMNS).astype(dict.fromkeys(_IDS, "str"))
 
 
 def _reasons(typed: TypedSheet, table: Table, lacking: pd.Series) -> pd.Series:
+    """Say which required field each row lacks, or quote the faulty cell that left it without one."""
     reason = pd.Series("", index=lacking.index, dtype="str")
     reason[lacking == UNCLEAR] = "names no passenger, and its ride had several"
     for number, group in enumerate(table.required):

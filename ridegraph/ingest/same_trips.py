@@ -1,7 +1,8 @@
 """Recognising a trip that comes again without a ride id, or with one that it did not have before.
 
-Two rows are one trip if they start at the same time, share a person, and disagree about no person, place, time or
-cancellation that both state. Rows of one file are never joined in this way, and nor are two of the export's own ids.
+A row with no ride id is given a made-up one (see `schema/keys.py`), so one trip can arrive under several ids. Two rows
+are one trip if they start at the same time, share a person, and disagree about no person, place, time or cancellation
+that both state. Rows of one file are never joined in this way, and nor are two of the export's own ids.
 """
 
 from dataclasses import dataclass
@@ -32,39 +33,52 @@ _LIKENESS = " + ".join(
 )
 _PAIRS = " UNION ".join(
     f"""
-    SELECT a.place AS earlier, b.place AS later, {_LIKENESS} AS likeness
+    SELECT a.row_position AS earlier, b.row_position AS later, {_LIKENESS} AS likeness
     FROM earlier_trips a JOIN later_trips b USING (start_at, {person})
     WHERE CASE WHEN a.ride_id = b.ride_id THEN coalesce(a.passenger_id = b.passenger_id, true)
         ELSE (a.made_up OR b.made_up) AND {_AGREE} END AND ({{condition}})
     """
     for person in PEOPLE
 )
-_QUARTER, _WIDEST_OFFSET = pd.Timedelta(minutes=15), pd.Timedelta(hours=14)
-_BEYOND_CHANCE = 3  # trips that all moved alike
+_QUARTER, _HOUR, _DAY = pd.Timedelta(minutes=15), pd.Timedelta(hours=1), pd.Timedelta(days=1)
+_BEYOND_CHANCE = 3  # this many trips that all moved alike are no coincidence
 
 
 @dataclass(frozen=True)
 class SameTrips:
-    ride_ids: pd.Series  # for each new row: its own id, or that of the trip that it repeats
-    new_ids: pd.Series  # by the made-up id of a stored ride: the export's own id, which has now come
+    """The ride ids that make the rows of each trip agree.
+
+    Attributes:
+        ride_ids: For each new row, its own id or that of the trip that it repeats.
+        new_ids: The export's own id for each stored ride that had only a made-up one, indexed by the made-up id.
+    """
+
+    ride_ids: pd.Series
+    new_ids: pd.Series
 
 
 def match_trips(stored: pd.DataFrame, rows: pd.DataFrame, files: pd.Series | None = None) -> SameTrips:
-    """Give the rows of each trip one id. `files` tells the rows of one file from those of the next."""
+    """Give all the rows of each trip, stored and new, the same ride id.
+
+    Args:
+        stored: The rides before the load.
+        rows: The new rows, in the order of their files.
+        files: A label of the file that each new row came from. Without it they all count as one file.
+    """
     unchanged = SameTrips(rows["ride_id"], no_new_ids())
     file = np.zeros(len(rows), int) if files is None else files.factorize(use_na_sentinel=False)[0]
     if (stored.empty and not file.any()) or not any(is_made_up(each["ride_id"]).any() for each in (rows, stored)):
         return unchanged
     near = stored.loc[stored["start_at"].isin(rows["start_at"]), [*TRIP]]
     trips = pd.concat([near.assign(file=-1), rows[[*TRIP]].assign(file=file)], ignore_index=True)
-    doubtful = _pairs(trips, trips, "a.file < b.file AND a.ride_id <> b.ride_id")
+    doubtful = _candidate_pairs(trips, trips, "a.file < b.file AND a.ride_id <> b.ride_id")
     if doubtful.empty:
         return unchanged
     ids = trips["ride_id"].copy()
     trips = trips[trips["start_at"].isin(trips["start_at"].iloc[doubtful["later"]])]
     for number in np.unique(trips.loc[trips["file"] >= 0, "file"]):
         is_earlier, is_own = trips["file"] < number, trips["file"] == number
-        for_earlier, for_own = _shared_ids(_one_row_each(trips[is_earlier]), _one_row_each(trips[is_own]))
+        for_earlier, for_own = _shared_ids(_latest_rows(trips[is_earlier]), _latest_rows(trips[is_own]))
         trips.loc[is_earlier, "ride_id"] = renamed(trips.loc[is_earlier, "ride_id"], for_earlier)
         trips.loc[is_own, "ride_id"] = renamed(trips.loc[is_own, "ride_id"], for_own)
     ids.loc[trips.index] = trips["ride_id"]
@@ -72,7 +86,7 @@ def match_trips(stored: pd.DataFrame, rows: pd.DataFrame, files: pd.Series | Non
 
 
 def no_new_ids() -> pd.Series:
-    """Return `changed_ids` for rides that all keep theirs."""
+    """Return an empty mapping from old ride ids to new ones."""
     return pd.Series(index=pd.Index([], dtype="str"), dtype="str")
 
 
@@ -94,7 +108,7 @@ def stored_twice(stored: pd.DataFrame) -> pd.Series:
         return no_new_ids()
     fullness = stored[[*PEOPLE, *PLACES]].count(axis=1).where(made_up, 100)
     trips = stored[[*TRIP]].assign(fullness=fullness)[stored["start_at"].duplicated(keep=False)]
-    pairs = _pairs(trips, trips, "a.fullness < b.fullness AND coalesce(a.fare = b.fare, true)")
+    pairs = _candidate_pairs(trips, trips, "a.fullness < b.fullness AND coalesce(a.fare = b.fare, true)")
     pairs = pairs.assign(fullness=trips["fullness"].to_numpy()[pairs["later"]])
     best = pairs.sort_values(["fullness", "likeness"], ascending=False, kind="stable").drop_duplicates("earlier")
     # Two equally bare requests in one minute cannot both be the same fuller trip.
@@ -126,14 +140,15 @@ def shifted_trips(stored: pd.DataFrame, rows: pd.DataFrame, *, states_offsets: b
     twins = twins[is_made_up(twins["ride_id"]) | is_made_up(twins["stored_id"])]
     now, then = twins["start_at"].dt, twins["stored_at"].dt
     shift = twins["start_at"] - twins["stored_at"]
-    is_offset = (shift % _QUARTER == pd.Timedelta(0)) & shift.abs().between(_QUARTER, _WIDEST_OFFSET)
-    is_turned = (now.day == then.month) & (now.month == then.day) & (shift % (96 * _QUARTER) == pd.Timedelta(0))
-    if (turned := twins[is_turned & (now.day != now.month)])["start_at"].nunique() >= _BEYOND_CHANCE:
-        return turned
+    is_offset = (shift % _QUARTER == pd.Timedelta(0)) & shift.abs().between(_QUARTER, 14 * _HOUR)  # as time zones are
+    is_swapped = (now.day == then.month) & (now.month == then.day) & (shift % _DAY == pd.Timedelta(0))
+    swapped = twins[is_swapped & (now.day != now.month)]
+    if swapped["start_at"].nunique() >= _BEYOND_CHANCE:
+        return swapped
     if not is_offset.any():
         return none
     usual = shift[is_offset].mode().iloc[0]
-    twins = twins[is_offset & ((shift - usual).abs() <= 4 * _QUARTER)]  # an hour more or less, for daylight saving
+    twins = twins[is_offset & ((shift - usual).abs() <= _HOUR)]  # an hour more or less, for daylight saving
     if (shift == usual).sum() >= _BEYOND_CHANCE:
         overlap = new["start_at"].between(twins["start_at"].min(), twins["start_at"].max())
         return twins if 2 * len(twins) > overlap.sum() else none
@@ -141,7 +156,8 @@ def shifted_trips(stored: pd.DataFrame, rows: pd.DataFrame, *, states_offsets: b
     return twins if states_offsets and len(twins) >= overlap.sum() else none
 
 
-def _one_row_each(trips: pd.DataFrame) -> pd.DataFrame:
+def _latest_rows(trips: pd.DataFrame) -> pd.DataFrame:
+    """Return one row for each ride and passenger, with the latest value of every column."""
     key = ["ride_id", "passenger_id"]
     if not trips.duplicated(key).any():
         return trips
@@ -149,8 +165,12 @@ def _one_row_each(trips: pd.DataFrame) -> pd.DataFrame:
 
 
 def _shared_ids(earlier: pd.DataFrame, later: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
-    """Return the ids that change on each side. A made-up id gives way to the export's own, or else to an earlier."""
-    pairs = _one_to_one(_pairs(earlier, later, "true"))
+    """Return the id changes, old to new, that join the same trips: those of `earlier`, then those of `later`.
+
+    A made-up id gives way to the export's own, or else to an earlier made-up one. A later trip whose made-up id belongs
+    to a different earlier trip gets another.
+    """
+    pairs = _one_to_one(_candidate_pairs(earlier, later, "true"))
     old, new = (rows["ride_id"].iloc[pairs[side]] for side, rows in (("earlier", earlier), ("later", later)))
     adopts = is_made_up(new).to_numpy()
     gives_way = is_made_up(old).to_numpy() & ~adopts
@@ -160,26 +180,32 @@ def _shared_ids(earlier: pd.DataFrame, later: pd.DataFrame) -> tuple[pd.Series, 
 
 
 def _one_to_one(pairs: pd.DataFrame) -> pd.DataFrame:
-    """Return the likest pairs that use no row twice."""
+    """Choose pairs greedily, the most alike first, so that no row is used twice."""
     left, chosen = pairs.sort_values("likeness", ascending=False, kind="stable"), [pairs.iloc[:0]]
     while len(left):
-        chosen.append(best := left[~left["earlier"].duplicated() & ~left["later"].duplicated()])
+        best = left[~left["earlier"].duplicated() & ~left["later"].duplicated()]
+        chosen.append(best)
         left = left[~left["earlier"].isin(best["earlier"]) & ~left["later"].isin(best["later"])]
     return pd.concat(chosen)
 
 
-def _pairs(earlier: pd.DataFrame, later: pd.DataFrame, condition: str) -> pd.DataFrame:
-    """Return the positions of the rows that could be one trip, and how alike they are."""
+def _candidate_pairs(earlier: pd.DataFrame, later: pd.DataFrame, condition: str) -> pd.DataFrame:
+    """Return the positions (`earlier`, `later`) of the rows that could be one trip, with their `likeness`.
+
+    `condition` is SQL that a pair must also meet, in which `a` is the earlier row and `b` the later.
+    """
     with duckdb.connect() as sql:
-        sql.register("earlier_trips", first := _comparable(earlier))
-        sql.register("later_trips", first if later is earlier else _comparable(later))
+        first = _for_sql(earlier)
+        sql.register("earlier_trips", first)
+        sql.register("later_trips", first if later is earlier else _for_sql(later))
         return sql.sql(_PAIRS.format(condition=condition) + " ORDER BY earlier, later").df()
 
 
-def _comparable(trips: pd.DataFrame) -> pa.Table:
+def _for_sql(trips: pd.DataFrame) -> pa.Table:
+    """Return the trips with times in UTC, and with the added columns that `_PAIRS` compares."""
     rows = trips.assign(
         **{name: trips[name].dt.tz_convert(None) for name in ("start_at", *_TIMES)},
-        place=np.arange(len(trips)),
+        row_position=np.arange(len(trips)),
         made_up=is_made_up(trips["ride_id"]),
         cancelled=is_cancelled(trips).astype("boolean").where(trips["status"].notna()),
     )

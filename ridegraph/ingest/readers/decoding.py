@@ -1,4 +1,9 @@
-"""Turning a text file's bytes into UTF-8. It is read as UTF-8, UTF-16 or the encoding that the user named."""
+"""Turning a text file's bytes into UTF-8. It is read as UTF-8, UTF-16 or the encoding that the user named.
+
+One call to charset-normalizer does the decoding, and no other encoding is ever tried. The rest of this module turns
+down readings that are valid but wrong. The library's own best match is not enough: it takes some cp1252 files for
+UTF-16, and reads damaged UTF-8 or a picture in whichever encoding was named.
+"""
 
 import codecs
 import math
@@ -27,20 +32,26 @@ def check_encoding(name: str) -> str:
 
 
 def as_utf8(path: Path, content: bytes, encoding: str | None) -> bytes:
-    """Return a text table as UTF-8 with line feeds. `encoding` applies only to a file that is not UTF-8 or UTF-16."""
+    """Return a text table as UTF-8 with line feeds and no byte order mark.
+
+    `encoding` applies only to a file that is not UTF-8 or UTF-16.
+
+    Raises:
+        InputError: If the file is not a text table in any of these encodings.
+    """
     # With no threshold, the library gives each allowed encoding in which the whole file is valid, however odd its text.
+    # Its preemptive behaviour is off, or "charset=gbk" in a cell would have it read a UTF-8 file in the named gbk.
     allowed = [*_UNICODE, _library_name(encoding)] if encoding else _UNICODE
     readings = from_bytes(content, cp_isolation=allowed, threshold=math.inf, preemptive_behaviour=False)
     reading = next(filter(_is_a_table, sorted(readings, key=lambda reading: reading.encoding != "utf_8")), None)
-    if reading is None:
+    if reading is None or (reading.encoding not in _UNICODE and _is_damaged_utf8(content)):
         raise _refusal(path, content, encoding)
-    if reading.encoding not in _UNICODE:
-        _refuse_damaged_utf8(path, content)
     utf8 = content if reading.encoding == "utf_8" else reading.output()
     return utf8.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
 def _library_name(encoding: str) -> str:
+    """Return charset-normalizer's name for an encoding, or refuse one that it does not have."""
     try:
         name = iana_name(codecs.lookup(encoding).name.removesuffix("-sig"), strict=False)
     except (LookupError, ValueError):
@@ -51,7 +62,10 @@ def _library_name(encoding: str) -> str:
 
 
 def _is_a_table(reading: CharsetMatch) -> bool:
-    """Valid is not enough: almost any bytes are valid UTF-16, but only real UTF-16 gives separators or rows."""
+    """Return whether a reading begins like a table.
+
+    Being valid is not enough: almost any bytes are valid UTF-16, but only real UTF-16 gives separators or rows.
+    """
     start = str(reading)[:_START]
     if _OTHER_KIND_OF_FILE.match(start) or _NUL_IN_FIRST_LINE.match(start):
         return False
@@ -59,9 +73,16 @@ def _is_a_table(reading: CharsetMatch) -> bool:
 
 
 def _refusal(path: Path, content: bytes, encoding: str | None) -> InputError:
+    """Return the error that says why a file cannot be decoded, with the first line that is not UTF-8."""
     if _OTHER_KIND_OF_FILE.match(content[:_START].decode(errors="replace")):
         return InputError(f"{path} is not a text table. Export it again as CSV, xlsx, Parquet or JSON lines.")
-    line = _refuse_damaged_utf8(path, content)
+    text = content.decode(errors="replace")
+    line = text.count("\n", 0, max(text.find("\ufffd"), 0)) + 1
+    if _is_damaged_utf8(content):
+        return InputError(
+            f"{path}, line {line}: the file is UTF-8, but is damaged here or mixes encodings, which no --encoding "
+            "can mend. Export it again as UTF-8."
+        )
     return InputError(
         f"{path}, line {line}: the text is not {f'{encoding}, ' if encoding else ''}UTF-8 or UTF-16. Name its encoding "
         "with --encoding, or save it as UTF-8. Try --encoding cp1252 for most files from Excel, cp1251 for Cyrillic "
@@ -69,15 +90,9 @@ def _refusal(path: Path, content: bytes, encoding: str | None) -> InputError:
     )
 
 
-def _refuse_damaged_utf8(path: Path, content: bytes) -> int:
-    """Refuse UTF-8 with a few bad bytes, which another encoding would garble. Else return the first line with one."""
+def _is_damaged_utf8(content: bytes) -> bool:
+    """Return whether the file is UTF-8 with a few bad bytes, so that any other encoding would garble the rest."""
     text = content.decode(errors="replace")
     bad = text.count("\ufffd")
     good = len(text) - len(text.encode("ascii", errors="ignore")) - bad
-    line = text.count("\n", 0, max(text.find("\ufffd"), 0)) + 1
-    if good > 4 * bad or content.startswith(codecs.BOM_UTF8):
-        raise InputError(
-            f"{path}, line {line}: the file is UTF-8, but is damaged here or mixes encodings, which no --encoding "
-            "can mend. Export it again as UTF-8."
-        )
-    return line
+    return good > 4 * bad or content.startswith(codecs.BOM_UTF8)

@@ -1,4 +1,9 @@
-"""CSV and its kin, with whichever separator splits the file best."""
+"""Reading CSV and other delimited text. The separator and the header are chosen here, and Arrow parses the rows.
+
+DuckDB's sniffer cannot choose them instead. In version 2.0.1, one ragged row or a footer makes it read the whole file
+as one column. With `store_rejects` it gets those right, but loses the table under title rows or a `sep=` line. Either
+way it lets two stray quotes turn six rows into three with no error.
+"""
 
 import csv
 import io
@@ -20,27 +25,40 @@ from ridegraph.ingest.schema.sheet import PADDING, Sheet, text_cells
 
 _SEPARATORS = ",;\t|"
 _SAMPLE = 130_000  # bytes: within the csv module's limit on one cell
+_BLOCK = 2**24  # bytes that Arrow parses at a time
 
 
 @dataclass(frozen=True)
-class _Top:
-    """The first rows of a file under one separator."""
+class _FirstRows:
+    """The first rows of a file that are not empty, split at one separator.
+
+    Attributes:
+        separator: The mark between cells.
+        above: The rows above the header, such as titles.
+        header: The header's cells as they were written.
+        below: The rows below it.
+        row: The header's row number.
+        line: The line on which the header ends. It is past `row` if a cell up to there has a line break.
+    """
 
     separator: str
     above: list[list[str]]
     header: list[str]
     below: list[list[str]]
-    row: int  # of the header
-    line: int  # on which the header ends
+    row: int
+    line: int
 
     @property
-    def fit(self) -> tuple[bool, int, int, int]:
+    def fit(self) -> tuple[int, int, int]:
+        """How well the separator fits, as a sort key: known headers, then rows as wide as the header, then width."""
         width = len(self.header)
-        return width > 1, known_headers(self.header), sum(len(row) == width for row in self.below), width
+        if width < 2:
+            return 0, 0, 0
+        return known_headers(self.header), sum(len(row) == width for row in self.below), width
 
     @property
     def headers(self) -> list[str]:
-        """As wide as the rows, where only the header or only the rows end in a separator."""
+        """The trimmed headers, made as wide as the rows if only the header or only the rows end in a separator."""
         headers = [header.strip(PADDING) for header in self.header]
         widths = [len(row) for row in self.below] or [len(headers)]
         width = max(widths, key=widths.count)
@@ -49,14 +67,19 @@ class _Top:
 
 
 def read_delimited(path: Path, content: bytes, allowance: MemoryAllowance) -> Sheet:
-    """`content` is UTF-8 with line feeds."""
+    """Return the table in `content`, which is UTF-8 with line feeds. Rows of the wrong width go to `Sheet.ragged`.
+
+    Raises:
+        InputError: If the file is empty, passes a limit, has data above its header or has a quote that is never closed.
+    """
     declared = re.match(rb'"?sep=([^\w\n"])"?[,;\t|]*\n', content, re.I)  # a hint for Excel, which shows no row for it
     content = content[declared.end() :] if declared else content
     sample = content[:_SAMPLE].decode(errors="ignore")
-    tops = [top for mark in (declared[1].decode() if declared else _SEPARATORS) if (top := _top(sample, mark))]
+    separators = declared[1].decode() if declared else _SEPARATORS
+    tops = [top for separator in separators if (top := _first_rows(sample, separator))]
     if not tops or not sample.strip(PADDING + _SEPARATORS):
         raise InputError(f"{path} is empty. Export it again with a header and its rows.")
-    top = max(tops, key=lambda top: top.fit if top.fit[0] else (False, 0, 0, 0))
+    top = max(tops, key=lambda top: top.fit)
     headers = top.headers
     check_columns(path, len(headers))
     if (sample.count("\n") < top.line and len(content) > _SAMPLE) or top.line > top.row + len(headers):
@@ -65,18 +88,13 @@ def read_delimited(path: Path, content: bytes, allowance: MemoryAllowance) -> Sh
     allowance.spend_on_cells(path, line_count, line_count * len(headers), text_bytes=len(content))
     warnings = skipped_above(path, top.above, top.header, top.row)
     body = b"".join(content.split(b"\n", top.line)[top.line :])
-    if len(headers) > 1 and all(
-        header.startswith(" ") for header in sample.split("\n")[top.line - 1].split(top.separator)[1:]
-    ):
+    written = sample.split("\n")[top.line - 1].split(top.separator)
+    if len(headers) > 1 and all(header.startswith(" ") for header in written[1:]):
         body = body.replace(f'{top.separator} "'.encode(), f'{top.separator}"'.encode())  # or the quote would not count
 
-    table, ragged = _split(path, body, top, len(headers), allowance)
-    if (
-        len(headers) == 1
-        and b'"' in content[:_SAMPLE]
-        and not ragged
-        and known_headers(re.split(f"[{_SEPARATORS}]", headers[0])) > 1
-    ):
+    table, ragged = _parse_body(path, body, top, len(headers), allowance)
+    is_one_quoted_column = len(headers) == 1 and b'"' in content[:_SAMPLE] and not ragged
+    if is_one_quoted_column and known_headers(re.split(f"[{_SEPARATORS}]", headers[0])) > 1:
         # A spreadsheet that expected another separator saves each line as one quoted cell.
         lines = ["\n" * (top.row - 1) + headers[0], *table.column(0).to_pylist()]
         unquoted = read_delimited(path, "\n".join(lines).encode(), allowance)
@@ -95,7 +113,7 @@ def read_delimited(path: Path, content: bytes, allowance: MemoryAllowance) -> Sh
     )
 
 
-def _top(sample: str, separator: str) -> _Top | None:
+def _first_rows(sample: str, separator: str) -> _FirstRows | None:
     reader = csv.reader(io.StringIO(sample, newline="\n"), delimiter=separator, skipinitialspace=True)
     numbered = ((cells, row, reader.line_num) for row, cells in enumerate(reader, 1) if "".join(cells).strip())
     found = list(islice(numbered, HEADER_WITHIN))
@@ -103,12 +121,17 @@ def _top(sample: str, separator: str) -> _Top | None:
         return None
     rows = [cells for cells, _, _ in found]
     at = find_header(rows)
-    return _Top(separator, rows[:at], rows[at], rows[at + 1 :], *found[at][1:])
+    header, row, line = found[at]
+    return _FirstRows(separator, rows[:at], header, rows[at + 1 :], row, line)
 
 
-def _split(
-    path: Path, body: bytes, top: _Top, width: int, allowance: MemoryAllowance
+def _parse_body(
+    path: Path, body: bytes, top: _FirstRows, width: int, allowance: MemoryAllowance
 ) -> tuple[pa.Table, dict[int, str]]:
+    """Return the rows below the header as text columns, and the text of each ragged row by its number.
+
+    Arrow runs on one thread, because with more it does not know the numbers of the ragged rows.
+    """
     ragged: dict[int, str] = {}
 
     def set_aside(row: pyarrow.csv.InvalidRow) -> str:
@@ -119,9 +142,7 @@ def _split(
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(body if body.endswith(b"\n") else body + b"\n"),
-            pyarrow.csv.ReadOptions(
-                column_names=names, use_threads=False, block_size=2**24
-            ),  # threads lose row numbers
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=_BLOCK),
             pyarrow.csv.ParseOptions(
                 delimiter=top.separator,
                 newlines_in_values=True,
@@ -132,7 +153,7 @@ def _split(
         )
     except pa.ArrowInvalid as error:
         allowance.spend(path, BROKEN_ROW_BYTES * len(ragged))
-        if "straddl" not in str(error):  # a row longer than a block
+        if len(body) < _BLOCK:  # in a longer body, what stops Arrow is a row that is longer than a block
             raise
         raise long_cell(path, "in one row") from error
     allowance.spend(path, BROKEN_ROW_BYTES * len(ragged))
@@ -145,7 +166,7 @@ def _split(
 
 
 def _inner_breaks(path: Path, table: pa.Table, rows: np.ndarray, separator: str) -> pd.Series:
-    """Line breaks inside cells, by row. Refuses a cell that is really several rows, taken in by a stray quote."""
+    """Count line breaks inside cells, by row. Refuse a cell that is really several rows, taken in by a stray quote."""
     total, gaps = np.zeros(len(rows), np.int64), table.num_columns - 1
     for column in table.columns:
         breaks = pc.count_substring(column, "\n").to_numpy()

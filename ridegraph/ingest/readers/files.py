@@ -1,4 +1,4 @@
-"""Any file as sheets of text cells. The content decides how it is read, not the name."""
+"""Reading any supported file as sheets of text cells. Its content decides how it is read, not its name."""
 
 import csv
 import hashlib
@@ -33,17 +33,26 @@ _DAMAGE = (
 def read_sheets(
     path: Path, *, encoding: str | None = None, tab: str | None = None, likely_tabs: Sequence[str] = ()
 ) -> list[Sheet]:
-    """Every table of a file: an archive or a workbook may hold several."""
+    """Return every table of a file. An archive or a workbook may hold several.
+
+    Args:
+        path: A delimited, JSON, Parquet or workbook file, which may be compressed or in a zip archive.
+        encoding: The encoding of text that is not UTF-8 or UTF-16.
+        tab: The workbook sheet that the user asked for.
+        likely_tabs: Without `tab`, the names to look for if a workbook's sheets differ, the likeliest first.
+
+    Raises:
+        InputError: If the file is missing, damaged, too large or not a table.
+    """
     if encoding:
         check_encoding(encoding)
     sheets: list[Sheet] = []
     warnings: list[str] = []
     try:
         for name, content, allowance in read_contents(path, warnings):
-            if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-                found = list(
-                    map(without_summaries, read_workbook(name, content, tab, likely_tabs, allowance, warnings))
-                )
+            if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):  # a zipped workbook, or an old .xls
+                tabs = read_workbook(name, content, tab, likely_tabs, allowance, warnings)
+                found = [without_summaries(sheet) for sheet in tabs]
             else:
                 found = [_one_table(name, content, encoding, allowance)]
             sha256 = hashlib.sha256(content).hexdigest()
@@ -63,7 +72,11 @@ def read_sheets(
 def read_sheet(
     path: Path, *, may_be_empty: bool = False, encoding: str | None = None, likely_tabs: Sequence[str] = ()
 ) -> Sheet:
-    """The one table of a file."""
+    """Return the only table of a file, as `read_sheets` reads it.
+
+    Raises:
+        InputError: If the file cannot be read, holds several tables, or has no rows and `may_be_empty` is false.
+    """
     sheet, *more = read_sheets(path, encoding=encoding, likely_tabs=likely_tabs)
     if more:
         raise InputError(f"{path} holds {len(more) + 1:,} tables, and one is needed. Save it as a file of its own.")
@@ -73,10 +86,12 @@ def read_sheet(
 
 
 def is_empty(sheet: Sheet) -> bool:
+    """Return whether a sheet has no rows, not even ragged ones."""
     return sheet.cells.empty and not sheet.ragged
 
 
 def no_rows(sheet: Sheet) -> InputError:
+    """Return the error for a sheet that has only a header."""
     return InputError(f"{sheet.path} is empty: it has a header and no rows. Export it again with its rows.")
 
 

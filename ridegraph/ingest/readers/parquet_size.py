@@ -1,4 +1,4 @@
-"""What a Parquet file will take once it is read. Its own figures count a repeated value only once."""
+"""Estimating the memory that a Parquet file will take once read. Its own figures count a repeated value only once."""
 
 from pathlib import Path
 
@@ -12,16 +12,16 @@ from ridegraph.ingest.schema.limits import MemoryAllowance, check_size
 _TEXT_COPIES = 3  # text is copied as it is cleaned and stored
 
 
-def spend_on_parquet(path: Path, content: bytes, about: pq.FileMetaData, allowance: MemoryAllowance) -> None:
-    """Spend the memory that the file's table will take, without building it."""
-    groups = [about.row_group(i) for i in range(about.num_row_groups)]
+def spend_on_parquet(path: Path, content: bytes, metadata: pq.FileMetaData, allowance: MemoryAllowance) -> None:
+    """Spend the memory that the file's table will take, without building it. Refuse the file if that is too much."""
+    groups = [metadata.row_group(i) for i in range(metadata.num_row_groups)]
     stored = sum(group.total_byte_size for group in groups)
     check_size(path, stored)
     allowance.spend_on_cells(path, sum(group.num_rows for group in groups), 0)
     allowance.spend(path, stored)
     repeating, has_deltas = [], False
-    for i in range(about.num_columns):
-        column, chunks = about.schema.column(i), [group.column(i) for group in groups]
+    for i in range(metadata.num_columns):
+        column, chunks = metadata.schema.column(i), [group.column(i) for group in groups]
         values = sum(chunk.num_values for chunk in chunks)  # each item of a list is one
         key = len(column.path) if column.max_repetition_level else 0  # as text, each item of a list repeats its keys
         allowance.spend_on_cells(path, 0, values)

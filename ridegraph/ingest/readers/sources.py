@@ -1,4 +1,4 @@
-"""From what the user named (files, folders, patterns, archives) to the bytes of each table."""
+"""Finding the files that the user named by path, folder or pattern, and unpacking them to the bytes of each table."""
 
 import bz2
 import glob
@@ -27,14 +27,21 @@ _MAX_DEPTH = 3
 
 
 def find_files(named: Sequence[Path], warnings: list[str]) -> list[Path]:
-    """A folder gives the tables in and below it, and a pattern its matches, each in the order of their names."""
+    """Return the files to read: for a folder, the tables in and below it, and for a pattern, its matches.
+
+    Each folder's or pattern's files are sorted by `in_order`. Files that are skipped are noted in `warnings`.
+
+    Raises:
+        InputError: If nothing is named, a pattern matches nothing or a folder holds no table.
+    """
     if not named:
         raise InputError("There is nothing to load. Name one file or more.")
     files = []
     for path in (path.expanduser() for path in named):
-        if path.exists() or not re.search(r"[*?[]", str(path)):
-            matches = [path]
-        elif not (matches := in_order(map(Path, glob.glob(str(path), recursive=True)))):  # noqa: PTH207
+        matches = [path]
+        if not path.exists() and re.search(r"[*?[]", str(path)):
+            matches = in_order(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
+        if not matches:
             raise InputError(f"{path} does not exist, and matches no file. Check the path.")
         found = (_tables(match, walk(match), warnings) if match.is_dir() else [match] for match in matches)
         files += list(dict.fromkeys(file for group in found for file in group))
@@ -42,7 +49,10 @@ def find_files(named: Sequence[Path], warnings: list[str]) -> list[Path]:
 
 
 def read_contents(path: Path, warnings: list[str]) -> Iterator[tuple[Path, bytes, MemoryAllowance]]:
-    """Each table of a file, unpacked, with the memory that they share. One in an archive goes by a.zip/member.csv."""
+    """Yield the name and unpacked bytes of each table in a file, with the memory allowance that they share.
+
+    A table in an archive is named like a.zip/member.csv. Members that are skipped are noted in `warnings`.
+    """
     check_size(path, path.stat().st_size)
     content = path.read_bytes()
     allowance = MemoryAllowance(len(content))
@@ -51,9 +61,11 @@ def read_contents(path: Path, warnings: list[str]) -> Iterator[tuple[Path, bytes
 
 
 def _unpacked(path: Path, content: bytes, warnings: list[str], limit: int, depth: int) -> Iterator[tuple[Path, bytes]]:
+    """Yield the tables inside `content`, unpacking it to at most `limit` bytes. A workbook stays packed."""
     if depth > _MAX_DEPTH:
         raise InputError(f"{path} is packed over {_MAX_DEPTH} times. Unpack it, and load the files in it.")
-    if opener := next((opener for magic, opener in _PACKERS.items() if re.match(magic, content)), None):
+    opener = next((opener for magic, opener in _PACKERS.items() if re.match(magic, content)), None)
+    if opener:
         unpacked = io.BytesIO()
         with opener(io.BytesIO(content)) as stream:
             while block := stream.read(2**22):
@@ -76,6 +88,7 @@ def _unpacked(path: Path, content: bytes, warnings: list[str], limit: int, depth
 
 
 def _members(path: Path, archive: zipfile.ZipFile) -> dict[Path, zipfile.ZipInfo]:
+    """Return an archive's files that are not hidden, by their names below `path`."""
     members: dict[Path, zipfile.ZipInfo] = {}
     for member in archive.infolist():
         parts = [part for part in member.filename.split("/") if part not in ("", ".", "..")]
@@ -89,7 +102,10 @@ def _members(path: Path, archive: zipfile.ZipFile) -> dict[Path, zipfile.ZipInfo
 
 
 def walk(folder: Path, unreadable: Callable[[Path], None] | None = None) -> Iterator[Path]:
-    """The files in and below a folder that are not hidden. One that cannot be listed raises, or is `unreadable`."""
+    """Yield the files in and below a folder, except hidden ones and those in a workspace.
+
+    A folder that cannot be listed is passed to `unreadable`. Without that callback, its OSError is raised.
+    """
     try:
         is_workspace = (folder / "manifest.json").exists() and (folder / "record").is_dir()
         entries = [] if is_workspace else list(folder.iterdir())  # a workspace's own tables are no input
@@ -104,10 +120,12 @@ def walk(folder: Path, unreadable: Callable[[Path], None] | None = None) -> Iter
 
 
 def is_named_like_a_table(file: Path) -> bool:
+    """Return whether a file has the extension of a table or an archive, and is no README or licence."""
     return bool(_TABLE.search(file.name) and not _PROSE.match(file.name))
 
 
 def _tables(holder: Path, files: Iterable[Path], warnings: list[str]) -> list[Path]:
+    """Return those files of a folder or archive that are named like tables, in order, and warn of the rest."""
     is_table = {file: is_named_like_a_table(file) for file in in_order(files)}
     if not any(is_table.values()):
         raise InputError(f"{holder} holds no CSV, workbook, Parquet or JSON lines file. Name the files themselves.")
@@ -118,5 +136,5 @@ def _tables(holder: Path, files: Iterable[Path], warnings: list[str]) -> list[Pa
 
 
 def in_order(paths: Iterable[Path]) -> list[Path]:
-    """day-2 comes before day-10, since a later file's values win."""
+    """Sort paths with numbers compared by value, so that day-10 follows day-2: a later file's values win."""
     return sorted(paths, key=lambda path: re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), str(path)))

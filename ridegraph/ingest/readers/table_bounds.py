@@ -1,4 +1,4 @@
-"""Where a table begins and ends among the titles, totals and footers that reports put around it."""
+"""Finding where a table begins and ends among the titles, totals and footers that reports put around it."""
 
 import re
 from collections import Counter
@@ -26,7 +26,10 @@ _FOOTER_ROWS = 5
 
 
 def find_header(rows: Sequence[Sequence[str]]) -> int:
-    """Among a file's first rows: the one that names the most known columns, else the first that is over half full."""
+    """Return the position of the header among a file's first rows that are not empty.
+
+    It is the first row that is over half full, unless another row names more known columns, and at least two.
+    """
     filled = [[cell for cell in row if cell.strip()] for row in rows]
     widths = Counter(map(len, rows))
     usual = max(widths, key=lambda width: (widths[width], width))
@@ -40,11 +43,16 @@ def find_header(rows: Sequence[Sequence[str]]) -> int:
 
 
 def known_headers(row: Sequence[str]) -> int:
+    """Count the distinct cells of a row that are usual spellings of fields."""
     return sum(map(is_known_header, set(row)))
 
 
 def skipped_above(path: Path, rows: Sequence[Sequence[str]], header: Sequence[str], header_row: int) -> list[str]:
-    """Return a warning about the titles above the header. Refuse rows of data there, which skipping would lose."""
+    """Return a warning about the `rows` above the header, if there are any.
+
+    Raises:
+        InputError: If one of them looks like data, which skipping would lose.
+    """
     if not rows:
         return []
     named = [i for i, name in enumerate(header) if name.strip()]
@@ -61,7 +69,13 @@ def skipped_above(path: Path, rows: Sequence[Sequence[str]], header: Sequence[st
 
 
 def without_summaries(sheet: Sheet) -> Sheet:
-    """The sheet less its totals, footers and repeats of the header. They are named in a warning, not counted."""
+    """Return the sheet without its totals, rules of dashes, footers and repeats of the header.
+
+    They are named in a warning, and are not counted as rows.
+
+    Raises:
+        InputError: If a second header begins with other columns, or with the same in another order.
+    """
     cells = sheet.cells
     if len(sheet.headers) < 2:
         return sheet
@@ -69,7 +83,7 @@ def without_summaries(sheet: Sheet) -> Sheet:
     maybe = cells[first.str.match(rf"(?i:{_TOTAL})|---|===")]
     found = {"of totals": pd.Index([]), "repeating the header": _repeated_headers(sheet)}
     if len(maybe) or sheet.ragged:
-        text = pd.concat([joined(maybe), pd.Series(sheet.ragged, dtype="str")])
+        text = pd.concat([row_text(maybe), pd.Series(sheet.ragged, dtype="str")])
         found["of totals"] = text.index[text.str.fullmatch(_TOTALS_ROW) & ~text.str.contains(_CLOCK.pattern)]
         found["of dashes"] = text.index[text.str.fullmatch(_RULE)]
     found["below the table"] = _footers(sheet, found["of totals"])
@@ -88,14 +102,18 @@ def without_summaries(sheet: Sheet) -> Sheet:
     )
 
 
-def joined(cells: pd.DataFrame) -> pd.Series:
+def row_text(cells: pd.DataFrame) -> pd.Series:
+    """Return each row as one text, with " | " between its cells."""
     if cells.empty:
         return pd.Series(dtype="str")
     return reduce(lambda left, right: left + " | " + right, (cells[i].fillna("") for i in cells))
 
 
 def _repeated_headers(sheet: Sheet) -> pd.Index:
-    """Exports joined end to end. Where their columns differ, the rows below would be read under the wrong headers."""
+    """Return the rows that repeat the header, as in exports that were joined end to end.
+
+    A header with other columns is refused, since the rows below it would be read under the wrong names.
+    """
     named = {i: header.casefold() for i, header in enumerate(sheet.headers) if header and not _VALUE.match(header)}
     if len(named) < 2:
         return pd.Index([])
@@ -114,7 +132,7 @@ def _repeated_headers(sheet: Sheet) -> pd.Index:
 
 
 def _footers(sheet: Sheet, totals: pd.Index) -> pd.Index:
-    """The last rows, while each is one piece of prose such as '(200 rows)'."""
+    """Return the last rows, as long as each is one piece of prose such as '(200 rows)'."""
     last = sheet.cells.tail(_FOOTER_ROWS)
     alone = last.count(axis=1) == 1
     if len(sheet.headers) < 4 or not (alone.any() or sheet.ragged):

@@ -18,7 +18,10 @@ _POLL_SECONDS = 0.01
 
 
 def fits_in_memory(kind: Literal["parquet", "workbook"], content: bytes, most_bytes: int, tab: str = "") -> bool:
-    """Return whether `content` can be read in `most_bytes`. Damage is left for the real read to report."""
+    """Return whether `content` can be read in `most_bytes`. Damage is left for the real read to report.
+
+    Of a workbook, the sheet named `tab` is read, or else every visible sheet.
+    """
     ceiling = most_bytes + _PYTHON_ITSELF + 2 * len(content)
     command = [sys.executable, "-P", __file__, kind]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
@@ -46,16 +49,12 @@ def _read(kind: str, tab: str, content: bytes) -> object:
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-    return [
-        book.get_sheet_by_name(sheet.name)
-        for sheet in book.sheets_metadata
-        if sheet.typ == SheetTypeEnum.WorkSheet
-        and (
-            sheet.name.strip().casefold() == tab.strip().casefold()
-            if tab
-            else sheet.visible == SheetVisibleEnum.Visible
-        )
-    ]
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    if tab:
+        sheets = [sheet for sheet in sheets if sheet.name.strip().casefold() == tab.strip().casefold()]
+    else:
+        sheets = [sheet for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+    return [book.get_sheet_by_name(sheet.name) for sheet in sheets]
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ def cell_name(row: int, column: int) -> str:
 
 
 def stray_cell(path: Path, cell: str) -> InputError:
+    """Return the error that names a cell far from its table."""
     return InputError(
         f"{path} has a stray cell at {cell}, far from its table, which makes the sheet too large. Delete that cell, "
         "and save the workbook again."
@@ -37,8 +38,11 @@ def refuse_stray_cells(path: Path, content: bytes) -> None:
 
 
 def _farthest_cell(xml: bytes) -> str | None:
-    """Cells are stored row by row, so the last that is seen of each column is its lowest."""
-    lowest = dict(cell.groups() for cell in _FILLED_CELL.finditer(xml))
+    """Return the name of the cell that stretches a large and mostly empty sheet, or None if the sheet is not one.
+
+    Cells are stored row by row, so the last that is seen of each column is its lowest.
+    """
+    lowest: dict[bytes, bytes] = {cell[1]: cell[2] for cell in _FILLED_CELL.finditer(xml)}
     corners = [
         (int(row), reduce(lambda number, letter: 26 * number + letter - ord("@"), letters, 0))
         for letters, row in lowest.items()

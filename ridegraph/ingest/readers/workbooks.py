@@ -1,4 +1,4 @@
-"""Excel and OpenDocument workbooks. Cells are read by value, so a format changes nothing and no formula is run."""
+"""Reading Excel and OpenDocument workbooks. Cells are read by value: formats are ignored, and no formula is run."""
 
 import datetime
 import io
@@ -26,14 +26,26 @@ _FAR = 1_000  # empty rows or columns between a table and a stray cell
 def read_workbook(
     path: Path, content: bytes, tab: str | None, likely: Sequence[str], allowance: MemoryAllowance, warnings: list[str]
 ) -> list[Sheet]:
-    """Return the `tab` asked for; else the sheets that hold one table, found by a `likely` name if they differ."""
+    """Return the sheets of a workbook that together hold one table.
+
+    Args:
+        path: The workbook's name, for messages.
+        content: Its bytes.
+        tab: The sheet that the user asked for. Without it, the choice is made among the visible sheets.
+        likely: The names to look for if those sheets have different columns, the likeliest first.
+        allowance: The memory that the sheets may take.
+        warnings: Gains a note of the sheets that were not read.
+
+    Raises:
+        InputError: If the workbook is empty, too large or cut short, or if it is unclear which sheets to read.
+    """
     if not fits_in_memory("workbook", content, allowance.left, tab or ""):
         refuse_stray_cells(path, content)
         raise allowance.refusal(path)
     read: dict[str, Sheet | None] = {}
     with CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
         tabs = {found.name: found for found in book.sheets_metadata if found.typ == SheetTypeEnum.WorkSheet}
-        names = _named(tabs, [tab]) if tab else [n for n in tabs if tabs[n].visible == SheetVisibleEnum.Visible]
+        names = _first_named(tabs, [tab]) if tab else [n for n in tabs if tabs[n].visible == SheetVisibleEnum.Visible]
         if tab and not names:
             raise InputError(f"{path} has no sheet {tab!r}. Give --sheet one of {', '.join(map(repr, tabs))}.")
         for name in names:
@@ -42,26 +54,28 @@ def read_workbook(
             except (CalamineError, InputError):
                 refuse_stray_cells(path, content)
                 raise
-            read[name] = _sheet(path / name if len(tabs) > 1 else path, values)
+            read[name] = _as_sheet(path / name if len(tabs) > 1 else path, values)
     sheets = {name: sheet for name, sheet in read.items() if sheet}
     if not sheets:
         raise InputError(f"{path} is empty. Export it again with a header and its rows.")
-    chosen = list(sheets) if tab else _choose(path, sheets, likely)
+    chosen = list(sheets) if tab else _choose_tabs(path, sheets, likely)
     _check_is_whole(sheets[chosen[-1]])
-    if not tab and (others := [name for name in tabs if name not in chosen and (name in sheets or name not in read)]):
+    others = [name for name in tabs if name not in chosen and (name in sheets or name not in read)]
+    if others and not tab:
         warnings.append(f"{path}: did not read {', '.join(map(repr, others))}. Choose a sheet with --sheet NAME.")
     return [sheets[name] for name in chosen]
 
 
 def _values(path: Path, sheet: CalamineSheet, allowance: MemoryAllowance) -> list[list]:
+    """Return a sheet's cells row by row from A1, after spending the memory that they take."""
     last_row, last_column = sheet.end or (0, 0)
     allowance.spend(path, _CELL_BYTES * (last_row + 1) * (last_column + 1))
     return sheet.to_python(skip_empty_area=False)
 
 
-def _choose(path: Path, sheets: dict[str, Sheet], likely: Sequence[str]) -> list[str]:
+def _choose_tabs(path: Path, sheets: dict[str, Sheet], likely: Sequence[str]) -> list[str]:
     """Return the sheets of one table. Refuse to leave out a sheet that may hold more of its rows."""
-    named = _named(sheets, likely)
+    named = _first_named(sheets, likely)
     other_tables = {name for name in sheets if named and name not in named and name.strip().casefold() in TABLES}
     offered = [name for name in sheets if name not in other_tables]
     wide = [name for name in offered if len(sheets[name].headers) > 1 and len(sheets[name].cells)] or offered
@@ -85,14 +99,14 @@ def _choose(path: Path, sheets: dict[str, Sheet], likely: Sequence[str]) -> list
 
 
 def _may_continue(sheet: Sheet, table: Sheet) -> bool:
-    """Whether a sheet has nearly all of a table's columns, or is as wide and begins with values, not with names."""
+    """Return whether a sheet has nearly all of a table's columns, or is as wide and has values for headers."""
     mine, theirs = set(sheet.headers) - {""}, set(table.headers) - {""}
     values = sum(header.lstrip("-")[:1].isdigit() for header in sheet.headers)
     return len(mine & theirs) >= 0.8 * len(mine | theirs) or (len(sheet.headers) == len(table.headers) and values > 2)
 
 
 def _check_is_whole(sheet: Sheet) -> None:
-    """Excel drops the rows of a longer export when it opens it, so a last sheet that is full has been cut short."""
+    """Refuse a last sheet that is full: Excel drops the further rows of a longer export when it opens it."""
     rows = sheet.cells.index
     if len(rows) and rows[-1] in _EXCEL_ROWS:
         raise InputError(
@@ -101,15 +115,18 @@ def _check_is_whole(sheet: Sheet) -> None:
         )
 
 
-def _named(tabs: Sequence[str] | dict, wanted: Sequence[str]) -> list[str]:
+def _first_named(tabs: Sequence[str] | dict, wanted: Sequence[str]) -> list[str]:
+    """Return a list of the first wanted tab that exists, ignoring case and padding, or an empty list."""
     return [name for one in wanted for name in tabs if name.strip().casefold() == one.strip().casefold()][:1]
 
 
-def _sheet(path: Path, values: list[list]) -> Sheet | None:
+def _as_sheet(path: Path, values: list[list]) -> Sheet | None:
+    """Return the table in a sheet's values, or None if they are all blank."""
     grid = np.array(values, dtype=object, ndmin=2)
     filled = grid != ""
     used = np.flatnonzero(filled.any(axis=1))
-    top = {row: cells for row in used[:HEADER_WITHIN] if any(cells := [str(v).strip(PADDING) for v in grid[row]])}
+    trimmed = {row: [str(value).strip(PADDING) for value in grid[row]] for row in used[:HEADER_WITHIN]}
+    top = {row: cells for row, cells in trimmed.items() if any(cells)}
     if not top:
         return None
     _check_for_strays(path, filled)
@@ -132,6 +149,7 @@ def _check_for_strays(path: Path, filled: np.ndarray) -> None:
 
 
 def _text(values: np.ndarray) -> pa.Array:
+    """Return a column's values as text."""
     text, kinds = pd.Series(values, dtype=object).astype("str"), np.frompyfunc(type, 1, 1)(values)
     if np.isin(kinds, np.array([datetime.datetime])).any():  # among times, Excel cannot tell midnight from a date alone
         text = text.mask(np.isin(kinds, np.array([datetime.date])), text + " 00:00:00")

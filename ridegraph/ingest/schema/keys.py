@@ -1,4 +1,8 @@
-"""Completing the keys of incoming rows, so that they meet the stored rows that they update."""
+"""Completing the keys of incoming rides, so that they meet the stored rows that they update.
+
+A ride's key is its `ride_id` and `passenger_id`. A missing ride id is made up from a hash of the trip, and a missing
+passenger is taken from the ride's other rows.
+"""
 
 from dataclasses import dataclass
 
@@ -23,19 +27,20 @@ SELECT 'r-' || left(md5(concat_ws('|',
 _ANOTHER_ID = """
 SELECT 'r-' || left(md5(concat_ws('|', ride_id, epoch_us(requested_at), epoch_us(end_at), fare)), 20) FROM rides
 """
-_MADE_UP = "r-[0-9a-f]{20}"
+_MADE_UP_PATTERN = "r-[0-9a-f]{20}"
 
 
 def with_ride_ids(rows: pd.DataFrame) -> pd.DataFrame:
-    """Give each row of one file that has no ride_id one made from both people, the start time and both ends.
+    """Return one file's rows, with each missing ride id made up from both people, the start time and both ends.
 
-    Where times and places are rounded, two trips can share all of those. The later of them gets another id.
+    Where times and places are rounded, two trips can share all of those. The one further down gets another id.
     """
     if not rows["ride_id"].hasnans:
         return rows
     lacking = rows.loc[rows["ride_id"].isna(), [*TRIP]]
-    lacking["ride_id"] = _ids(lacking, _MADE_UP_ID)
-    if len(alike := lacking[lacking["ride_id"].duplicated(keep=False)]):
+    lacking["ride_id"] = _hashed_ids(lacking, _MADE_UP_ID)
+    alike = lacking[lacking["ride_id"].duplicated(keep=False)]
+    if len(alike):
         # Two fares for a start that is exact to the second are a correction, and not two trips.
         details = alike[["requested_at", "end_at"]].assign(fare=alike["fare"].where(alike["start_at"].dt.second == 0))
         first = details.groupby(alike["ride_id"]).transform("first")
@@ -46,13 +51,13 @@ def with_ride_ids(rows: pd.DataFrame) -> pd.DataFrame:
 
 def other_ids(rides: pd.DataFrame) -> pd.Series:
     """Return new ids for trips whose made-up ones are taken by other trips."""
-    return _ids(rides, _ANOTHER_ID)
+    return _hashed_ids(rides, _ANOTHER_ID)
 
 
 def is_made_up(ride_ids: pd.Series) -> pd.Series:
     """Return which ride ids RideGraph made, for rows that came without one."""
     likely = ride_ids.str.startswith("r-")
-    return ride_ids.str.fullmatch(_MADE_UP) if likely.any() else likely
+    return ride_ids.str.fullmatch(_MADE_UP_PATTERN) if likely.any() else likely
 
 
 def renamed(ride_ids: pd.Series, new_ids: pd.Series) -> pd.Series:
@@ -62,7 +67,8 @@ def renamed(ride_ids: pd.Series, new_ids: pd.Series) -> pd.Series:
     return new_ids.reindex(ride_ids).set_axis(ride_ids.index).fillna(ride_ids).rename(ride_ids.name)
 
 
-def _ids(rides: pd.DataFrame, query: str) -> pd.Series:
+def _hashed_ids(rides: pd.DataFrame, query: str) -> pd.Series:
+    """Return the id that `query` makes for each ride."""
     times = {name: rides[name].dt.tz_convert(None) for name in ("requested_at", "start_at", "end_at")}
     with duckdb.connect() as sql:
         sql.register("rides", pa.Table.from_pandas(rides[[*TRIP]].assign(**times), preserve_index=False))
@@ -71,14 +77,26 @@ def _ids(rides: pd.DataFrame, query: str) -> pd.Series:
 
 @dataclass(frozen=True)
 class PassengerMatch:
+    """Stored and new rides, with their missing passengers filled in.
+
+    Attributes:
+        stored: The stored rides.
+        rows: The new rows, less the unclear ones.
+        unclear: The new rows that name no passenger and could mean any of several.
+        naming: The new rows that give a stored ride the passenger that it lacked.
+    """
+
     stored: pd.DataFrame
-    rows: pd.DataFrame  # less the unclear ones
-    unclear: pd.Index  # new rows that could mean any of several passengers
-    naming: pd.Index  # new rows that give a stored ride its passenger
+    rows: pd.DataFrame
+    unclear: pd.Index
+    naming: pd.Index
 
 
 def match_passengers(stored: pd.DataFrame, rows: pd.DataFrame) -> PassengerMatch:
-    """Let a row with no passenger stand for its ride's only one, in the stored rows and in the new."""
+    """Give each row that has no passenger the one that other rows name for its ride.
+
+    If they name several, a stored row takes the first, and a new row is set aside as unclear.
+    """
     stored_nameless, new_nameless = (frame.loc[frame["passenger_id"].isna(), "ride_id"] for frame in (stored, rows))
     if stored_nameless.empty and new_nameless.empty:
         return PassengerMatch(stored, rows, rows.index[:0], rows.index[:0])
@@ -87,10 +105,9 @@ def match_passengers(stored: pd.DataFrame, rows: pd.DataFrame) -> PassengerMatch
     first = seats.drop_duplicates("ride_id")
     unclear = new_nameless.index[among(new_nameless, seats.loc[seats["ride_id"].duplicated(), "ride_id"])]
 
-    def named(frame: pd.DataFrame) -> pd.DataFrame:
+    def with_passengers(frame: pd.DataFrame) -> pd.DataFrame:
         passenger = first.set_index("ride_id")["passenger_id"].reindex(frame["ride_id"]).set_axis(frame.index)
         return frame.assign(passenger_id=frame["passenger_id"].fillna(passenger))
 
-    return PassengerMatch(
-        named(stored), named(rows.drop(unclear)), unclear, first.index[among(first["ride_id"], stored_nameless)]
-    )
+    naming = first.index[among(first["ride_id"], stored_nameless)]
+    return PassengerMatch(with_passengers(stored), with_passengers(rows.drop(unclear)), unclear, naming)

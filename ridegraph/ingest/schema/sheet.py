@@ -1,4 +1,4 @@
-"""A table as text cells: the one shape that every kind of file is read into."""
+"""A table as text cells, which is what every kind of file is read into, and fast operations on columns of text."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -11,51 +11,55 @@ import pyarrow.compute as pc
 
 from ridegraph.ingest.schema.limits import MAX_CELL, long_cell
 
-BLANKS = [
-    "",
-    "NULL",
-    "null",
-    "Null",
-    "(null)",
-    "N/A",
-    "n/a",
-    "N/a",
-    "NA",
-    "#N/A",
-    "<NA>",
-    "NaN",
-    "nan",
-    "NaT",
-    "None",
-    r"\N",
-]
+_NULLS = ["NULL", "null", "Null", "(null)", "None", r"\N"]
+_NOT_AVAILABLE = ["N/A", "n/a", "N/a", "NA", "#N/A", "<NA>", "NaN", "nan", "NaT"]
+BLANKS = ["", *_NULLS, *_NOT_AVAILABLE]  # how exports write a missing value
 PADDING = " \t\r\n\0\x1a\u00a0\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
 
 
 @dataclass(frozen=True)
 class Sheet:
+    """One table of a file, as text. Rows are numbered from 1, as a spreadsheet shows them.
+
+    Attributes:
+        path: The file. A member of an archive, or one of several tabs, is named below it, as in a.zip/rides.csv.
+        headers: The name of each column.
+        cells: Trimmed text or missing values. Columns go by position, and the index is the row number.
+        ragged: The text of each row that could not be split into cells, by row number.
+        warnings: What the user is told about the reading, such as which rows were skipped.
+        sha256: The digest of the unpacked file.
+        separator: The mark between cells, or None for a format that stores numbers as numbers.
+        ragged_because: What is wrong with the ragged rows, worded to follow "row 5".
+        breaks: The number of line breaks inside each row that has any. Row 0 stands for those above the first row of
+            data.
+    """
+
     path: Path
     headers: list[str]
-    cells: pd.DataFrame  # trimmed text or missing; columns by position; indexed by row, as a spreadsheet shows it
-    ragged: dict[int, str] = field(default_factory=dict)  # rows that could not be split into cells, as text
+    cells: pd.DataFrame
+    ragged: dict[int, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     sha256: str = ""
-    separator: str | None = None  # None for a file that stores numbers as numbers
+    separator: str | None = None
     ragged_because: str = "does not have as many cells as the header"
-    breaks: pd.Series = field(default_factory=lambda: pd.Series(dtype="int64"))  # by row: line breaks inside its cells
+    breaks: pd.Series = field(default_factory=lambda: pd.Series(dtype="int64"))
 
     def where(self, row: int, column: int) -> str:
+        """Return a cell's file, row and header, for the start of a message."""
         return f"{self.path}, row {row}, column {self.headers[column]!r}"
 
     def lines(self, rows: pd.Index) -> np.ndarray:
-        """The line on which each row begins, as a text editor shows it."""
+        """Return the line on which each row begins, as a text editor shows it."""
         return rows.to_numpy() + np.append(0, self.breaks.cumsum())[self.breaks.index.searchsorted(rows)]
 
 
 def text_cells(
     path: Path, headers: Sequence[str], columns: Sequence[pa.Array | pa.ChunkedArray], rows: np.ndarray
 ) -> pd.DataFrame:
-    """`Sheet.cells`, without the rows that are empty."""
+    """Return columns as `Sheet.cells`: trimmed text, with `BLANKS` as missing values and without the empty rows.
+
+    `rows` gives the row numbers. `path` and `headers` serve to name a cell that is refused for being too long.
+    """
     cells, filled = [], np.zeros(len(rows), bool)
     for header, column in zip(headers, columns, strict=True):
         text = column.cast(pa.large_string())
@@ -72,7 +76,10 @@ def text_cells(
 
 
 def _cleaned(text: pa.Array) -> pa.Array:
-    """Each step is taken only if the cells hold a byte that could call for it, which most columns do not."""
+    """Normalise and trim cells, and turn `BLANKS` into nulls.
+
+    Each step is taken only if the cells hold a byte that could call for it, which most columns do not.
+    """
     if not len(text):
         return text
     _, offsets, data = text.buffers()
@@ -93,27 +100,29 @@ def _cleaned(text: pa.Array) -> pa.Array:
 
 
 def arrow(text: pd.Series) -> pa.Array:
+    """Return a column of text as one Arrow array."""
     cells = pa.array(text, pa.large_string())
     return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
 
 
 def distinct(text: pd.Series) -> tuple[pd.Series, np.ndarray]:
-    """Each value once, a missing one included, and for each cell its place among them."""
+    """Return each value once, a missing one included, and the position of each cell's value among them."""
     coded = pc.dictionary_encode(arrow(text), null_encoding="encode")
     return pd.Series(coded.dictionary, dtype="str"), coded.indices.to_numpy()
 
 
 def by_value(text: pd.Series, change: Callable[[pd.Series], pd.Series]) -> pd.Series:
-    """`change(text)`, worked out once for each value of a column that has few."""
+    """Return `change(text)`, computed once for each distinct value. This is fast for a column that has few."""
     values, row = distinct(text)
     return change(values).take(row).set_axis(text.index)
 
 
 def among(text: pd.Series, others: pd.Series | pd.Index) -> pd.Series:
-    """`text.isin(others)`, for which pandas loops over `others` in Python."""
+    """Return which values are in `others`; a missing one never is. pandas' `isin` would loop over them in Python."""
     found = pc.is_in(arrow(text), arrow(others), skip_nulls=True)
     return pd.Series(found.to_numpy(zero_copy_only=False), index=text.index)
 
 
 def count(number: int, noun: str) -> str:
+    """Return a number with its noun, such as "1 row" or "1,200 rows"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

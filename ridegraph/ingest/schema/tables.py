@@ -11,48 +11,63 @@ from ridegraph.errors import InputError
 from ridegraph.ingest.schema.rules import letters
 
 # A "date" is a time for which a day alone will do.
-Kind = Literal["id", "text", "time", "date", "lat", "lon", "path", "number", "rating"]
+FieldKind = Literal["id", "text", "time", "date", "lat", "lon", "path", "number", "rating"]
 FACTOR = "f_"  # in a stored table, starts the name of every column that is not a field
 RATING_INPUTS = ("rides", "drivers", "passengers")  # the tables whose extra columns become factors
 
 
 @dataclass(frozen=True)
 class Field:
-    kind: Kind
-    spellings: tuple[str, ...] = ()  # regular expressions for a header's letters and digits, the likeliest first
-    pairs: str | None = None  # for a latitude: the same for a column that holds it with its longitude
+    """A column that RideGraph knows the meaning of.
+
+    Attributes:
+        kind: How its cells are read.
+        spellings: Regular expressions for the `letters` of its usual headers, the likeliest first.
+        pairs: For a latitude, the same for a column that holds it together with its longitude.
+    """
+
+    kind: FieldKind
+    spellings: tuple[str, ...] = ()
+    pairs: str | None = None
 
 
 @dataclass(frozen=True)
 class Table:
+    """The schema of one input table.
+
+    Attributes:
+        name: The name that `--table` takes.
+        fields: Its fields, by their stored names. A file's other columns are stored with the prefix `FACTOR`.
+        key: The fields that identify a row. Rows with the same key are merged.
+        required: Groups of fields. A new row needs a value in at least one field of each group.
+        order: The fields that stored rows are sorted by, so that the order of loading leaves no trace.
+    """
+
     name: str
     fields: dict[str, Field]
     key: tuple[str, ...]
-    required: tuple[tuple[str, ...], ...]  # a new row needs one field of each group
-    order: tuple[str, ...]  # stored rows are sorted by these, so that the order of loading leaves no trace
+    required: tuple[tuple[str, ...], ...]
+    order: tuple[str, ...]
 
     @property
     def times(self) -> list[str]:
+        """The names of the fields that hold times or dates."""
         return [name for name, field in self.fields.items() if field.kind in ("time", "date")]
 
     @property
     def places(self) -> list[tuple[str, str]]:
-        """Each latitude field with its longitude."""
+        """The name of each latitude field, paired with that of its longitude."""
         return [(name, name.removesuffix("lat") + "lon") for name, field in self.fields.items() if field.kind == "lat"]
 
     def empty(self, zone: str) -> pd.DataFrame:
-        return _empty(tuple((name, dtype(field.kind, zone)) for name, field in self.fields.items())).copy(deep=False)
+        """Return a frame with no rows and a typed column for each field. Its times are in `zone`."""
+        return _empty(tuple((name, field.kind) for name, field in self.fields.items()), zone).copy(deep=False)
 
 
 @cache
-def _empty(columns: tuple[tuple[str, str], ...]) -> pd.DataFrame:
-    return pd.DataFrame({name: pd.Series(dtype=kind) for name, kind in columns})
-
-
-def dtype(kind: Kind, zone: str) -> str:
-    if kind in ("time", "date"):
-        return f"datetime64[us, {zone}]"
-    return "str" if kind in ("id", "text", "path") else "float64"
+def _empty(kinds: tuple[tuple[str, FieldKind], ...], zone: str) -> pd.DataFrame:
+    dtypes = dict.fromkeys(("time", "date"), f"datetime64[us, {zone}]") | dict.fromkeys(("id", "text", "path"), "str")
+    return pd.DataFrame({name: pd.Series(dtype=dtypes.get(kind, "float64")) for name, kind in kinds})
 
 
 _ID = "(id|uuid|key|no|number|ref|编号|号)"
@@ -72,51 +87,31 @@ _PAIR = (
     "|lat(itude)?(lon|lng|long|longitude)|(lon|lng|long|longitude)lat(itude)?){1,2}"
 )
 _MONEY = "(usd|eur|gbp|inr|cny|rmb|jpy|pen|brl|mxn|cop|clp|cad|aud|aed|idr|ngn|kes|zar|local|元)?"
-
-
 PLAIN_TIME = f"(created|updated)?{_WHEN}|fecha|hora|datum|uhrzeit|时间|日期"  # says nothing of what happened then
 
 
-def _identity(*words: str) -> tuple[str, ...]:
+def _id_spellings(*words: str) -> tuple[str, ...]:
+    """Return, for each pattern of words for a person, the pattern of headers for that person's id."""
     return tuple(f"({word}){_ID}?|id({word})" for word in words)
 
 
-def _end_of_trip(side: str, *others: str) -> tuple[Field, Field, Field]:
-    """Its time, latitude and longitude."""
+def _time_and_place(side: str, *other_times: str) -> tuple[Field, Field, Field]:
+    """Return the time, latitude and longitude fields of one `side` of a trip, which is `START` or `END`."""
+    time = f"{side}({_WHEN}|(计费)?时间|日期)|(time|date|datetime|fecha|hora|fechahora|data|datahora)(de)?{side}"
     return (
-        Field(
-            "time",
-            (
-                f"{side}({_WHEN}|(计费)?时间|日期)|(time|date|datetime|fecha|hora|fechahora|data|datahora)(de)?{side}",
-                *others,
-            ),
-        ),
+        Field("time", (time, *other_times)),
         Field("lat", (side + _LAT, _LAT + side), pairs=f"{side}({_PAIR})?"),
         Field("lon", (side + _LON, _LON + side)),
     )
 
 
-_RIDE_ID = Field(
-    "id",
-    (
-        f"(ride|trip|journey){_ID}|id(ride|trip|viaje|viagem|corrida)",
-        f"(order|booking|request|订单|行程){_ID}",
-        "ride|trip",
-        "id",
-    ),
-)
+_TRIP_ID = f"(ride|trip|journey){_ID}|id(ride|trip|viaje|viagem|corrida)"
+_RIDE_ID = Field("id", (_TRIP_ID, f"(order|booking|request|订单|行程){_ID}", "ride|trip", "id"))
 _PASSENGER_ID = Field(
-    "id", _identity("passenger|pasajero|passageiro|乘客", "rider", "user|customer|client|usuario|cliente|用户")
+    "id", _id_spellings("passenger|pasajero|passageiro|乘客", "rider", "user|customer|client|usuario|cliente|用户")
 )
-_DRIVER_ID = Field(
-    "id",
-    (
-        *_identity("driver|conductor|motorista|司机", "captain|chauffeur"),
-        f"(taxi|cab){_ID}",
-        "hacklicense",
-        "medallion",
-    ),
-)
+_DRIVER_WORDS = _id_spellings("driver|conductor|motorista|司机", "captain|chauffeur")
+_DRIVER_ID = Field("id", (*_DRIVER_WORDS, f"(taxi|cab){_ID}", "hacklicense", "medallion"))
 _AT = Field(
     "time", (f"{_WHEN}|fecha|hora|时间|日期", f"(stop|query|search|visit|visited|searched|recorded|observed){_WHEN}")
 )
@@ -124,21 +119,23 @@ _DAY = Field("date", _AT.spellings)
 _POINT = {"lat": Field("lat", (_LAT,), pairs=_PAIR), "lon": Field("lon", (_LON,))}
 _CATEGORY = Field("text", ("(poi|venue|place)(category|type)", "type|tag"))
 _POI_ID = Field("id", (f"(poi|venue|place){_ID}",))
-_START_AT, _START_LAT, _START_LON = _end_of_trip(
+_REQUESTED_AT = Field(
+    "time", (f"(request|requested|booked|booking|ordered|order|created){_WHEN}|(下单|发单|呼叫)时间", "bookingcreated")
+)
+_START_AT, _START_LAT, _START_LON = _time_and_place(
     START,
     "(trip|ride)?(timestamp|datetime)(utc|gmt|local)?",
     f"(trip|ride|service)?{_WHEN}|fecha|hora|datum|uhrzeit|时间|日期",
 )
-_END_AT, _END_LAT, _END_LON = _end_of_trip(END, f"(completed|completion){_WHEN}")
+_END_AT, _END_LAT, _END_LON = _time_and_place(END, f"(completed|completion){_WHEN}")
 
 
-def _profile(entity: str, identity: Field) -> Table:
-    key = (f"{entity}_id", "as_of")
-    fields = {
-        key[0]: Field("id", (*identity.spellings, "id")),
-        "as_of": Field("date", (f"(asof|snapshot|updated){_WHEN}",)),
-    }
-    return Table(f"{entity}s", fields, key, required=(key[:1], key[1:]), order=key)
+def _profile_table(entity: str, identity: Field) -> Table:
+    """Return the table of drivers' or passengers' profiles, which has a row for each person and date."""
+    person = f"{entity}_id"
+    as_of = Field("date", (f"(asof|snapshot|updated){_WHEN}",))
+    fields = {person: Field("id", (*identity.spellings, "id")), "as_of": as_of}
+    return Table(f"{entity}s", fields, key=(person, "as_of"), required=((person,), ("as_of",)), order=(person, "as_of"))
 
 
 _QUERY_FIELDS = {
@@ -158,13 +155,7 @@ _TABLES = (
             "ride_id": _RIDE_ID,
             "passenger_id": _PASSENGER_ID,
             "driver_id": _DRIVER_ID,
-            "requested_at": Field(
-                "time",
-                (
-                    f"(request|requested|booked|booking|ordered|order|created){_WHEN}|(下单|发单|呼叫)时间",
-                    "bookingcreated",
-                ),
-            ),
+            "requested_at": _REQUESTED_AT,
             "start_at": _START_AT,
             "end_at": _END_AT,
             "start_lat": _START_LAT,
@@ -194,8 +185,8 @@ _TABLES = (
         required=(("ride_id",), ("at",), ("lat",), ("lon",)),
         order=("ride_id", "at"),
     ),
-    _profile("driver", _DRIVER_ID),
-    _profile("passenger", _PASSENGER_ID),
+    _profile_table("driver", _DRIVER_ID),
+    _profile_table("passenger", _PASSENGER_ID),
     Table(
         "queries",
         _QUERY_FIELDS,
@@ -232,22 +223,18 @@ _TABLES = (
 )
 TABLES = {table.name: table for table in _TABLES}
 
-_KNOWN = re.compile(
-    "|".join(
-        f"(?:{spelling})"
-        for spelling in {
-            s for t in _TABLES for name, field in t.fields.items() for s in (letters(name), *field.spellings)
-        }
-    )
-)
+_FIELDS = [(name, field) for table in _TABLES for name, field in table.fields.items()]
+_SPELLINGS = {spelling for name, field in _FIELDS for spelling in (letters(name), *field.spellings)}
+_KNOWN = re.compile("|".join(f"(?:{spelling})" for spelling in _SPELLINGS))
 
 
 def is_known_header(header: str) -> bool:
-    """Whether it is a usual spelling of any table's field."""
+    """Return whether a header is a usual spelling of any table's field."""
     return len(header) < 60 and bool(_KNOWN.fullmatch(letters(header)))
 
 
 def table_named(name: str) -> Table:
+    """Return the table that `--table` names, or refuse the name if there is none."""
     if name not in TABLES:
         raise InputError(f"There is no table {name!r}. Choose --table from {', '.join(TABLES)}.")
     return TABLES[name]

@@ -55,6 +55,10 @@ def test_no_named_encoding_garbles_unicode(last_zone, zone, encoding):
         assert {last_zone(zones(zone, plain_rows).encode(encoding), named) for named in NAMED} == {zone}
 
 
+def test_a_cell_that_mentions_the_named_encoding_does_not_make_it_apply(last_zone):
+    assert last_zone(zones("charset=gbk 朝阳").encode(), "gbk") == "charset=gbk 朝阳"
+
+
 cell = st.text(st.characters(categories=["L", "N", "P", "S"]), min_size=1, max_size=12)
 
 

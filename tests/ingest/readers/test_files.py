@@ -59,11 +59,11 @@ def test_a_folder_is_read_in_the_order_of_its_days_and_says_what_it_skips(graphl
 
 def test_a_workbooks_sheets_are_read_together_only_if_they_agree(graphless, tmp_path, workspace):
     rides, drivers = random_rides(4), pd.DataFrame({"driver_id": ["d1"], "age": [40]})
-    intake = read(
+    merged = read(
         workbook(tmp_path / "a.xlsx", About=pd.DataFrame({"Export": ["By Ann"]}), May=rides[:2], June=rides[2:])
     )
-    assert len(intake.table) == 4
-    assert "did not read 'About'" in intake.accounts[0].warnings[0]
+    assert len(merged.table) == 4
+    assert "did not read 'About'" in merged.accounts[0].warnings[0]
 
     file = workbook(tmp_path / "b.xlsx", Drivers=drivers, Export=rides)
     assert len(read(file, table="drivers").table) == 1
@@ -79,9 +79,14 @@ def test_a_workbook_with_ids_stored_as_long_numbers_is_refused(tmp_path):
 
 def test_a_broken_line_of_json_is_a_rejected_row(tmp_path):
     lines = random_rides(3).to_json(orient="records", lines=True, date_format="iso").splitlines()
-    (account,) = read(write(tmp_path, f"{lines[0]}\n\n{lines[1][:30]}\n{lines[2]}"), allow_rejects=True).accounts
-    assert account.outcome.to_dict() == {1: "added", 3: "rejected", 4: "added"}
-    assert account.rejects["reason"].tolist() == ["is not a whole JSON object"]
+    (report,) = read(write(tmp_path, f"{lines[0]}\n\n{lines[1][:30]}\n{lines[2]}"), allow_rejects=True).accounts
+    assert report.outcome.to_dict() == {1: "added", 3: "rejected", 4: "added"}
+    assert report.rejects["reason"].tolist() == ["is not a whole JSON object"]
+
+
+def test_json_keeps_the_digits_of_long_numbers(tmp_path):
+    ids = ["123456789012345678901234", "123456789012345678901235"]
+    assert read_sheet(write(tmp_path, "".join(f'{{"id": {each}}}\n' for each in ids))).cells[0].tolist() == ids
 
 
 def test_rows_that_only_resemble_a_frame_are_data(tmp_path):
@@ -108,6 +113,7 @@ def test_rows_that_only_resemble_a_frame_are_data(tmp_path):
         ),
         (lambda: ",".join(["c"] * 2001).encode() + b"\n", "2,001 columns, and the limit is 2,000"),
         (lambda: RIDES.replace("cab", "x" * 1_000_001, 1).encode(), "row 5, column 'driver_car'.*1,000,000 characters"),
+        (lambda: RIDES.replace("cab", "x" * 40_000_000, 1).encode(), "in one row.*1,000,000 characters"),
         (lambda: stray_cell(5, 16_000), "stray cell at WQK6"),
         (lambda: stray_cell(1_000_000, 1500), "stray cell at BES1000001"),
         (lambda: gzip.compress(bytes(3_000_000)), "too large"),
