@@ -1,4 +1,4 @@
-"""Other code's failures, in the public errors: `graph` and `ml` cannot import those, and libraries know none."""
+"""Turning the failures of `graph`, `ml` and libraries into RideGraph's public errors, which they cannot import."""
 
 import errno
 import shutil
@@ -14,10 +14,13 @@ _LEAST_BYTES = 2**20
 
 
 class DiskFullError(RideGraphError, OSError):
+    """The workspace's disk is too full for a change."""
+
     errno = errno.ENOSPC
 
 
 def require_room(workspace: Path, needed: int) -> None:
+    """Raise `DiskFullError` unless `needed` bytes are free on the workspace's disk."""
     if shutil.disk_usage(workspace).free < needed:
         raise DiskFullError(
             f"The disk that holds {workspace} is full, so the change was not made. Free some space, and run the "
@@ -26,8 +29,11 @@ def require_room(workspace: Path, needed: int) -> None:
 
 
 @contextmanager
-def blaming_a_full_disk(workspace: Path) -> Iterator[None]:
-    """Each library has its own error for that, and the embedded store's says that the data is safe."""
+def explaining_full_disk(workspace: Path) -> Iterator[None]:
+    """Raise `DiskFullError` in place of any failure but an `InputError`, if the disk is all but full.
+
+    Each library has its own error for a full disk, and the embedded store's says that the data is safe.
+    """
     try:
         yield
     except InputError:
@@ -39,6 +45,7 @@ def blaming_a_full_disk(workspace: Path) -> Iterator[None]:
 
 @contextmanager
 def public_errors() -> Iterator[None]:
+    """Raise the errors of `graph` and `ml` as `InputError` if the request is at fault, else as `RideGraphError`."""
     try:
         yield
     except (BadRequestError, CannotTrainError) as error:

@@ -1,10 +1,7 @@
-"""The manifest names everything current in a workspace. Replacing it is the one commit point of every change."""
+"""The manifest, which names everything that is current in a workspace. `commit` explains how it is replaced."""
 
 import json
 import uuid
-from functools import partial
-from itertools import takewhile
-from operator import ne
 from pathlib import Path
 from typing import Literal, Self
 
@@ -17,11 +14,39 @@ FORMAT = 4
 
 
 class StoreChoice(BaseModel):
+    """Where a workspace keeps its graph.
+
+    Attributes:
+        kind: The embedded store, the workspace's own ("local") Neo4j, or a "remote" Neo4j that the user runs.
+        uri: The address of a remote server.
+    """
+
     kind: Literal["embedded", "local", "remote"] = "embedded"
-    uri: str | None = None  # of a remote server
+    uri: str | None = None
 
 
 class Manifest(BaseModel):
+    """One state of a workspace, as `manifest.json` stores it.
+
+    Attributes:
+        format: The version of the workspace's layout.
+        id: The workspace's identity, which stamps its graph and salts the digests of ids.
+        simulated: Whether the data is simulated.
+        rules: How input files are read.
+        store: Where the graph is kept.
+        record: The file in record/ of each part: the input tables, "grid", "loads" and the rest.
+        dropped_grid: The generation of a grid that was taken away, as by an undo. Its spot ids must not come back.
+        erasing: None, unless a `forget` is unfinished. Then it maps staged files in record/ to those that they replace.
+        graph: The version of the graph that matches this record and run, or None if it has yet to be written.
+        runs: The rating runs in runs/, oldest first.
+        rating_run: The rating run that serves.
+        intent_runs: The intent runs, which are in runs/ too, oldest first.
+        intent_run: The intent run that serves.
+        served: The runs that others replaced, oldest first, for `rollback`.
+        scores: For the serving rating run, the folder in runs/ that has its scores of newer data.
+        retrained: The input tables' files and rules, as the last `retrain` found them.
+    """
+
     model_config = ConfigDict(frozen=True)
 
     format: int = FORMAT
@@ -29,24 +54,30 @@ class Manifest(BaseModel):
     simulated: bool = False
     rules: ReadingRules = ReadingRules()
     store: StoreChoice = StoreChoice()
-    record: dict[str, str] = {}  # a file in record/ for each input table, and for "grid", "loads" and the rest
-    dropped_grid: int = 0  # the generation of a grid that an undo took away, whose spot ids must not come back
-    erasing: dict[str, str] | None = None  # until `forget` is finished: files in record/, and those that they replace
-    graph: str | None = None  # the version of the graph that matches this record and run
+    record: dict[str, str] = {}
+    dropped_grid: int = 0
+    erasing: dict[str, str] | None = None
+    graph: str | None = None
     runs: list[str] = []
     rating_run: str | None = None
-    intent_runs: list[str] = []  # in runs/ too
+    intent_runs: list[str] = []
     intent_run: str | None = None
-    served: list[str] = []  # the runs that others replaced, oldest first, for `rollback`
-    scores: dict[str, str] = {}  # for the serving rating run: a folder in runs/ with its scores of newer data
-    retrained: dict[str, str] = {}  # the input tables' files and rules, as the last `retrain` found them
+    served: list[str] = []
+    scores: dict[str, str] = {}
+    retrained: dict[str, str] = {}
 
     @property
     def run_folders(self) -> list[str]:
+        """The name of every folder in runs/ that this state needs."""
         return [*self.runs, *self.intent_runs, *self.scores.values()]
 
     @classmethod
     def read(cls, path: Path) -> Self:
+        """Read a manifest of this format or an older one. Each format only adds to the one before.
+
+        Raises:
+            InputError: The file is damaged, or was written by a newer RideGraph.
+        """
         try:
             content = json.loads(path.read_bytes())
             if content["format"] > FORMAT:
@@ -54,16 +85,14 @@ class Manifest(BaseModel):
                     f"{path.parent} was written by a newer RideGraph (format {content['format']}, and this one reads "
                     f"up to {FORMAT}). Upgrade RideGraph."
                 )
-            # Each format only adds to the one before, so an older workspace is read as it is.
             if content["format"] < 3:  # no history was kept, so a rollback goes to the run trained before
-                lists = {"runs": content.get("rating_run"), "intent_runs": content.get("intent_run")}
-                content["served"] = [
-                    run
-                    for name, current in lists.items()
-                    for run in takewhile(partial(ne, current), content.get(name, []))
-                ]
+                rating = _runs_before(content.get("rating_run"), content.get("runs", []))
+                content["served"] = rating + _runs_before(content.get("intent_run"), content.get("intent_runs", []))
             return cls(id=content.pop("id"), **content | {"format": FORMAT})
         except (ValueError, KeyError, TypeError) as error:
-            raise InputError(
-                f"{path} is damaged, or is not a RideGraph manifest. Restore it, or choose another --workspace."
-            ) from error
+            remedy = "Restore it, or choose another --workspace."
+            raise InputError(f"{path} is damaged, or is not a RideGraph manifest. {remedy}") from error
+
+
+def _runs_before(current: str | None, runs: list[str]) -> list[str]:
+    return runs[: runs.index(current)] if current in runs else runs

@@ -1,4 +1,4 @@
-"""The user's own Neo4j servers that were sent this workspace's graph, so that none is lost sight of when it is left.
+"""The list of the user's own Neo4j servers that were sent this workspace's graph, so that `forget` can reach them.
 
 They are listed in servers.json and not in the manifest, since a write that never commits still leaves a graph behind.
 """
@@ -21,7 +21,7 @@ class RemoteDatabase(BaseModel, frozen=True):
 
     @classmethod
     def at(cls, uri: str) -> "RemoteDatabase":
-        """The database that the environment names on that server."""
+        """Return the database that the environment names on that server, or else its default one."""
         return cls(uri=uri, database=os.environ.get("RIDEGRAPH_NEO4J_DATABASE") or "neo4j")
 
 
@@ -29,7 +29,13 @@ _LIST = TypeAdapter(list[RemoteDatabase])
 
 
 def remote_databases(folder: Folder) -> list[RemoteDatabase]:
-    """Every one that may hold the graph. Earlier releases kept no list, so the committed store counts too."""
+    """Return every remote database that may hold the graph.
+
+    Earlier releases kept no list, so the store that the manifest names counts too.
+
+    Raises:
+        InputError: servers.json is damaged.
+    """
     file, store = folder.path / SERVERS_FILE, folder.manifest(or_new=True).store
     try:
         listed = _LIST.validate_json(file.read_bytes()) if file.exists() else []
@@ -41,13 +47,18 @@ def remote_databases(folder: Folder) -> list[RemoteDatabase]:
 
 
 def remember_database(folder: Folder, written: RemoteDatabase | None) -> None:
-    """Call before the graph is written anywhere, with the remote database if that is where it goes."""
+    """Save the list, with `written` on it. Call this before the graph is written anywhere.
+
+    Args:
+        folder: The workspace's folder.
+        written: The database that is about to be written, or None if the graph goes to no remote server.
+    """
     listed = remote_databases(folder)
     _save(folder, [*listed, written] if written and written not in listed else listed)
 
 
 def drop_database(folder: Folder, cleared: RemoteDatabase) -> None:
-    """Call once that database holds nothing of this workspace."""
+    """Take a database off the list, once it holds nothing of this workspace."""
     _save(folder, [known for known in remote_databases(folder) if known != cleared])
 
 

@@ -1,4 +1,4 @@
-"""Which store a workspace uses, and opening it."""
+"""Choosing and opening the store that holds a workspace's graph: the embedded one, or a Neo4j server."""
 
 import os
 from collections.abc import Iterator
@@ -21,12 +21,13 @@ URI_VARIABLE = "RIDEGRAPH_NEO4J_URI"
 
 
 def store_in_use(manifest: Manifest) -> StoreChoice:
-    """The environment's server if it names one, else the workspace's own choice."""
+    """Return the environment's server if it names one, and otherwise the workspace's own choice."""
     uri = os.environ.get(URI_VARIABLE)
     return StoreChoice(kind="remote", uri=uri) if uri else manifest.store
 
 
 def local_server(folder: Folder) -> LocalServer:
+    """Return the workspace's own Neo4j server, which need not be installed or running."""
     return LocalServer(folder.path / "neo4j")
 
 
@@ -34,7 +35,18 @@ def local_server(folder: Folder) -> LocalServer:
 def open_store(
     folder: Folder, manifest: Manifest, progress: Progress, asked: StoreChoice | None = None, *, resume: bool = True
 ) -> Iterator[Store]:
-    """The store that was `asked` for, else the one in use. `resume` finishes a restart of our own server."""
+    """Yield an open store and close it afterwards. Its failures are raised as the public errors.
+
+    Args:
+        folder: The workspace's folder.
+        manifest: The state whose id and choice of store apply.
+        progress: Called as a server is written.
+        asked: The store to open, in place of the one in use.
+        resume: Whether to finish a restart of the workspace's own server that was cut short.
+
+    Raises:
+        RideGraphError: The workspace's own server is chosen, and is not running.
+    """
     choice = asked or store_in_use(manifest)
     with public_errors():
         if resume and choice.kind == "local":
@@ -67,10 +79,6 @@ def remote_store(folder: Folder, manifest: Manifest, remote: RemoteDatabase, pro
             return Folder(other_files.parent).manifest().id == manifest.id
         return False
 
-    bolt = Bolt(
-        remote.uri,
-        os.environ.get("RIDEGRAPH_NEO4J_USER") or "neo4j",
-        os.environ.get("RIDEGRAPH_NEO4J_PASSWORD"),
-        remote.database,
-    )
+    user = os.environ.get("RIDEGRAPH_NEO4J_USER") or "neo4j"
+    bolt = Bolt(remote.uri, user, os.environ.get("RIDEGRAPH_NEO4J_PASSWORD"), remote.database)
     return Neo4jStore(bolt, folder.path / "graph", manifest.id, is_twin=is_twin, progress=progress)

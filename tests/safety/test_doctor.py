@@ -8,6 +8,7 @@ from ridegraph import Workspace
 from ridegraph.cli.commands import doctor
 from ridegraph.workspace.commit import begin_transaction
 from ridegraph.workspace.folder import Folder
+from ridegraph.workspace.manifest import StoreChoice
 from tests.samples import snapshot, write
 
 CHECKS = ["manifest", "record", "runs", "lock", "leftovers", "disk", "store", "settings", "device"]
@@ -78,6 +79,18 @@ def test_it_names_a_writer_without_waiting_and_does_not_call_its_files_leftovers
     assert set(found["status"]) == {"ok"}
     assert "`train` (process" in found["finding"]["lock"]
     assert faults(killed)["leftovers"].startswith("warning: A command was cut short")
+
+
+def test_an_error_is_shown_whole_beside_the_remedy_of_its_check(small):
+    write(small.path, "[train]\nmodel = 'oracle'\n", "ridegraph.toml")
+    with begin_transaction(Folder(small.path), "choose a server that was never started") as transaction:
+        transaction.update(store=StoreChoice(kind="local"))
+        transaction.commit()
+    settings, store = (small.doctor().set_index("check").loc[check] for check in ("settings", "store"))
+    assert settings["finding"].startswith("There is no model 'oracle'. Choose --model from ")
+    assert "ridegraph.toml" in settings["remedy"]
+    assert "is not running. Start it with `ridegraph neo4j start`" in store["finding"]
+    assert "server is running" in store["remedy"]
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Every check in turn. One that fails in a way nobody foresaw is a finding too, and the rest still run."""
+"""Running every check of `doctor` in turn, so that one fault does not hide the next."""
 
 from collections.abc import Callable
 
@@ -11,61 +11,64 @@ from ridegraph.jobs.doctor import files
 from ridegraph.jobs.doctor.findings import Finding
 from ridegraph.jobs.doctor.privacy import check_privacy
 from ridegraph.jobs.doctor.rides import check_doubled_rides, check_statuses
-from ridegraph.jobs.doctor.store import REBUILD, check_store
+from ridegraph.jobs.doctor.store import check_store
 from ridegraph.results import Progress
-from ridegraph.workspace import lock
 from ridegraph.workspace.failures import public_errors
 from ridegraph.workspace.folder import Folder
+from ridegraph.workspace.lock import lock_holder
 from ridegraph.workspace.record.record import Record
 from ridegraph.workspace.settings import Settings, check_model, read_settings
 
-_LOOKS = 3
+_ATTEMPTS = 3
 
 
 def doctor(folder: Folder, progress: Progress) -> pd.DataFrame:
-    for _ in range(_LOOKS):  # a command that changed the workspace meanwhile may have made it look broken
-        before = _moment(folder)
+    """Return a row for each `Finding` about the workspace, its settings and the device."""
+    for _ in range(_ATTEMPTS):  # a command that changed the workspace meanwhile may have made it look broken
+        before = _commit_time_and_writer(folder)
         findings = _check_workspace(folder, progress)
-        if _moment(folder) == before or _is_sound(findings):
+        if _commit_time_and_writer(folder) == before or _is_sound(findings):
             break
-    settings = Settings()
+    settings = Settings()  # the device is checked even if the file cannot be read
     try:
         settings = read_settings(folder.path)
         check_model(settings.train.model)
         settings.phine_with(settings.train.preset)
         findings.append(Finding("settings", "ok", "They are valid."))
     except (RideGraphError, OSError) as error:
-        findings.append(Finding.of("settings", error, "Correct ridegraph.toml, or its permissions."))
-    driver = 'Check the GPU and its driver, or set device = "cpu" under [train] in ridegraph.toml.'
-    findings.append(_tried("device", lambda: _check_device(settings.train.device), driver))
+        findings.append(Finding.from_error("settings", error, "Correct ridegraph.toml, or its permissions."))
+    remedy = 'Check the GPU and its driver, or set device = "cpu" under [train] in ridegraph.toml.'
+    findings.append(_run_check("device", lambda: _check_device(settings.train.device), remedy))
     return pd.DataFrame(findings)
 
 
 def _check_workspace(folder: Folder, progress: Progress) -> list[Finding]:
     try:
-        manifest, writer = folder.manifest(), lock.writer(folder.path)
+        manifest, writer = folder.manifest(), lock_holder(folder.path)
     except (RideGraphError, OSError) as error:
-        return [Finding.of("manifest", error, "Check its permissions, or restore the workspace from a backup.")]
+        remedy = "Check --workspace, the folder's permissions and your version of RideGraph, or restore a backup."
+        return [Finding.from_error("manifest", error, remedy)]
     record = Record(folder, manifest)
     progress("Reading the record", 0, 0)
-    of_record = files.check_record(record)
+    record_findings = files.check_record(record)
     progress("Opening the runs", 0, 0)
-    of_runs = files.check_runs(folder, manifest)
+    run_findings = files.check_runs(folder, manifest)
     progress("Counting the graph", 0, 0)
-    is_busy, has_record = writer is not None, _is_sound(of_record)
+    has_record = _is_sound(record_findings)
     return [
         files.check_manifest(folder),
-        *of_record,
+        *record_findings,
         *(check_doubled_rides(record) + check_statuses(record) + check_privacy(folder, record) if has_record else []),
-        *of_runs,
+        *run_findings,
         files.check_lock(folder, writer),
-        _tried("leftovers", lambda: files.check_leftovers(folder, manifest, writer), "Check the permissions."),
+        _run_check("leftovers", lambda: files.check_leftovers(folder, manifest, writer), "Check the permissions."),
         files.check_disk(folder, record),
-        _tried("store", lambda: check_store(folder, record, progress, is_busy=is_busy, has_record=has_record), REBUILD),
+        check_store(folder, record, progress, is_busy=writer is not None, has_record=has_record),
     ]
 
 
 def _check_device(asked: str) -> Finding:
+    """Compute a small product on the device that training would use, and describe that device."""
     with public_errors():
         device = choose_device(asked)
     torch.ones(8, 8, device=device).matmul(torch.ones(8, device=device)).sum().item()  # fails on a mismatched driver
@@ -77,19 +80,21 @@ def _check_device(asked: str) -> Finding:
     return Finding("device", "ok", f"PyTorch {torch.__version__} trains on {gpu}.")
 
 
-def _tried(check: str, look: Callable[[], Finding], remedy: str) -> Finding:
+def _run_check(check: str, run: Callable[[], Finding], remedy: str) -> Finding:
+    """Return the finding of `run`. If it fails, even in a way that nobody foresaw, the failure is the finding."""
     try:
-        return look()
+        return run()
     except Exception as error:
-        return Finding.of(check, error, remedy)
+        return Finding.from_error(check, error, remedy)
 
 
 def _is_sound(findings: list[Finding]) -> bool:
     return all(finding.status == "ok" for finding in findings)
 
 
-def _moment(folder: Folder) -> tuple[int, str | None] | None:
+def _commit_time_and_writer(folder: Folder) -> tuple[int, str | None] | None:
+    """Return a value that changes whenever a command commits, or takes or releases the lock."""
     try:
-        return folder.manifest_file.stat().st_mtime_ns, lock.writer(folder.path)
+        return folder.manifest_file.stat().st_mtime_ns, lock_holder(folder.path)
     except OSError:
         return None

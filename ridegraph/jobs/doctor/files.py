@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,48 +16,45 @@ from ml.rating.model import RatingModel
 from ridegraph.jobs.doctor.findings import Finding
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.manifest import FORMAT, Manifest
+from ridegraph.workspace.record.kept_rows import HISTORY_PREFIXES
 from ridegraph.workspace.record.record import Record
 from ridegraph.workspace.runs.rating_runs import Run
 
-RESTORE = "Restore the workspace from a backup."
+_RESTORE = "Restore the workspace from a backup."
 _SPARE_BYTES = 100 * 2**20
 
 
 def check_manifest(folder: Folder) -> Finding:
+    """Report the format that the workspace is stored in. Its manifest must be known to read."""
     stored = json.loads(folder.manifest_file.read_bytes())["format"]
     becomes = f", and becomes format {FORMAT} at its next change" if stored < FORMAT else ""
     return Finding("manifest", "ok", f"{folder.path} is in format {stored}{becomes}.")
 
 
 def check_record(record: Record) -> list[Finding]:
+    """Read every file of the record to its end. Return a finding for each that fails, or one that all is well."""
     findings = []
     for name in record.manifest.record:
         try:
             _read_through(record.path(name))
         except Exception as error:
-            findings.append(Finding("record", "broken", f"{record.path(name)} {_fault(error)}.", RESTORE))
+            findings.append(Finding("record", "broken", f"{record.path(name)} {_fault(error)}.", _RESTORE))
     return findings or [Finding("record", "ok", f"Every file reads ({len(record.manifest.record)}).")]
 
 
 def check_runs(folder: Folder, manifest: Manifest) -> list[Finding]:
-    remedies = {
-        name: f"Restore it from a backup, or replace it with `ridegraph {command}`."
-        for command, names in (
-            ("train", [manifest.rating_run, manifest.scores.get(manifest.rating_run or "")]),
-            ("intent train", [manifest.intent_run]),
-        )
-        for name in names
-    }
+    """Open every run. Return a finding for each that fails, "broken" if it serves, or one that all is well."""
+    scores = manifest.scores.get(manifest.rating_run or "")
+    commands = {manifest.rating_run: "train", scores: "train", manifest.intent_run: "intent train"}
     findings = []
     for name in manifest.run_folders:
         path = folder.path / "runs" / name
         try:
             _open_run(folder, path, manifest)
         except Exception as error:
-            if name in remedies:
-                findings.append(
-                    Finding("runs", "broken", f"{path}, which is serving, {_fault(error)}.", remedies[name])
-                )
+            if name in commands:
+                remedy = f"Restore it from a backup, or replace it with `ridegraph {commands[name]}`."
+                findings.append(Finding("runs", "broken", f"{path}, which is serving, {_fault(error)}.", remedy))
             else:
                 remedy = "It is not serving. Restore it from a backup before you promote it or roll back to it."
                 findings.append(Finding("runs", "warning", f"{path} {_fault(error)}.", remedy))
@@ -66,6 +63,7 @@ def check_runs(folder: Folder, manifest: Manifest) -> list[Finding]:
 
 
 def check_lock(folder: Folder, writer: str | None) -> Finding:
+    """Report who holds the lock, given as `writer`, and warn if this user cannot change the workspace."""
     if writer:
         return Finding("lock", "ok", f"Held by {writer}. Readers go on; other changes are refused until it ends.")
     if not os.access(folder.path, os.W_OK):
@@ -75,36 +73,34 @@ def check_lock(folder: Folder, writer: str | None) -> Finding:
 
 
 def check_leftovers(folder: Folder, manifest: Manifest, writer: str | None) -> Finding:
+    """Report what a command that was cut short has left, unless a `writer` is at work and will remove it."""
     remedy = "Run it again, or any command that changes the workspace, such as `ridegraph rebuild`."
     if writer:
         return Finding("leftovers", "ok", "The command that is running removes any.")
     if manifest.erasing is not None:
         return Finding("leftovers", "broken", "A `forget` was cut short, so files may still hold that person.", remedy)
     if left := folder.pending.entries():
-        said = f"A command was cut short, and left {_megabytes(_size(left))} that nothing reads."
-        return Finding("leftovers", "warning", said, remedy)
+        message = f"A command was cut short, and left {_megabytes(_size(left))} that nothing reads."
+        return Finding("leftovers", "warning", message, remedy)
     return Finding("leftovers", "ok", "There are none.")
 
 
 def check_disk(folder: Folder, record: Record) -> Finding:
-    """A change writes its tables, graph and runs beside the current ones."""
+    """Report whether there is room for a change, which writes its tables, graph and runs beside the current ones."""
     manifest = record.manifest
     places = [("graph", manifest.graph), ("runs", manifest.rating_run), ("runs", manifest.intent_run)]
-    places += [
-        ("record", file)
-        for name, file in manifest.record.items()
-        if not name.startswith(("rows-", "base-", "replaced-"))
-    ]
+    places += [("record", file) for name, file in manifest.record.items() if not name.startswith(HISTORY_PREFIXES)]
     needed = _size(folder.path / area / name for area, name in places if name)
     free = shutil.disk_usage(folder.path).free
-    said = f"{_megabytes(free)} is free, and a change may write {_megabytes(needed)}."
+    message = f"{_megabytes(free)} is free, and a change may write {_megabytes(needed)}."
     if free >= 3 * needed + _SPARE_BYTES:
-        return Finding("disk", "ok", said)
+        return Finding("disk", "ok", message)
     remedy = "Free some space, or move the workspace to a larger disk."
-    return Finding("disk", "warning" if free > needed else "broken", said, remedy)
+    return Finding("disk", "warning" if free > needed else "broken", message, remedy)
 
 
 def _open_run(folder: Folder, path: Path, manifest: Manifest) -> None:
+    """Read a run's files and load its model, raising whatever error that meets."""
     for file in sorted(path.iterdir()):
         if file.suffix == ".parquet":
             _read_through(file)
@@ -127,18 +123,16 @@ def _read_through(file: Path) -> None:
 
 
 def _fault(error: Exception) -> str:
-    """Each library has errors of its own for a damaged file."""
+    """Return the end of a sentence about a file that failed with any library's error."""
     return f"cannot be read: {' '.join(str(error).split()).rstrip('.') or type(error).__name__}"
 
 
 def _size(entries: Iterable[Path]) -> int:
-    return sum(size for entry in entries for size in _sizes(entry))
-
-
-def _sizes(entry: Path) -> Iterator[int]:
-    for path in (entry, *entry.rglob("*")):
-        with suppress(OSError):
-            yield path.stat().st_size
+    size = 0
+    for path in (path for entry in entries for path in (entry, *entry.rglob("*"))):
+        with suppress(OSError):  # a writer may remove it meanwhile
+            size += path.stat().st_size
+    return size
 
 
 def _megabytes(size: int) -> str:

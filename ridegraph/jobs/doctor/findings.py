@@ -1,21 +1,24 @@
-"""What a check says."""
+"""The result of one of `doctor`'s checks."""
 
-import re
 from typing import Literal, NamedTuple, Self
-
-from ridegraph.errors import RideGraphError
 
 
 class Finding(NamedTuple):
+    """One row of `doctor`'s report.
+
+    Attributes:
+        check: The check's name, such as "record".
+        status: Whether all is well. Only "broken" makes the command fail.
+        finding: What the check found, in whole sentences.
+        remedy: What to do about it. It is empty if all is well.
+    """
+
     check: str
     status: Literal["ok", "warning", "broken"]
     finding: str
     remedy: str = ""
 
     @classmethod
-    def of(cls, check: str, error: Exception, remedy: str) -> Self:
-        """RideGraph's own errors end with their remedy. `remedy` is for the others."""
-        said = " ".join(str(error).split()) or type(error).__name__
-        if isinstance(error, RideGraphError) and (parts := re.fullmatch(r"(.+\.) ([A-Z].+)", said)):
-            return cls(check, "broken", parts[1], parts[2])
-        return cls(check, "broken", said, remedy)
+    def from_error(cls, check: str, error: Exception, remedy: str) -> Self:
+        """Return a "broken" finding that shows the error's whole message, beside the check's own remedy."""
+        return cls(check, "broken", " ".join(str(error).split()) or type(error).__name__, remedy)

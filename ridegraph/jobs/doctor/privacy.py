@@ -13,7 +13,7 @@ from ridegraph.workspace.record.record import Record
 
 
 def check_privacy(folder: Folder, record: Record) -> list[Finding]:
-    """A finding for each fault, and none where all is well."""
+    """Return a warning for each fault, and nothing if all is well."""
     return [*_check_contacts(folder, record), *_check_permissions(folder)]
 
 
@@ -21,7 +21,7 @@ def _check_contacts(folder: Folder, record: Record) -> list[Finding]:
     try:
         columns = stored_contact_columns(folder, record)
     except (OSError, pa.ArrowException):  # the check of the runs names the damaged file
-        return []
+        columns = []
     if not columns:
         return []
     named = ", ".join(f"{name!r} in {table}" for table, name in columns)
@@ -30,7 +30,7 @@ def _check_contacts(folder: Folder, record: Record) -> list[Finding]:
 
 
 def _check_permissions(folder: Folder) -> list[Finding]:
-    """To read a file, another user must be let through both the workspace's folder and the area that holds it."""
+    """Warn if another user can pass through both the workspace's folder and one of its areas, and so read it."""
     areas = [path for name in AREAS if (path := folder.path / name).is_dir()]
     passable = folder.path.stat().st_mode & (stat.S_IXGRP | stat.S_IXOTH)
     if os.name != "posix" or not any(area.stat().st_mode & passable for area in areas):

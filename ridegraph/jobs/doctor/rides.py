@@ -11,8 +11,6 @@ from ridegraph.workspace.record.kept_rows import BASE, KeptRows
 from ridegraph.workspace.record.loads import read_log
 from ridegraph.workspace.record.record import Record
 
-_CHECK = "rides"
-
 
 def check_statuses(record: Record) -> list[Finding]:
     """Return a warning if stored requests have a status that nobody has said the meaning of."""
@@ -21,9 +19,8 @@ def check_statuses(record: Record) -> list[Finding]:
         return []
     listed = ", ".join(repr(status[:40]) for status in sorted(statuses)[:8])
     remedy = "Load any file of rides again, giving each to --cancelled or --completed. That settles the stored rows."
-    return [
-        Finding("statuses", "warning", f"It is not known whether rides with the status {listed} took place.", remedy)
-    ]
+    message = f"It is not known whether rides with the status {listed} took place."
+    return [Finding("statuses", "warning", message, remedy)]
 
 
 def check_doubled_rides(record: Record) -> list[Finding]:
@@ -34,16 +31,16 @@ def check_doubled_rides(record: Record) -> list[Finding]:
     if findings := _files_read_twice(kept, rides, log):  # first, since loading them again also mends their values
         return findings
     if len(doubles := stored_twice(rides)):
-        said = (
+        message = (
             f"{count(len(doubles), 'trip')} stored twice, from files that had different columns: ride "
             f"{doubles.index[0]} repeats {doubles.iloc[0]}, for one. Counts and models take them for different rides."
         )
-        return [Finding(_CHECK, "warning", said, "Run `ridegraph merge-doubles`, and then train again.")]
+        return [Finding("rides", "warning", message, "Run `ridegraph merge-doubles`, and then train again.")]
     return _loads_in_another_zone(kept, rides, log) if is_made_up(rides["ride_id"]).any() else []
 
 
 def _files_read_twice(kept: KeptRows, rides: pd.DataFrame, log: pd.DataFrame) -> list[Finding]:
-    """The same rows cannot be new a second time, unless they were given other keys."""
+    """Warn of each file whose rows were added twice, which shows that other flags gave them other keys."""
     added = log[log["added"] > 0].dropna(subset="rules_after")
     findings = []
     for _, entries in added[added.duplicated(["sha256", "file"], keep=False)].groupby(["sha256", "file"]):
@@ -54,7 +51,7 @@ def _files_read_twice(kept: KeptRows, rides: pd.DataFrame, log: pd.DataFrame) ->
             surplus = min(surplus, held.nunique() - max(each.nunique() for each in ids))
         if surplus > 0 and entries["rules_after"].nunique() > 1:
             file = entries["file"].iloc[0]
-            said = (
+            message = (
                 f"{count(surplus, 'trip')} stored twice, as {file} was loaded with different flags (loads "
                 f"{', '.join(entries['load'])}). Counts and models take them for different rides."
             )
@@ -62,13 +59,16 @@ def _files_read_twice(kept: KeptRows, rides: pd.DataFrame, log: pd.DataFrame) ->
                 f"Run `ridegraph load {file}` again, which replaces those loads, or `ridegraph undo "
                 f"{entries['load'].iloc[0]}` if the file is gone. Then train again."
             )
-            findings.append(Finding(_CHECK, "warning", said, remedy))
+            findings.append(Finding("rides", "warning", message, remedy))
     return findings
 
 
 def _loads_in_another_zone(kept: KeptRows, rides: pd.DataFrame, log: pd.DataFrame) -> list[Finding]:
+    """Warn of each recent load that repeats earlier trips at shifted times.
+
+    Only trips that start where another does can be such twins, so only those are compared.
+    """
     findings = []
-    # Only trips that start where another does can be twins.
     rides = rides[rides["start_lat"].round(5).duplicated(keep=False)]
     earlier = among(rides["ride_id"], kept.rows(BASE)["ride_id"])
     for load in kept.loads:
@@ -76,7 +76,7 @@ def _loads_in_another_zone(kept: KeptRows, rides: pd.DataFrame, log: pd.DataFram
         if len(twins := shifted_trips(rides[earlier], rows[~among(rows["ride_id"], rides.loc[earlier, "ride_id"])])):
             here, there = twins["start_at"].iloc[0], twins["stored_at"].iloc[0]
             file = next(iter(log.loc[log["load"] == load, "file"]), "a file")
-            said = (
+            message = (
                 f"{count(len(twins), 'trip')} stored twice, as {file} gave them other times than an earlier file: "
                 f"{here:%Y-%m-%d %H:%M} for {there:%Y-%m-%d %H:%M}, for one."
             )
@@ -84,6 +84,6 @@ def _loads_in_another_zone(kept: KeptRows, rides: pd.DataFrame, log: pd.DataFram
                 f"Take it back with `ridegraph undo {load}`. To have the trips of both files, load them into a new "
                 "workspace with --timezone, and with --source-timezone or --date-order where a file needs it."
             )
-            findings.append(Finding(_CHECK, "warning", said, remedy))
+            findings.append(Finding("rides", "warning", message, remedy))
         earlier |= among(rides["ride_id"], rows["ride_id"])
     return findings

@@ -18,6 +18,16 @@ _DAYS = 36_500
 
 
 class CohortDefinition(BaseModel):
+    """The options of `cohort create`: who the candidates are, how many to take, who to leave out, and the offer.
+
+    Attributes:
+        source: Where the candidates come from. It is "intent" unless an option chooses another.
+        run: The run whose scores are used. None means whichever serves when a wave is drawn.
+        exclude: The cohorts whose members, of every wave and both arms, are left out.
+        horizon: The hours in which rides count. None means the intent run's, or else 36.
+        every: The days after which `retrain` draws the next wave.
+    """
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     source: Source
@@ -25,7 +35,7 @@ class CohortDefinition(BaseModel):
     km: PositiveFloat = 5.0
     days: float = Field(default=30.0, gt=0, le=_DAYS)
     cypher: str | None = None
-    run: str | None = None  # None: whichever is current when a wave is drawn
+    run: str | None = None
 
     threshold: float | None = Field(default=None, ge=-1, le=1)
     top: float | None = Field(default=None, gt=0, le=1)
@@ -33,7 +43,7 @@ class CohortDefinition(BaseModel):
     budget: PositiveFloat | None = None
     same_size_as: str | None = None
 
-    exclude: list[str] = []  # cohorts whose members, of every wave and both arms, are left out
+    exclude: list[str] = []
     lapsed: float | None = Field(default=None, gt=0, le=_DAYS)
     active: float | None = Field(default=None, gt=0, le=_DAYS)
     cap: PositiveInt | None = None
@@ -43,19 +53,27 @@ class CohortDefinition(BaseModel):
     cost: PositiveFloat | None = None
     holdout: float = Field(default=0.1, ge=0, lt=1)
     seed: int = Field(ge=0, lt=2**32)
-    horizon: float | None = Field(default=None, ge=0.1, le=24 * 365)  # None: the intent run's, else 36 hours
-    every: int | None = Field(default=None, ge=1, le=_DAYS)  # days, after which `retrain` draws the next wave
+    horizon: float | None = Field(default=None, ge=0.1, le=24 * 365)
+    every: int | None = Field(default=None, ge=1, le=_DAYS)
 
     @classmethod
     def from_options(cls, name: str, options: Mapping[str, Any]) -> Self:
-        """An option that is None or False was not given. The seed follows the name, so cohorts are independent."""
+        """Return the definition that a cohort's options give.
+
+        An option that is None or False was not given. The default seed follows the name, so that cohorts are drawn
+        independently.
+
+        Raises:
+            InputError: An option is unknown or out of range, or the options do not go together.
+        """
         given = {key: value for key, value in options.items() if value is not None and value is not False}
         if len(sources := [key for key in _SOURCES if key in given]) > 1:
             raise InputError(f"{_flags(sources)} each choose the passengers. Give one.")
         fields = {key: value for key, value in given.items() if key not in ("random", "unhappy", "ids", "like")}
         fields |= {key: [given[key]] for key in ("near", "exclude") if isinstance(given.get(key), str)}
+        source = sources[0] if sources else "intent"
         try:
-            definition = cls(**{"seed": zlib.crc32(name.encode())} | fields | {"source": (*sources, "intent")[0]})
+            definition = cls(**{"seed": zlib.crc32(name.encode())} | fields | {"source": source})
         except ValidationError as error:
             first = error.errors()[0]
             problem = "there is no such option" if first["type"] == "extra_forbidden" else first["msg"].lower()
@@ -74,7 +92,8 @@ class CohortDefinition(BaseModel):
             if option in given and self.source not in _SCORED:
                 raise InputError(f"--{self.source} uses no model's scores, so --{option} does not apply. Leave it out.")
         if not sizes and self.threshold is None and self.source in (*_SCORED, "random"):
-            ways = "--threshold, " * (self.source in _SCORED) + "--top, --size, --budget or --same-size-as"
+            threshold = "--threshold, " if self.source in _SCORED else ""
+            ways = f"{threshold}--top, --size, --budget or --same-size-as"
             raise InputError(f"Say how many passengers to take, with {ways}.")
         if self.source == "near" and not self.near:
             raise InputError("--near names no place. Give LAT,LON, or a name or category from the pois table.")

@@ -15,23 +15,27 @@ from numpy.typing import NDArray
 from ridegraph.errors import RideGraphError
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.record.cohorts import CONTROL, TREATMENT, SavedCohorts, Wave
+from ridegraph.workspace.record.digests import id_digests
+from ridegraph.workspace.record.forgotten import Forgotten
 from ridegraph.workspace.record.now import data_now
-from ridegraph.workspace.record.opt_outs import OptOuts, passenger_digests
+from ridegraph.workspace.record.opt_outs import OptOuts
 from ridegraph.workspace.record.record import Record
 
 OPTED_OUT, FORGOTTEN, OPEN_WAVE = "opted_out", "forgotten", "open_wave"
 
 
 class CouponRule:
-    """The rule as one state of the record has it. `saved` stands in for its cohorts while some are not yet staged."""
+    """The rule as one state of the record has it.
+
+    Args:
+        record: The state to go by.
+        saved: The cohorts to use in place of the record's, while some are not yet staged.
+    """
 
     def __init__(self, record: Record, saved: SavedCohorts | None = None) -> None:
         self._record, self._saved = record, saved or SavedCohorts.read(record)
-        forgotten = record.table("forgotten").reindex(columns=["person"])["person"].unique()
-        self._digests = {
-            FORGOTTEN: pd.Index(forgotten, dtype=object),
-            OPTED_OUT: OptOuts(record).digests.astype(object),
-        }
+        barred = {FORGOTTEN: Forgotten(record).digests, OPTED_OUT: OptOuts(record).digests}
+        self._digests = {reason: digests.astype(object) for reason, digests in barred.items()}
         self._members: dict[tuple[str, int], pd.Index] = {}
 
     @cached_property
@@ -40,7 +44,7 @@ class CouponRule:
         return data_now(self._record)
 
     def is_open(self, wave: Wave) -> bool:
-        """A wave is open until the data passes the end of its hours, whatever the clock or anyone's --at says."""
+        """Return whether the data has yet to reach the wave's end. Neither the clock nor anyone's --at counts."""
         return bool(pd.isna(self.now) or self.now < wave.end)
 
     def running_waves(self, start: pd.Timestamp, end: pd.Timestamp) -> list[Wave]:
@@ -53,7 +57,7 @@ class CouponRule:
         for wave in waves:
             reasons[self._members_of(wave).get_indexer(ids) >= 0] = OPEN_WAVE
         if any(map(len, self._digests.values())):
-            digests = passenger_digests(self._record, ids)
+            digests = id_digests(self._record, "passenger", ids).astype(object)
             for reason, barred in self._digests.items():
                 reasons[barred.get_indexer(digests) >= 0] = reason
         return reasons
@@ -73,13 +77,13 @@ class CouponRule:
         return treated[~is_held_out & (self.refusals(pd.Index(treated)) == "")]
 
     def _members_of(self, wave: Wave) -> pd.Index:
-        """An index keeps its hash table, so that `watch` can ask about one passenger at a time."""
+        """Return a wave's ids as a cached index, whose hash table lets `watch` ask about one passenger at a time."""
         key = wave.name, wave.number
         if key not in self._members:
             self._members[key] = pd.Index(self._saved.members(wave)["passenger_id"], dtype=object)
         return self._members[key]
 
-    def _read_whole(self) -> Self:
+    def _preload(self) -> Self:
         """Read now what is otherwise read when first needed, since a later commit may remove the record's files."""
         for wave in filter(self.is_open, self._saved.waves):
             self._members_of(wave)
@@ -91,20 +95,20 @@ class LiveCouponRule:
 
     def __init__(self, folder: Folder, *, allow_overlap: bool) -> None:
         self._folder, self._allow_overlap = folder, allow_overlap
-        self._stamp, self._rule = self._read()
+        self._manifest_bytes, self._rule = self._read()
 
     def refusal(self, passenger_id: str, at: pd.Timestamp) -> str:
         """Return why this passenger may get no coupon at this time, or "" if they may."""
-        if self._folder.manifest_file.read_bytes() != self._stamp:
-            self._stamp, self._rule = self._read()
+        if self._folder.manifest_file.read_bytes() != self._manifest_bytes:
+            self._manifest_bytes, self._rule = self._read()
         waves = [] if self._allow_overlap else self._rule.running_waves(at, at + pd.Timedelta(seconds=1))
         return str(self._rule.refusals(pd.Index([passenger_id], dtype=object), waves)[0])
 
     def _read(self) -> tuple[bytes, CouponRule]:
         while True:
-            stamp = self._folder.manifest_file.read_bytes()
+            manifest_bytes = self._folder.manifest_file.read_bytes()
             try:
-                return stamp, CouponRule(Record(self._folder, self._folder.manifest()))._read_whole()
+                return manifest_bytes, CouponRule(Record(self._folder, self._folder.manifest()))._preload()
             except RideGraphError:
-                if self._folder.manifest_file.read_bytes() == stamp:  # Otherwise a commit took the files away.
+                if self._folder.manifest_file.read_bytes() == manifest_bytes:  # Otherwise a commit took the files away.
                     raise

@@ -28,30 +28,40 @@ _PASSENGER = pc.field("passenger_id")
 
 
 class IntentSources:
-    """The files are opened at once, so that a writer's later commits cannot take them from a long job.
+    """The record's rides, queries, visits and profiles, ready to be read for the intent model.
 
-    `learned` are the columns of profiles that the run which will score the rows was trained on.
+    The files are opened at once, so that a writer's later commits cannot take them from a long job.
+
+    Args:
+        record: The state to read.
+        learned: The columns of profiles that the run which will score the rows was trained on.
+
+    Attributes:
+        categories: Gives each map query its category.
     """
 
     def __init__(self, record: Record, learned: Collection[Column] = ()) -> None:
         self._record, self._learned, self._files = record, learned, {}
         self.categories, self._weather = QueryCategoriser(record.table("pois")), record.table("weather")
         for table in {*_COLUMNS, "passengers"} & record.manifest.record.keys():
-            with self._record.reading(table):
+            with record.reading(table):
                 self._files[table] = ds.ParquetFileFormat().make_fragment(pa.OSFile(str(record.path(table))))
 
     def whole(self) -> IntentData:
+        """Return the data of every passenger at once."""
         return self._data(_PASSENGER.is_valid())
 
     def shares(self) -> Iterator[IntentData]:
-        """Each holds every row of a range of ids, so that memory does not grow with the length of the history."""
+        """Yield the data of one range of passenger ids at a time, so that memory does not grow with the history."""
         for low, high in pairwise(["", *self._bounds(), None]):
             yield self._data((low <= _PASSENGER) & (_PASSENGER.is_valid() if high is None else high > _PASSENGER))
 
     def request_times(self) -> pd.Series:
+        """Return the time of every request that names its passenger."""
         return _requested(self._read("rides", ["requested_at", "start_at"], _PASSENGER.is_valid()))
 
     def profiles(self, passengers: pc.Expression | None = None) -> pd.DataFrame:
+        """Return the usable columns of all passengers' profiles, or of those that match an Arrow filter."""
         rows = self._read("passengers", None, passengers)
         return usable_columns(self._record, "passengers", rows, self._learned).rename(columns={"as_of": "at"})
 
@@ -68,7 +78,7 @@ class IntentSources:
         )
 
     def _bounds(self) -> list[str]:
-        """Ids that divide the rows about evenly, judged from one row in a thousand."""
+        """Return ids that divide the rows about evenly, judged from one row in a thousand."""
         every, ids = max(_SHARE_ROWS // 3000, 1), []
         for table, file in self._files.items():
             with self._record.reading(table):
@@ -89,7 +99,7 @@ def _requested(rides: pd.DataFrame) -> pd.Series:
 
 
 def _outcomes(rides: pd.DataFrame, requested: pd.Series) -> pd.DataFrame:
-    """How each request turned out, known once it ended.
+    """Return how each request turned out, dated when it ended.
 
     One with no end, no fare and no cancellation may be under way, so it has no outcome: a later export can then
     complete it without changing what was known before.

@@ -23,6 +23,7 @@ from ridegraph.workspace.record.record import Record, stage, unstage
 TURN = "in_place_of"  # beside rows that were read anew: the load in whose turn they are applied
 BASE = "base"  # stands for the loads that are no longer kept apart
 NEW = "new"  # stands for the load that is being checked, which has no name yet
+HISTORY_PREFIXES = ("rows-", "base-", "replaced-")  # of the parts that are kept only for `undo` and reading anew
 
 
 def recent_loads(manifest: Manifest, table: str) -> list[str]:
@@ -37,23 +38,31 @@ def waiting_rows(record: Record, table: str, zone: str) -> pd.DataFrame:
 
 
 class KeptRows:
-    """One table's kept rows. Changes stay in memory until `stage`."""
+    """The rows of one table's recent loads, and the base that they were merged into.
+
+    Changes stay in memory until `stage`. Before a table's first kept load, its base is the table itself, and shares
+    that part's file.
+
+    Attributes:
+        table: The input table's definition.
+        loads: The names of the recent loads, oldest first.
+    """
 
     def __init__(self, record: Record, table: str, zone: str) -> None:
         self._record, self._zone = record, zone
         self.table = TABLES[table]
         self.loads = recent_loads(record.manifest, table)
         self._changed: dict[str, pd.DataFrame | None] = {}
-        self._shared: dict[str, str] = {}  # parts that begin as another part, and so need no file of their own
-        if not self.loads:
-            self._shared = {f"base-{name}": name for name in (table, f"waiting-{table}")}
+        self._shared = {} if self.loads else {f"base-{name}": name for name in (table, f"waiting-{table}")}
 
     def rows(self, load: str) -> pd.DataFrame:
         """Return the rows of a recent load, or of the `BASE`."""
         return self._get(self._part(load))
 
     def set_rows(self, load: str, rows: pd.DataFrame) -> None:
-        self._changed[self._part(load)] = rows.drop(columns=_empty_extras(rows))
+        """Set the rows of a load or of the `BASE`. A load that is not yet listed becomes the latest."""
+        empty_extras = [name for name in rows if name.startswith(FACTOR) and not rows[name].count()]
+        self._changed[self._part(load)] = rows.drop(columns=empty_extras)
         if load not in (*self.loads, BASE):
             self.loads.append(load)
 
@@ -62,19 +71,24 @@ class KeptRows:
         return self._get(f"replaced-{self.table.name}-{load}")
 
     def set_replaced(self, load: str, rows: pd.DataFrame) -> None:
+        """Keep the rows that a load took out of earlier ones, for its undo."""
         self._changed[f"replaced-{self.table.name}-{load}"] = rows if len(rows) else None
 
     def drop(self, load: str) -> None:
+        """Remove a load, with its rows and those that it replaced."""
         self._changed[self._part(load)] = self._changed[f"replaced-{self.table.name}-{load}"] = None
         self.loads.remove(load)
 
     def rename_rides(self, new_ids: pd.Series) -> None:
         """Change ride ids in the rows of every load. `new_ids` is indexed by the old ones."""
-        for part in [*map(self._part, (BASE, *self.loads)), f"base-waiting-{self.table.name}"] if len(new_ids) else ():
+        if new_ids.empty:
+            return
+        for part in [*map(self._part, (BASE, *self.loads)), f"base-waiting-{self.table.name}"]:
             if among((rows := self._get(part))["ride_id"], new_ids.index).any():
                 rows = rows.assign(ride_id=renamed(rows["ride_id"], new_ids))
-                # The base is a table, which has each key once.
-                self._changed[part] = self._as_table(rows) if part == self._part(BASE) else rows
+                if part == self._part(BASE):  # the base is a table, which has each key once
+                    rows = merge_load(rows.iloc[:0], rows, self.table).table
+                self._changed[part] = rows
 
     def replay(self, count: int | None = None) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Return the table that the base and the loads make, or the first `count` of them, and the rows that wait."""
@@ -104,18 +118,18 @@ class KeptRows:
             for load in old:
                 self.drop(load)
 
-    def stage(self, change: Transaction) -> None:
-        """Add the changes to `change`. The `NEW` load takes its token for a name."""
+    def stage(self, transaction: Transaction) -> None:
+        """Add the changes to a transaction. The `NEW` load takes the transaction's token for its name."""
         files = self._record.manifest.record
-        unstage(change, *self._shared)
+        unstage(transaction, *self._shared)
         shared = {part: files[other] for part, other in self._shared.items() if other in files}
-        change.update(record=change.manifest.record | shared)
+        transaction.update(record=transaction.manifest.record | shared)
         for part, rows in self._changed.items():
-            name = part.removesuffix(NEW) + change.token if part.endswith(f"-{NEW}") else part
+            name = part.removesuffix(NEW) + transaction.token if part.endswith(f"-{NEW}") else part
             if rows is None:
-                unstage(change, name)
+                unstage(transaction, name)
             else:
-                stage(change, name, rows)
+                stage(transaction, name, rows)
 
     def _part(self, load: str) -> str:
         return f"base-{self.table.name}" if load == BASE else f"rows-{self.table.name}-{load}"
@@ -126,34 +140,33 @@ class KeptRows:
         rows = self._changed[part]
         return self.table.empty(self._zone) if rows is None else rows
 
-    def _as_table(self, rows: pd.DataFrame) -> pd.DataFrame:
-        return merge_load(rows.iloc[:0], rows, self.table).table
 
-
-def stage_table(change: Transaction, table: str, rows: pd.DataFrame | None, waiting: pd.DataFrame) -> None:
+def stage_table(transaction: Transaction, table: str, rows: pd.DataFrame | None, waiting: pd.DataFrame) -> None:
     """Stage a table, unless `rows` is None as it has not changed, and the rows that wait for it."""
     for name, content in ((table, rows), (f"waiting-{table}", waiting)):
         if content is not None and len(content):
-            stage(change, name, content)
+            stage(transaction, name, content)
         elif content is not None:
-            unstage(change, name)
+            unstage(transaction, name)
 
 
-def stage_new_ride_ids(change: Transaction, new_ids: pd.Series) -> None:
+def stage_new_ride_ids(transaction: Transaction, new_ids: pd.Series) -> None:
     """Make stops, and whatever else names rides from outside their own table, follow rides whose ids have changed."""
-    record = Record(change.folder, change.manifest)
-    for name in record.manifest.record if len(new_ids) else ():
+    if new_ids.empty:
+        return
+    record = Record(transaction.folder, transaction.manifest)
+    for name in record.manifest.record:
         if "rides" in name.split("-") or "ride_id" not in pq.read_schema(record.path(name)).names:
             continue
         if among((rows := record.table(name))["ride_id"], new_ids.index).any():
             rows = rows.assign(ride_id=renamed(rows["ride_id"], new_ids))
             if name in ("stops", "base-stops"):
                 rows = merge_load(rows.iloc[:0], rows, TABLES["stops"]).table
-            stage(change, name, rows)
+            stage(transaction, name, rows)
 
 
 def _read(record: Record, part: str, table: str, zone: str) -> pd.DataFrame:
-    """Early ratings may have been read before the workspace was given its time zone."""
+    """Return a part's rows with their times in `zone`. Early ratings may have been read before the zone was given."""
     if part not in record.manifest.record:
         return TABLES[table].empty(zone)
     with record.reading(part):
@@ -164,7 +177,3 @@ def _read(record: Record, part: str, table: str, zone: str) -> pd.DataFrame:
         if name in rows and str(rows[name].dt.tz) != zone
     }
     return rows.assign(**moved)
-
-
-def _empty_extras(rows: pd.DataFrame) -> list[str]:
-    return [name for name in rows if name.startswith(FACTOR) and not rows[name].count()]

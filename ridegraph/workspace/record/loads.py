@@ -1,4 +1,16 @@
-"""The log of loads: a row for each file, with what became of its rows and how it was read."""
+"""The log of loads: a row for each file, with what became of its rows and how it was read.
+
+Users see the `SHOWN` columns. The others serve `undo`, and reading a file anew:
+
+- `rules_before`, `rules_after`: the reading rules around the load, as JSON.
+- `path`: where the file was.
+- `headers`: the plain name of every column, as JSON.
+- `columns`: the header behind each field, as JSON.
+- `replaced_by`: the load that read the same content in another way. This one then counts as undone.
+- `read_again`: the user did not name the file, but corrected a mapping that it had been read with.
+
+`forget` cleans the columns of text by name, so a new one must be added to its `Censor.table`.
+"""
 
 import pandas as pd
 
@@ -15,13 +27,8 @@ _SHOWN = {
     "undone": "bool",
 }
 _COLUMNS = _SHOWN | {
-    "rules_before": "str",
-    "rules_after": "str",
-    "path": "str",
-    "headers": "str",  # JSON: the plain name of every column
-    "columns": "str",  # JSON: the header behind each field
-    "replaced_by": "str",  # the load that read the same content in another way; this one then counts as undone
-    "read_again": "bool",  # the user did not name the file, but corrected a mapping that it had been read with
+    **dict.fromkeys(["rules_before", "rules_after", "path", "headers", "columns", "replaced_by"], "str"),
+    "read_again": "bool",
 }
 SHOWN = list(_SHOWN)
 
@@ -31,13 +38,13 @@ def read_log(record: Record) -> pd.DataFrame:
     return _shaped(record.table("loads"))
 
 
-def stage_log(change: Transaction, *entries: pd.DataFrame) -> None:
+def stage_log(transaction: Transaction, *entries: pd.DataFrame) -> None:
     """Make these entries the whole log."""
-    stage(change, "loads", pd.concat(map(_shaped, entries), ignore_index=True))
+    stage(transaction, "loads", pd.concat(map(_shaped, entries), ignore_index=True))
 
 
 def _shaped(log: pd.DataFrame) -> pd.DataFrame:
-    """Earlier formats logged fewer columns."""
+    """Return the log with every column, since earlier formats logged fewer."""
     log = log.reindex(columns=list(_COLUMNS))
     flags = {name: log[name].eq(True) for name in ("undone", "read_again")}
     return log.assign(**flags, at=pd.to_datetime(log["at"], utc=True)).astype(_COLUMNS)

@@ -10,20 +10,17 @@ from ridegraph.workspace.commit import Transaction
 from ridegraph.workspace.record.record import Record, stage
 
 _KEPT = 400
+_COLUMNS = {"finished": "bool", "description": "str"}
 
 
 def read_reports(record: Record, latest: int = _KEPT) -> list[RetrainReport]:
-    """Oldest first."""
-    return [RetrainReport(**json.loads(text)) for text in _table(record)["description"].tail(latest)]
+    """Return the `latest` reports, oldest first."""
+    descriptions = record.typed_table("retrains", _COLUMNS)["description"]
+    return [RetrainReport(**json.loads(text)) for text in descriptions.tail(latest)]
 
 
-def stage_report(change: Transaction, report: RetrainReport) -> None:
-    """In place of any unfinished one, which it takes over from."""
-    table = _table(Record(change.folder, change.manifest))
+def stage_report(transaction: Transaction, report: RetrainReport) -> None:
+    """Add a report to the table, in place of any unfinished one, which it takes over from."""
+    table = Record(transaction.folder, transaction.manifest).typed_table("retrains", _COLUMNS)
     row = pd.DataFrame({"finished": [report.finished], "description": [json.dumps(asdict(report))]})
-    stage(change, "retrains", pd.concat([table[table["finished"]], row]).tail(_KEPT))
-
-
-def _table(record: Record) -> pd.DataFrame:
-    columns = {"finished": "bool", "description": "str"}
-    return record.table("retrains").reindex(columns=list(columns)).astype(columns)
+    stage(transaction, "retrains", pd.concat([table[table["finished"]], row]).tail(_KEPT))

@@ -23,48 +23,45 @@ _PATH_WAYPOINTS = 4
 
 
 def is_ride(requests: pd.DataFrame) -> pd.Series:
+    """Return whether each request became a ride: it has a driver and was not cancelled."""
     return requests["driver_id"].notna() & ~is_cancelled(requests)
 
 
 def people(record: Record, entity: str) -> pd.Index:
-    """The sorted ids of every driver or passenger that any table names."""
+    """Return the sorted ids of every "driver" or "passenger" that any input table names."""
     key = f"{entity}_id"
     ids = pd.concat([record.columns(name, [key])[key] for name, table in TABLES.items() if key in table.fields])
     return pd.Index(ids.dropna().unique(), dtype="str").sort_values()
 
 
 def passenger_requests(record: Record) -> pd.DataFrame:
-    """Every request that names its passenger, with when it was made and whether it was `cancelled` or they `rode`.
+    """Return every request that names its passenger, with its time (`at`), `cancelled` and `rode`.
 
     Where no row names a driver, only a cancellation tells a request from a ride.
     """
     rows = record.table("rides")
     cancelled = is_cancelled(rows)
-    requests = rows[list(TABLES["rides"].fields)].assign(
-        at=rows["requested_at"].fillna(rows["start_at"]),
-        cancelled=cancelled,
-        rode=is_ride(rows) if rows["driver_id"].count() else ~cancelled,
-    )
+    at = rows["requested_at"].fillna(rows["start_at"])
+    rode = is_ride(rows) if rows["driver_id"].count() else ~cancelled
+    requests = rows[list(TABLES["rides"].fields)].assign(at=at, cancelled=cancelled, rode=rode)
     return requests[rows["passenger_id"].notna()]
 
 
-def ride_data(record: Record, rides: pd.DataFrame | None = None, learned: Collection[Column] = ()) -> RideData:
-    """The stored rides, or the given rows in their place, with only the factors and ratings that models may use.
+def stored_rides(record: Record) -> pd.DataFrame:
+    """Return the requests that became rides."""
+    return record.table("rides").loc[is_ride]
 
-    `learned` are the columns that the run which will score them was trained on.
+
+def ride_data(record: Record, rides: pd.DataFrame | None = None, learned: Collection[Column] = ()) -> RideData:
+    """Return rides as the rating model takes them, with only the factors that models may use.
+
+    Args:
+        record: The state to read.
+        rides: Rows to use as they are. The default is the stored rides, without the ratings that are set aside.
+        learned: The columns that the run which will score the rides was trained on.
     """
     if rides is None:
         rides = SuspectRatings(record).sound_only(stored_rides(record))
-    return _ride_data(record, rides, learned)
-
-
-def stored_rides(record: Record) -> pd.DataFrame:
-    """The requests that became rides."""
-    requests = record.table("rides")
-    return requests[is_ride(requests)]
-
-
-def _ride_data(record: Record, rides: pd.DataFrame, learned: Collection[Column] = ()) -> RideData:
     requests, amounts = record.table("rides"), {name: FACTOR + name for name in ("fare", "discount")}
     rides = usable_columns(record, "rides", rides, learned).rename(columns=amounts)
     return RideData(
@@ -76,15 +73,16 @@ def _ride_data(record: Record, rides: pd.DataFrame, learned: Collection[Column] 
 
 
 def network_input(record: Record) -> NetworkInput:
-    data, rows, saved = _ride_data(record, stored_rides(record)), record.table("rides"), SavedCohorts.read(record)
+    """Return the rows from which the graph is built, in local time."""
+    data, rows, saved = ride_data(record, stored_rides(record)), record.table("rides"), SavedCohorts.read(record)
     requests = rows[~is_ride(rows)]
     requests = requests.assign(at=requests["requested_at"].fillna(requests["start_at"]))
     personal = data.rides.columns.str.startswith(tuple(f"{FACTOR}{entity}_" for entity in PEOPLE))
     passengers, members = _person_nodes(record, data, "passenger"), saved.members(*saved.latest.values())
     return NetworkInput(
-        _local(data.rides.loc[:, ~personal].assign(minutes=_ride_minutes(data.rides))),
-        _local(data.waypoints),
-        _local(requests[["passenger_id", "at", "status", "start_at", "start_lat", "start_lon"]]),
+        _local_times(data.rides.loc[:, ~personal].assign(minutes=_ride_minutes(data.rides))),
+        _local_times(data.waypoints),
+        _local_times(requests[["passenger_id", "at", "status", "start_at", "start_lat", "start_lon"]]),
         drivers=_person_nodes(record, data, "driver"),
         passengers=passengers,
         members=members[among(members["passenger_id"], passengers["id"])],  # an undo may have taken some away
@@ -92,12 +90,12 @@ def network_input(record: Record) -> NetworkInput:
 
 
 def _ride_minutes(rides: pd.DataFrame) -> pd.Series:
-    """From each ride's first pickup to its last drop-off. Local times cannot give it when the clocks change."""
+    """Return the minutes from each ride's first pickup to its last drop-off, right even when the clocks change."""
     return minutes(rides.groupby("ride_id", sort=False)["end_at"].transform("max") - rides["began"])
 
 
 def _person_nodes(record: Record, data: RideData, entity: str) -> pd.DataFrame:
-    """Each person with the latest value of each factor supplied for them, on their rides or else in their profile."""
+    """Return each person with the latest value of each factor, from their rides or else from their profile."""
     key, ids = f"{entity}_id", people(record, entity)
     nodes = _latest(data.profiles[entity].drop(columns=[key, "as_of"]), data.profiles[entity][key], ids)
     for name, values in _latest(data.rides.filter(regex=f"^{FACTOR}{entity}_"), data.rides[key], ids).items():
@@ -111,7 +109,7 @@ def _person_nodes(record: Record, data: RideData, entity: str) -> pd.DataFrame:
 
 
 def _latest(factors: pd.DataFrame, owners: pd.Series, ids: pd.Index) -> dict[str, pd.Series]:
-    """For each id, the last value of each column that is not missing."""
+    """Return, for each id, the last value of each column that is not missing. `owners` has each row's id."""
     if factors.columns.empty:
         return {}
     owner = rows_of(owners, ids)
@@ -129,7 +127,7 @@ def _latest(factors: pd.DataFrame, owners: pd.Series, ids: pd.Index) -> dict[str
 
 
 def _waypoints(rides: pd.DataFrame, stops: pd.DataFrame) -> pd.DataFrame:
-    """Each ride's rows of the stops table, or else a few evenly spaced points of its path, timed in proportion."""
+    """Return each ride's stops, or else a few evenly spaced points of its path, timed in proportion."""
     routed = pd.concat([stops["ride_id"], rides.loc[rides["path"].notna(), "ride_id"]])
     rides = rides.loc[among(rides["ride_id"], routed), ["ride_id", "start_at", "end_at", "path"]]
     spans = rides.groupby("ride_id").agg(start_at=("start_at", "min"), end_at=("end_at", "max"), path=("path", "first"))
@@ -137,11 +135,8 @@ def _waypoints(rides: pd.DataFrame, stops: pd.DataFrame) -> pd.DataFrame:
     at = stops["at"].mask(stops["at"] > stops["end_at"], stops["end_at"])
     stops["at"] = at.mask(at < stops["start_at"], stops["start_at"])
 
-    points = (
-        path_points(spans.loc[~among(spans.index.to_series(), stops["ride_id"]), "path"])
-        .rename_axis("ride_id")
-        .reset_index()
-    )
+    paths = spans.loc[~among(spans.index.to_series(), stops["ride_id"]), "path"]
+    points = path_points(paths).rename_axis("ride_id").reset_index()
     points = points[(points["step"] > 0) & (points["step"] < points["last"])]
     part = points["step"] * (_PATH_WAYPOINTS + 1) // points["last"]
     points = points.assign(part=part)[part > 0].drop_duplicates(["ride_id", "part"]).join(spans, on="ride_id")
@@ -150,5 +145,5 @@ def _waypoints(rides: pd.DataFrame, stops: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([stops, points], ignore_index=True)[["ride_id", "at", "lat", "lon"]]
 
 
-def _local(frame: pd.DataFrame) -> pd.DataFrame:
+def _local_times(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.assign(**{name: frame[name].dt.tz_localize(None) for name in frame.select_dtypes("datetimetz")})

@@ -19,7 +19,7 @@ class SuspectRatings:
     """The listed ratings of one state of the record. Methods take rides with their key, `start_at` and `rating`."""
 
     def __init__(self, record: Record) -> None:
-        self._listed = record.table(_TABLE).reindex(columns=list(_COLUMNS)).astype(_COLUMNS)
+        self._listed = record.typed_table(_TABLE, _COLUMNS)
 
     def is_set_aside(self, rides: pd.DataFrame) -> pd.Series:
         """Return whether each ride's rating is suspect, and has been neither corrected nor trusted."""
@@ -51,13 +51,13 @@ class SuspectRatings:
             f"--trust-ratings {period}`."
         ]
 
-    def stage_set_aside(self, change: Transaction, rides: pd.DataFrame, newly_suspect: pd.DataFrame) -> None:
+    def stage_set_aside(self, transaction: Transaction, rides: pd.DataFrame, newly_suspect: pd.DataFrame) -> None:
         """List the ratings of `newly_suspect`, and drop the entries that corrections to `rides` have settled."""
         trusted, still_suspect = rides[self.is_trusted(rides)], rides[self.is_set_aside(rides)]
         entries = [trusted.assign(trusted=True), pd.concat([still_suspect, newly_suspect]).assign(trusted=False)]
-        stage(change, _TABLE, pd.concat(entries).rename(columns={"rating": "suspect_rating"})[list(_COLUMNS)])
+        stage(transaction, _TABLE, pd.concat(entries).rename(columns={"rating": "suspect_rating"})[list(_COLUMNS)])
 
-    def stage_trust(self, change: Transaction, rides: pd.DataFrame, period: Period) -> None:
+    def stage_trust(self, transaction: Transaction, rides: pd.DataFrame, period: Period) -> None:
         """Confirm the listed ratings of the rides in a period."""
         entries = self._with_entries(rides)
         chosen = pd.MultiIndex.from_frame(entries.loc[period.includes(entries["start_at"]), _KEY])
@@ -65,7 +65,7 @@ class SuspectRatings:
             elsewhere = " ".join(self.notices(rides)) or "None is set aside at all, so leave the flag out."
             raise InputError(f"No rating of the rides from {period.first} to {period.last} is set aside. {elsewhere}")
         is_chosen = pd.MultiIndex.from_frame(self._listed[_KEY]).isin(chosen)
-        stage(change, _TABLE, self._listed.assign(trusted=self._listed["trusted"] | is_chosen))
+        stage(transaction, _TABLE, self._listed.assign(trusted=self._listed["trusted"] | is_chosen))
 
     def _with_entries(self, rides: pd.DataFrame) -> pd.DataFrame:
         """Return the rides that are listed, under their own index, each with its entry."""

@@ -22,12 +22,12 @@ Column = tuple[str, str]
 def usable_columns(record: Record, table: str, rows: pd.DataFrame, learned: Collection[Column] = ()) -> pd.DataFrame:
     """Return rows of `table` without the columns that models and the graph may not see.
 
-    A stored run that has `learned` from a column goes on reading it, unless the user has ignored it since.
+    A column that was stored as a factor may since have been mapped to a field, even to the rating, and is then
+    withheld. A stored run that has `learned` from a column goes on reading it, unless the user has ignored it since.
     """
     rules = record.manifest.rules.columns(table)
-    # A column stored as a factor may since have been mapped to a field: to the rating itself, even.
     withheld = {extra_name(column, TABLES[table]) for column in (*rules.ignored, *rules.fields)}
-    for column in _supplied(rows):
+    for column in (name.removeprefix(FACTOR) for name in rows.columns if name.startswith(FACTOR)):
         if column in rules.factors or (table, column) in learned:
             continue
         if rules.holds_back(column) or holds_contacts(table, column, rows[FACTOR + column]):
@@ -67,7 +67,3 @@ def without_columns(data: RideData, columns: Collection[Column]) -> RideData:
 
     profiles = {entity: kept(f"{entity}s", rows) for entity, rows in data.profiles.items()}
     return replace(data, rides=kept("rides", data.rides), profiles=profiles)
-
-
-def _supplied(rows: pd.DataFrame) -> list[str]:
-    return [name.removeprefix(FACTOR) for name in rows.columns if name.startswith(FACTOR)]

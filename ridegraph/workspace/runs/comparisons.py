@@ -10,6 +10,7 @@ from ridegraph.workspace.folder import Folder
 
 
 def keep(folder: Folder, kind: str, result: Comparison) -> Comparison:
+    """Store a comparison as the latest of its kind and return it, with a warning if it could not be stored."""
     path = folder.path / "comparisons" / f"{kind}.json"
     partial = path.with_name(f".{kind}.{os.getpid()}")
     dated = replace(result, details=result.details | {"made_at": datetime.now(UTC).isoformat()})
@@ -23,5 +24,6 @@ def keep(folder: Folder, kind: str, result: Comparison) -> Comparison:
 
 
 def kept(folder: Folder) -> dict[str, Comparison]:
+    """Return the latest comparison of each kind, by kind."""
     files = sorted(folder.path.glob("comparisons/[!.]*.json"))
     return {path.stem: Comparison(**json.loads(path.read_bytes())) for path in files}

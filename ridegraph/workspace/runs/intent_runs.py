@@ -11,9 +11,15 @@ from ridegraph.workspace.runs.rating_runs import RunFolder
 
 
 class IntentRun(RunFolder):
+    """The folder of one trained intent model."""
+
     @classmethod
     def find(cls, folder: Folder, manifest: Manifest, name: str | None = None) -> Self:
-        """The named run, else the current one."""
+        """Return the named run, or else the one that serves.
+
+        Raises:
+            InputError: There is no intent model, or no run of that name.
+        """
         if not manifest.intent_run:
             raise InputError(f"The workspace {folder.path} has no intent model. Run `ridegraph intent train` first.")
         if name is not None and name not in manifest.intent_runs:

@@ -1,4 +1,4 @@
-"""A run: the folder that one training leaves. Only `forget` changes it afterwards."""
+"""A rating run: the folder that one `train` leaves in runs/. Only `forget` changes it afterwards."""
 
 import json
 from dataclasses import dataclass
@@ -21,23 +21,31 @@ _ROW_GROUP = 50_000  # so that a few rows can be read without holding them all
 
 @dataclass(frozen=True)
 class RunFolder:
-    """What the runs of both models share."""
+    """A folder in runs/, of either model, that holds a summary in run.json and tables as Parquet files."""
 
     path: Path
 
     @cached_property
     def summary(self) -> dict[str, Any]:
+        """The content of run.json."""
         return json.loads((self.path / "run.json").read_bytes())
 
     def file(self, name: str) -> Path:
+        """Return the path of a table's file.
+
+        Raises:
+            InputError: The run has no such table, as an earlier release trained it.
+        """
         if not (path := self.path / f"{name}.parquet").exists():
             raise InputError(f"Run {self.path.name} is from a release that did not store this. Run `ridegraph train`.")
         return path
 
     def table(self, name: str) -> pd.DataFrame:
+        """Read one of the run's tables."""
         return pd.read_parquet(self.file(name))
 
     def save(self, summary: dict[str, Any], tables: dict[str, pd.DataFrame]) -> None:
+        """Write the summary and the tables into the folder, which must exist."""
         for name, table in tables.items():
             repeating = list(table.select_dtypes(exclude="float32"))  # a model's outputs never repeat
             file = self.path / f"{name}.parquet"
@@ -47,11 +55,21 @@ class RunFolder:
 
 @dataclass(frozen=True)
 class Run(RunFolder):
-    scores: RunFolder | None = None  # of every ride, if it has scored newer data than it was trained on
+    """The folder of one trained rating model.
+
+    Attributes:
+        scores: The folder with its scores of every ride, if it has scored newer data than it was trained on.
+    """
+
+    scores: RunFolder | None = None
 
     @classmethod
     def find(cls, folder: Folder, manifest: Manifest, name: str | None = None) -> Self:
-        """The named run, else the current one."""
+        """Return the named run, or else the one that serves.
+
+        Raises:
+            InputError: There is no trained model, or no run of that name.
+        """
         if not manifest.rating_run:
             raise InputError(f"The workspace {folder.path} has no trained model. Run `ridegraph train` first.")
         if name is not None and name not in manifest.runs:
@@ -60,14 +78,17 @@ class Run(RunFolder):
         return cls(runs / name, RunFolder(runs / manifest.scores[name]) if name in manifest.scores else None)
 
     def file(self, name: str) -> Path:
+        """Return the path of a table's file, which for the `SCORES` is the newer one if there is one."""
         return self.scores.file(name) if self.scores and name in SCORES else super().file(name)
 
     @property
     def grid_file(self) -> Path:
+        """The file of the spots that the run was trained on."""
         return self.path / "grid.parquet"
 
     @property
     def predicts(self) -> bool:
+        """Whether the run predicts ratings. One that was trained without any has only embeddings."""
         return (self.path / "predictions.parquet").exists()
 
     @property
@@ -76,6 +97,7 @@ class Run(RunFolder):
         return {(table, column) for table, column in self.summary.get("giveaways", [])}
 
     def require_predictions(self) -> None:
+        """Raise `InputError` unless the run predicts ratings."""
         if not self.predicts:
             raise InputError(
                 f"Run {self.path.name} learned embeddings without ratings, so it cannot predict or explain them. "
@@ -83,31 +105,34 @@ class Run(RunFolder):
             )
 
     def factors(self, view: str) -> pd.DataFrame:
+        """Return the table of one of the `FACTOR_VIEWS`, and raise `InputError` for any other view."""
         if view not in FACTOR_VIEWS:
             raise InputError(f"There is no view {view!r}. Choose --view from {', '.join(FACTOR_VIEWS)}.")
         return self.finding(FACTOR_VIEWS[view])
 
     def finding(self, name: str) -> pd.DataFrame:
-        """A table about the model's predictions."""
+        """Return a table about the model's predictions, and raise `InputError` if the run makes none."""
         self.require_predictions()
         return self.table(name)
 
     def embeddings(self, entity: str) -> pd.DataFrame:
+        """Return the embeddings of one of the `ENTITIES`, and raise `InputError` for any other entity."""
         if entity not in ENTITIES:
             raise InputError(f"There is no entity {entity!r}. Choose --entity from {', '.join(ENTITIES)}.")
         return self.table(f"embeddings-{entity}")
 
     def layout(self, entity: str) -> pd.DataFrame | None:
-        """Format 1 stored none."""
+        """Return each node's place and cluster on the map of embeddings, or None for a run of format 1."""
         file = self.path / f"layout-{entity}.parquet"
         return pd.read_parquet(file, columns=["id", "x", "y", "cluster"]) if file.exists() else None
 
     def rides_seen(self) -> pd.Index:
-        """Every ride whose rating this run, or one that it started from, may have learned."""
+        """Return the id of every ride whose rating this run, or one that it started from, may have learned."""
         files = (self.path / f"{name}.parquet" for name in ("predictions", "inherited"))
         ids = [pd.read_parquet(file, columns=["ride_id"])["ride_id"] for file in files if file.exists()]
         return pd.Index(pd.concat(ids) if ids else [], dtype="str").unique()
 
     def learned(self) -> RunOutputs:
+        """Return the predictions and embeddings that are written into the graph."""
         scores = self.table("predictions") if self.predicts else None
         return RunOutputs(scores, {entity: self.embeddings(entity) for entity in ENTITIES})

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 
 import pandas as pd
 import pyarrow.parquet as pq
@@ -20,12 +19,13 @@ _SAMPLE = 50_000  # rows of a run's factors
 
 
 def forget_contacts(folder: Folder, progress: Progress, *, dry_run: bool) -> ForgetReport:
+    """Erase the `stored_contact_columns` from the whole workspace. With `dry_run`, only report what would go."""
     progress("Finding contact columns", 0, 0)
-    return erase(folder, progress, partial(_plan, folder), dry_run=dry_run)
+    return erase(folder, progress, lambda record: _plan(folder, record), dry_run=dry_run)
 
 
 def stored_contact_columns(folder: Folder, record: Record) -> list[tuple[str, str]]:
-    """The table and plain name of each one that nobody asked for with --factor."""
+    """Return the table and plain name of each column of contact details that nobody asked for with --factor."""
     found: set[tuple[str, str]] = set()
     for table, name, values in _extra_columns(folder, record):
         is_asked_for = name in record.manifest.rules.columns(table).factors
@@ -35,7 +35,10 @@ def stored_contact_columns(folder: Folder, record: Record) -> list[tuple[str, st
 
 
 def _extra_columns(folder: Folder, record: Record) -> Iterator[tuple[str, str, pd.Series]]:
-    """Those of the record, one at a time, and then those that only a run still has, as after an undo."""
+    """Yield the table, plain name and values of each supplied column, one at a time.
+
+    Those of the record come first, and then a sample of those that only a run still has, as after an undo.
+    """
     seen = set()
     for part in record.manifest.record:
         for column in pq.read_schema(record.path(part)).names:
@@ -53,23 +56,20 @@ def _extra_columns(folder: Folder, record: Record) -> Iterator[tuple[str, str, p
 
 
 def _table_of(part: str) -> str:
-    """Any other part of the record with extra columns holds rows that are meant for the rides."""
+    """Return the input table of a part. Any other part with extra columns holds rows that are meant for the rides."""
     return input_table_of(part) or "rides"
 
 
 def _plan(folder: Folder, record: Record) -> Erasure:
     found, tables = stored_contact_columns(folder, record), record_tables(record)
-    erased = {
-        part: rows.filter([FACTOR + name for table, name in found if table == _table_of(part)])
-        for part, rows in tables.items()
-    }
+    columns = {part: [FACTOR + name for table, name in found if table == _table_of(part)] for part in tables}
+    erased = {part: rows.filter(columns[part]) for part, rows in tables.items()}
     kept = {part: rows.drop(columns=erased[part].columns) for part, rows in tables.items()}
     staying = {attribute_name(column) for rows in kept.values() for column in rows if column.startswith(FACTOR)}
     traces = Traces().with_values(erased.values(), kept.values())
     traces = replace(traces, columns=frozenset(attribute_name(FACTOR + name) for _, name in found) - staying)
-    removed = {
-        f"{table}.{name}": int(record.table(table).filter([FACTOR + name]).count().sum()) for table, name in found
-    }
+    cells = {f"{table}.{name}": record.table(table).filter([FACTOR + name]) for table, name in found}
+    removed = {name: int(values.count().sum()) for name, values in cells.items()}
     warnings = []
     if found and record.manifest.run_folders:
         warnings.append("A model that learned from these columns now takes them as missing. Train it again.")

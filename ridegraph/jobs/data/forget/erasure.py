@@ -23,78 +23,103 @@ _NAMED = 5
 
 @dataclass(frozen=True)
 class Erasure:
-    """What is to go, worked out before anything changes."""
+    """The plan of an erasure, worked out before anything changes.
+
+    Attributes:
+        report: What the user is told, as yet without the outputs that change.
+        traces: The ids and values to look for in stored outputs and text.
+        tables: The parts of the record that change, as they will be.
+        ride_owners: The person that each erased ride goes with, indexed by the ride's id. None if only columns go.
+        visits: The places that are erased and those that stay. None if only columns go.
+    """
 
     report: ForgetReport
     traces: Traces
-    tables: dict[str, pd.DataFrame]  # the parts of the record that change, as they will be
-    ride_owners: pd.Series | None = None  # by the id of each ride that goes, the person that it goes with
+    tables: dict[str, pd.DataFrame]
+    ride_owners: pd.Series | None = None
     visits: Visits | None = None
 
 
 def record_tables(record: Record) -> dict[str, pd.DataFrame]:
-    """Every part of the record that can name a person."""
+    """Return every part of the record that can name a person, by its name."""
     return {name: record.table(name) for name in record.manifest.record if name not in ("grid", "forgotten")}
 
 
 def erase(folder: Folder, progress: Progress, plan: Callable[[Record], Erasure], *, dry_run: bool) -> ForgetReport:
-    """Carry out what `plan` makes of the record. With `dry_run`, only report it."""
+    """Erase from the record, the stored outputs and every copy of the graph, and report what went.
+
+    Args:
+        folder: The workspace's folder.
+        progress: Called as each stage begins.
+        plan: Works out the erasure from the record. Unless this is a dry run, it is called under the writer's lock.
+        dry_run: Whether to report only, and change nothing.
+    """
     if dry_run:
         record = Record(folder, folder.manifest())
         erasure = _with_text_cleaned(record, plan(record))
         if not (erasure.traces.ids or erasure.report.removed):
             return replace(erasure.report, dry_run=True)
-        files = [file for file, _ in cleaned_outputs(folder, erasure.traces, erasure.visits)] + _stranded(
-            folder, erasure.traces
-        )
+        files = [file for file, _ in cleaned_outputs(folder, erasure.traces, erasure.visits)]
+        files += _stranded(folder, erasure.traces)
         return replace(_reported(folder, erasure, files, foreseen_warnings(folder)), dry_run=True)
-    with begin_transaction(folder, "forget") as change:
-        record = Record(folder, change.manifest)
+    with begin_transaction(folder, "forget") as transaction:
+        record = Record(folder, transaction.manifest)
         erasure = _with_text_cleaned(record, plan(record))
         traces, files = erasure.traces, []
         if not (traces.ids or erasure.report.removed):
             return erasure.report
-        change.erase()
+        transaction.erase()
         for name, rows in erasure.tables.items():
-            stage(change, name, rows)
+            stage(transaction, name, rows)
         if erasure.visits and record.grid and (grid := erasure.visits.recentred(record.grid)):
-            stage(change, "grid", grid)
+            stage(transaction, "grid", grid)
         if erasure.ride_owners is not None:
-            Forgotten(record).add(change, str(traces.entity), traces.ids, erasure.ride_owners)
+            Forgotten(record).add(transaction, str(traces.entity), traces.ids, erasure.ride_owners)
         progress("Cleaning stored outputs", 0, 0)
         for file, content in cleaned_outputs(folder, traces, erasure.visits):
-            change.replacement(file).write_bytes(content)
+            transaction.replacement(file).write_bytes(content)
             files.append(file)
-        warnings = erase_from_graphs(change, progress)
+        warnings = erase_from_graphs(transaction, progress)
         for file in _stranded(folder, traces):
             file.unlink(missing_ok=True)
             files.append(file)
-        change.commit()
+        transaction.commit()
     return _reported(folder, erasure, files, warnings)
 
 
 def _with_text_cleaned(record: Record, erasure: Erasure) -> Erasure:
-    """The log of loads, the reports and the cohorts' definitions may quote what is erased."""
+    """Extend the plan to the log of loads, the reports and the cohorts' definitions, which may quote what goes."""
     censor, tables, warnings = Censor(erasure.traces), dict(erasure.tables), list(erasure.report.warnings)
     for name, stored in record_tables(record).items():
         rows = tables.get(name, stored)
         if not input_table_of(name) and not (cleaned := censor.table(name, rows)).equals(rows):
             tables[name] = cleaned
     if "cohorts" in tables:
-        warnings.append(
-            "A cohort's name or definition quoted what was erased, and was changed. Check it before the next wave."
-        )
+        remedy = "Check it before the next wave."
+        warnings.append(f"A cohort's name or definition quoted what was erased, and was changed. {remedy}")
     return replace(erasure, tables=tables, report=replace(erasure.report, warnings=warnings))
 
 
 def _stranded(folder: Folder, traces: Traces) -> list[Path]:
-    """What killed commands left. A receipt makes one safe to repeat, so it goes only if it names what is erased."""
+    """Return the files that killed commands left, and that must be deleted.
+
+    A receipt makes its command safe to repeat, so it goes only if it may quote what is erased.
+    """
     files = [file for pattern in _STRANDED for file in sorted(folder.path.glob(pattern))]
-    receipts = {file: file.read_text(encoding="utf-8") for file in sorted(folder.path.glob(".unreported-*"))}
-    return files + [file for file, text in receipts.items() if Censor(traces).text(text) != text]
+    return files + [file for file in sorted(folder.path.glob(".unreported-*")) if _may_quote(file, Censor(traces))]
+
+
+def _may_quote(receipt: Path, censor: Censor) -> bool:
+    """Return whether a receipt quotes anything that is erased, or was cut short and so cannot be searched."""
+    text = receipt.read_text(encoding="utf-8")
+    try:
+        return censor.json(text, has_messages=False) != text
+    except ValueError:
+        return True
 
 
 def _reported(folder: Folder, erasure: Erasure, files: list[Path], warnings: list[str]) -> ForgetReport:
+    """Return the final report, with the files that changed and every warning."""
     warnings = [*erasure.report.warnings, *warnings]
     if foreign := [entry.name for entry in folder.foreign_entries()]:
         names = ", ".join(foreign[:_NAMED]) + (", ..." if len(foreign) > _NAMED else "")

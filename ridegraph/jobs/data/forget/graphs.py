@@ -18,40 +18,39 @@ _LOGS = (
 )
 
 
-def erase_from_graphs(change: Transaction, progress: Progress) -> list[str]:
-    """Leave no graph but that of the staged record. Returns warnings about what was out of reach.
+def erase_from_graphs(transaction: Transaction, progress: Progress) -> list[str]:
+    """Leave no graph but that of the staged record, and return warnings about what was out of reach.
 
     This comes before the commit. If the command is killed, the record is still whole and the graph is made from it.
     """
-    folder, in_use = change.folder, store_in_use(change.manifest)
-    warnings = _erase_own_database(folder, change.manifest, progress)
-    for remote in _left(folder, change.manifest):
+    folder, in_use = transaction.folder, store_in_use(transaction.manifest)
+    warnings = _erase_own_database(folder, transaction.manifest, progress)
+    for remote in _former_databases(folder, transaction.manifest):
         try:
             if in_use.kind == "remote":  # the login in the environment is another server's, and is not sent here
                 warnings.append(_not_reached(folder, remote))
-            elif clear_database(folder, change.manifest, remote, progress):
+            elif clear_database(folder, transaction.manifest, remote, progress):
                 warnings.append(f"The graph was deleted from {remote.uri}, which this workspace had left. {_LOGS}")
         except RideGraphError as error:
             warnings.append(_not_reached(folder, remote, f" ({str(error).partition('. ')[0]})"))
     if in_use.kind == "local" and local_server(folder).process() is None:
-        change.update(graph=None)  # `neo4j start` writes it
+        transaction.update(graph=None)  # `neo4j start` writes it
         return warnings
-    with open_store(folder, change.manifest, progress) as store:
-        publish(change, store, progress)
+    with open_store(folder, transaction.manifest, progress) as store:
+        publish(transaction, store, progress)
     if in_use.kind == "remote":
         warnings.append(f"The graph at {in_use.uri} was changed in place. {_LOGS}")
     return warnings
 
 
 def foreseen_warnings(folder: Folder) -> list[str]:
-    """What a dry run can say about the user's servers without reaching them."""
-    return [
-        f"Neo4j at {remote.uri} may hold this workspace's graph. Its transaction logs are out of reach."
-        for remote in remote_databases(folder)
-    ]
+    """Return what a dry run can say about the user's servers without reaching them."""
+    logs = "Its transaction logs are out of reach."
+    return [f"Neo4j at {remote.uri} may hold this workspace's graph. {logs}" for remote in remote_databases(folder)]
 
 
-def _left(folder: Folder, manifest: Manifest) -> list[RemoteDatabase]:
+def _former_databases(folder: Folder, manifest: Manifest) -> list[RemoteDatabase]:
+    """Return the remote databases that were sent the graph and are no longer in use."""
     uri = store_in_use(manifest).uri
     return [remote for remote in remote_databases(folder) if not uri or remote != RemoteDatabase.at(uri)]
 
@@ -66,7 +65,10 @@ def _not_reached(folder: Folder, remote: RemoteDatabase, why: str = "") -> str:
 
 @public_errors()
 def _erase_own_database(folder: Folder, manifest: Manifest, progress: Progress) -> list[str]:
-    """Replace it with an empty one. A stopped server is started only to see what users added, and ends stopped."""
+    """Replace the database of the workspace's own Neo4j with an empty one, and return any warning.
+
+    A stopped server is started only to see whether users added data to it, and ends stopped.
+    """
     server = local_server(folder)
     server.resume()
     if not server.has_database():

@@ -1,7 +1,7 @@
-"""A run's model, without the values that it copied from the people who are erased.
+"""Taking out of a run's model the values that it copied from the people who are erased.
 
-Bin edges, the knots of the linear model and the thresholds of the trees are taken from the training data. Each that
-was theirs moves to a neighbouring value of someone else, so the model treats everyone else's values as it did.
+Bin edges, the knots of the linear model and the thresholds of the trees are taken from the training data. Each that was
+theirs moves to a neighbouring value of someone else, so the model treats everyone else's values as it did.
 """
 
 import json
@@ -22,18 +22,22 @@ _UNBINNED = ["start_lat", "start_lon", "end_lat", "end_lon", "start_time"]  # th
 
 
 def cleaned_model(run: Path, traces: Traces, censor: Censor) -> Cleaned:
-    """Of a rating run or an intent run. A folder of scores has no model."""
+    """Yield each file of a rating or intent run's model that changes, with its new content.
+
+    A folder of scores has no model, and yields nothing.
+    """
     if not (file := run / "model.json").exists():
         return
     model = json.loads(file.read_bytes())
     before = json.dumps(model)
-    yield from (_intent_model if "featuriser" in model else _rating_model)(run, model, traces, censor)
+    clean = _intent_model if "featuriser" in model else _rating_model
+    yield from clean(run, model, traces, censor)
     if (after := json.dumps(model)) != before:
         yield file, after.encode()
 
 
 def _rating_model(run: Path, model: dict[str, Any], traces: Traces, censor: Censor) -> Cleaned:
-    """Changes `model`, and yields the trees."""
+    """Clean the bins and the linear model in `model`, in place, and yield the files of trees that change."""
     vocabularies = model["vocabularies"]
     for bins in (bins for vocabulary in vocabularies.values() for bins in vocabulary["factors"]):
         if bins.get("labels"):
@@ -52,8 +56,12 @@ def _rating_model(run: Path, model: dict[str, Any], traces: Traces, censor: Cens
 
 
 def _intent_model(run: Path, model: dict[str, Any], traces: Traces, censor: Censor) -> Cleaned:
-    """Changes `model`, and yields its members. They name their inputs after labels, which must go on matching."""
-    vocabulary, inputs = model["featuriser"]["vocabulary"], {}
+    """Clean the labels in `model`, in place, and yield the files of its members that change.
+
+    Members name their inputs after labels, and the two must go on matching.
+    """
+    vocabulary = model["featuriser"]["vocabulary"]
+    inputs: dict[str, str] = {}  # the new name of each input that is named after an erased label
     lists = [(name, labels, f"profile/{name}=") for name, labels in vocabulary["labels"].items()]
     lists += [("category", vocabulary["visited"], "visits/to "), ("category", vocabulary["categories"], "")]
     for name, labels, prefix in lists:
@@ -65,42 +73,42 @@ def _intent_model(run: Path, model: dict[str, Any], traces: Traces, censor: Cens
         if member["learner"] == "trees":
             columns = {column: traces.numbers_of(name).as_float32() for column, name in enumerate(member["columns"])}
             yield from _trees(run / f"member-{number}.txt", columns)
-    renamed_members = [
-        member | {"columns": [inputs.get(name, name) for name in member["columns"]]} for member in members
-    ]
-    if renamed_members != members:
-        yield run / "members.json", json.dumps(renamed_members).encode()
+    cleaned = [member | {"columns": [inputs.get(name, name) for name in member["columns"]]} for member in members]
+    if cleaned != members:
+        yield run / "members.json", json.dumps(cleaned).encode()
 
 
 def _renamed(column: str, labels: list[str], traces: Traces, censor: Censor) -> list[str]:
-    """A model finds a label by its position, so an erased one keeps its place under a name that matches nobody."""
+    """Return the labels with a stand-in for each erased one, since a model finds a label by its position."""
     return [censor.stand_in(label) if traces.has_label(column, label) else label for label in labels]
 
 
 def _move_knots(term: dict[str, Any], numbers: Numbers) -> None:
-    """Each erased knot gives way to the kept values on either side of it, at the heights that the line had there."""
+    """Replace each erased knot with the kept values on either side, at the heights that the line had there."""
     knots, heights = np.array(term["knots"]), np.array(term["heights"])
     if not (erased := numbers.includes(knots)).any():
         return
-    moved = sorted(
-        {*knots[~erased].tolist(), *(value for knot in knots[erased] for value in numbers.kept_around(knot))}
-    )
+    neighbours = [value for knot in knots[erased] for value in numbers.kept_around(knot)]
+    moved = sorted({*knots[~erased].tolist(), *neighbours})
     line = np.column_stack([np.interp(moved, knots, output) for output in heights[:-1].T]) if moved else heights[-1:]
     term.update(knots=moved or [0.0], heights=[*line.tolist(), heights[-1].tolist()])
 
 
 def _trees(file: Path, columns: dict[int, Numbers]) -> Cleaned:
-    """A threshold lies midway between two values of the data. The header has each column's least and greatest."""
+    """Yield a LightGBM model's file, if it changes, with its thresholds moved and its ranges removed.
 
-    def moved(tree: re.Match[str]) -> str:
-        cuts = [
-            repr(new) if (new := columns.get(int(column), Numbers()).moved_cut(float(cut))) != float(cut) else cut
-            for column, cut in zip(tree[2].split(), tree[3].split(), strict=True)
-        ]
-        return tree[1] + " ".join(cuts)
+    A threshold lies midway between two values of the data, and the header has each column's least and greatest.
+    """
+
+    def moved_cut(column: str, cut: str) -> str:
+        moved = columns.get(int(column), Numbers()).moved_cut(float(cut))
+        return cut if moved == float(cut) else repr(moved)
+
+    def moved_cuts(tree: re.Match[str]) -> str:
+        return tree[1] + " ".join(map(moved_cut, tree[2].split(), tree[3].split()))
 
     text = file.read_text(encoding="utf-8")
-    cleaned = re.sub(r"(split_feature=(.*)\nsplit_gain=.*\nthreshold=)(.*)", moved, text)
+    cleaned = re.sub(r"(split_feature=(.*)\nsplit_gain=.*\nthreshold=)(.*)", moved_cuts, text)
     cleaned = re.sub(r"(?<=\nfeature_infos=).*", lambda ranges: re.sub(r"\S+", "none", ranges[0]), cleaned)
     if cleaned != text:  # predicting reads no range, and LightGBM counts the trees' sizes again
         booster = lightgbm.Booster(model_str=re.sub(r"\ntree_sizes=.*", "", cleaned))

@@ -1,4 +1,8 @@
-"""Runs and rejects without what is erased. Tables are searched by their columns, whatever they are for."""
+"""Cleaning the stored outputs, such as runs and rejects, of what is erased.
+
+Tables are searched by their columns, whatever they are for. Nothing is written here: each function that returns
+`Cleaned` yields the files that must change, with their new content.
+"""
 
 import io
 import re
@@ -24,41 +28,48 @@ _WITHOUT_CELLS = ["file", "row", "reason", "line", "ride_id", "passenger_id", "d
 
 
 def cleaned_outputs(folder: Folder, traces: Traces, visits: Visits | None) -> Cleaned:
-    """Each stored output that holds anything of `traces`, with its new content."""
+    """Yield each stored output that holds anything of `traces`, with its new content.
+
+    Args:
+        folder: The workspace's folder.
+        traces: What is erased.
+        visits: The places by which each run's spots are centred anew. None leaves the spots as they are.
+    """
     censor = Censor(traces)
     for file in sorted(folder.path.glob("rejects/*.csv")):
         yield from _rejects(file, traces) if traces.ids else _rejects_without_cells(file, censor)
     for pattern in ("jobs/latest.json", "comparisons/[!.]*.json", "runs/*/run.json"):
         for file in sorted(folder.path.glob(pattern)):
-            told = file.read_text(encoding="utf-8")
-            if (cleaned := censor.json(told)) != told:
+            text = file.read_text(encoding="utf-8")
+            if (cleaned := censor.json(text)) != text:
                 yield file, cleaned.encode()
     for run in sorted(folder.path.glob("runs/*/")):
         yield from _run(run, traces, censor, visits)
 
 
-def outputs_name(folder: Folder, traces: Traces) -> bool:
-    """Whether the rejects or a run's tables have these people's ids."""
+def is_in_outputs(folder: Folder, traces: Traces) -> bool:
+    """Return whether the rejects or any run's tables have these people's ids."""
     rejects = (_rejects(file, traces) for file in folder.path.glob("rejects/*.csv"))
     tables = (_rows_of(file, pd.read_parquet(file), traces) for file in folder.path.glob("runs/*/*.parquet"))
     return any(map(any, rejects)) or any(theirs.any() for theirs in tables)
 
 
 def _run(run: Path, traces: Traces, censor: Censor, visits: Visits | None) -> Cleaned:
-    if (
-        file := run / "ride-factors.parquet"
-    ).exists():  # the values that it was trained on, which may since have changed
+    """Yield the files of one run that change: its grid, its model and its tables."""
+    if (file := run / "ride-factors.parquet").exists():  # the values that it was trained on may since have changed
         rows = pd.read_parquet(file)
         if (theirs := traces.is_in(rows)).any():
             traces = traces.with_values([rows[theirs]], [rows[~theirs]])
         del rows
     spots = None
-    if visits and (file := run / "grid.parquet").exists() and (grid := visits.recentred(old := SpotGrid.load(file))):
-        spots = grid.spots.set_index("id")
-        traces = traces.with_values([old.spots[["lat", "lon"]]], [spots[["lat", "lon"]]])
-        with tempfile.TemporaryDirectory() as scratch:
-            grid.save(saved := Path(scratch, file.name))
-            yield file, saved.read_bytes()
+    if visits and (file := run / "grid.parquet").exists():
+        old = SpotGrid.load(file)
+        if grid := visits.recentred(old):
+            spots = grid.spots.set_index("id")
+            traces = traces.with_values([old.spots[["lat", "lon"]]], [spots[["lat", "lon"]]])
+            with tempfile.TemporaryDirectory() as scratch:
+                grid.save(Path(scratch, file.name))
+                yield file, Path(scratch, file.name).read_bytes()
     yield from cleaned_model(run, traces, censor)
     for file in sorted(run.rglob("*.parquet")):
         rows = pd.read_parquet(file)
@@ -70,6 +81,7 @@ def _run(run: Path, traces: Traces, censor: Censor, visits: Visits | None) -> Cl
 
 
 def _rows_of(file: Path, rows: pd.DataFrame, traces: Traces) -> pd.Series:
+    """Return whether each row of a run's table is about the erased people."""
     theirs = traces.is_in(rows)
     if "id" in rows:  # of the entity that the file's name or a column gives; with neither, of anyone
         named = next((entity for entity in ENTITIES if entity in file.stem.split("-")), traces.entity)
@@ -78,6 +90,7 @@ def _rows_of(file: Path, rows: pd.DataFrame, traces: Traces) -> pd.Series:
 
 
 def _table(file: Path, rows: pd.DataFrame, traces: Traces, censor: Censor, spots: pd.DataFrame | None) -> pd.DataFrame:
+    """Return a run's table without the erased rows, columns and values. `spots` has the new centres, if any moved."""
     rows = rows[~_rows_of(file, rows, traces)]
     for column in rows.filter(regex="^f_|/"):  # the attributes of rides, people or spots
         name = attribute_name(column)
@@ -90,19 +103,16 @@ def _table(file: Path, rows: pd.DataFrame, traces: Traces, censor: Censor, spots
             rows = rows.assign(**{column: rows["id"].map(spots[name])})
     if "pattern" in rows:
         rows = rows.assign(pattern=rows["pattern"].map(censor.values).astype(rows["pattern"].dtype))
-    return _findings(rows, traces) if "factor" in rows and len(rows) else rows
+    return _factors(rows, traces) if "factor" in rows and len(rows) else rows
 
 
-def _findings(rows: pd.DataFrame, traces: Traces) -> pd.DataFrame:
-    """A table about factors. A curve lists a factor's values, and a ranking describes each curve in words."""
+def _factors(rows: pd.DataFrame, traces: Traces) -> pd.DataFrame:
+    """Clean a table about factors. A curve lists a factor's values, and a ranking describes each curve in words."""
     gone = rows.filter(regex="^(other_)?factor$").map(attribute_name).isin(traces.columns).any(axis=1)
     if {"value", "label"} <= set(rows):
-        gone |= np.array(
-            [
-                traces.has_label(factor, label) or traces.numbers_of(factor).includes(value)
-                for factor, value, label in zip(rows["factor"], rows["value"], rows["label"], strict=True)
-            ]
-        )
+        points = rows[["factor", "value", "label"]].itertuples(index=False)
+        erased = [traces.has_label(name, label) or traces.numbers_of(name).includes(x) for name, x, label in points]
+        gone |= np.array(erased)
     if "shape" in rows:
         shapes = [_shape(factor, shape, traces) for factor, shape in zip(rows["factor"], rows["shape"], strict=True)]
         rows = rows.assign(shape=pd.array(shapes, dtype="str"))
@@ -110,6 +120,7 @@ def _findings(rows: pd.DataFrame, traces: Traces) -> pd.DataFrame:
 
 
 def _shape(factor: str, shape: str, traces: Traces) -> str:
+    """Return the description of a factor's curve without any erased label or number that it quotes."""
     if labels := re.fullmatch("lowest for (.*), highest for (.*)", shape, re.DOTALL):
         low, high = ("(forgotten)" if traces.has_label(factor, label) else label for label in labels.groups())
         return f"lowest for {low}, highest for {high}"
@@ -118,7 +129,10 @@ def _shape(factor: str, shape: str, traces: Traces) -> str:
 
 
 def _nodes(file: Path, rows: pd.DataFrame, traces: Traces) -> Cleaned:
-    """A model finds each node's vectors by its position, so theirs keep a place, with a new name and no content."""
+    """Yield a model's list of nodes with the erased ones renamed, and its weights with their vectors zeroed.
+
+    The model finds each node's vectors by its position, so the rows cannot be removed.
+    """
     is_kind = rows["entity"] == traces.entity
     theirs = is_kind & rows["id"].isin(traces.ids)
     if not theirs.any():
@@ -145,7 +159,10 @@ def _read_rejects(file: Path) -> pd.DataFrame:
 
 
 def _rejects(file: Path, traces: Traces) -> Cleaned:
-    """A row that could not be split into cells, or is from format 1, has only its text to go by."""
+    """Yield a file of rejects without the erased people's rows, if it has any.
+
+    A row that could not be split into cells, or is from format 1, has only its text to go by.
+    """
     rows = _read_rejects(file)
     ids = rows.reindex(columns=["ride_id", f"{traces.entity}_id"], fill_value="").astype("str").apply(as_labels)
     text = rows["text"] if "text" in rows else rows.iloc[:, 0].str.cat(rows.iloc[:, 1:], sep=",")
@@ -159,7 +176,10 @@ def _rejects(file: Path, traces: Traces) -> Cleaned:
 
 
 def _rejects_without_cells(file: Path, censor: Censor) -> Cleaned:
-    """Nothing says which cells of a rejected row were contact details, so all go. Its place and its reason stay."""
+    """Yield a file of rejects with only each row's place, ids and reason, if it has more.
+
+    Nothing says which cells of a rejected row were contact details, so all go.
+    """
     rows = _read_rejects(file)
     kept = rows.filter(_WITHOUT_CELLS)
     if "reason" in kept:

@@ -1,4 +1,7 @@
-"""A spot's centre is the mean of its visits, so a spot that one commuter filled is centred on their door."""
+"""Moving the centres of spots that would give away where an erased person went.
+
+A spot's centre is the mean of its visits, so a spot that one commuter filled is centred on their door.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -11,19 +14,20 @@ from graph.spots.grid import SpotGrid
 
 @dataclass(frozen=True)
 class Visits:
-    """The lat, lon and minute of the day of pickups, drop-offs and stops: those that are erased, and the rest."""
+    """The `lat`, `lon` and `minute` of the day of pickups, drop-offs and stops: the erased ones, and the rest."""
 
     erased: pd.DataFrame
     kept: pd.DataFrame
 
     @classmethod
-    def parted(cls, rides: pd.DataFrame, stops: pd.DataFrame, their_rides: pd.Series, their_stops: pd.Series) -> Self:
+    def split(cls, rides: pd.DataFrame, stops: pd.DataFrame, their_rides: pd.Series, their_stops: pd.Series) -> Self:
+        """Divide the visits of all rides and stops, by masks that are true for the rows which are erased."""
         return cls(_points(rides[their_rides], stops[their_stops]), _points(rides[~their_rides], stops[~their_stops]))
 
     def recentred(self, grid: SpotGrid) -> SpotGrid | None:
-        """The grid in which each spot that was mostly theirs is centred on its other visits, or else on its box.
+        """Return the grid with each spot that was mostly theirs centred on its other visits, or else on its box.
 
-        None if there is no such spot. Every place stays in the spot that it was in.
+        Returns None if there is no such spot. Every place stays in the spot that it was in.
         """
         if self.erased.empty:
             return None
@@ -46,7 +50,5 @@ def _points(rides: pd.DataFrame, stops: pd.DataFrame) -> pd.DataFrame:
         (rides["end_lat"], rides["end_lon"], rides["end_at"].fillna(rides["start_at"])),
         (stops["lat"], stops["lon"], stops["at"]),
     ]
-    points = (
-        pd.DataFrame({"lat": lat, "lon": lon, "minute": at.dt.hour * 60 + at.dt.minute}) for lat, lon, at in places
-    )
-    return pd.concat(points, ignore_index=True).dropna().astype("float64")
+    points = [{"lat": lat, "lon": lon, "minute": at.dt.hour * 60 + at.dt.minute} for lat, lon, at in places]
+    return pd.concat(map(pd.DataFrame, points), ignore_index=True).dropna().astype("float64")

@@ -19,43 +19,50 @@ _PERSONAL_FIELDS = ("text", "category", "poi_id", "path")  # the fields of text 
 
 
 def attribute_name(column: str) -> str:
-    """The name that a column has in common in the record, a run's tables and a model. All latitudes share one."""
+    """Return the name that a column shares across the record, a run's tables and a model.
+
+    All latitudes are "lat", and all longitudes "lon".
+    """
     name = column.rpartition("/")[2].removeprefix(FACTOR).removesuffix(" (supplied)")
     place = re.search(r"(?:^|_)(lat|lon)(?:g?itude)?$", name)
     return place[1] if place else name
 
 
 def input_table_of(part: str) -> str | None:
-    """The input table whose rows a part of the record holds: the table itself, or rows that wait or are kept."""
+    """Return the input table whose stored, waiting or kept rows a part of the record holds, or None."""
     return next((word for word in part.split("-") if word in TABLES), None)
 
 
 @dataclass(frozen=True)
 class Numbers:
-    """One attribute's distinct values, in order: those that are erased, and those that other people keep."""
+    """One attribute's distinct values, in ascending order.
+
+    Attributes:
+        erased: The values that only the erased rows have.
+        kept: The values that other people have.
+        is_whole: Whether the attribute itself goes, whatever its values.
+    """
 
     erased: Floats = field(default_factory=lambda: np.empty(0))
     kept: Floats = field(default_factory=lambda: np.empty(0))
-    is_whole: bool = False  # the attribute itself goes, whatever its values
+    is_whole: bool = False
 
     def includes(self, values: ArrayLike) -> NDArray[np.bool_]:
+        """Return whether each value is erased."""
         return np.isin(values, self.erased) | self.is_whole
 
     def as_float32(self) -> Self:
-        """As the linear model and the trees saw them."""
-        erased, kept = (
-            np.unique(values.clip(BELOW_ALL, -BELOW_ALL).astype(np.float32)).astype(np.float64)
-            for values in (self.erased, self.kept)
-        )
+        """Return the values at the precision at which the linear model and the trees saw them."""
+        erased, kept = _as_float32(self.erased), _as_float32(self.kept)
         return replace(self, erased=np.setdiff1d(erased, kept), kept=kept)
 
     def kept_around(self, value: float) -> list[float]:
-        """The nearest kept value on each side, where there is one."""
+        """Return the nearest kept value on each side, where there is one."""
         place = int(np.searchsorted(self.kept, value, side="right"))
         return self.kept[max(place - 1, 0) : place + 1].tolist()
 
     def moved_cut(self, cut: float) -> float:
-        """A cut that parts the kept values as `value <= cut` does, and no longer tells where an erased one lay."""
+        """Return a cut that parts the kept values as `value <= cut` does, but hides where an erased one lay."""
         around = self.kept_around(cut)
         below = max((value for value in around if value <= cut), default=BELOW_ALL)
         above = min((value for value in around if value > cut), default=np.inf)
@@ -65,17 +72,26 @@ class Numbers:
 
 @dataclass(frozen=True)
 class Traces:
-    """People of one kind, or no people and only columns. `numbers` and `labels` go by `attribute_name`."""
+    """What one erasure removes: people of one kind, or no people and only columns.
+
+    Attributes:
+        entity: "passenger" or "driver", or None if only columns go.
+        ids: The people's ids.
+        rides: The ids of the rides that go with them.
+        numbers: The erased and kept numbers, by `attribute_name`.
+        labels: The text values that only the erased rows have, by `attribute_name`.
+        columns: The attributes that go whole.
+    """
 
     entity: str | None = None
     ids: list[str] = field(default_factory=list)
-    rides: pd.Index = field(default_factory=lambda: pd.Index([], dtype="str"))  # that go with them
+    rides: pd.Index = field(default_factory=lambda: pd.Index([], dtype="str"))
     numbers: dict[str, Numbers] = field(default_factory=dict)
     labels: dict[str, set[str]] = field(default_factory=dict)
-    columns: frozenset[str] = frozenset()  # attributes that go whole
+    columns: frozenset[str] = frozenset()
 
     def is_in(self, rows: pd.DataFrame) -> pd.Series:
-        """Which rows of any table are about these people, or about a ride that goes with them."""
+        """Return whether each row of any table is about these people, or about a ride that goes with them."""
         found = pd.Series(False, index=rows.index)
         for column, values in ((f"{self.entity}_id", self.ids), ("ride_id", self.rides)):
             if column in rows:
@@ -83,15 +99,20 @@ class Traces:
         return found
 
     def numbers_of(self, column: str) -> Numbers:
+        """Return the erased and kept numbers of a column's attribute."""
         name = attribute_name(column)
         return Numbers(is_whole=True) if name in self.columns else self.numbers.get(name, Numbers())
 
     def has_label(self, column: str, label: str) -> bool:
+        """Return whether this text value of a column is erased."""
         name = attribute_name(column)
         return name in self.columns or label in self.labels.get(name, ())
 
     def with_values(self, erased: Iterable[pd.DataFrame], kept: Iterable[pd.DataFrame]) -> Self:
-        """Add the values that are in the `erased` rows, and in no column of the same name in the `kept` rows."""
+        """Return the traces with the values added that the `erased` rows have and the `kept` rows do not.
+
+        Columns are compared by their `attribute_name`.
+        """
         gone, staying = _by_attribute(erased), _by_attribute(kept)
         numbers, labels = dict(self.numbers), dict(self.labels)
         for (name, is_number), columns in gone.items():
@@ -109,7 +130,7 @@ class Traces:
 
 
 def _by_attribute(tables: Iterable[pd.DataFrame]) -> defaultdict[tuple[str, bool], list[pd.Series]]:
-    """The columns that describe people, by their attribute and by whether they hold numbers."""
+    """Return the columns that describe people, by their attribute and by whether they hold numbers."""
     found: defaultdict[tuple[str, bool], list[pd.Series]] = defaultdict(list)
     for rows in tables:
         for column in rows.select_dtypes("number"):
@@ -118,6 +139,10 @@ def _by_attribute(tables: Iterable[pd.DataFrame]) -> defaultdict[tuple[str, bool
             if column.startswith(FACTOR) or "/" in column or column in _PERSONAL_FIELDS:
                 found[attribute_name(column), False].append(rows[column])
     return found
+
+
+def _as_float32(values: Floats) -> Floats:
+    return np.unique(values.clip(BELOW_ALL, -BELOW_ALL).astype(np.float32)).astype(np.float64)
 
 
 def _distinct(columns: list[pd.Series | Floats]) -> Floats:

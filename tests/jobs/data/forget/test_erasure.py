@@ -16,6 +16,8 @@ from ml.rating.model import RatingModel
 from ridegraph import Workspace
 from ridegraph.workspace.commit import begin_transaction
 from ridegraph.workspace.folder import Folder
+from ridegraph.workspace.receipts import Receipt
+from ridegraph.workspace.record.loads import read_log
 from ridegraph.workspace.record.record import Record, stage
 from tests.jobs.data.forget.search import holding
 from tests.samples import QUICK, printed, quick_workspace, random_rides, save, snapshot, stored, write
@@ -152,6 +154,26 @@ def test_any_table_of_the_record_is_searched(graphless, workspace, tmp_path):
     assert Record(Folder(workspace.path), Folder(workspace.path).manifest()).table("notes")["note"].tolist() == [
         "other"
     ]
+
+
+@pytest.mark.parametrize("who", [WHO, "Zoë-4471"])
+def test_receipts_and_the_log_of_loads_keep_no_id(graphless, workspace, tmp_path, who):
+    rides, folder = random_rides(9).replace({"passenger_id": {"p51": who}}), Folder(workspace.path)
+    workspace.load(save(tmp_path, rides))
+    workspace.load(save(tmp_path, rides.assign(**{f"seen by {who}": 1}), f"{who}.csv"), ignore=[f"seen by {who}"])
+    Receipt(folder, "undo").write({"report": {"files": [f"{who}.csv"]}})
+    Receipt(folder, "rollback", "rating").write({"run": "another"})
+    write(workspace.path, json.dumps({"result": who})[:-2], ".unreported-cut-short")
+
+    def columns_with_the_id():
+        log = read_log(Record(folder, folder.manifest())).select_dtypes("str")
+        return {column for column in log if log[column].str.contains(r"4471[-_]zed|(?:ë|\\u00eb)[-_]4471").any()}
+
+    assert columns_with_the_id() >= {"file", "path", "headers", "rules_after"}
+    workspace.forget(who)
+    assert columns_with_the_id() == set()
+    assert [file.name for file in workspace.path.glob(".unreported-*")] == [".unreported-rollback"]
+    assert workspace.undo().table == "rides"
 
 
 @pytest.mark.parametrize("stored_format", [2, 3])
