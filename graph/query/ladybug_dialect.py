@@ -1,11 +1,16 @@
 """Keeping Ladybug from quietly giving another answer than Neo4j, where its Cypher differs."""
 
 import re
+from collections.abc import Mapping
+from functools import cache, partial
 from itertools import combinations, zip_longest
 
 from graph.errors import BadRequestError
+from graph.query.schema import ONE_PER_PAIR
 from graph.query.syntax import Syntax
 from graph.query.values import Values
+
+_Pair = tuple[Syntax, Syntax]
 
 
 def adapt_to_ladybug(tree: Syntax, text: str, values: Values) -> None:
@@ -47,17 +52,21 @@ def _use_each_relationship_once(match: Syntax, following: Syntax | None, text: s
 
     Ladybug allows it, so that (a)-[:TOOK]->()<-[:TOOK]-(b) would pair every passenger with themselves.
     """
-    links = [
-        piece
+    ends = {
+        piece: (before, after)
         for path in match.parts
-        for piece in path.parts
+        for before, piece, after in zip(path.parts, path.parts[1:], path.parts[2:], strict=False)
         if piece.form == "relationship" and all(part.form != "length" for part in piece.parts)
-    ]
-    pairs = [pair for pair in combinations(links, 2) if values[pair[0]].labels & values[pair[1]].labels]
+    }
+    pairs = [pair for pair in combinations(ends, 2) if values[pair[0]].labels & values[pair[1]].labels]
     if not pairs:
         return False
-    names = {link: _variable_of(link, text) for link in links if any(link in pair for pair in pairs)}
-    condition = " AND ".join(f"id({names[one]}) <> id({names[other]})" for one, other in pairs)
+    variable = cache(partial(_variable_of, text=text))  # so that a piece is named only once
+    differences = [
+        " OR ".join(f"id({variable(one)}) <> id({variable(other)})" for one, other in _to_compare(*pair, ends, values))
+        for pair in pairs
+    ]
+    condition = " AND ".join(f"({difference})" for difference in differences)
     if following and following.form == "where":
         following.parts[0].wrap("(", f") AND {condition}")
     else:
@@ -65,11 +74,24 @@ def _use_each_relationship_once(match: Syntax, following: Syntax | None, text: s
     return True
 
 
-def _variable_of(link: Syntax, text: str) -> str:
-    """Return a relationship's variable, after giving it one if it has none."""
-    if link.name:
-        return f"`{link.name}`"
-    name = f"_relationship_{link.start}"
-    old, new = ("[", f"[{name}") if "[" in link.source(text) else ("-", f"-[{name}]")
-    link.rewrites.append(lambda written: written.replace(old, new, 1))
+def _to_compare(one: Syntax, other: Syntax, ends: Mapping[Syntax, _Pair], values: Values) -> list[_Pair]:
+    """Return pairs of pieces such that two relationships differ exactly if the pieces of some pair do.
+
+    Where two nodes can have only one such relationship, the ends are compared. Ladybug has their ids at hand, whereas
+    reading the ids of relationships can double a query's time and exhaust its memory.
+    """
+    directions = one.parts[0].name, other.parts[0].name
+    if not {*directions} <= {"<", ">"} or not values[one].labels | values[other].labels <= ONE_PER_PAIR:
+        return [(one, other)]
+    matching = ends[other] if directions[0] == directions[1] else ends[other][::-1]
+    return [(end, match) for end, match in zip(ends[one], matching, strict=True) if end is not match]
+
+
+def _variable_of(piece: Syntax, text: str) -> str:
+    """Return the variable of a node or relationship, after giving it one if it has none."""
+    if piece.name:
+        return f"`{piece.name}`"
+    name, bracket = f"_{piece.form}_{piece.start}", "(" if piece.form == "node" else "["
+    old, new = (bracket, bracket + name) if bracket in piece.source(text) else ("-", f"-[{name}]")
+    piece.rewrites.append(lambda written: written.replace(old, new, 1))
     return name

@@ -164,6 +164,25 @@ def test_names_that_hold_no_data_yet_are_not_refused(loaded):
     assert loaded.query(cypher).rows == [[0, 0, 0, 0, 4]]
 
 
+@pytest.mark.parametrize(
+    ("pattern", "matches"),
+    [
+        ("(:Passenger)-[:TOOK]->()<-[:DROVE]-(:Driver)-[:DROVE]->()<-[:TOOK]-(:Passenger)", 4),
+        ("()-[:TOOK]->(), ()<-[:TOOK]-()", 12),
+        ("({id: 'ann'})-[:TOOK]->(), ({id: 'ann'})-[:TOOK]->()", 6),
+        ("(a)-[:TOOK]->(r), (a)-[:TOOK]->(r)", 0),
+        ("(:Passenger)-[:TOOK]-()-[:TOOK]-()", 2),
+        ("()-[:TOOK|DROVE]->(:Ride)<-[:TOOK]-()", 6),
+        ("(a:Passenger), (b:Passenger) MATCH (a)-[:RODE_WITH]->()<-[:RODE_WITH]-(b)", 2),
+        ("(a:Passenger), (b:Passenger) OPTIONAL MATCH (a)-[:TOOK]->(r)<-[:TOOK]-(b) WITH r WHERE r.id IS NOT NULL", 2),
+        ("(a:Passenger) WHERE EXISTS { MATCH (a)-[:TOOK]->()<-[:TOOK]-() }", 2),
+        ("(r:Ride {id: 'r2'})-[:STOPPED_AT]->(s)<-[:STOPPED_AT]-(r)", 4),  # it stops twice at each of two spots
+    ],
+)
+def test_relationships_are_told_apart_whether_or_not_their_ends_differ(loaded, pattern, matches):
+    assert loaded.query(f"MATCH {pattern} RETURN count(*)").rows == [[matches]]
+
+
 def test_one_match_never_uses_a_relationship_twice(loaded):
     shared = loaded.query("MATCH (a:Passenger)-[:TOOK]->(r:Ride)<-[:TOOK]-(b:Passenger) RETURN *")
     assert sorted(shared.columns) == ["a", "b", "r"]
