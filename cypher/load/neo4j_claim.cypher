@@ -3,5 +3,5 @@ MERGE (stamp:RideGraph {id: 'stamp'})
 ON CREATE SET stamp.workspace = $workspace
 WITH stamp WHERE stamp.workspace = $workspace
 SET stamp.folder = $folder
-REMOVE stamp.version, stamp.counts
+REMOVE stamp.version, stamp.format, stamp.counts
 RETURN stamp.id

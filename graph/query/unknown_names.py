@@ -19,13 +19,13 @@ if TYPE_CHECKING:  # a query of the embedded store does not wait for the driver 
 _KEYS = frozenset(key for properties in PROPERTIES.values() for key in properties)
 # By the status code of Neo4j's notification. Names of the schema are known even while no data has them.
 _NOTIFIED = {"01N50": ("label", LABELS), "01N51": ("relationship type", TYPES), "01N52": ("property", _KEYS)}
-_OLD_GRAPH = "This graph was written before rides had `minutes`. Run `ridegraph rebuild` to add them."
 
 
 def unknown_on_neo4j(transaction: "neo4j.Transaction", request: Mapping[str, Any]) -> str | None:
     """Return a message about the first unknown name in the request's query, or None. The query itself is not run."""
     notifications = transaction.run(f"EXPLAIN {request['query']}", request["parameters"]).consume().gql_status_objects
     for notification in sorted(notifications, key=lambda each: each.gql_status):
+        # The status code says what sort of name it is. Only the description gives the name, in backticks.
         if notification.gql_status in _NOTIFIED and (found := re.search("`(.+)`", notification.status_description)):
             sort, known = _NOTIFIED[notification.gql_status]
             if found[1] not in known and sort == "property":
@@ -34,9 +34,6 @@ def unknown_on_neo4j(transaction: "neo4j.Transaction", request: Mapping[str, Any
                 return _no_label(sort, found[1], known)
     # The server remembers a property that is gone, and does not notice one that is read from the wrong label.
     for labels, key in request["properties"]:
-        reads_minutes = key == "minutes" and "Ride" in labels
-        if reads_minutes and transaction.run(cypher_files.read("schema/neo4j_lacks_minutes")).value()[0]:
-            return _OLD_GRAPH
         if set(labels) <= PROPERTIES.keys() and not any(key in PROPERTIES[label] for label in labels):
             choice = "|".join(map(quote, labels))
             pattern = f"(owner:{choice})" if labels[0] in LABELS else f"()-[owner:{choice}]->()"
@@ -45,19 +42,13 @@ def unknown_on_neo4j(transaction: "neo4j.Transaction", request: Mapping[str, Any
     return None
 
 
-def unknown_on_ladybug(error: str, connection: "ladybug.Connection", request: Mapping[str, Any]) -> str | None:
-    """Return a plainer message for an error of Ladybug's that is about an unknown name, or None for any other."""
-    if found := re.fullmatch(r"Binder exception: Table (.+) does not exist\.", error):
-        return _no_label("label or relationship type", found[1], LABELS | TYPES)
-    if found := re.fullmatch(r"Binder exception: Cannot find property (.+) for .*", error):
-        if any(key == found[1] == "minutes" and "Ride" in labels for labels, key in request["properties"]):
-            return _OLD_GRAPH
-        statements = [
-            cypher_files.read("schema/ladybug_keys", label=label) for label in ("Ride", "Driver", "Passenger")
-        ]
-        results: list[Any] = [connection.execute(statement) for statement in statements]
-        return _no_property(found[1], request, [row[0] for result in results for row in result])
-    return None
+def unknown_on_ladybug(sort: str, name: str, connection: "ladybug.Connection", request: Mapping[str, Any]) -> str:
+    """Return a message about a name that Ladybug did not find. Its `sort` is "table" or "property"."""
+    if sort == "table":
+        return _no_label("label or relationship type", name, LABELS | TYPES)
+    statements = [cypher_files.read("schema/ladybug_keys", label=label) for label in ("Ride", "Driver", "Passenger")]
+    results: list[Any] = [connection.execute(statement) for statement in statements]
+    return _no_property(name, request, [row[0] for result in results for row in result])
 
 
 def _keys_on_neo4j(transaction: "neo4j.Transaction") -> list[str]:
@@ -69,7 +60,7 @@ def _no_label(sort: str, name: str, known: Iterable[str]) -> str:
 
 
 def _no_property(name: str, request: Mapping[str, Any], stored_keys: list[str]) -> str:
-    labels = next((labels for labels, key in request["properties"] if key == name), [])
+    labels: list[str] = next((labels for labels, key in request["properties"] if key == name), [])
     owner = labels[0] if len(labels) == 1 and labels[0] in PROPERTIES else None
     factors = {key for key in stored_keys if key.startswith("f_")}
     known = {*(PROPERTIES[owner] if owner else _KEYS), *factors} - {name}

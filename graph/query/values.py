@@ -197,7 +197,8 @@ class _Inference:
             turned = [(target, source) for source, target in ends]
             pairs = {">": ends, "<": turned}.get(link.parts[0].name, ends + turned)
             if any(part.form == "length" for part in link.parts):
-                pairs = list(product({label for pair in ends for label in pair}, repeat=2))
+                reached = {label for pair in ends for label in pair}
+                pairs = list(product(reached, reached))
             if fitting := [pair for pair in pairs if pair[0] in labels[before] and pair[1] in labels[after]]:
                 labels[before], labels[after] = map(frozenset, zip(*fitting, strict=True))
         for piece in pieces:

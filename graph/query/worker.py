@@ -4,6 +4,7 @@ import gc
 import json
 import math
 import os
+import re
 import sys
 import threading
 from collections.abc import Iterable, Mapping
@@ -16,6 +17,14 @@ from graph.errors import GraphError
 from graph.query.unknown_names import unknown_on_ladybug, unknown_on_neo4j
 
 Reply = dict[str, Any]
+_NEO4J_FAULTS = {
+    "Neo.ClientError.Transaction.TransactionTimedOut": "time",
+    "Neo.ClientError.Transaction.TransactionTimedOutClientConfiguration": "time",
+    "Neo.ClientError.General.TransactionOutOfMemoryError": "memory",
+    "Neo.TransientError.General.MemoryPoolOutOfMemoryError": "memory",
+    "Neo.TransientError.General.OutOfMemoryError": "memory",
+    "Neo.TransientError.General.TransactionMemoryLimit": "memory",
+}
 
 
 def main() -> None:
@@ -55,8 +64,25 @@ def _ask_ladybug(request: Mapping[str, Any]) -> Reply:
             return _answer(result.get_column_names(), result, request["rows"])
         except RuntimeError as error:
             message = str(error).strip().splitlines()[0]
-            fault = "time" if message == "Interrupted." else "memory" if "buffer pool is full" in message else "query"
-            return {"fault": fault, "message": unknown_on_ladybug(message, connection, request) or message}
+            fault, name = _read_ladybug_error(message)
+            if name:
+                return {"fault": "query", "message": unknown_on_ladybug(fault, name, connection, request)}
+            return {"fault": fault, "message": message}
+
+
+def _read_ladybug_error(message: str) -> tuple[str, str]:
+    """Return the sort of fault that a message of Ladybug's reports, and the unknown name if there is one.
+
+    Ladybug raises a plain RuntimeError with no code for every failure, so its text is all there is to go by. This is
+    the only place that reads it.
+    """
+    if unknown := re.fullmatch(r"Binder exception: Table (.+) does not exist\.", message):
+        return "table", unknown[1]
+    if unknown := re.fullmatch(r"Binder exception: Cannot find property (.+) for .*", message):
+        return "property", unknown[1]
+    if message == "Interrupted.":
+        return "time", ""
+    return "memory" if "buffer pool is full" in message else "query", ""
 
 
 def _ask_neo4j(request: Mapping[str, Any]) -> Reply:
@@ -83,9 +109,7 @@ def _ask_neo4j(request: Mapping[str, Any]) -> Reply:
             result = transaction.run(request["query"], request["parameters"])
             return _answer(list(result.keys()), result, request["rows"])
         except Neo4jError as error:
-            code = str(error.code)
-            fault = "time" if "TimedOut" in code else "memory" if "Memory" in code else "query"
-            return {"fault": fault, "message": first_line(error.message)}
+            return {"fault": _NEO4J_FAULTS.get(str(error.code), "query"), "message": first_line(error.message)}
         finally:
             transaction.close()
 

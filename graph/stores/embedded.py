@@ -17,8 +17,9 @@ from graph.cypher_files import quote
 from graph.errors import GraphError
 from graph.network import Network
 from graph.stores.ladybug_file import connect
-from graph.stores.store import EDGE_COLUMNS
+from graph.stores.store import EDGE_COLUMNS, GRAPH_FORMAT
 
+_FORMAT_MARK = f"format-{GRAPH_FORMAT}"  # an empty file beside the graph
 _CHUNK = 2**16
 _LEAST_BUFFER = 2**28
 _BUFFER_PER_BYTE = 128  # of the graph. Opening takes time in proportion to the buffer, whether or not it is used
@@ -32,13 +33,17 @@ class EmbeddedStore:
         self._workspace_id = workspace_id
 
     def holds(self, version: str) -> bool:
-        return self._file(version).exists()
+        return self._file(version).exists() and not self.holds_outdated(version)
+
+    def holds_outdated(self, version: str) -> bool:
+        return self._file(version).exists() and not self._file(version).with_name(_FORMAT_MARK).exists()
 
     def check_writable(self) -> None:
         """Nobody else's data can be in the way: each version gets a new file."""
 
     def write(self, network: Network, version: str, *, afresh: bool = False) -> None:
         self._file(version).parent.mkdir(parents=True)
+        self._file(version).with_name(_FORMAT_MARK).touch()
         stamp = pa.table({"id": ["stamp"], "workspace": [self._workspace_id], "version": [version]})
         with self._connection(version, writing=network) as connection:
             connection.execute("BEGIN TRANSACTION")
@@ -59,9 +64,8 @@ class EmbeddedStore:
                 _copy(connection, "load/ladybug_relationships", table, columns=columns, **link._asdict())
 
     def edges(self, version: str, query: str, before: datetime) -> pd.DataFrame:
-        query = query.replace(
-            "$before", f"timestamp('{before.isoformat(' ')}')"
-        )  # the way to Arrow takes no parameters
+        # Ladybug's way to Arrow takes no parameters.
+        query = query.replace("$before", f"timestamp('{before.isoformat(' ')}')")
         with self._connection(version) as connection:
             result = connection.query_as_arrow(query, _CHUNK)
             return result.get_as_arrow().to_pandas().astype(EDGE_COLUMNS)

@@ -62,14 +62,9 @@ class Ledger:
         name, table = "-".join(link), self._network.relationships[link]
         if (old := _read(self._sent, name)) is None:
             return LinkChanges(table.select([0, 1]).slice(0, 0), table, np.zeros(0, np.int32))
-        if pa.types.is_integer(old["source"].type):
-            new = pq.read_table(self._folder / f"{name}.parquet")
-            pairs, digests = _ends(new), new["digest"].to_numpy()
-            was = Pairs(self._moved(link.source)[old["source"]], self._moved(link.target)[old["target"]])
-        else:  # a ledger from before format 3 has the ends' keys, and its digests cover the whole row
-            pairs, digests = _by_pair(table, _hashes(self._network.keyed(link, table)))
-            ids = {label: nodes.column(0) for label, nodes in self._network.nodes.items()}
-            was = Pairs(rows_of(old["source"], ids[link.source]), rows_of(old["target"], ids[link.target]))
+        new = pq.read_table(self._folder / f"{name}.parquet")
+        pairs, digests = _ends(new), new["digest"].to_numpy()
+        was = Pairs(self._moved(link.source)[old["source"]], self._moved(link.target)[old["target"]])
 
         keys, old_keys = packed(pairs), packed(was)  # negative where a node is gone
         place = np.searchsorted(keys, old_keys)

@@ -23,7 +23,7 @@ from graph.server.local import LocalServer
 from graph.stores.bolt import Bolt
 from graph.stores.ledger import Ledger
 from graph.stores.side_by_side import side_by_side
-from graph.stores.store import EDGE_COLUMNS
+from graph.stores.store import EDGE_COLUMNS, GRAPH_FORMAT
 from graph.stores.updates import CypherBatch, updates
 from graph.stores.vector_index import vector_indexes
 
@@ -62,8 +62,10 @@ class Neo4jStore:
             raise
 
     def holds(self, version: str) -> bool:
-        stamp = {} if self._server and self._server.is_restarting() else self._stamp()
-        return stamp.get("workspace") == self._workspace_id and stamp.get("version") == version
+        return self._format_of(version) == GRAPH_FORMAT
+
+    def holds_outdated(self, version: str) -> bool:
+        return self._format_of(version) not in (None, GRAPH_FORMAT)
 
     def check_writable(self) -> None:
         self._intact_version()
@@ -84,7 +86,8 @@ class Neo4jStore:
             if not imported:
                 self._send(network, sent, files)
         (files / "complete").touch()
-        self._run(cypher_files.read("load/neo4j_seal"), version=version, counts=json.dumps(self._counts()))
+        counts = json.dumps(self._counts())
+        self._run(cypher_files.read("load/neo4j_seal"), version=version, format=GRAPH_FORMAT, counts=counts)
 
     def remove_graph(self) -> bool:
         """Delete this workspace's graph and its stamp from the database. Says whether it held them."""
@@ -114,6 +117,12 @@ class Neo4jStore:
     def close(self) -> None:
         self._driver.close()
 
+    def _format_of(self, version: str) -> int | None:
+        """Return the graph format in which the database holds this version, or None if it does not hold it."""
+        stamp = {} if self._server and self._server.is_restarting() else self._stamp()
+        is_held = stamp.get("workspace") == self._workspace_id and stamp.get("version") == version
+        return stamp.get("format", 0) if is_held else None
+
     def _intact_version(self) -> str | None:
         """The version held, or None if the graph is absent or partial. Refuses a database with anything else in it."""
         stamp, counts = self._stamp(), self._counts()
@@ -128,12 +137,11 @@ class Neo4jStore:
         in_use = self._run(cypher_files.read("load/neo4j_names"), read=True)[0]["names"]
         if foreign := sorted(set(in_use) - {*_LABELS, *_TYPES}):
             raise self._refusal(f"data that RideGraph did not write ({', '.join(foreign[:5])})")
-        # An earlier release sealed no count for the labels that it did not have.
-        sealed = dict.fromkeys(counts, 0) | json.loads(stamp["counts"]) if "version" in stamp else counts
+        sealed = json.loads(stamp["counts"]) if "version" in stamp else counts
         unlabelled = counts["nodes"] > sum(counts[label] for label in _LABELS)
-        if unlabelled or any(count > sealed[name] for name, count in counts.items()):
+        if unlabelled or any(count > sealed.get(name, 0) for name, count in counts.items()):
             raise self._refusal("nodes or relationships that RideGraph did not write")
-        return stamp.get("version") if counts == sealed else None
+        return stamp.get("version") if counts == sealed and stamp.get("format") == GRAPH_FORMAT else None
 
     def _refusal(self, what: str) -> BadRequestError:
         return BadRequestError(

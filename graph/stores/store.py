@@ -8,6 +8,8 @@ import pandas as pd
 
 from graph.network import Network
 
+# Raise this whenever the graph's schema or the ledger's files change. A graph without a number is of format 0.
+GRAPH_FORMAT = 1
 EDGE_COLUMNS = {"source_type": "str", "source": "str", "target_type": "str", "target": "str", "weight": "float64"}
 
 
@@ -18,7 +20,10 @@ class Store(Protocol):
     """
 
     def holds(self, version: str) -> bool:
-        """Whether this version can be read now, whole."""
+        """Return whether this version can be read now: it is whole, and in this release's format."""
+
+    def holds_outdated(self, version: str) -> bool:
+        """Return whether this version was written in another release's format, and so must be written again."""
 
     def check_writable(self) -> None:
         """Raise unless `write` may go ahead."""

@@ -1,12 +1,6 @@
 """A ride's `minutes`, which its local times cannot give when the clocks change."""
 
-from dataclasses import replace
-
-import pytest
-
 from graph import cypher_files
-from graph.network import build_network
-from ridegraph import InputError
 from tests.samples import write
 
 HEADER = "ride_id,start_at,end_at,passenger_id,driver_id,start_lat,start_lon\n"
@@ -25,19 +19,3 @@ def test_minutes_are_right_when_the_clocks_change(either_store, tmp_path):
     either_store.load(write(tmp_path, CLOCK_CHANGES), timezone="Europe/Vienna")
     assert either_store.query(MINUTES).rows == RIGHT
     assert "minutes, rating" in cypher_files.read("schema/summary")
-
-
-def test_a_graph_without_minutes_says_so_and_gains_them_at_its_next_write(either_store, tmp_path, monkeypatch):
-    def without_minutes(*inputs):
-        network = build_network(*inputs)
-        return replace(network, nodes=network.nodes | {"Ride": network.nodes["Ride"].drop_columns("minutes")})
-
-    read = cypher_files.read
-    with monkeypatch.context() as released:
-        released.setattr("ridegraph.jobs.network.publish.build_network", without_minutes)
-        released.setattr(cypher_files, "read", lambda path, **slots: read(path, **slots).replace("minutes DOUBLE,", ""))
-        either_store.load(write(tmp_path, CLOCK_CHANGES), timezone="Europe/Vienna")
-    with pytest.raises(InputError, match="ridegraph rebuild"):
-        either_store.query(MINUTES)
-    either_store.load(write(tmp_path, f"{HEADER}zero,2024-11-01 09:00,2024-11-01 09:07,cy,dan,48.2,16.4\n", "more.csv"))
-    assert either_store.query(MINUTES).rows == [*RIGHT, ["zero", 7]]

@@ -1,5 +1,6 @@
 """Keeping the graph a true copy of the record and the current run."""
 
+import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -59,6 +60,11 @@ def holds_current(store: Store, manifest: Manifest) -> bool:
     return manifest.graph is not None and store.holds(manifest.graph)
 
 
+def holds_outdated(store: Store, manifest: Manifest) -> bool:
+    """Return whether the store has the manifest's graph as an earlier release wrote it. Its first use rebuilds it."""
+    return manifest.graph is not None and store.holds_outdated(manifest.graph)
+
+
 def repair(change: Transaction, store: Store, progress: Progress) -> str:
     """The current version of the graph, rewritten first if a write was cut short or the store is another one."""
     if not holds_current(store, change.manifest):
@@ -73,14 +79,7 @@ def reading_graph(folder: Folder, progress: Progress) -> Iterator[tuple[Store, M
     manifest = folder.manifest()
     with open_store(folder, manifest, progress) as store:
         if not holds_current(store, manifest):
-            try:
-                with begin_transaction(folder, "repair") as change:
-                    if change.manifest.store != manifest.store:
-                        raise UpdatingError
-                    repair(change, store, progress)
-                    manifest = change.manifest
-            except BusyError:
-                raise UpdatingError from None
+            manifest = _repair_for_reader(folder, manifest, store, progress)
         try:
             yield store, manifest
         except (GraphError, RideGraphError):
@@ -89,6 +88,26 @@ def reading_graph(folder: Folder, progress: Progress) -> Iterator[tuple[Store, M
             raise UpdatingError from None  # which is why it failed
         if not holds_current(store, manifest):
             raise UpdatingError
+
+
+def _repair_for_reader(folder: Folder, manifest: Manifest, store: Store, progress: Progress) -> Manifest:
+    """Take the writer's lock without waiting, repair the graph, and return the manifest that names it."""
+    try:
+        with begin_transaction(folder, "repair") as change:
+            if change.manifest.store != manifest.store:
+                raise UpdatingError
+            repair(change, store, progress)
+            return change.manifest
+    except BusyError:
+        raise UpdatingError from None
+    except OSError as error:
+        if not isinstance(error, PermissionError) and error.errno != errno.EROFS:
+            raise
+        cause = "is from an earlier release" if holds_outdated(store, manifest) else "is missing or partly written"
+        raise RideGraphError(
+            f"The graph {cause} and must be rebuilt, but you may not write to {folder.path}. Ask someone who may to "
+            "run `ridegraph rebuild`, or work on a copy of the workspace."
+        ) from error
 
 
 def rebuild(folder: Folder, progress: Progress, *, neo4j: str | None, embedded: bool, new_grid: bool) -> None:

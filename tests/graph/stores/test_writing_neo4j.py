@@ -3,12 +3,10 @@
 import re
 import shutil
 import sys
-import zlib
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-import duckdb
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -105,24 +103,6 @@ def test_transactions_that_run_together_share_no_label_with_one_that_links(tmp_p
                 assert not {reweighed.source, reweighed.target} & {end for each in chain for end in each.link}
                 beside += 1
     assert beside == 3
-
-
-def test_a_ledger_of_the_first_releases_still_gives_the_difference(neo4j, store, tmp_path, sent):
-    old = network(RIDES[:59])
-    store.write(old, "old")
-    tables = {label: (table, old.key(label)) for label, table in old.nodes.items()}
-    tables |= {"-".join(link): (old.keyed(link, table), "source, target") for link, table in old.relationships.items()}
-    for name, (table, key) in tables.items():
-        digest = f"(sum(hash(wanted, {zlib.crc32(repr(table.column_names).encode())})) % (1::HUGEINT << 63))::BIGINT"
-        duckdb.register("wanted", table)
-        ledger = duckdb.sql(f"SELECT {key}, {digest} AS digest FROM wanted GROUP BY {key} ORDER BY digest")
-        ledger.write_parquet(str(tmp_path / "old" / f"{name}.parquet"))
-    new = network(RIDES)
-    store.write(new, "new")
-    assert sent[-1][2] < new.rows / 5
-    updated = everything(neo4j)
-    store.write(new, "whole", afresh=True)
-    assert updated == everything(neo4j)
 
 
 def test_a_failed_import_leaves_the_graph_as_it_was(neo4j, store, monkeypatch):
