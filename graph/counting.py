@@ -14,27 +14,30 @@ _LOW = 2**32 - 1
 
 
 class Pairs(NamedTuple):
+    """Pairs of row numbers, as two arrays of equal length."""
+
     source: Rows
     target: Rows
 
 
 def text(values: Text) -> pa.Array:
+    """Return the values as one Arrow array of large strings."""
     cells = values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values, pa.large_string())
     return (cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells).cast(pa.large_string())
 
 
 def rows_of(values: Text, ids: Text) -> Rows:
-    """The place of each value among the ids, or -1."""
+    """Return the position of each value among the ids, or -1 where it is not one of them."""
     return pc.index_in(text(values), text(ids)).fill_null(-1).to_numpy()
 
 
 def packed(pairs: Pairs) -> NDArray[np.int64]:
-    """One number for each pair, which sorts as the pair does."""
+    """Return one number for each pair, which sorts as the pair does."""
     return pairs.source.astype(np.int64) << 32 | pairs.target
 
 
 def counted(pairs: Pairs) -> tuple[Pairs, NDArray[np.int64]]:
-    """Each distinct pair, in order, and how often it occurs."""
+    """Return each distinct pair, in ascending order, and how often it occurs."""
     keys = np.sort(packed(pairs))
     first = np.flatnonzero(np.diff(keys, prepend=-1))
     distinct = keys[first]
@@ -43,7 +46,7 @@ def counted(pairs: Pairs) -> tuple[Pairs, NDArray[np.int64]]:
 
 
 def chained(first: Pairs, second: Pairs) -> Pairs:
-    """(a, c) for every (a, b) of `first` and (b, c) of `second`, which must be in order."""
+    """Return (a, c) for every (a, b) of `first` and (b, c) of `second`. `second` must be sorted by source."""
     onward = np.bincount(second.source, minlength=first.target.max(initial=0) + 1)
     starts, counts = (np.cumsum(onward) - onward)[first.target], onward[first.target]
     places = np.repeat(starts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
@@ -51,5 +54,5 @@ def chained(first: Pairs, second: Pairs) -> Pairs:
 
 
 def shares(source: Rows, weight: NDArray[np.number]) -> NDArray[np.float64]:
-    """Each weight, divided by the total of its source."""
+    """Return each weight divided by the total weight of its source."""
     return np.divide(weight, np.bincount(source, weight)[source], dtype=np.float64)

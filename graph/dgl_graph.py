@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 
 def import_dgl() -> ModuleType:
+    """Return the `dgl` module, or raise GraphError with the command that installs it."""
     os.environ.setdefault("DGLBACKEND", "pytorch")  # unset, DGL prints a notice and writes to the home folder
     try:
         import dgl
@@ -24,7 +25,13 @@ def import_dgl() -> ModuleType:
 
 
 def to_dgl(data: HeteroData) -> "DGLGraph":
-    """The same nodes and edges in the same order. DGL's node data cannot hold text, so ids go in `ids`, by type."""
+    """Return a DGL heterograph with the same nodes and edges, in the same order.
+
+    DGL's node data cannot hold text, so the nodes' ids are in the graph's `ids` attribute, by node type.
+
+    Raises:
+        BadRequestError: The network has no edge.
+    """
     if not data.edge_types:
         raise BadRequestError("The network has no edge yet, and DGL cannot hold such a graph. Load more rides.")
     graph = import_dgl().heterograph(

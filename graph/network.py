@@ -1,4 +1,4 @@
-"""From checked ride rows to the node and relationship tables that both stores load (PHINE section III-B3)."""
+"""Building the node and relationship tables that both stores load, from checked rides (PHINE section III-B3)."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -17,27 +17,40 @@ _SCORES = ["predicted_rating", "unhappy_probability"]
 
 
 class RelationshipType(NamedTuple):
+    """A type of relationship with the labels at its ends, such as ("Driver", "DROVE", "Ride")."""
+
     source: str
     type: str
     target: str
 
 
+Relationships = dict[RelationshipType, pa.Table]
+
+
 @dataclass(frozen=True)
 class Network:
-    """Node tables start with their key, relationship tables with `source` and `target`; the rest are properties."""
+    """The whole graph, as Arrow tables.
+
+    Attributes:
+        nodes: A table for each label. Its first column is the nodes' key, and the others are properties.
+        relationships: A table for each type. Its first columns, `source` and `target`, are row numbers in the node
+            tables, and the others are properties.
+    """
 
     nodes: dict[str, pa.Table]
-    relationships: dict[RelationshipType, pa.Table]  # their ends are rows of the node tables
+    relationships: Relationships
 
     def key(self, label: str) -> str:
+        """Return the name of the property that identifies the nodes of a label."""
         return str(self.nodes[label].column_names[0])
 
     @property
     def rows(self) -> int:
+        """The number of nodes and relationships together."""
         return sum(table.num_rows for table in (*self.nodes.values(), *self.relationships.values()))
 
     def keyed(self, link: RelationshipType, table: pa.Table) -> pa.Table:
-        """Relationships of one link, with the keys of their ends in place of the rows."""
+        """Return some relationships of one type, with the keys of their ends in place of the row numbers."""
         for place, (end, label) in enumerate((("source", link.source), ("target", link.target))):
             table = table.set_column(place, end, self.nodes[label].column(0).take(table[end]))
         return table
@@ -45,77 +58,81 @@ class Network:
 
 @dataclass(frozen=True)
 class RunOutputs:
-    """A run's outputs, written back so that Cypher can use them."""
+    """A run's outputs, which are written into the graph so that Cypher can use them.
 
-    scores: pd.DataFrame | None = None  # ride_id, passenger_id, predicted_rating, unhappy_probability
-    embeddings: Mapping[str, pd.DataFrame] = field(default_factory=dict)  # by entity: id, e0, e1...
+    Attributes:
+        scores: The `predicted_rating` and `unhappy_probability` for each `ride_id` and `passenger_id`.
+        embeddings: For "driver", "passenger" and "spot", a table of `id`, `e0`, `e1` and so on.
+    """
+
+    scores: pd.DataFrame | None = None
+    embeddings: Mapping[str, pd.DataFrame] = field(default_factory=dict)
 
 
 def iso_text(times: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Return times as ISO 8601 text, which Neo4j can read."""
     return pc.replace_substring(times.cast(pa.string()), " ", "T")
 
 
-def visit_points(traffic: NetworkInput) -> pd.DataFrame:
-    """The `lat`, `lon` and `minute` of every visit: what a grid is built from."""
-    return pd.concat([points[["lat", "lon", "minute"]] for points in (traffic.stops, traffic.pickups)])
+def visit_points(tables: NetworkInput) -> pd.DataFrame:
+    """Return the `lat`, `lon` and `minute` of every stop and request, from which a spot grid is built."""
+    return pd.concat([points[["lat", "lon", "minute"]] for points in (tables.stops, tables.pickups)])
 
 
-def build_network(traffic: NetworkInput, grid: SpotGrid | None, learned: RunOutputs) -> Network:
-    """The whole graph. `grid` is None only while there is no ride or request to place."""
+def build_network(tables: NetworkInput, grid: SpotGrid | None, outputs: RunOutputs) -> Network:
+    """Return the whole graph. `grid` may be None only while there is no ride or request to place."""
     spots = grid.spots.drop(columns="minute") if grid else pd.DataFrame({"id": pd.Series(dtype="str")})
-    entities = {"Driver": traffic.drivers, "Passenger": traffic.passengers, "Spot": spots}
-    nodes = {label: _with_embedding(frame, learned.embeddings.get(label.lower())) for label, frame in entities.items()}
-    passenger = rows_of(traffic.rides["passenger_id"], traffic.passengers["id"])
-    seats = _seats(traffic, passenger, learned.scores)
-    nodes |= {"Ride": _rides(traffic, seats), "Cohort": pa.table({"name": text(traffic.members["cohort"]).unique()})}
-    relationships = _of_rides(traffic, grid, passenger, seats) | _of_passengers(traffic, grid, nodes["Cohort"]["name"])
+    entities = {"Driver": tables.drivers, "Passenger": tables.passengers, "Spot": spots}
+    nodes = {label: _with_embedding(frame, outputs.embeddings.get(label.lower())) for label, frame in entities.items()}
+    passenger = rows_of(tables.rides["passenger_id"], tables.passengers["id"])
+    seats = _seats(tables, passenger, outputs.scores)
+    nodes |= {"Ride": _rides(tables, seats), "Cohort": pa.table({"name": text(tables.members["cohort"]).unique()})}
+    relationships = _of_rides(tables, grid, passenger, seats) | _of_passengers(tables, grid, nodes["Cohort"]["name"])
     if grid:
         relationships[RelationshipType("Spot", "NEXT_TO", "Spot")] = _arrow(grid.neighbours())
     return Network(nodes, relationships)
 
 
-def _seats(traffic: NetworkInput, passenger: Rows, scores: pd.DataFrame | None) -> pa.Table:
-    """The rating and scores of each row of the rides."""
-    seats = _arrow(traffic.rides[["rating"]])
+def _seats(tables: NetworkInput, passenger: Rows, scores: pd.DataFrame | None) -> pa.Table:
+    """Return the rating and the scores of each seat, which is one passenger's row of the rides."""
+    seats = _arrow(tables.rides[["rating"]])
     if scores is None:
         return pa.table({"rating": seats["rating"]} | dict.fromkeys(_SCORES, pa.nulls(len(seats), pa.float64())))
-    ride, who = rows_of(scores["ride_id"], traffic.ride_ids), rows_of(scores["passenger_id"], traffic.passengers["id"])
+    ride, who = rows_of(scores["ride_id"], tables.ride_ids), rows_of(scores["passenger_id"], tables.passengers["id"])
     scored = pd.Index(packed(Pairs(ride, who + 1)))
     usable = (ride >= 0) & ((who >= 0) | scores["passenger_id"].isna().to_numpy()) & ~scored.duplicated()
-    row = scored[usable].get_indexer(packed(Pairs(traffic.ride_of_seat, passenger + 1)))
+    row = scored[usable].get_indexer(packed(Pairs(tables.ride_of_seat, passenger + 1)))
     found = _arrow(scores.loc[usable, _SCORES].astype("float64")).take(pa.array(row, mask=row < 0))
     return pa.table({"rating": seats["rating"]} | {name: found[name] for name in _SCORES})
 
 
-def _rides(traffic: NetworkInput, seats: pa.Table) -> pa.Table:
-    """A shared ride takes the mean of its passengers' numbers, and the first of their labels."""
-    rides = traffic.rides
+def _rides(tables: NetworkInput, seats: pa.Table) -> pa.Table:
+    """Return the Ride nodes. A shared ride takes the mean of its seats' numbers, and the least of their texts."""
+    rides = tables.rides
     times = _arrow(rides[["start_at", "end_at", "minutes"]])
     factors = _arrow(rides.loc[:, rides.columns.str.startswith("f_")])
     columns = {name: table[name] for table in (times, seats, factors) for name in table.column_names}
     how = {name: "mean" if pa.types.is_floating(values.type) else "min" for name, values in columns.items()}
     how["end_at"] = how["minutes"] = "max"  # each passenger's row holds the whole ride's minutes
-    grouped = pa.table(columns | {"ride": traffic.ride_of_seat}).group_by("ride", use_threads=False)
+    grouped = pa.table(columns | {"ride": tables.ride_of_seat}).group_by("ride", use_threads=False)
     merged = grouped.aggregate(list(how.items())).sort_by("ride")
-    return pa.table({"id": traffic.ride_ids} | {name: merged[f"{name}_{way}"] for name, way in how.items()})
+    return pa.table({"id": tables.ride_ids} | {name: merged[f"{name}_{way}"] for name, way in how.items()})
 
 
-def _of_rides(
-    traffic: NetworkInput, grid: SpotGrid | None, passenger: Rows, seats: pa.Table
-) -> dict[RelationshipType, pa.Table]:
-    ride, named = traffic.ride_of_seat, passenger >= 0
+def _of_rides(tables: NetworkInput, grid: SpotGrid | None, passenger: Rows, seats: pa.Table) -> Relationships:
+    """Return the relationships that come from rides. `passenger` is each seat's Passenger row, or -1."""
+    ride, named = tables.ride_of_seat, passenger >= 0
     took = Pairs(passenger[named], ride[named])
-    driven_by, _ = counted(Pairs(ride, rows_of(traffic.rides["driver_id"], traffic.drivers["id"])))
+    driven_by, _ = counted(Pairs(ride, rows_of(tables.rides["driver_id"], tables.drivers["id"])))
     drove = Pairs(driven_by.target, driven_by.source)
-    stopped = Pairs(traffic.stops["ride"].to_numpy(), _located(traffic.stops, grid))
+    stopped = Pairs(tables.stops["ride"].to_numpy(), _located(tables.stops, grid))
     reached, _ = counted(stopped)
     stops = np.bincount(stopped.source)
     position = np.arange(len(stopped.source)) - (np.cumsum(stops) - stops)[stopped.source]
+    of_named_seats = {name: seats[name].filter(named) for name in seats.column_names}
     return {
         RelationshipType("Driver", "DROVE", "Ride"): _table(drove),
-        RelationshipType("Passenger", "TOOK", "Ride"): _table(
-            took, **{name: seats[name].filter(named) for name in seats.column_names}
-        ),
+        RelationshipType("Passenger", "TOOK", "Ride"): _table(took, **of_named_seats),
         RelationshipType("Ride", "STOPPED_AT", "Spot"): _table(stopped, position=position),
         RelationshipType("Passenger", "RODE_WITH", "Driver"): _together(took, driven_by),
         RelationshipType("Driver", "VISITED", "Spot"): _together(drove, reached),
@@ -123,32 +140,33 @@ def _of_rides(
     }
 
 
-def _of_passengers(
-    traffic: NetworkInput, grid: SpotGrid | None, cohorts: pa.ChunkedArray
-) -> dict[RelationshipType, pa.Table]:
-    requests, members = traffic.pickups[traffic.pickups["passenger_id"].notna()], traffic.members
-    asked = Pairs(rows_of(requests["passenger_id"], traffic.passengers["id"]), _located(requests, grid))
-    joined = Pairs(rows_of(members["passenger_id"], traffic.passengers["id"]), rows_of(members["cohort"], cohorts))
+def _of_passengers(tables: NetworkInput, grid: SpotGrid | None, cohorts: pa.ChunkedArray) -> Relationships:
+    """Return the relationships that come from requests and from membership of cohorts."""
+    requests, members = tables.pickups[tables.pickups["passenger_id"].notna()], tables.members
+    asked = Pairs(rows_of(requests["passenger_id"], tables.passengers["id"]), _located(requests, grid))
+    at, status = pa.array(requests["at"]), text(requests["status"])
+    joined = Pairs(rows_of(members["passenger_id"], tables.passengers["id"]), rows_of(members["cohort"], cohorts))
     return {
-        RelationshipType("Passenger", "REQUESTED", "Spot"): _table(
-            asked, at=pa.array(requests["at"]), status=text(requests["status"])
-        ),
+        RelationshipType("Passenger", "REQUESTED", "Spot"): _table(asked, at=at, status=status),
         RelationshipType("Passenger", "IN_COHORT", "Cohort"): _table(joined, arm=text(members["arm"])),
     }
 
 
 def _together(people_and_rides: Pairs, rides_and_others: Pairs) -> pa.Table:
+    """Return a relationship from each person to each driver or spot of their rides, with the count of rides."""
     pairs, rides = counted(chained(people_and_rides, rides_and_others))
     return _table(pairs, rides=rides, weight=shares(pairs.source, rides))
 
 
 def _located(points: pd.DataFrame, grid: SpotGrid | None) -> Rows:
+    """Return the Spot row of each point."""
     if grid is None:
         return np.zeros(0, np.int32)
     return grid.locate(points["lat"], points["lon"], points["minute"]).astype(np.int32)
 
 
 def _with_embedding(nodes: pd.DataFrame, embedding: pd.DataFrame | None) -> pa.Table:
+    """Return the nodes with an `embedding` column, which is null for those that the run did not know."""
     if embedding is None:
         return _arrow(nodes)
     row = rows_of(nodes["id"], embedding["id"])

@@ -13,17 +13,29 @@ from graph.counting import Rows, rows_of, text
 
 @dataclass(frozen=True)
 class NetworkInput:
-    """Times are local and carry no zone, and factor columns start with `f_`."""
+    """The tables that a network is built from. Times are local and have no zone, and factors start with `f_`.
 
-    rides: pd.DataFrame  # a row a passenger: ride_id, passenger_id, driver_id, both ends, times, minutes, rating
-    waypoints: pd.DataFrame  # ride_id, at, lat, lon, in the order travelled
-    requests: pd.DataFrame  # passenger_id, at, status, start_at, start_lat, start_lon
-    drivers: pd.DataFrame  # id, factors
-    passengers: pd.DataFrame  # id, factors
-    members: pd.DataFrame  # cohort, passenger_id, arm
+    Attributes:
+        rides: A row for each seat, which is one passenger on one ride. It has `ride_id`, `passenger_id`, `driver_id`,
+            the place and time of both ends, `minutes`, `rating` and factors.
+        waypoints: The `ride_id`, `at`, `lat` and `lon` of points on the way, in the order travelled.
+        requests: The `passenger_id`, `at`, `status`, `start_at`, `start_lat` and `start_lon` of requests that did not
+            become rides.
+        drivers: Each driver's `id` and factors.
+        passengers: Each passenger's `id` and factors.
+        members: The `cohort`, `passenger_id` and `arm` of each member of a cohort.
+    """
+
+    rides: pd.DataFrame
+    waypoints: pd.DataFrame
+    requests: pd.DataFrame
+    drivers: pd.DataFrame
+    passengers: pd.DataFrame
+    members: pd.DataFrame
 
     @property
     def ride_ids(self) -> pa.Array:
+        """The distinct ride ids, in the order in which they first appear."""
         return self._coded_rides.dictionary
 
     @property
@@ -44,16 +56,15 @@ class NetworkInput:
     @cached_property
     def pickups(self) -> pd.DataFrame:
         """`requests`, with the `lat`, `lon` and `minute` at which each was to begin."""
-        requests = self.requests
-        return requests.assign(
-            lat=requests["start_lat"], lon=requests["start_lon"], minute=_minute(requests["start_at"])
-        )
+        asked = self.requests
+        return asked.assign(lat=asked["start_lat"], lon=asked["start_lon"], minute=_minute(asked["start_at"]))
 
     @cached_property
     def _coded_rides(self) -> pa.DictionaryArray:
         return text(self.rides["ride_id"]).dictionary_encode()
 
     def _ends(self, end: str) -> pd.DataFrame:
+        """Return the stops at one end of the rides, "start" or "end", where its place is known."""
         rides, ride = self.rides, self.ride_of_seat
         stops = pd.DataFrame({name: rides[f"{end}_{name}"] for name in ("at", "lat", "lon")})
         stops = stops.assign(ride=ride, minute=_minute(stops["at"].fillna(rides["start_at"])))
@@ -63,5 +74,6 @@ class NetworkInput:
 
 
 def _minute(times: pd.Series) -> NDArray[np.float64]:
+    """Return the minute of the day, with seconds as a fraction."""
     minute, second = np.divmod(times.to_numpy().astype("datetime64[s]").astype(np.int64) % 86400, 60)
     return minute + second / 60

@@ -27,12 +27,21 @@ _ANY_RELATIONSHIP = r"\)<?-(?:-|\[(?!x?:x(?:\|:?x)*[\]*{x]))"  # over a query wh
 
 @dataclass(frozen=True)
 class OwnPattern(Pattern):
+    """A pattern from a file in the workspace's `patterns` folder.
+
+    Attributes:
+        path: The file, which every error names.
+        limits: The most time, rows and memory that its query may take.
+        to_local: Turns a time that has an offset into the city's time.
+    """
+
     path: Path
     limits: Limits
-    to_local: Callable[[datetime], datetime]  # turns a time that has an offset into the city's time
+    to_local: Callable[[datetime], datetime]
 
     @classmethod
     def read(cls, path: Path, limits: Limits, to_local: Callable[[datetime], datetime]) -> Self:
+        """Read a pattern. Raise BadRequestError if it is not valid, or could see ratings or later rides."""
         try:
             pattern = cls(path.stem, path.read_text(encoding="utf-8-sig"), path, limits, to_local)
             pattern._check()
@@ -42,6 +51,7 @@ class OwnPattern(Pattern):
 
     @property
     def parts(self) -> list[Self]:
+        """The pattern itself, as a user's query is never split."""
         return [self]
 
     @property
@@ -51,6 +61,7 @@ class OwnPattern(Pattern):
         return {name for name in names if name.startswith("f_")}
 
     def edges(self, store: Store, version: str, before: datetime, spot_ids: pd.Series) -> pd.DataFrame:
+        """Run the query in the sandbox and return its edges. Raise BadRequestError if they are not valid."""
         try:
             query = check_query(self.query)
             answer = run_query(store.address(version), query, {"before": before}, self.limits, self.to_local)
@@ -70,16 +81,14 @@ class OwnPattern(Pattern):
         checked = check_query(self.query)
         if other := sorted(checked.parameters - {"before"}):
             raise BadRequestError(f"a pattern is given $before alone. Write a value in place of ${other[0]}.")
-        for token in tokenize(self.query):
-            name, where = token.text.strip("`'\"").lower(), place(self.query, token.offset)
-            if name in _LEARNED | _TIMELESS:
+        tokens = [token for token in tokenize(self.query) if token.kind != "gap"]
+        for token in tokens:
+            if token.text.strip("`'\"").lower() in _LEARNED | _TIMELESS:
                 raise BadRequestError(
-                    f"{token.text} at {where} would let ratings or later rides into the evaluation. Count from DROVE, "
-                    "TOOK and STOPPED_AT instead."
+                    f"{token.text} at {place(self.query, token.offset)} would let ratings or later rides into the "
+                    "evaluation. Count from DROVE, TOOK and STOPPED_AT instead."
                 )
-        symbols = (
-            token.text if token.kind == "symbol" else "x" for token in tokenize(self.query) if token.kind != "gap"
-        )
+        symbols = (token.text if token.kind == "symbol" else "x" for token in tokens)
         if re.search(_ANY_RELATIONSHIP, "".join(symbols)):
             raise BadRequestError(
                 "a relationship with no type would follow those that count rides after the cut. Name it, as in "
@@ -94,6 +103,7 @@ class OwnPattern(Pattern):
 
 
 def _checked(edges: pd.DataFrame, spot_ids: pd.Series) -> pd.DataFrame:
+    """Return valid edges with repeated pairs summed, or raise BadRequestError about the first wrong value."""
     if set(EDGE_COLUMNS) - set(edges):
         raise BadRequestError(f"it returns {', '.join(edges)}. Return {', '.join(EDGE_COLUMNS)}.")
     weight = pd.to_numeric(edges["weight"].astype("str"), errors="coerce")

@@ -84,8 +84,8 @@ class _Bounds:
         return value.origin if value.sort == "localdatetime" else None
 
     def _refuse_any(self, waiting: list[Syntax]) -> None:
-        for piece in waiting:
-            is_ride = piece.form == "node"
+        if waiting:
+            piece, is_ride = waiting[0], waiting[0].form == "node"
             condition = f"{piece.name or 'x'}.{'start_at' if is_ride else 'at'} < $before"
             raise BadRequestError(
                 f"{piece.source(self._text)} would reach {'rides' if is_ride else 'requests'} after the cut. "

@@ -23,12 +23,20 @@ from graph.counting import Pairs, Rows, packed, shares, text
 from graph.stores.store import Store
 
 ENTITIES = ("driver", "passenger", "spot")
+_FramesByQuery = dict[str, list[tuple[tuple[str, str], pd.DataFrame]]]  # each with its source and target types
 
 
 @dataclass(frozen=True)
 class Pattern:
+    """A semantic pattern, given as the query for its edges.
+
+    Attributes:
+        name: The name of its edge types in `HeteroData`.
+        query: Cypher that returns source_type, source, target_type, target and weight, with each pair once.
+    """
+
     name: str
-    query: str  # returns source_type, source, target_type, target and weight, with each pair once
+    query: str
 
     @property
     def starts(self) -> list[str]:
@@ -37,16 +45,17 @@ class Pattern:
 
     @property
     def parts(self) -> list[Self]:
-        """Its edges are those of all its parts. A part that two patterns share is read once."""
+        """The queries that its UNION ALL joins. A part that two patterns share is read only once."""
         statements = re.sub(r"(?m)^//.*\n", "", self.query).split("\nUNION ALL\n")
         return [replace(self, query=statement.strip()) for statement in statements]
 
     def edges(self, store: Store, version: str, before: datetime, spot_ids: pd.Series) -> pd.DataFrame:
+        """Return the pattern's edges before a local time. Users' patterns check theirs against `spot_ids`."""
         return store.edges(version, self.query, before)
 
 
 class _Edges(NamedTuple):
-    """Between two node types, in one direction."""
+    """The edges from one node type to another, whose ends are positions among each type's sorted ids."""
 
     types: tuple[str, str]
     pairs: Pairs
@@ -57,17 +66,26 @@ class _Edges(NamedTuple):
 
 
 def shipped_patterns() -> list[Pattern]:
+    """Return the five patterns of the paper, from `cypher/patterns`."""
     return [Pattern(name, cypher_files.read(f"patterns/{name}")) for name in cypher_files.names("patterns")]
 
 
 def read_patterns(
     store: Store, version: str, spot_ids: pd.Series, before: datetime, own: Sequence[Pattern] = ()
 ) -> HeteroData:
-    """The network as it stood before a local time, the same whichever store holds it and in whatever order.
+    """Return the network as it stood before a time. The result does not depend on the store or its order.
 
-    Each node type has its sorted `id` array. An edge type is (source type, pattern, target type), with an
-    `edge_weight` that sums to 1 over each source node. `pattern_starts` gives each pattern's start types. Patterns
-    that have the same edges share their tensors.
+    Args:
+        store: The store to read.
+        version: The version of the graph, which the store must hold.
+        spot_ids: The ids of all spots, visited or not.
+        before: Only rides that started before this local time count.
+        own: The user's patterns, which follow the built-in ones.
+
+    Returns:
+        A graph in which each node type has its sorted `id` array. An edge type is (source type, pattern, target
+        type), with an `edge_weight` that sums to 1 over each source node. `pattern_starts` gives each pattern's
+        start types. Patterns that have the same edges share their tensors.
     """
     patterns = [*shipped_patterns(), *own]
     parts = {part.query: part for pattern in patterns for part in pattern.parts}
@@ -95,19 +113,16 @@ def read_patterns(
 
 
 def _by_types(edges: pd.DataFrame) -> Iterator[tuple[tuple[str, str], pd.DataFrame]]:
+    """Yield each pair of node types that occurs, with its edges."""
     for source_type in edges["source_type"].unique():
         starts = edges["source_type"] == source_type
         for target_type in edges["target_type"][starts].unique():
-            yield (
-                (source_type, target_type),
-                edges[["source", "target", "weight"]][starts & (edges["target_type"] == target_type)],
-            )
+            chosen = starts & (edges["target_type"] == target_type)
+            yield (source_type, target_type), edges[["source", "target", "weight"]][chosen]
 
 
-def _numbered(
-    frames: dict[str, list[tuple[tuple[str, str], pd.DataFrame]]], spot_ids: pd.Series
-) -> tuple[dict[str, pa.Array], dict[str, list[_Edges]]]:
-    """Each node type's sorted ids, and the edges between their places, both ways. Every id is hashed just once."""
+def _numbered(frames: _FramesByQuery, spot_ids: pd.Series) -> tuple[dict[str, pa.Array], dict[str, list[_Edges]]]:
+    """Return each node type's sorted ids, and each query's edges in both directions. Every id is hashed once."""
     columns: defaultdict[str, list[pa.Array]] = defaultdict(list)
     for types, frame in (found for each in frames.values() for found in each):
         for entity, end in zip(types, ("source", "target"), strict=True):
@@ -120,20 +135,18 @@ def _numbered(
         order = pc.sort_indices(coded.dictionary).to_numpy()
         rank = np.argsort(order).astype(np.int32)
         ids[entity] = coded.dictionary.take(order)
-        places[entity] = iter(
-            np.split(rank[coded.indices], np.cumsum([len(column) for column in columns[entity]], dtype=int))
-        )
-    edges = {
-        query: [
-            _Edges(types, Pairs(next(places[types[0]]), next(places[types[1]])), frame["weight"].to_numpy(np.float64))
-            for types, frame in each
-        ]
-        for query, each in frames.items()
-    }
+        column_ends = np.cumsum([len(column) for column in columns[entity]], dtype=int)
+        places[entity] = iter(np.split(rank[coded.indices], column_ends))
+    edges: dict[str, list[_Edges]] = {query: [] for query in frames}
+    for query, each in frames.items():
+        for types, frame in each:  # in the order in which their columns were gathered
+            pairs = Pairs(next(places[types[0]]), next(places[types[1]]))
+            edges[query].append(_Edges(types, pairs, frame["weight"].to_numpy(np.float64)))
     return ids, {query: [*own, *(each.flipped() for each in own)] for query, own in edges.items()}
 
 
 def _in_order(edges: list[_Edges]) -> tuple[Pairs, NDArray[np.float64]]:
+    """Return the pairs and weights of all these edges, sorted by source and then by target."""
     pairs = Pairs(*(np.concatenate(end) for end in zip(*(each.pairs for each in edges), strict=True)))
     keys, weight = packed(pairs), np.concatenate([each.weight for each in edges])
     order = np.argsort(keys)

@@ -27,9 +27,17 @@ _EXAMPLES = {
 
 @dataclass(frozen=True)
 class _Operand:
-    syntax: Syntax | None  # None for the stored property that a pattern's map names
+    """One side of a comparison.
+
+    Attributes:
+        syntax: Its expression, or None for the stored property that a pattern's map names.
+        value: What is known of its value.
+        is_list: Whether it is the right side of IN, in which case `value` describes each item.
+    """
+
+    syntax: Syntax | None
     value: Value
-    is_list: bool = False  # the right side of IN, where `value` is that of each item
+    is_list: bool = False
 
 
 @dataclass(frozen=True)
@@ -73,9 +81,8 @@ class Comparisons:
             case "in":
                 yield [*self._operands(parts[:1]), _Operand(parts[1], item_of(self.values[parts[1]]), is_list=True)]
             case "case" if parts and parts[0].form != "when":
-                yield self._operands(
-                    [parts[0], *(each for part in parts if part.form == "when" for each in part.parts)]
-                )
+                choices = [choice for part in parts if part.form == "when" for choice in part.parts]
+                yield self._operands([parts[0], *choices])
             case "node" | "relationship":
                 for entry in (entry for part in parts if part.form == "map" for entry in part.parts):
                     yield [_Operand(None, self.values[entry]), *self._operands(entry.parts)]
@@ -84,6 +91,7 @@ class Comparisons:
         return [_Operand(part, self.values[part]) for part in parts]
 
     def _mend_times(self, comparison: Syntax, operands: list[_Operand], sorts: set[str]) -> None:
+        """Make every operand a local time, or refuse a comparison that Neo4j would never find true."""
         if self.on_neo4j and "duration" in sorts and {"<", "<=", ">", ">="}.intersection(comparison.details):
             raise self._refusal(comparison, "Neo4j cannot tell which of two durations is longer", "duration")
         if len(sorts) == 1 and not sorts & {"localdatetime", "maybe time"}:
@@ -132,6 +140,7 @@ class Comparisons:
         return self.to_local(moment) if moment.tzinfo else moment
 
     def _convert_on_neo4j(self, comparison: Syntax, syntax: Syntax, operand: _Operand) -> None:
+        """Have Neo4j turn an operand into a local time as the query runs, or refuse it."""
         sort, written = operand.value.sort, syntax.source(self.text)
         if sort == "datetime":
             reason = f"stored times are local, and {written} has a time zone. Use localdatetime() for datetime()"

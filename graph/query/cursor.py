@@ -19,15 +19,18 @@ class Cursor:
         self.at = 0
 
     def token(self, ahead: int = 0) -> Token:
+        """Return the next token, or one that many further on. Past the end it is a token with no text."""
         return self._tokens[self.at + ahead] if self.at + ahead < len(self._tokens) else self._ending
 
     def sees(self, *choices: str, ahead: int = 0) -> bool:
+        """Return whether one of the choices comes next. The choice "" stands for the end of the query."""
         return any(
             all(self.token(ahead + step).text.upper() == word for step, word in enumerate(choice.split(" ")))
             for choice in choices
         )
 
     def sees_name(self, ahead: int = 0) -> bool:
+        """Return whether a word or a name in backticks comes next."""
         return self.token(ahead).kind in ("word", "quoted")
 
     def take(self, *choices: str) -> str:
@@ -37,10 +40,12 @@ class Cursor:
         return found
 
     def expect(self, wanted: str) -> None:
+        """Step over what is wanted, or raise UnreadableError if something else comes next."""
         if not self.take(wanted):
             raise UnreadableError
 
     def name(self) -> str:
+        """Step over a name and return it without backticks, or raise UnreadableError."""
         if not self.sees_name():
             raise UnreadableError
         self.at += 1

@@ -36,24 +36,34 @@ _NAMESPACES = _words("date datetime localdatetime time localtime duration point 
 
 @dataclass(frozen=True)
 class CheckedQuery:
-    text: str  # without comments, which the engines end in different places
+    """A query that the guard has admitted.
+
+    Attributes:
+        text: The query without its comments, which the two engines would end in different places.
+        parameters: The names of the parameters that it uses.
+    """
+
+    text: str
     parameters: frozenset[str]
 
 
 def check_query(query: str) -> CheckedQuery:
+    """Return the query ready to run, or raise BadRequestError with the place and reason of its first fault."""
     pieces = tokenize(query)
     tokens = [token for token in pieces if token.kind != "gap"]
     while tokens and tokens[-1].text == ";":
         tokens.pop()
     if not tokens:
         raise BadRequestError("The query is empty. Try: MATCH (r:Ride) RETURN count(r)")
-    for token, reason in _faults(tokens):
+    if fault := next(_faults(tokens), None):
+        token, reason = fault
         raise BadRequestError(f"Query refused at {place(query, token.offset)}: {reason}")
     text = "".join(" " if token.kind == "gap" else token.text for token in pieces if token.offset <= tokens[-1].offset)
     return CheckedQuery(text, frozenset(token.text[1:] for token in tokens if token.kind == "parameter"))
 
 
 def _faults(tokens: list[Token]) -> Iterator[tuple[Token, str]]:
+    """Yield each token that is not allowed where it stands, with the reason."""
     if tokens[0].text.upper() not in _OPENERS:
         yield tokens[0], _not_reading(tokens[0])
     texts = ["", *(token.text.upper() for token in tokens), ""]
@@ -85,7 +95,7 @@ def _not_reading(token: Token) -> str:
 
 
 def _name_before(tokens: list[Token], bracket: int) -> str:
-    """The dotted name that an opening bracket calls, in lower case, or '' if it calls nothing."""
+    """Return the dotted name that an opening bracket calls, in lower case, or '' if it calls nothing."""
     parts: list[str] = []
     i = bracket - 1
     while i >= 0 and tokens[i].kind in ("word", "quoted"):
@@ -101,5 +111,6 @@ def _is_listed(name: str) -> bool:
 
 
 def _calls_listed(tokens: list[Token], start: int) -> bool:
+    """Return whether the tokens from `start` on call one of the allowed procedures."""
     bracket = next((i for i in range(start, len(tokens)) if tokens[i].text == "("), None)
     return bracket is not None and "".join(token.text.lower() for token in tokens[start:bracket]) in _PROCEDURES

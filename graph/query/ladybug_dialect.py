@@ -39,6 +39,7 @@ def adapt_to_ladybug(tree: Syntax, text: str, values: Values) -> None:
 
 
 def _adapt_clauses(clauses: list[Syntax], text: str, values: Values) -> None:
+    """Add each MATCH's conditions, and keep the variables that they need out of a later `*`."""
     has_new_variables = False
     for clause, following in zip_longest(clauses, clauses[1:]):
         if clause.form == "match":

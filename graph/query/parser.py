@@ -95,7 +95,7 @@ class _Parser(Cursor):
         self.expect("(")
         parts = [self.path(), *self.conditions()]
         self.expect(")")
-        return self.made("group", first, parts, "repeated" * self.quantifier())
+        return self.made("group", first, parts, "repeated" if self.quantifier() else "")
 
     def node(self) -> Syntax:
         first = self.at

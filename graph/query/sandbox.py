@@ -25,6 +25,8 @@ _MAY_STILL_RUN = (
 
 @dataclass(frozen=True)
 class Limits:
+    """The most time and memory that a query may take before it is stopped, and the most rows that it returns."""
+
     seconds: float
     rows: int
     memory_mib: int
@@ -32,13 +34,11 @@ class Limits:
 
 @dataclass(frozen=True)
 class Answer:
+    """A query's result, in JSON values. `truncated` says whether rows past the limit were left out."""
+
     columns: list[str]
     rows: list[list[Any]]
     truncated: bool
-
-
-class _KilledError(BadRequestError):
-    """The query's process was ended for passing a limit, so the engine never said that it had stopped."""
 
 
 def _in_its_own_zone(moment: datetime) -> datetime:
@@ -52,29 +52,34 @@ def run_query(
     limits: Limits,
     to_local: Callable[[datetime], datetime] = _in_its_own_zone,
 ) -> Answer:
-    """Run a query on the store at `address`. `to_local` turns a time that has an offset into the city's time."""
+    """Run a query in a process of its own, and return its rows.
+
+    Args:
+        address: Where the graph is, as `Store.address` gives it.
+        query: The query, as `check_query` returned it.
+        parameters: JSON values, dates or datetimes. Those that the query does not use are ignored.
+        limits: The most time, rows and memory that it may take.
+        to_local: Turns a time that has an offset into the city's time. By default the offset is dropped.
+
+    Raises:
+        BadRequestError: A parameter is missing, the query is wrong, or it passed a limit.
+        GraphError: The store could not be read.
+    """
     if missing := sorted(query.parameters - parameters.keys()):
         raise BadRequestError(f"The query needs ${missing[0]}. Give it with --param {missing[0]}=VALUE.")
     on_neo4j, used = "bolt" in address, {name: parameters[name] for name in query.parameters}
     statement = prepare(query.text, used, on_neo4j=on_neo4j, to_local=to_local)
     request = {**address, **asdict(limits), "query": statement.text}
     request |= {"parameters": statement.parameters, "properties": statement.properties}
-    try:
-        reply = json.loads(_supervise(json.dumps(request, default=_tagged_time).encode(), limits))
-    except _KilledError as error:
-        raise BadRequestError(f"{error} {_MAY_STILL_RUN}" if on_neo4j else str(error)) from None
-    match reply.get("fault"):
-        case None:
-            columns = [statement.headings.get(column, column) for column in reply["columns"]]
-            return Answer(columns, reply["rows"], reply["truncated"])
-        case "time":
-            raise BadRequestError(_too_slow(limits))
-        case "memory":
-            raise BadRequestError(_too_large(limits))
-        case "query":
-            raise BadRequestError(f"The query failed: {reply['message']}")
-        case _:
-            raise GraphError(reply["message"])
+    caveat = f" {_MAY_STILL_RUN}" if on_neo4j else ""
+    reply = json.loads(_supervise(json.dumps(request, default=_tagged_time).encode(), limits, caveat))
+    if "fault" not in reply:
+        columns = [statement.headings.get(column, column) for column in reply["columns"]]
+        return Answer(columns, reply["rows"], reply["truncated"])
+    if reply["fault"] == "store":
+        raise GraphError(reply["message"])
+    passed_limit = {"time": _too_slow(limits), "memory": _too_large(limits)}
+    raise BadRequestError(passed_limit.get(reply["fault"], f"The query failed: {reply['message']}"))
 
 
 def _tagged_time(value: object) -> dict[str, str]:
@@ -84,7 +89,8 @@ def _tagged_time(value: object) -> dict[str, str]:
     return {"$datetime" if isinstance(value, datetime) else "$date": value.isoformat()}
 
 
-def _supervise(request: bytes, limits: Limits) -> bytes:
+def _supervise(request: bytes, limits: Limits, caveat: str) -> bytes:
+    """Send a new worker the request and return its reply. Past a limit, kill it and add `caveat` to the error."""
     deadline = time.monotonic() + limits.seconds + _START_UP_SECONDS
     command = [sys.executable, "-P", "-m", "graph.query.worker"]  # -P: nothing is imported from the current folder
     unsent: bytes | None = request  # through a pipe, since it may hold a password
@@ -96,10 +102,10 @@ def _supervise(request: bytes, limits: Limits) -> bytes:
                     break
                 unsent = None
                 if time.monotonic() > deadline:
-                    raise _KilledError(_too_slow(limits))
+                    raise BadRequestError(_too_slow(limits) + caveat)
                 with suppress(psutil.NoSuchProcess):
                     if worker.memory_info().rss > limits.memory_mib * 2**20:
-                        raise _KilledError(_too_large(limits))
+                        raise BadRequestError(_too_large(limits) + caveat)
         finally:
             with suppress(psutil.NoSuchProcess):
                 worker.kill()

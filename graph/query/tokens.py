@@ -21,13 +21,15 @@ _TOKEN = re.compile(
 
 @dataclass(frozen=True)
 class Token:
-    kind: str  # the name of a group in _TOKEN
+    """A piece of a query's text and the offset at which it starts. Its `kind` names a group in `_TOKEN`."""
+
+    kind: str
     text: str
     offset: int
 
 
 def tokenize(query: str) -> list[Token]:
-    """Every token, gaps included, so that the pieces join up to the whole query."""
+    """Return every token, gaps included, so that they join up to the whole query. Raise BadRequestError if stuck."""
     tokens, offset = [], 0
     while offset < len(query):
         found = _TOKEN.match(query, offset)
@@ -43,5 +45,6 @@ def tokenize(query: str) -> list[Token]:
 
 
 def place(query: str, offset: int) -> str:
+    """Return an offset in the query as "line 2, column 7"."""
     lines = query[:offset].split("\n")
     return f"line {len(lines)}, column {len(lines[-1]) + 1}"

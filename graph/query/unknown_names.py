@@ -23,22 +23,24 @@ _NOTIFIED = {"01N50": ("label", LABELS), "01N51": ("relationship type", TYPES), 
 
 def unknown_on_neo4j(transaction: "neo4j.Transaction", request: Mapping[str, Any]) -> str | None:
     """Return a message about the first unknown name in the request's query, or None. The query itself is not run."""
+
+    def no_property(name: str) -> str:
+        return _no_property(name, request, transaction.run(cypher_files.read("schema/neo4j_keys")).value())
+
     notifications = transaction.run(f"EXPLAIN {request['query']}", request["parameters"]).consume().gql_status_objects
     for notification in sorted(notifications, key=lambda each: each.gql_status):
         # The status code says what sort of name it is. Only the description gives the name, in backticks.
         if notification.gql_status in _NOTIFIED and (found := re.search("`(.+)`", notification.status_description)):
             sort, known = _NOTIFIED[notification.gql_status]
-            if found[1] not in known and sort == "property":
-                return _no_property(found[1], request, _keys_on_neo4j(transaction))
-            if found[1] not in known:
-                return _no_label(sort, found[1], known)
+            if (name := found[1]) not in known:
+                return no_property(name) if sort == "property" else _no_label(sort, name, known)
     # The server remembers a property that is gone, and does not notice one that is read from the wrong label.
     for labels, key in request["properties"]:
         if set(labels) <= PROPERTIES.keys() and not any(key in PROPERTIES[label] for label in labels):
             choice = "|".join(map(quote, labels))
             pattern = f"(owner:{choice})" if labels[0] in LABELS else f"()-[owner:{choice}]->()"
             if not transaction.run(cypher_files.read("schema/neo4j_has_property", pattern=pattern), key=key).value():
-                return _no_property(key, request, _keys_on_neo4j(transaction))
+                return no_property(key)
     return None
 
 
@@ -51,15 +53,12 @@ def unknown_on_ladybug(sort: str, name: str, connection: "ladybug.Connection", r
     return _no_property(name, request, [row[0] for result in results for row in result])
 
 
-def _keys_on_neo4j(transaction: "neo4j.Transaction") -> list[str]:
-    return transaction.run(cypher_files.read("schema/neo4j_keys")).value()
-
-
 def _no_label(sort: str, name: str, known: Iterable[str]) -> str:
     return f"The graph has no {sort} `{name}`. {_advice(name, set(known) - {'RideGraph'})}"
 
 
 def _no_property(name: str, request: Mapping[str, Any], stored_keys: list[str]) -> str:
+    """Return the message for an unknown property, with the label that does have it or the nearest name."""
     labels: list[str] = next((labels for labels, key in request["properties"] if key == name), [])
     owner = labels[0] if len(labels) == 1 and labels[0] in PROPERTIES else None
     factors = {key for key in stored_keys if key.startswith("f_")}

@@ -91,6 +91,7 @@ def _any_of(choices: Iterable[Value]) -> Value:
 
 
 def _given(parameter: Any) -> Value:
+    """Return what is known of a parameter's value."""
     match parameter:
         case None:
             return Value("null")
@@ -108,6 +109,7 @@ def _given(parameter: Any) -> Value:
 
 
 def _returned_by(function: str, arguments: list[Value]) -> Value:
+    """Return what is known of a function's result."""
     first, family = arguments[0] if arguments else UNKNOWN, function.partition(".")[0]
     if family in TEMPORAL:
         return Value(family)
@@ -126,6 +128,7 @@ def _returned_by(function: str, arguments: list[Value]) -> Value:
 
 
 def _computed(operator: str, left: Value, right: Value) -> Value:
+    """Return what is known of the result of an arithmetic operator."""
     sorts = [left.sort, right.sort]
     if "list" in sorts:
         return Value("list", item=_any_of(item_of(side) if side.sort == "list" else side for side in (left, right)))
@@ -175,10 +178,12 @@ class _Inference:
         return {name: _any_of(result.get(name, UNKNOWN) for result in results) for name in names}
 
     def value(self, syntax: Syntax, scope: Scope) -> Value:
+        """Work out, record and return the value of an expression."""
         self.values[syntax] = self._work_out(syntax, scope)
         return self.values[syntax]
 
     def _columns(self, clause: Syntax, scope: Scope) -> Scope:
+        """Return the variables that a WITH, RETURN, UNWIND or YIELD defines."""
         self.values |= {star: Value("map", fields=dict(scope)) for star in clause.parts if star.form == "everything"}
         items = [item for item in clause.parts if item.form == "item"]
         names = [item.name or (item.parts[0].name if item.parts[0].form == "variable" else "") for item in items]
@@ -222,6 +227,7 @@ class _Inference:
                 scope[piece.name] = Value("list", item=element)
 
     def _stated_labels(self, piece: Syntax, scope: Scope) -> frozenset[str]:
+        """Return the labels or types that a piece names, else those of its variable, else all."""
         every = TYPES if piece.form == "relationship" else LABELS
         spelling = {name.lower(): name for name in every}  # Ladybug ignores letter case
         stated = frozenset(spelling.get(name.lower(), name) for name in piece.details)
@@ -252,10 +258,8 @@ def _from_parts(syntax: Syntax, inner: list[Value]) -> Value:
     """Return an expression's value, given those of its parts."""
     parts = syntax.parts
     match syntax.form:
-        case "string":
-            return Value("text")
-        case "number":
-            return Value("number")
+        case "string" | "number":
+            return Value("text" if syntax.form == "string" else "number")
         case "constant" if syntax.name.upper() == "NULL":
             return Value("null")
         case "item" | "entry" | "parentheses" | "slice" | "sign" | "then" | "else" if inner:

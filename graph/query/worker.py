@@ -1,4 +1,7 @@
-"""The process that runs one checked query in the engine's read mode: a JSON request in, a JSON reply out."""
+"""The process that runs one checked query in the engine's read mode: a JSON request in, a JSON reply out.
+
+A reply has `columns`, `rows` and `truncated`, or else a `message` and a `fault`: "time", "memory", "query" or "store".
+"""
 
 import gc
 import json
@@ -28,6 +31,7 @@ _NEO4J_FAULTS = {
 
 
 def main() -> None:
+    """Answer the request on standard input, and end the process."""
     gc.set_threshold(50_000)  # importing an engine makes many objects and no garbage
     request = json.load(sys.stdin, object_hook=_untagged_time)
     # The parent enforces the limits. This ends a worker whose parent was killed.
@@ -44,6 +48,7 @@ def main() -> None:
 
 
 def _untagged_time(value: dict[str, Any]) -> Any:
+    """Turn the JSON that the sandbox made of a date or time back into one."""
     match value:
         case {"$datetime": str(text)}:
             return datetime.fromisoformat(text)
@@ -94,13 +99,8 @@ def _ask_neo4j(request: Mapping[str, Any]) -> Reply:
     from graph.stores.bolt import Bolt, first_line
 
     bolt = Bolt(**request["bolt"])
-    with (
-        bolt.explained(),
-        bolt.driver() as driver,
-        driver.session(
-            database=bolt.database, default_access_mode=neo4j.READ_ACCESS, notifications_min_severity="WARNING"
-        ) as session,
-    ):
+    options: dict[str, Any] = {"default_access_mode": neo4j.READ_ACCESS, "notifications_min_severity": "WARNING"}
+    with bolt.explained(), bolt.driver() as driver, driver.session(database=bolt.database, **options) as session:
         # It is never committed. The server ends it at its timeout, or sooner if this process is killed.
         transaction = session.begin_transaction(timeout=request["seconds"])
         try:
@@ -120,7 +120,7 @@ def _answer(columns: list[str], rows: Iterable[Iterable[Any]], limit: int) -> Re
 
 
 def _plain(value: Any) -> Any:
-    """A value as JSON, in one form for both engines. A node or relationship is its properties and a `_label`."""
+    """Return a value as JSON, alike for both engines. A node or relationship is its properties and a `_label`."""
     match value:
         case None | bool() | int() | str():
             return value

@@ -1,4 +1,4 @@
-"""What users added to the server's database, and must find again after it is replaced: indexes and constraints."""
+"""Carrying the indexes and constraints that users added to a database over to the one that replaces it."""
 
 import json
 from pathlib import Path
@@ -10,7 +10,7 @@ from graph.stores.bolt import Bolt
 
 
 def save_additions(bolt: Bolt, file: Path) -> None:
-    """Write the statements that make them again. The file appears whole or not at all."""
+    """Write the statements that create the users' indexes and constraints. The file is never half written."""
     with bolt.explained(), bolt.driver() as driver:
         statements = [
             row["createStatement"]
@@ -23,7 +23,7 @@ def save_additions(bolt: Bolt, file: Path) -> None:
 
 
 def restore_additions(bolt: Bolt, file: Path) -> None:
-    """Make what `save_additions` wrote down, if it wrote anything. It is safe to repeat after a kill."""
+    """Run the statements that `save_additions` wrote, if any, and delete the file. It is safe to repeat."""
     if not file.exists():
         return
     with bolt.explained(), bolt.driver() as driver:

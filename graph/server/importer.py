@@ -1,10 +1,10 @@
 """Neo4j's offline importer, which builds a whole database in a folder of its own, away from any server."""
 
 import os
-import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from subprocess import Popen
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +16,7 @@ from graph.network import Network, iso_text
 from graph.server.jars import java_command
 
 _BATCH = 100_000
+_IMPORT = ("org.neo4j.cli.AdminTool", "database", "import", "full", "neo4j")
 _OPTIONS = (
     "--id-type=actual",  # row numbers are the nodes' own ids, so the importer looks nothing up
     "--strict=true",
@@ -27,30 +28,23 @@ _OPTIONS = (
 
 @contextmanager
 def importing(network: Network, folder: Path) -> Iterator[None]:
-    """Builds `folder`/data while the caller does something else. It is whole once the block ends with no error."""
+    """Build a database of the network in `folder`/data, while the caller's block does something else.
+
+    The database is whole once the block ends with no error.
+
+    Raises:
+        GraphError: The importer failed.
+    """
     (folder / "conf").mkdir(parents=True)
     (folder / "conf" / "neo4j.conf").write_text("db.tx_log.preallocate=false\n", encoding="utf-8")
     # Neo4j's own script chooses this collector too. Java refuses a second one.
     collector = [] if "GC" in os.environ.get("JAVA_TOOL_OPTIONS", "") else ["-XX:+UseParallelGC"]
-    command = [
-        *java_command(),
-        "-Xmx1g",
-        *collector,
-        "org.neo4j.cli.AdminTool",
-        "database",
-        "import",
-        "full",
-        "neo4j",
-        *_OPTIONS,
-    ]
+    command = [*java_command(), "-Xmx1g", *collector, *_IMPORT, *_OPTIONS]
     command += [f"--multiline-fields={str(_has_line_breaks(network)).lower()}", *_write_files(network, folder)]
     environment = os.environ | {"NEO4J_HOME": str(folder), "NEO4J_CONF": str(folder / "conf")}
     log = folder / "console.log"
     # The importer reads a file's name as a pattern, so it is given bare names and not the workspace's path.
-    with (
-        log.open("wb") as output,
-        subprocess.Popen(command, cwd=folder, env=environment, stdout=output, stderr=output) as process,
-    ):
+    with log.open("wb") as output, Popen(command, cwd=folder, env=environment, stdout=output, stderr=output) as process:
         try:
             yield
             process.wait()
@@ -65,7 +59,7 @@ def importing(network: Network, folder: Path) -> Iterator[None]:
 
 
 def _write_files(network: Network, folder: Path) -> Iterator[str]:
-    """Yields the argument that names each."""
+    """Write a CSV file for each table that has rows, and yield the importer's argument for it."""
     sizes = [table.num_rows for table in network.nodes.values()]
     first = dict(zip(network.nodes, np.cumsum([0, *sizes]), strict=False))
     for label, table in network.nodes.items():
@@ -74,10 +68,8 @@ def _write_files(network: Network, folder: Path) -> Iterator[str]:
             yield f"--nodes={label}={label}.csv"
     for link, table in network.relationships.items():
         if table.num_rows:
-            ends = {
-                ":START_ID": first[link.source] + table["source"].to_numpy(),
-                ":END_ID": first[link.target] + table["target"].to_numpy(),
-            }
+            ends = {":START_ID": first[link.source] + table["source"].to_numpy()}
+            ends[":END_ID"] = first[link.target] + table["target"].to_numpy()
             _write(folder / f"{'-'.join(link)}.csv", ends, table.drop_columns(["source", "target"]))
             yield f"--relationships={link.type}={'-'.join(link)}.csv"
 
@@ -95,7 +87,7 @@ def _write(file: Path, ids: dict[str, np.ndarray], properties: pa.Table) -> None
 
 
 def _spelled(values: pa.ChunkedArray) -> tuple[str, pa.ChunkedArray]:
-    """The importer's name for a column's type, and the column as it reads that type."""
+    """Return the importer's name for a column's type, and the column as it reads that type."""
     if pa.types.is_timestamp(values.type):
         return "localdatetime", iso_text(values)
     if pa.types.is_list(values.type):
@@ -106,7 +98,7 @@ def _spelled(values: pa.ChunkedArray) -> tuple[str, pa.ChunkedArray]:
 
 
 def _has_line_breaks(network: Network) -> bool:
-    """The importer is slower when told to expect them."""
+    """Return whether any text has a line break. The importer is slower when told to expect them."""
     tables = (*network.nodes.values(), *network.relationships.values())
     texts = (column for table in tables for column in table.columns if column.type in (pa.string(), pa.large_string()))
     return any(pc.any(pc.match_substring_regex(column, r"[\r\n]")).as_py() for column in texts)

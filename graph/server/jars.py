@@ -20,11 +20,12 @@ _INSTEAD = "or give `load` a server of your own with --neo4j, or stay on the emb
 
 
 def java_command() -> list[str]:
-    """Java with Neo4j's jars, ready for its options and a main class."""
-    return [find_java(), *_OPENS, "-Dfile.encoding=UTF-8", "-cp", str(fetch_jars() / "*")]
+    """Return the start of a command that runs Java with Neo4j's jars. Options and a main class follow it."""
+    return [_find_java(), *_OPENS, "-Dfile.encoding=UTF-8", "-cp", str(_fetch_jars() / "*")]
 
 
-def find_java() -> str:
+def _find_java() -> str:
+    """Return the path of Java, from JAVA_HOME or the PATH. Raise GraphError if it is missing or too old."""
     home = os.environ.get("JAVA_HOME")
     java = (home and shutil.which("java", path=Path(home) / "bin")) or shutil.which("java")
     banner = subprocess.run([java, "-version"], capture_output=True, text=True).stderr if java else ""
@@ -34,15 +35,14 @@ def find_java() -> str:
     return java
 
 
-def fetch_jars() -> Path:
-    """The folder of the server's runtime jars. It appears whole or not at all."""
+def _fetch_jars() -> Path:
+    """Return the folder of Neo4j's jars, which Maven fills on the first call. It appears whole or not at all."""
     cache = user_cache_path("ridegraph", ensure_exists=True)
     jars = cache / f"neo4j-{NEO4J_VERSION}"
     with FileLock(cache / "neo4j.lock"):
         if jars.exists():
             return jars
-        maven = shutil.which("mvn")
-        if maven is None:
+        if (maven := shutil.which("mvn")) is None:
             raise GraphError(
                 f"A local Neo4j is downloaded with Maven, and `mvn` was not found. Install it, {_INSTEAD}."
             )

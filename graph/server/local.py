@@ -6,10 +6,10 @@ import re
 import secrets
 import shutil
 import socket
-import subprocess
 import time
 from contextlib import suppress
 from pathlib import Path
+from subprocess import DEVNULL, Popen, run
 
 import psutil
 from filelock import FileLock, Timeout
@@ -45,6 +45,13 @@ db.tx_log.rotation.retention_policy=keep_none
 
 
 class LocalServer:
+    """The Neo4j server whose settings, password and data are in one folder. It outlives this process.
+
+    Attributes:
+        home: The folder.
+        password_file: The file with the generated password, which only its owner can read.
+    """
+
     def __init__(self, home: Path) -> None:
         self.home = home.resolve()
         self.password_file = self.home / "password"
@@ -52,11 +59,16 @@ class LocalServer:
         self._log = self.home / "console.log"
         self._settings = self.home / "conf" / "neo4j.conf"
         self._incoming = self.home / "incoming"  # a whole database, which the next start puts in place
-        self._restarting = self.home / "restarting"  # the server is down only for that
+        self._arriving = self.home / "incoming.partial"  # the same, until it is whole
+        self._restarting = self.home / "restarting"  # exists while the server is down only to install it
+        self._restart_lock = self.home / "restart.lock"
         self._additions = self.home / "additions.json"  # users' indexes, until the next database has them too
 
     def process(self) -> psutil.Process | None:
-        """The running server. A reused process id, or the server of the folder that this was copied from, is not it."""
+        """Return the server's process, or None if it is not running.
+
+        Neither a process that has reused its id counts, nor the server of a folder that this one was copied from.
+        """
         try:
             candidates = [json.loads(self._state_file.read_text(encoding="utf-8"))["pid"]]
         except FileNotFoundError:
@@ -70,7 +82,7 @@ class LocalServer:
         return None
 
     def bolt(self) -> Bolt | None:
-        """How to reach the server, or None if it is not running."""
+        """Return the server's address and login, or None if it is not running."""
         if self.process() is None:
             return None
         address = re.findall(r"listen_address=(.+)", self._settings.read_text(encoding="utf-8"))[0]
@@ -88,12 +100,13 @@ class LocalServer:
         return self._answering()
 
     def stop(self) -> None:
+        """Stop the server if it is running, and give up any restart that was cut short."""
         self._restarting.unlink(missing_ok=True)
         self._halt()
 
     def has_database(self) -> bool:
-        """Whether any file of a database is here, whether or not the server is running."""
-        folders = (self._incoming, self._incoming.with_suffix(".partial"), *(self.home / "data" / p for p in _DATABASE))
+        """Return whether any file of a database is here, whether or not the server is running."""
+        folders = (self._incoming, self._arriving, *(self.home / "data" / p for p in _DATABASE))
         return any(file.is_file() for folder in folders for file in folder.rglob("*"))
 
     def replace_database(self, data: Path | None, *, restart: bool = True) -> None:
@@ -103,42 +116,40 @@ class LocalServer:
         The server's logs go too. If it is running, what users added is carried over. After a kill it holds the old
         database or the new, and `resume` brings it back. With `restart` it comes back on the same port.
         """
-        arriving = self._incoming.with_suffix(".partial")
-        with self._restart_lock(wait=True):
+        with FileLock(self._restart_lock):
             if bolt := self.bolt():
                 save_additions(bolt, self._additions)
             if restart:
                 self._restarting.touch()
             self._halt()
-            self._take_in()  # what an earlier replacement left
+            self._install_incoming()  # what an earlier replacement left
             if data:
-                shutil.move(data, arriving)
+                shutil.move(data, self._arriving)
             for part in _DATABASE:
-                (arriving / part).mkdir(parents=True, exist_ok=True)
-            arriving.rename(self._incoming)
-            self._take_in()
+                (self._arriving / part).mkdir(parents=True, exist_ok=True)
+            self._arriving.rename(self._incoming)
+            self._install_incoming()
             if restart:
                 self._launch(java_command())
                 self._answering()
 
     def is_restarting(self) -> bool:
+        """Return whether `replace_database` is restarting the server, or was killed while it did."""
         return self._restarting.exists()
 
     def resume(self) -> None:
-        """Bring back a server whose restart was cut short. Raises while the restart is still going on."""
+        """Bring back a server whose restart was cut short. Raise GraphError while a restart is going on."""
         if not self.is_restarting():
             return
         try:
-            with self._restart_lock(wait=False):
+            with FileLock(self._restart_lock, timeout=0):
                 self._halt()  # it may be on its way down or up
                 self.start()
         except Timeout:
             raise GraphError("The graph is being updated by another command. Try again when it ends.") from None
 
-    def _restart_lock(self, *, wait: bool) -> FileLock:
-        return FileLock(self.home / "restart.lock", timeout=-1 if wait else 0)
-
     def _answering(self) -> Bolt:
+        """Wait until the server answers, finish any restart, and return its address and login."""
         deadline = time.monotonic() + _START_SECONDS
         while (bolt := self.bolt()) and time.monotonic() < deadline:
             with suppress(GraphError), bolt.explained(), bolt.driver() as driver:
@@ -162,6 +173,7 @@ class LocalServer:
         self._state_file.unlink(missing_ok=True)
 
     def _configure(self) -> None:
+        """Write the server's settings, with a port that is free now."""
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
             port: int = probe.getsockname()[1]
@@ -169,7 +181,7 @@ class LocalServer:
         self._settings.parent.mkdir(exist_ok=True)
         self._settings.write_text(settings, encoding="utf-8")
 
-    def _take_in(self) -> None:
+    def _install_incoming(self) -> None:
         """Put an incoming database in place. Each step can be done again."""
         if self._incoming.exists():  # the logs quote failed queries, and the values in them
             shutil.rmtree(self.home / "logs", ignore_errors=True)
@@ -181,7 +193,7 @@ class LocalServer:
                     shutil.rmtree(old)
                 old.parent.mkdir(parents=True, exist_ok=True)
                 new.rename(old)
-        for leftover in (self._incoming, self._incoming.with_suffix(".partial")):
+        for leftover in (self._incoming, self._arriving):
             shutil.rmtree(leftover, ignore_errors=True)
 
     def _set_password(self, java: list[str]) -> None:
@@ -190,25 +202,19 @@ class LocalServer:
         _write_private(arguments, f"org.neo4j.cli.AdminTool dbms set-initial-password {password}")
         environment = os.environ | {"NEO4J_HOME": str(self.home), "NEO4J_CONF": str(self.home / "conf")}
         with self._log.open("ab") as log:
-            done = subprocess.run([*java, f"@{arguments}"], env=environment, stdout=log, stderr=log)
+            done = run([*java, f"@{arguments}"], env=environment, stdout=log, stderr=log)
         arguments.unlink()
         if done.returncode:
             raise GraphError(f"The local Neo4j could not be given a password. Its output is in {self._log}.")
         _write_private(self.password_file, password + "\n")
 
     def _launch(self, java: list[str]) -> None:
-        self._take_in()
+        self._install_incoming()
         self._state_file.write_bytes(b"")
         folders = [f"--home-dir={self.home}", f"--config-dir={self._settings.parent}"]
+        command = [*java, _MESSAGE_MEMORY, _ENTRY, *folders, "--console-mode"]
         with self._log.open("wb") as log:
-            server = subprocess.Popen(
-                [*java, _MESSAGE_MEMORY, _ENTRY, *folders, "--console-mode"],
-                cwd=self.home,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-            )
+            server = Popen(command, cwd=self.home, stdin=DEVNULL, stdout=log, stderr=log, start_new_session=True)
         self._state_file.write_text(json.dumps({"pid": server.pid}), encoding="utf-8")
 
 

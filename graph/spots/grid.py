@@ -22,18 +22,27 @@ _NEAR_ANTIMERIDIAN = 170  # degrees east or west
 
 @dataclass(frozen=True, eq=False)
 class SpotGrid:
-    """The spots of one city.
+    """The spots of one city. Each is a box of grid cells in latitude, longitude and time of day.
 
     In a city that straddles the antimeridian, `tree` and `centres` count longitudes on past 180, so that the two
     sides lie next to each other. `locate` takes ordinary longitudes, and `spots` gives them.
+
+    Attributes:
+        generation: A number in every spot id, so that a new grid never reuses an id.
+        degrees: The side of a cell, in latitude and in longitude.
+        minutes: The length of a cell's time slot.
+        min_visits: A box was split only if both halves kept this many visits.
+        tree: The k-d tree whose leaves are the spots.
+        centres: The mean lat, lon and minute of each spot's visits, [spots, 3].
+        visits: The number of visits that the grid was built from.
     """
 
-    generation: int  # part of every spot id, so that a new grid never reuses one
+    generation: int
     degrees: float
     minutes: int
     min_visits: int
     tree: BoxTree
-    centres: NDArray[np.float64]  # [spots, 3]: the mean lat, lon and minute of the visits it was built from
+    centres: NDArray[np.float64]
     visits: int
 
     @classmethod
@@ -64,14 +73,17 @@ class SpotGrid:
         return len(self.centres)
 
     def locate(self, lat: ArrayLike, lon: ArrayLike, minute: ArrayLike) -> Ints:
-        """The row of `spots` for each point. Minutes wrap at midnight; a point outside the city takes a border spot."""
+        """Return the row of `spots` for each point.
+
+        Minutes wrap at midnight, and a point outside the city takes a spot on its border.
+        """
         middle = (self.tree.low[0, 1] + self.tree.high[0, 1]) / 2 * self.degrees
         points = _on_one_side(_points(lat, lon, minute), city_lon=middle)
         return self._spot_of_node[self.tree.descend(_cells(points, self.degrees, self.minutes))]
 
     @cached_property
     def spots(self) -> pd.DataFrame:
-        """One row a spot, in the order of its id."""
+        """A row for each spot, in order of `id`, with its centre and the span of the day that it covers."""
         low, high = self.tree.low[self.tree.leaves], self.tree.high[self.tree.leaves]
         lon = self.centres[:, 1]
         return pd.DataFrame(
@@ -86,7 +98,7 @@ class SpotGrid:
         )
 
     def neighbours(self) -> pd.DataFrame:
-        """Pairs of spot rows, each in both directions, with the `kind` of contact.
+        """Return the neighbouring spots as `source` and `target` rows, both ways, with their `kind`.
 
         'space' spots touch, corners included, at an overlapping time. 'time' spots share a place and follow each
         other, across midnight too.
@@ -109,6 +121,7 @@ class SpotGrid:
         return pd.DataFrame({"source": source, "target": target, "kind": pd.array(list(searches), "str").take(kind)})
 
     def save(self, path: Path) -> None:
+        """Write the grid as a Parquet file with a row for each node of the tree."""
         centres = np.full((len(self.tree.axis), 3), np.nan)
         centres[self.tree.leaves] = self.centres
         columns: dict[str, ArrayLike] = {"axis": self.tree.axis, "child": self.tree.child}
@@ -119,11 +132,10 @@ class SpotGrid:
 
     @classmethod
     def load(cls, path: Path) -> Self:
+        """Read a grid that `save` wrote."""
         table = pq.read_table(path)
-        low, high, centres = (
-            np.column_stack([table[f"{name}_{axis}"].to_numpy() for axis in _AXES])
-            for name in ("low", "high", "centre")
-        )
+        names = ([f"{name}_{axis}" for axis in _AXES] for name in ("low", "high", "centre"))
+        low, high, centres = (np.column_stack([table[name].to_numpy() for name in columns]) for columns in names)
         tree = BoxTree(low, high, table["axis"].to_numpy(), table["child"].to_numpy())
         return cls(tree=tree, centres=centres[tree.leaves], **json.loads(table.schema.metadata[b"grid"]))
 
@@ -153,11 +165,12 @@ def _on_one_side(points: NDArray[np.float64], city_lon: float) -> NDArray[np.flo
 
 
 def _cells(points: NDArray[np.float64], degrees: float, minutes: int) -> Ints:
+    """Return the grid cell of each point, [points, 3]."""
     # The nudge keeps a coordinate such as 0.003 in its own cell, though 0.003 / 0.001 falls just short of 3.
     return np.floor(points / [degrees, degrees, minutes] + 1e-7).astype(np.int64)
 
 
 def _in_city(points: NDArray[np.float64]) -> NDArray[np.bool_]:
-    """Leave out strays: points beyond half a degree, and beyond ten times the distance that holds three quarters."""
+    """Return a mask without strays: points beyond half a degree and ten times the upper quartile of distance."""
     distance = np.maximum(*(np.abs(degrees - np.median(degrees)) for degrees in points.T[:2]))
     return distance <= max(0.5, 10 * np.quantile(distance, 0.75))

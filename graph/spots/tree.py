@@ -17,19 +17,27 @@ _BLOCK = 2**15  # cells that descend together, and stay in the cache meanwhile
 
 @dataclass(frozen=True)
 class BoxTree:
-    """Half-open boxes of whole cells. Node 0 is the root, and a node's children are `child` and `child + 1`."""
+    """A k-d tree of half-open boxes of whole cells. Node 0 is the root.
 
-    low: Ints  # [nodes, 3]
-    high: Ints  # [nodes, 3]
-    axis: Ints  # [nodes], LEAF where the node is not split
-    child: Ints  # [nodes]
+    Attributes:
+        low: The first cell of each node's box, [nodes, 3].
+        high: The cell just past the end of each node's box, [nodes, 3].
+        axis: The axis along which each node is split, or LEAF, [nodes].
+        child: Each node's first child, which its second follows, [nodes].
+    """
+
+    low: Ints
+    high: Ints
+    axis: Ints
+    child: Ints
 
     @property
     def leaves(self) -> Ints:
+        """The nodes that are not split, in ascending order."""
         return np.flatnonzero(self.axis == LEAF)
 
     def descend(self, cells: Ints) -> Ints:
-        """The leaf that holds each cell. A cell outside the root goes to the nearest leaf on its border."""
+        """Return the leaf that holds each cell. A cell outside the root goes to the nearest leaf on its border."""
         axis, cut, child = self._steps
         leaves = np.zeros(len(cells), dtype=np.int64)
         for first in range(0, len(cells), _BLOCK):
@@ -42,7 +50,7 @@ class BoxTree:
         return leaves
 
     def overlapping(self, low: Ints, high: Ints) -> tuple[Ints, Ints]:
-        """Every pair of a given box (by position) and a leaf that shares a cell with it. Each must meet the root."""
+        """Return every pair of a box's position and a leaf that it overlaps. Each box must meet the root."""
         axis, cut, child = self._steps
         low, high = low.ravel(), high.ravel()
         box = np.arange(len(low) // 3)
@@ -68,7 +76,16 @@ class BoxTree:
 
 
 def grow_tree(cells: Ints, low: Ints, high: Ints, min_visits: int) -> BoxTree:
-    """Halve the box at the median visit, a whole level at a time, while both halves keep `min_visits`."""
+    """Halve a box at its median visit, a whole level at a time, while both halves keep `min_visits`.
+
+    Of the axes that allow a cut, each node takes the one along which its visits vary most.
+
+    Args:
+        cells: The cell of each visit, [visits, 3].
+        low: The first cell of the root's box, [3].
+        high: The cell just past its end, [3].
+        min_visits: The fewest visits that a half may have.
+    """
     low, high = low[None, :], high[None, :]
     node, cells = np.zeros(len(cells), dtype=np.int64), np.ascontiguousarray(cells.T)
     levels, total = [], 0
@@ -94,7 +111,7 @@ def grow_tree(cells: Ints, low: Ints, high: Ints, min_visits: int) -> BoxTree:
 
 
 def _median_cut(node: Ints, cell: Ints, low: Ints, high: Ints) -> tuple[Ints, Ints, NDArray[np.float64]]:
-    """For each node on one axis: the most even cut, the visits on its smaller side, and the visits' variance."""
+    """Return for each node the most even cut on one axis, the visits on its smaller side, and their variance."""
     width = high - low
     start = np.cumsum(width) - width
     offset = np.arange(width.sum()) - np.repeat(start, width)  # one histogram per node, laid end to end

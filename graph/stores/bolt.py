@@ -13,6 +13,8 @@ from graph.errors import BadRequestError, GraphError
 
 @dataclass(frozen=True)
 class Bolt:
+    """The address and login of a Neo4j database. An address that is not valid raises BadRequestError."""
+
     uri: str
     user: str
     password: str | None = field(repr=False)
@@ -28,6 +30,7 @@ class Bolt:
             raise BadRequestError(f"{self.uri!r} is not a Neo4j address. Write it like bolt://localhost:7687.")
 
     def driver(self) -> neo4j.Driver:
+        """Return a new driver, which the caller must close. It does not connect until it is used."""
         return neo4j.GraphDatabase.driver(
             self.uri,
             auth=(self.user, self.password) if self.password else None,
@@ -39,6 +42,7 @@ class Bolt:
 
     @contextmanager
     def explained(self) -> Iterator[None]:
+        """Turn the driver's errors inside the block into a GraphError of one line."""
         try:
             yield
         except AuthError as error:
@@ -54,4 +58,5 @@ class Bolt:
 
 
 def first_line(message: str | None) -> str:
+    """Return the first line of a server's message, which leaves out the query that it quotes."""
     return (message or "no reason").strip().splitlines()[0]

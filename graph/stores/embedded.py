@@ -28,6 +28,8 @@ _NODE_GROUP = 2**17  # rows that each of a writer's threads holds at once
 
 
 class EmbeddedStore:
+    """A `Store` that keeps each version in `folder`/VERSION/graph.lbug. The protocol describes its methods."""
+
     def __init__(self, folder: Path, workspace_id: str) -> None:
         self._folder = folder
         self._workspace_id = workspace_id
@@ -39,7 +41,7 @@ class EmbeddedStore:
         return self._file(version).exists() and not self._file(version).with_name(_FORMAT_MARK).exists()
 
     def check_writable(self) -> None:
-        """Nobody else's data can be in the way: each version gets a new file."""
+        """Do nothing. Each version gets a new file, so nobody else's data can be in the way."""
 
     def write(self, network: Network, version: str, *, afresh: bool = False) -> None:
         self._file(version).parent.mkdir(parents=True)
@@ -50,17 +52,22 @@ class EmbeddedStore:
             for statement in cypher_files.statements("schema/ladybug"):
                 connection.execute(statement)
             for label, table in network.nodes.items():
-                for column in table.schema:
-                    if column.name.startswith("f_"):
-                        kind = "DOUBLE" if pa.types.is_floating(column.type) else "STRING"
-                        fragments = {"label": quote(label), "name": quote(column.name), "kind": kind}
-                        connection.execute(cypher_files.read("schema/ladybug_factor", **fragments))
+                for factor in (column for column in table.schema if column.name.startswith("f_")):
+                    kind = "DOUBLE" if pa.types.is_floating(factor.type) else "STRING"
+                    fragments = {"label": quote(label), "name": quote(factor.name), "kind": kind}
+                    connection.execute(cypher_files.read("schema/ladybug_factor", **fragments))
             connection.execute("COMMIT")
             for label, table in (network.nodes | {"RideGraph": stamp}).items():
-                _copy(connection, "load/ladybug_nodes", table, label=quote(label), columns=_list(table.column_names))
+                _copy(
+                    connection,
+                    "load/ladybug_nodes",
+                    table,
+                    label=quote(label),
+                    columns=_column_list(table.column_names),
+                )
             for link, numbered in network.relationships.items():
                 table = network.keyed(link, numbered)
-                columns = _list(table.column_names[2:])
+                columns = _column_list(table.column_names[2:])
                 _copy(connection, "load/ladybug_relationships", table, columns=columns, **link._asdict())
 
     def edges(self, version: str, query: str, before: datetime) -> pd.DataFrame:
@@ -74,14 +81,14 @@ class EmbeddedStore:
         return {"path": str(self._file(version))}
 
     def close(self) -> None:
-        """No file stays open between calls."""
+        """Do nothing, as no file stays open between calls."""
 
     def _file(self, version: str) -> Path:
         return self._folder / version / "graph.lbug"
 
     @contextmanager
     def _connection(self, version: str, *, writing: Network | None = None) -> Iterator[ladybug.Connection]:
-        """Read-only, unless given what is to be written."""
+        """Open a version's file, read-only unless `writing` gives the network that is to be written."""
         try:
             file = self._file(version)
             buffer = _writing_buffer(writing) if writing else _LEAST_BUFFER + _BUFFER_PER_BYTE * file.stat().st_size
@@ -96,7 +103,7 @@ class EmbeddedStore:
 
 
 def _writing_buffer(network: Network) -> int:
-    """A writer fills whatever it is given, and is no quicker for it. With too little, it fails."""
+    """Return the bytes of buffer for writing. Too few fail, and Ladybug fills any more without a gain."""
     size = sum(table.nbytes for table in (*network.nodes.values(), *network.relationships.values()))
     group = max(table.nbytes * _NODE_GROUP // max(table.num_rows, _NODE_GROUP) for table in network.nodes.values())
     enough = (os.cpu_count() or 1) * (_LEAST_BUFFER + 4 * group) + size // 2
@@ -110,5 +117,5 @@ def _copy(connection: ladybug.Connection, statement: str, table: pa.Table, **fra
         connection.execute("CHECKPOINT")  # which frees what the copy holds outside the buffer
 
 
-def _list(names: list[str]) -> str:
+def _column_list(names: list[str]) -> str:
     return f"({', '.join(map(quote, names))})" if names else ""

@@ -12,7 +12,13 @@ _MAX_SIZE = 2**38
 
 @contextmanager
 def connect(path: Path | str, *, read_only: bool, buffer_bytes: int = 0) -> Iterator[ladybug.Connection]:
-    """A writer ends with one checkpoint, rather than one after each statement."""
+    """Yield a connection to a Ladybug file. A writer ends with one checkpoint, and makes none on the way.
+
+    Args:
+        path: The file, which a writer creates if it is missing.
+        read_only: Whether to open it only for reading, as many processes can at once.
+        buffer_bytes: The size of the buffer pool, or 0 for Ladybug's default.
+    """
     database = ladybug.Database(
         path, read_only=read_only, max_db_size=_MAX_SIZE, buffer_pool_size=buffer_bytes, auto_checkpoint=False
     )

@@ -1,9 +1,9 @@
 """A digest of what was sent to Neo4j, so that the next write sends only the difference."""
 
 import zlib
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import duckdb
 import numpy as np
@@ -18,30 +18,48 @@ from graph.network import Network, RelationshipType
 Digests = NDArray[np.int64]
 
 
-@dataclass(frozen=True)
-class NodeChanges:
-    gone: pa.Table  # keys that no longer exist
-    fresh: pa.Table  # the whole rows of every new or changed node
+class NodeChanges(NamedTuple):
+    """How the nodes of one label differ from those that were sent.
+
+    Attributes:
+        gone: The keys that no longer exist.
+        fresh: The whole rows of the nodes that are new or changed.
+    """
+
+    gone: pa.Table
+    fresh: pa.Table
 
 
-@dataclass(frozen=True)
-class LinkChanges:
-    """Relationships between the same two nodes count as one. Ends are rows of the network's node tables."""
+class RelationshipChanges(NamedTuple):
+    """How the relationships of one type differ from those that were sent.
 
-    outdated: pa.Table  # the ends of those that are gone or changed, where both nodes remain
-    fresh: pa.Table  # the whole rows of those that are new or changed
-    reweighed: Rows  # sources whose other relationships are unchanged but for their `weight`
+    Relationships between the same two nodes count as one. Their ends are rows of the network's node tables.
+
+    Attributes:
+        outdated: The ends of those that are gone or changed, where both nodes remain.
+        fresh: The whole rows of those that are new or changed.
+        reweighed: The sources that keep some relationships, whose `weight` must be worked out again.
+    """
+
+    outdated: pa.Table
+    fresh: pa.Table
+    reweighed: Rows
 
 
 class Ledger:
-    """For each label, the nodes' keys and digests. For each link, the ends as rows of those files, and digests."""
+    """A network's digests, in a Parquet file for each label and for each type of relationship.
+
+    A label's file has the nodes' keys and digests. A type's file has the ends, as rows of those files, and digests.
+    """
 
     def __init__(self, network: Network, folder: Path, *, sent: Path | None) -> None:
-        """Writes the network's ledger to `folder`. Changes are counted from the ledger `sent`, or from nothing."""
+        """Write the network's ledger to `folder`. Changes count from the one in `sent`, or from nothing."""
         self._network, self._folder, self._sent = network, folder, sent
-        self._moves: dict[str, Rows] = {}
+        self._moved: dict[str, Rows] = {}  # for each node that was sent, its row now, or -1 if it is gone
         for label, table in network.nodes.items():
             self._write(label, pa.table({network.key(label): table.column(0), "digest": _hashes(table)}))
+            if (old := _read(sent, label)) is not None:
+                self._moved[label] = rows_of(old.column(0), table.column(0))
         for link, table in network.relationships.items():
             # A weight changes with every ride of its source, and the server can work it out from `rides`.
             properties = table.select([name for name in table.column_names[2:] if name != "weight"])
@@ -49,22 +67,24 @@ class Ledger:
             self._write("-".join(link), pa.table(pairs._asdict() | {"digest": digests}))
 
     def nodes(self, label: str) -> NodeChanges:
+        """Return how the nodes of a label have changed."""
         table, old = self._network.nodes[label], _read(self._sent, label)
         if old is None:
             return NodeChanges(table.select([0]).slice(0, 0), table)
-        moved, digests = self._moved(label), pq.read_table(self._folder / f"{label}.parquet")["digest"].to_numpy()
+        moved, digests = self._moved[label], pq.read_table(self._folder / f"{label}.parquet")["digest"].to_numpy()
         stays = moved >= 0
         is_fresh = np.ones(table.num_rows, bool)
         is_fresh[moved[stays]] = digests[moved[stays]] != old["digest"].to_numpy()[stays]
         return NodeChanges(old.select([0]).filter(pa.array(~stays)), table.filter(pa.array(is_fresh)))
 
-    def links(self, link: RelationshipType) -> LinkChanges:
+    def relationships(self, link: RelationshipType) -> RelationshipChanges:
+        """Return how the relationships of a type have changed."""
         name, table = "-".join(link), self._network.relationships[link]
         if (old := _read(self._sent, name)) is None:
-            return LinkChanges(table.select([0, 1]).slice(0, 0), table, np.zeros(0, np.int32))
+            return RelationshipChanges(table.select([0, 1]).slice(0, 0), table, np.zeros(0, np.int32))
         new = pq.read_table(self._folder / f"{name}.parquet")
         pairs, digests = _ends(new), new["digest"].to_numpy()
-        was = Pairs(self._moved(link.source)[old["source"]], self._moved(link.target)[old["target"]])
+        was = Pairs(self._moved[link.source][old["source"]], self._moved[link.target][old["target"]])
 
         keys, old_keys = packed(pairs), packed(was)  # negative where a node is gone
         place = np.searchsorted(keys, old_keys)
@@ -81,15 +101,7 @@ class Ledger:
             changed[pairs.source[~kept]] = changed[was.source[~same & (was.source >= 0)]] = True
             keeping[pairs.source[kept]] = True
         ends = pa.table({"source": was.source[outdated], "target": was.target[outdated]})
-        return LinkChanges(ends, fresh, np.flatnonzero(changed & keeping))
-
-    def _moved(self, label: str) -> Rows:
-        """For each node that was sent, its row now, or -1."""
-        if label not in self._moves:
-            old = _read(self._sent, label)
-            assert old is not None
-            self._moves[label] = rows_of(old.column(0), self._network.nodes[label].column(0))
-        return self._moves[label]
+        return RelationshipChanges(ends, fresh, np.flatnonzero(changed & keeping))
 
     def _write(self, name: str, table: pa.Table) -> None:
         pq.write_table(table, self._folder / f"{name}.parquet", use_dictionary=False, write_statistics=False)
@@ -104,7 +116,7 @@ def _ends(table: pa.Table) -> Pairs:
 
 
 def _by_pair(table: pa.Table, hashes: Digests) -> tuple[Pairs, Digests]:
-    """Each distinct pair of ends, in order, and the sum of its rows' hashes."""
+    """Return each distinct pair of ends, in order, and the sum of its rows' hashes, or their count if none."""
     ends = _ends(table)
     keys = packed(ends)
     order = np.argsort(keys, kind="stable")  # most tables are in order already
@@ -114,7 +126,7 @@ def _by_pair(table: pa.Table, hashes: Digests) -> tuple[Pairs, Digests]:
 
 
 def _hashes(table: pa.Table) -> Digests:
-    """One for each row. It is empty if the table has no rows or no columns."""
+    """Return a hash of each row. The result is empty if the table has no rows or no columns."""
     if not table.num_columns or not table.num_rows:
         return np.zeros(0, np.int64)
     names = zlib.crc32(repr(table.column_names).encode())  # a row's hash covers its values alone

@@ -33,6 +33,23 @@ _TYPES = ("DROVE", "TOOK", "STOPPED_AT", "RODE_WITH", "VISITED", "NEXT_TO", "REQ
 
 
 class Neo4jStore:
+    """A `Store` in a Neo4j database, which holds one version at a time. The protocol describes its methods.
+
+    Args:
+        bolt: The database's address and login.
+        folder: Where the ledger of each version is kept.
+        workspace_id: The workspace whose stamp the database must bear, unless it is empty.
+        server: The server at `bolt`, if it is the workspace's own and so may be restarted.
+        is_twin: Says whether the folder that last wrote to the database still holds another copy of this workspace.
+        progress: Is called with the stage of a write, the rows done and the rows in all.
+
+    Attributes:
+        remote: The server's address and login, or None if it is the workspace's own.
+
+    Raises:
+        GraphError: The server does not answer, or refuses the login.
+    """
+
     def __init__(
         self,
         bolt: Bolt,
@@ -43,14 +60,9 @@ class Neo4jStore:
         is_twin: Callable[[Path], bool] = lambda folder: False,
         progress: Callable[[str, int, int], None] = lambda stage, done, total: None,
     ) -> None:
-        """`is_twin` says whether the folder that last wrote here still holds another copy of this workspace.
-
-        `server` is the one at `bolt`, if it is the workspace's own and so may be restarted.
-        """
-        self._bolt = bolt
-        self._server = server
-        self._folder = folder
-        self._workspace_id = workspace_id
+        self.remote = None if server else bolt
+        self._bolt, self._server = bolt, server
+        self._folder, self._workspace_id = folder, workspace_id
         self._is_twin = is_twin
         self._progress = progress
         self._driver = bolt.driver()
@@ -90,7 +102,7 @@ class Neo4jStore:
         self._run(cypher_files.read("load/neo4j_seal"), version=version, format=GRAPH_FORMAT, counts=counts)
 
     def remove_graph(self) -> bool:
-        """Delete this workspace's graph and its stamp from the database. Says whether it held them."""
+        """Delete this workspace's graph and its stamp from the database. Return whether it held them."""
         if self._stamp().get("workspace") != self._workspace_id:
             return False
         self.check_writable()
@@ -98,11 +110,6 @@ class Neo4jStore:
         self._clear()
         self._run(cypher_files.read("load/neo4j_release"))
         return True
-
-    @property
-    def remote(self) -> Bolt | None:
-        """How the server is reached, unless it is the workspace's own."""
-        return None if self._server else self._bolt
 
     def edges(self, version: str, query: str, before: datetime) -> pd.DataFrame:
         chunks = self._run(cypher_files.read("load/neo4j_edge_chunks", query=query), read=True, before=before)
@@ -124,7 +131,11 @@ class Neo4jStore:
         return stamp.get("format", 0) if is_held else None
 
     def _intact_version(self) -> str | None:
-        """The version held, or None if the graph is absent or partial. Refuses a database with anything else in it."""
+        """Return the version held, or None if the graph is absent, partial or in another format.
+
+        Raises:
+            BadRequestError: The database holds anything but this workspace's graph.
+        """
         stamp, counts = self._stamp(), self._counts()
         if not stamp and counts["nodes"]:
             raise self._refusal(f"{counts['nodes']:,} nodes that RideGraph did not write")
@@ -154,22 +165,23 @@ class Neo4jStore:
         return found[0]["stamp"] if found else {}
 
     def _counts(self) -> dict[str, int]:
+        """Return the number of nodes in all, and the number of each of our labels and types."""
         patterns = {"nodes": "()"} | {name: f"(:{quote(name)})" for name in _LABELS}
         patterns |= {name: f"()-[:{quote(name)}]->()" for name in _TYPES}
         parts = [cypher_files.read("load/neo4j_count", pattern=match, name=name) for name, match in patterns.items()]
         return {row["name"]: row["found"] for row in self._run("UNION ALL\n".join(parts), read=True)}
 
     def _indexes(self) -> dict[str, int | None]:
-        """By name, with the size of its vectors if it has any. Neo4j's own two are left out."""
+        """Return each index's name, with the size of its vectors if any. Neo4j's own two are left out."""
         return {row["name"]: row["size"] for row in self._run(cypher_files.read("schema/neo4j_indexes"))}
 
     def _claim(self) -> None:
-        owner: dict[str, Any] = {"workspace": self._workspace_id, "folder": str(self._folder)}
-        if not self._run(cypher_files.read("load/neo4j_claim"), **owner):
+        """Stamp the database as this workspace's, and as holding no version."""
+        if not self._run(cypher_files.read("load/neo4j_claim"), workspace=self._workspace_id, folder=str(self._folder)):
             raise self._refusal("the graph of another workspace")
 
     def _import(self, network: Network, files: Path, *, replaces_all: bool) -> bool:
-        """Put a new database in the place of the server's, where that is quicker and loses nothing. Says if it did.
+        """Replace the server's database where that is quicker and loses nothing. Return whether it did.
 
         The old graph can be read until the new one is built, and the new one holds no version until it is sealed.
         """
@@ -197,18 +209,19 @@ class Neo4jStore:
                 session.run(statement).consume()  # IN TRANSACTIONS cannot run in a managed transaction
 
     def _send(self, network: Network, sent: Path | None, files: Path) -> None:
+        """Send the changes since the ledger in `sent`, or else everything, and write a ledger to `files`."""
         if sent is None:
             self._clear()
 
-        def commit(transaction: CypherBatch) -> None:
-            self._run(transaction.statement, rows=transaction.records(network))
+        def commit(batch: CypherBatch) -> None:
+            self._run(batch.statement, rows=batch.records(network))
 
         phases = updates(network, Ledger(network, files, sent=sent))
         done, total = 0, sum(len(each.rows) for phase in phases for chain in phase for each in chain)
         for phase in phases:
             with closing(side_by_side(commit, phase)) as committed:
-                for transaction in committed:
-                    done += len(transaction.rows)
+                for batch in committed:
+                    done += len(batch.rows)
                     self._progress("Writing to Neo4j", done, total)
 
     def _run(self, statement: str, *, read: bool = False, **parameters: Any) -> list[neo4j.Record]:

@@ -10,7 +10,10 @@ _THREADS = 2
 
 
 def side_by_side(work: Callable[[Step], object], chains: Iterable[Iterable[Step]]) -> Generator[Step, None, None]:
-    """Yields each step once it is done. A chain's steps never overlap, and none begins after an error is seen."""
+    """Call `work` on every step of every chain, and yield each step once it is done.
+
+    The steps of one chain run in order and never overlap. No step begins after an error is seen.
+    """
     waiting = deque(iter(chain) for chain in chains)
     running: dict[Future[object], tuple[Step, Iterator[Step]]] = {}
     with ThreadPoolExecutor(_THREADS) as pool:

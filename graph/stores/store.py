@@ -26,15 +26,16 @@ class Store(Protocol):
         """Return whether this version was written in another release's format, and so must be written again."""
 
     def check_writable(self) -> None:
-        """Raise unless `write` may go ahead."""
+        """Raise BadRequestError if `write` would touch data that is not this workspace's."""
 
     def write(self, network: Network, version: str, *, afresh: bool = False) -> None:
-        """`afresh` keeps nothing of the version held, even where it seems unchanged."""
+        """Store a network as a new version. `afresh` keeps nothing of the one held, even if it seems unchanged."""
 
     def edges(self, version: str, query: str, before: datetime) -> pd.DataFrame:
-        """The `EDGE_COLUMNS` of a trusted pattern query, in no particular order."""
+        """Return the `EDGE_COLUMNS` of a trusted pattern query, in any order. `before` is its `$before`."""
 
     def address(self, version: str) -> Mapping[str, Any]:
-        """What `graph.query.worker` needs to reach this version from another process."""
+        """Return what `graph.query.worker` needs to reach this version from another process."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Release any connection."""

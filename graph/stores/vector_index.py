@@ -19,7 +19,13 @@ _LARGEST = 4096  # dimensions that Neo4j can index
 def vector_indexes(
     run: Callable[..., list[neo4j.Record]], network: Network, held: Mapping[str, int | None]
 ) -> Iterator[None]:
-    """Around the writing of `network`. `held` gives each index's size, as it skips other vectors without a word."""
+    """Drop the indexes of another size before the block writes the network, and create those missing after.
+
+    Args:
+        run: Runs a statement on the database.
+        network: What the block writes.
+        held: The vector size of each existing index. It matters, as an index silently skips vectors of other sizes.
+    """
     wanted = {f"ridegraph_{label.lower()}_embedding": (label, _size(network.nodes[label])) for label in _LABELS}
     changed = {name: (label, size) for name, (label, size) in wanted.items() if held.get(name) != size}
     for name in changed.keys() & held.keys():

@@ -15,5 +15,6 @@ if TYPE_CHECKING:
 
 @public_errors()
 def dgl_graph(folder: Folder, progress: Progress, before: str | datetime | None) -> "DGLGraph":
+    """Return the pattern network before a time, or all of it, as a DGL heterograph."""
     import_dgl()  # before the edges are read, which can take minutes
     return to_dgl(hetero_data(folder, progress, before))

@@ -9,6 +9,18 @@ from ridegraph.workspace.runs.rating_runs import Run
 
 
 def neighbours(folder: Folder, entity: str, identity: str, top: int, run_name: str | None) -> pd.DataFrame:
+    """Return the `id` and cosine `similarity` of the nodes nearest to one, the nearest first.
+
+    Args:
+        folder: The workspace.
+        entity: "driver", "passenger" or "spot".
+        identity: The id of the one whose neighbours are wanted.
+        top: The most rows to return.
+        run_name: The run whose embeddings are compared, or None for the current one.
+
+    Raises:
+        InputError: `top` is below 1, or the run has no embedding for that id, or only one of zeros.
+    """
     if top < 1:
         raise InputError(f"--top {top} asks for nobody. Give 1 or more.")
     run = Run.find(folder, folder.manifest(), run_name)

@@ -26,6 +26,7 @@ _MAX_OWN_EDGES = 10_000_000
 
 
 def hetero_data(folder: Folder, progress: Progress, before: str | datetime | None) -> HeteroData:
+    """Return the pattern network before a time, or all of it, with tensors that the caller may change."""
     with reading_graph(folder, progress) as (store, manifest):
         cut = None if before is None else moment(before, manifest.rules, "before")
         graph = patterns_before(folder, store, str(manifest.graph), Record(folder, manifest), cut)
@@ -33,6 +34,18 @@ def hetero_data(folder: Folder, progress: Progress, before: str | datetime | Non
 
 
 def patterns_before(folder: Folder, store: Store, version: str, record: Record, cut: pd.Timestamp | None) -> HeteroData:
+    """Return the edges of the built-in patterns and of the workspace's own, as `read_patterns` describes.
+
+    Args:
+        folder: The workspace, with its settings and its `patterns` folder.
+        store: A store that holds `version`.
+        version: The version of the graph to read.
+        record: The record that this version was built from.
+        cut: Only rides that started before this time count. With None, all do.
+
+    Raises:
+        InputError: There are no rides, or a user's pattern reads a factor that changed after the cut.
+    """
     if record.grid is None:
         raise InputError("The workspace holds no rides. Load some with `ridegraph load FILE`.")
     before = _END_OF_TIME if cut is None else cut.tz_localize(None).to_pydatetime()

@@ -36,27 +36,37 @@ class UpdatingError(RideGraphError):
 
 
 def publish(
-    change: Transaction, store: Store, progress: Progress, *, new_grid: bool = False, afresh: bool = False
+    transaction: Transaction, store: Store, progress: Progress, *, new_grid: bool = False, afresh: bool = False
 ) -> None:
-    """Write the graph of everything that `change` has staged, making the grid first if there is none."""
+    """Write the graph of everything that a transaction has staged, and name it in the staged manifest.
+
+    Args:
+        transaction: The change under way, which the caller commits.
+        store: Where to write.
+        progress: Is told of each stage.
+        new_grid: Whether to draw the spots again. They are always drawn if there are rides and no grid yet.
+        afresh: Whether to write everything, even to a store that could apply only the difference.
+    """
+    folder = transaction.folder
     progress("Building the network", 0, 0)
     release_memory()
-    network = _network(change, new_grid=new_grid)
+    network = _network(transaction, new_grid=new_grid)
     release_memory()
     progress("Storing the graph", 0, 0)
-    require_room(change.folder.path, _EMPTY_GRAPH_BYTES)  # Ladybug ends the process if it cannot write its first page
+    require_room(folder.path, _EMPTY_GRAPH_BYTES)  # Ladybug ends the process if it cannot write its first page
     remote = None
     if isinstance(store, Neo4jStore):
-        change.keep_id()
+        transaction.keep_id()
         if bolt := store.remote:
             remote = RemoteDatabase(uri=bolt.uri, database=bolt.database)
-    remember_database(change.folder, remote)
-    change.folder.area("graph")
-    store.write(network, change.token, afresh=afresh)
-    change.update(graph=change.token)
+    remember_database(folder, remote)
+    folder.area("graph")
+    store.write(network, transaction.token, afresh=afresh)
+    transaction.update(graph=transaction.token)
 
 
 def holds_current(store: Store, manifest: Manifest) -> bool:
+    """Return whether the store holds the manifest's graph, whole and in this release's format."""
     return manifest.graph is not None and store.holds(manifest.graph)
 
 
@@ -65,17 +75,25 @@ def holds_outdated(store: Store, manifest: Manifest) -> bool:
     return manifest.graph is not None and store.holds_outdated(manifest.graph)
 
 
-def repair(change: Transaction, store: Store, progress: Progress) -> str:
-    """The current version of the graph, rewritten first if a write was cut short or the store is another one."""
-    if not holds_current(store, change.manifest):
-        publish(change, store, progress)
-        change.commit()
-    return str(change.manifest.graph)
+def repair(transaction: Transaction, store: Store, progress: Progress) -> str:
+    """Return the current version of the graph, after writing and committing it if the store does not hold it.
+
+    That happens when a write was cut short, the store is another one, or an earlier release wrote the graph.
+    """
+    if not holds_current(store, transaction.manifest):
+        publish(transaction, store, progress)
+        transaction.commit()
+    return str(transaction.manifest.graph)
 
 
 @contextmanager
 def reading_graph(folder: Folder, progress: Progress) -> Iterator[tuple[Store, Manifest]]:
-    """A store that holds the manifest's graph, whole. It never waits for a writer."""
+    """Yield a store that holds the current graph, repaired if need be, and the manifest that names it.
+
+    Raises:
+        UpdatingError: Another command is changing the graph, or did so during the block. A reader never waits.
+        RideGraphError: The graph needs repair, and this user may not write to the workspace.
+    """
     manifest = folder.manifest()
     with open_store(folder, manifest, progress) as store:
         if not holds_current(store, manifest):
@@ -93,11 +111,11 @@ def reading_graph(folder: Folder, progress: Progress) -> Iterator[tuple[Store, M
 def _repair_for_reader(folder: Folder, manifest: Manifest, store: Store, progress: Progress) -> Manifest:
     """Take the writer's lock without waiting, repair the graph, and return the manifest that names it."""
     try:
-        with begin_transaction(folder, "repair") as change:
-            if change.manifest.store != manifest.store:
+        with begin_transaction(folder, "repair") as transaction:
+            if transaction.manifest.store != manifest.store:
                 raise UpdatingError
-            repair(change, store, progress)
-            return change.manifest
+            repair(transaction, store, progress)
+            return transaction.manifest
     except BusyError:
         raise UpdatingError from None
     except OSError as error:
@@ -111,33 +129,44 @@ def _repair_for_reader(folder: Folder, manifest: Manifest, store: Store, progres
 
 
 def rebuild(folder: Folder, progress: Progress, *, neo4j: str | None, embedded: bool, new_grid: bool) -> None:
+    """Write the whole graph again from the record, and commit it.
+
+    Args:
+        folder: The workspace.
+        progress: Is told of each stage.
+        neo4j: The address of a server that becomes the workspace's store.
+        embedded: Whether the embedded store becomes the workspace's store.
+        new_grid: Whether to draw the spots again, with new ids.
+    """
     if neo4j and embedded:
         raise InputError("--neo4j and --embedded name two stores. Give one.")
     asked = StoreChoice(kind="remote", uri=neo4j) if neo4j else StoreChoice() if embedded else None
-    with begin_transaction(folder, "rebuild") as change, open_store(folder, change.manifest, progress, asked) as store:
+    with (
+        begin_transaction(folder, "rebuild") as transaction,
+        open_store(folder, transaction.manifest, progress, asked) as store,
+    ):
         store.check_writable()
-        change.update(store=asked or change.manifest.store)
-        publish(change, store, progress, new_grid=new_grid, afresh=True)
-        change.commit()
+        transaction.update(store=asked or transaction.manifest.store)
+        publish(transaction, store, progress, new_grid=new_grid, afresh=True)
+        transaction.commit()
 
 
-def _network(change: Transaction, *, new_grid: bool) -> Network:
-    """Each step lets go of what it read, since the next needs the room."""
-    record = Record(change.folder, change.manifest)
-    flows, grid = network_input(record), record.grid
+def _network(transaction: Transaction, *, new_grid: bool) -> Network:
+    """Build the network of the staged record. Each step lets go of what it read, since the next needs the room."""
+    folder, manifest = transaction.folder, transaction.manifest
+    record = Record(folder, manifest)
+    tables, grid = network_input(record), record.grid
     needs_grid = (grid is None or new_grid) and len(record.table("rides"))
     del record
     release_memory()
     if needs_grid:
-        grid = _stage_grid(change, flows, generation=1 + (grid.generation if grid else change.manifest.dropped_grid))
-    learned = Run.find(change.folder, change.manifest).learned() if change.manifest.rating_run else RunOutputs()
-    return build_network(flows, grid, learned)
+        grid = _stage_grid(transaction, tables, generation=1 + (grid.generation if grid else manifest.dropped_grid))
+    outputs = Run.find(folder, manifest).learned() if manifest.rating_run else RunOutputs()
+    return build_network(tables, grid, outputs)
 
 
-def _stage_grid(change: Transaction, flows: NetworkInput, generation: int) -> SpotGrid:
-    points, settings = visit_points(flows), read_settings(change.folder.path).grid
-    grid = SpotGrid.build(
-        points["lat"], points["lon"], points["minute"], generation=generation, **settings.model_dump()
-    )
-    stage(change, "grid", grid)
+def _stage_grid(transaction: Transaction, tables: NetworkInput, generation: int) -> SpotGrid:
+    points, settings = visit_points(tables), read_settings(transaction.folder.path).grid.model_dump()
+    grid = SpotGrid.build(points["lat"], points["lon"], points["minute"], generation=generation, **settings)
+    stage(transaction, "grid", grid)
     return grid

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from graph import cypher_files
-from graph.query.guard import CheckedQuery, check_query
+from graph.query.guard import check_query
 from graph.query.sandbox import Limits, run_query
 from ridegraph.errors import InputError
 from ridegraph.ingest.fields.times.assembly import moment
@@ -27,27 +27,33 @@ _RETRIES = 2  # on a newer graph that was committed while the query ran; a retra
 
 @dataclass(frozen=True)
 class NamedQuery:
-    """Its first line describes it, and it declares each parameter as `// param: name` or `// param: name = default`."""
+    """A query from `cypher/explore`.
+
+    Its first line describes it, and it declares each parameter as `// param: name` or `// param: name = default`.
+    """
 
     text: str
 
     @property
     def description(self) -> str:
+        """What the query gives, in one line."""
         return self.text.partition("\n")[0].removeprefix("// ")
 
     @property
     def defaults(self) -> dict[str, Any]:
-        """None for a parameter that must be given."""
+        """Each parameter's default, which is None for a parameter that must be given."""
         declared = [line.replace(" ", "").partition("=") for line in cypher_files.annotations(self.text, "param")]
         return {name: json.loads(default or "null") for name, _, default in declared}
 
     def with_defaults(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the given parameters and the others' defaults. Raise InputError for an unknown one."""
         if unknown := sorted(given.keys() - self.defaults.keys()):
             raise InputError(f"This named query has no parameter {unknown[0]!r}. Leave it out.")
         return {name: value for name, value in self.defaults.items() if value is not None} | dict(given)
 
 
 def named_queries() -> dict[str, NamedQuery]:
+    """Return the queries in `cypher/explore`, by name."""
     return {name: NamedQuery(cypher_files.read(f"explore/{name}")) for name in cypher_files.names("explore")}
 
 
@@ -60,6 +66,21 @@ def query(
     limit: int | None,
     timeout: float | None,
 ) -> QueryResult:
+    """Run a read-only query, and run it again if another command commits a newer graph meanwhile.
+
+    Args:
+        folder: The workspace.
+        progress: Is told if the graph must be rebuilt first.
+        cypher: The query's text. Give either this or `name`.
+        name: The name of one of `named_queries`.
+        parameters: The values of the query's parameters.
+        limit: The most rows to return, or None for the workspace's setting.
+        timeout: The most seconds that it may take, or None for the workspace's setting.
+
+    Raises:
+        InputError: The query is refused, is wrong, or passes a limit.
+        UpdatingError: Another command is still changing the graph.
+    """
     known = named_queries()
     if (cypher is None) == (name is None) or (name is not None and name not in known):
         raise InputError(f"Give either a Cypher query, or --name with one of {', '.join(known)}.")
@@ -72,21 +93,15 @@ def query(
     while True:
         asked_of = folder.manifest().graph
         try:
-            return _ask(folder, progress, checked, parameters, limits)
+            with reading_graph(folder, progress) as (store, manifest):
+                rules, address = manifest.rules, store.address(str(manifest.graph))
+                stored = {key: _as_stored(key, value, checked.text, rules) for key, value in parameters.items()}
+                answer = run_query(address, checked, stored, limits, partial(local_time, rules=rules))
+            return QueryResult(answer.columns, answer.rows, answer.truncated)
         except UpdatingError:
             if not retries or folder.manifest().graph == asked_of:
                 raise
             retries -= 1
-
-
-def _ask(
-    folder: Folder, progress: Progress, checked: CheckedQuery, parameters: Mapping[str, Any], limits: Limits
-) -> QueryResult:
-    with reading_graph(folder, progress) as (store, manifest):
-        stored = {key: _as_stored(key, value, checked.text, manifest.rules) for key, value in parameters.items()}
-        to_local = partial(local_time, rules=manifest.rules)
-        answer = run_query(store.address(str(manifest.graph)), checked, stored, limits, to_local)
-    return QueryResult(answer.columns, answer.rows, answer.truncated)
 
 
 def local_time(time: datetime, rules: ReadingRules) -> datetime:
@@ -95,7 +110,7 @@ def local_time(time: datetime, rules: ReadingRules) -> datetime:
 
 
 def _as_stored(name: str, value: Any, cypher: str, rules: ReadingRules) -> Any:
-    """A value in the graph's own terms: times are local, and ids are text. Neo4j would silently match neither."""
+    """Return a parameter as the graph holds it: times local, and ids as text. Neo4j would match nothing else."""
     value = _plain(value, rules)
     if re.search(rf"\b(id|name)\s*(:|=|<>|(?i:IN))\s*\${re.escape(name)}\b", cypher) and value is not None:
         return [str(item) for item in value] if isinstance(value, list) else str(value)

@@ -18,36 +18,37 @@ def start(folder: Folder, progress: Progress) -> ServerStatus:
     """Start the server, copy the graph into it, and make it the workspace's store."""
     if os.environ.get(URI_VARIABLE):
         raise InputError(f"{URI_VARIABLE} is set, so this workspace would not use a server of its own. Unset it first.")
-    with begin_transaction(folder, "neo4j start", create=True) as change:
+    with begin_transaction(folder, "neo4j start", create=True) as transaction:
         progress("Starting Neo4j (the first start downloads it)", 0, 0)
         with public_errors():
             local_server(folder).start()
-        change.update(store=StoreChoice(kind="local"))
-        with open_store(folder, change.manifest, progress) as store:
-            repair(change, store, progress)
-        change.commit()
+        transaction.update(store=StoreChoice(kind="local"))
+        with open_store(folder, transaction.manifest, progress) as store:
+            repair(transaction, store, progress)
+        transaction.commit()
     return status(folder)
 
 
 def stop(folder: Folder) -> ServerStatus:
+    """Stop the workspace's own server, under the writer's lock, and return its status."""
     with begin_transaction(folder, "neo4j stop", create=True), public_errors():
         local_server(folder).stop()
     return status(folder)
 
 
 def clear(folder: Folder, progress: Progress, uri: str) -> bool:
-    """Delete the graph from a server that the workspace no longer uses. Says whether it held the graph."""
-    with begin_transaction(folder, "neo4j clear") as change:
-        if store_in_use(change.manifest).uri == uri:
+    """Delete the graph from a server that the workspace no longer uses. Return whether it held the graph."""
+    with begin_transaction(folder, "neo4j clear") as transaction:
+        if store_in_use(transaction.manifest).uri == uri:
             raise InputError(f"{uri} is the store in use. Leave it first, such as with `ridegraph rebuild --embedded`.")
         known = [remote for remote in remote_databases(folder) if remote.uri == uri] or [RemoteDatabase.at(uri)]
-        held = [clear_database(folder, change.manifest, remote, progress) for remote in known]
+        held = [clear_database(folder, transaction.manifest, remote, progress) for remote in known]
     return any(held)
 
 
 @public_errors()
 def clear_database(folder: Folder, manifest: Manifest, remote: RemoteDatabase, progress: Progress) -> bool:
-    """As `clear`, for one database and under the caller's lock."""
+    """Delete the graph from one database, under the caller's lock. Return whether it held the graph."""
     progress(f"Deleting the graph from {remote.uri}", 0, 0)
     with closing(remote_store(folder, manifest, remote, progress)) as store:
         held = store.remove_graph()
@@ -56,6 +57,7 @@ def clear_database(folder: Folder, manifest: Manifest, remote: RemoteDatabase, p
 
 
 def status(folder: Folder) -> ServerStatus:
+    """Return whether the workspace's own server is running, and if so how to reach it."""
     server = local_server(folder)
     process, bolt = server.process(), server.bolt()
     if process is None or bolt is None:
