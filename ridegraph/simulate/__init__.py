@@ -1,1 +1,5 @@
-"""A simulated city. docs/simulator.md lists its true effects."""
+"""A simulated city whose true effects are known, for the demo, the tests and the benchmarks (docs/simulator.md).
+
+`city.simulate_city` is the entry point. All draws come from one generator, so changing their order changes every file.
+Nothing here may import `ml` or `graph`, so that the simulator cannot be shaped to suit the models.
+"""

@@ -24,10 +24,34 @@ _TRAITS = 50  # with those that every city has, the paper's 52 attributes of a d
 def simulate_city(
     folder: str | os.PathLike[str], *, rides: int | None = None, seed: int = 0, preset: str | None = None
 ) -> dict[str, Path]:
-    """Write a CSV file for each input table, and return their paths by table. The same seed gives the same files.
+    """Simulate a city, and write a CSV file for each input table.
 
-    `rides` counts completed rides; rides.csv also has cancelled requests, and a row for each passenger who shared.
-    It is 30,000 unless given or set by `preset`: "day" or "week", the shapes of the PHINE paper's data.
+    The true effects on ratings are written beside the tables, in `simulation.json`. An earlier simulation in the same
+    folder is replaced.
+
+    Args:
+        folder: Where to write the files. It is created if it is missing.
+        rides: The number of completed rides, at least 50. The default is the preset's, or else 30,000. `rides.csv` is
+            longer, since it also has cancelled requests and a row for each passenger who shared a ride.
+        seed: A number from 0 up. The same seed gives the same files.
+        preset: `"day"` or `"week"`, for the numbers of days, rides and people in the PHINE paper's data. If `rides` is
+            given too, the people are scaled in proportion.
+
+    Returns:
+        The path of each file by its table: `rides`, `stops`, `drivers`, `passengers`, `pois`, `queries`, `visits` and
+            `weather`.
+
+    Raises:
+        InputError: `rides` or `seed` is too small, the preset is unknown, `folder` is a file, or it holds a table's
+            file that was not simulated.
+
+    Example:
+        ```python
+        import ridegraph
+
+        files = ridegraph.simulate_city("city", rides=5000, seed=1)
+        ridegraph.Workspace("city-workspace").load(files["rides"])
+        ```
     """
     folder, shape = Path(folder), shape_of(preset, rides)
     if shape.rides < _LEAST_RIDES or seed < 0:
@@ -51,7 +75,7 @@ def simulate_city(
 
 
 def make_requests(random: np.random.Generator, shape: Shape) -> pd.DataFrame:
-    """Just the rows of rides.csv, for a city of any shape."""
+    """Return the rows of rides.csv for a city of any shape, without making the other tables."""
     world = make_world(random, shape)
     return _rounded(_requests(world, rate(random, world, make_trips(random, world))))
 
@@ -66,16 +90,14 @@ def _tables(random: np.random.Generator, shape: Shape) -> dict[str, pd.DataFrame
         "visits": make_visits(world, trips),
     }
     tables = {name: table.assign(at=at_minute(table["at"].to_numpy())) for name, table in timed.items()}
-    for entity, people, shown in (
-        ("driver", world.drivers, ["car_class", "age"]),
-        ("passenger", world.passengers, ["plan"]),
-    ):
+    profiles = {"driver": (world.drivers, ["car_class", "age"]), "passenger": (world.passengers, ["plan"])}
+    for entity, (people, columns) in profiles.items():
         key = f"{entity}_id"
+        table = people.assign(as_of=START)[[key, "as_of", *columns]]
         if shape.is_census:
-            profiles = with_traits(random, people.assign(as_of=START)[[key, "as_of", *shown]], _TRAITS)
+            tables[f"{entity}s"] = with_traits(random, table, _TRAITS)
         else:
-            profiles = people.loc[people[key].isin(requests[key])].assign(as_of=START)[[key, "as_of", *shown]]
-        tables[f"{entity}s"] = profiles
+            tables[f"{entity}s"] = table[table[key].isin(requests[key])]
     tables |= {"rides": requests, "pois": pois, "weather": world.weather}
     return {name: _rounded(table) for name, table in tables.items()}
 
@@ -85,6 +107,7 @@ def _rounded(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _requests(world: World, trips: pd.DataFrame) -> pd.DataFrame:
+    """Return the trips as a fleet would export them: with ids and timestamps, and without the hidden causes."""
     done = ~trips["cancelled"]
     return pd.DataFrame(
         {

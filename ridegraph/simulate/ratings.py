@@ -22,6 +22,11 @@ _STAR_FROM = [-4.2, -3.7, -3.05, -2.3]  # satisfaction needed for a second, thir
 
 
 def rate(random: Generator, world: World, trips: pd.DataFrame) -> pd.DataFrame:
+    """Return the trips with a `rating` and the minute at which it was `rated`, both missing for unrated trips.
+
+    Satisfaction is the sum of the `EFFECTS` times their causes, plus standard normal noise, and is cut into one to five
+    stars. Whether a passenger rates depends on their own habit and on the stars.
+    """
     passenger, driver = world.passengers.iloc[trips["passenger"]], world.drivers.iloc[trips["driver"]]
     causes = {
         "passenger_leniency": passenger["leniency"],
@@ -33,10 +38,10 @@ def rate(random: Generator, world: World, trips: pd.DataFrame) -> pd.DataFrame:
         "car_class": driver["car_class"].map({"economy": 0, "comfort": 1, "premium": 2}),
         "discounted": trips["discount"] > 0,
     }
-    felt = sum(EFFECTS[name] * cause.to_numpy(float) for name, cause in causes.items())
-    stars = 1 + np.searchsorted(_STAR_FROM, felt + random.normal(size=len(trips)))
-    inclined = passenger["rates"].to_numpy() * np.where(stars <= 3, 1.4, 1.0)  # the unhappy speak up more often
-    rated = ~trips["cancelled"] & (random.random(len(trips)) < inclined)
+    satisfaction = sum(EFFECTS[name] * cause.to_numpy(float) for name, cause in causes.items())
+    stars = 1 + np.searchsorted(_STAR_FROM, satisfaction + random.normal(size=len(trips)))
+    chance_to_rate = passenger["rates"].to_numpy() * np.where(stars <= 3, 1.4, 1.0)  # the unhappy speak up more often
+    rated = ~trips["cancelled"] & (random.random(len(trips)) < chance_to_rate)
     return trips.assign(
         rating=pd.Series(stars, dtype="Int64").where(rated),
         rated=(trips["end"] + random.exponential(45, len(trips))).where(rated),

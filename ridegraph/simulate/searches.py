@@ -15,14 +15,16 @@ _PLANS = {
     "shops": ("Cinema", "Mall"),
     "airport": ("Hotel", "Airport"),
 }
-_CATEGORIES = np.array(
-    [*(category for plan in _PLANS.values() for category in plan), "Park", "Bus stop", "Fuel station"]
-)
+_UNPLANNED = ("Park", "Bus stop", "Fuel station")
+_CATEGORIES = np.concatenate([*_PLANS.values(), _UNPLANNED])
 _PER_CATEGORY = 20
 
 
 def make_pois(random: Generator) -> pd.DataFrame:
-    """Category i has rows 20 i to 20 i + 19, each in a district of the kind that the category belongs to."""
+    """Return 20 points of interest for each category, so that category i has rows 20 i to 20 i + 19.
+
+    Each lies in a district of the kind that its category belongs to. Categories of no kind lie in any district.
+    """
     category = np.repeat(np.arange(len(_CATEGORIES)), _PER_CATEGORY)
     district = random.integers(len(DISTRICTS), size=len(category))
     for i, kind in enumerate(_PLANS):
@@ -34,17 +36,19 @@ def make_pois(random: Generator) -> pd.DataFrame:
 
 
 def make_queries(random: Generator, world: World, trips: pd.DataFrame, pois: pd.DataFrame) -> pd.DataFrame:
-    """Two searches in the 30 hours before some requests, among twice as many that lead nowhere."""
+    """Return map queries: two in the 30 hours before some requests, and twice as many that lead nowhere.
+
+    The two name the categories of the destination's kind of district, in order. That is the pattern which the intent
+    model should find. `at` is in minutes since the start.
+    """
     planned = trips[random.random(len(trips)) < PLANNED_SHARE]
     plan = pd.Index(_PLANS).get_indexer(DISTRICTS["kind"].to_numpy()[planned["destination"]])
     last = planned["requested"].to_numpy() - random.uniform(10, 29 * 60, len(planned))
     idle = 4 * len(planned)
-    passenger = np.concatenate(
-        [planned["passenger"], planned["passenger"], random.choice(trips["passenger"].unique(), idle)]
-    )
-    at = np.concatenate(
-        [last - random.uniform(1, 60, len(planned)), last, random.uniform(0, world.shape.days * 1440, idle)]
-    )
+    idle_passenger = random.choice(trips["passenger"].unique(), idle)
+    passenger = np.concatenate([planned["passenger"], planned["passenger"], idle_passenger])
+    first = last - random.uniform(1, 60, len(planned))
+    at = np.concatenate([first, last, random.uniform(0, world.shape.days * 1440, idle)])
     category = np.concatenate([2 * plan, 2 * plan + 1, random.integers(len(_CATEGORIES), size=idle)])
     poi = pois.iloc[category * _PER_CATEGORY + random.integers(_PER_CATEGORY, size=len(category))].reset_index()
     who = world.passengers.iloc[passenger].reset_index()
@@ -64,7 +68,7 @@ def make_queries(random: Generator, world: World, trips: pd.DataFrame, pois: pd.
 
 
 def make_visits(world: World, trips: pd.DataFrame) -> pd.DataFrame:
-    """Each passenger's arrivals by category, counted at the end of every week."""
+    """Return each passenger's arrivals by category, counted at the end of every week."""
     rides = trips[~trips["cancelled"]]
     arrivals = pd.DataFrame(
         {

@@ -10,11 +10,18 @@ _LEAST_DRIVERS, _LEAST_PASSENGERS = 12, 20
 
 @dataclass(frozen=True)
 class Shape:
+    """The size of a simulated city.
+
+    Attributes:
+        rides: The number of completed rides.
+        is_census: Whether everyone takes part in a request, and has as many attributes as in the PHINE paper.
+    """
+
     rides: int
     days: int
     drivers: int
     passengers: int
-    is_census: bool = False  # everyone takes part in a request, and has as many attributes as in the paper
+    is_census: bool = False
 
 
 # The PHINE paper's random_day and random_week (its table II).
@@ -25,7 +32,13 @@ PRESETS = {
 
 
 def shape_of(preset: str | None, rides: int | None) -> Shape:
-    """With both, the preset's days, and its people in proportion to the rides."""
+    """Return a preset's shape, or the default city's if `preset` is None.
+
+    With `rides`, a preset keeps its days, and its people are scaled in proportion to the rides.
+
+    Raises:
+        InputError: There is no such preset.
+    """
     if preset is None:
         rides = _DEFAULT_RIDES if rides is None else rides
         days = min(max(rides // 400, 14), 84)
@@ -35,7 +48,6 @@ def shape_of(preset: str | None, rides: int | None) -> Shape:
     full = PRESETS[preset]
     if rides is None:
         return full
-    drivers, passengers = (people * rides // full.rides for people in (full.drivers, full.passengers))
-    return replace(
-        full, rides=rides, drivers=max(drivers, _LEAST_DRIVERS), passengers=max(passengers, _LEAST_PASSENGERS)
-    )
+    drivers = max(full.drivers * rides // full.rides, _LEAST_DRIVERS)
+    passengers = max(full.passengers * rides // full.rides, _LEAST_PASSENGERS)
+    return replace(full, rides=rides, drivers=drivers, passengers=passengers)

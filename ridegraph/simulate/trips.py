@@ -23,10 +23,13 @@ _PURPOSES = pd.DataFrame(
 
 
 def make_trips(random: Generator, world: World) -> pd.DataFrame:
-    """A row for each passenger of each request, in time order."""
+    """Return a row for each passenger of each request, in order of start.
+
+    `passenger` and `driver` are positions in the world's tables, and `origin` and `destination` in `DISTRICTS`.
+    """
     rides = world.shape.rides
     count = rides + round(rides * CANCELLED_SHARE)
-    trips = _wishes(random, world, count).sort_values("requested", ignore_index=True)
+    trips = _draw_demand(random, world, count).sort_values("requested", ignore_index=True)
     trips["ride_id"] = numbered("r", count)
     trips["cancelled"] = random.permutation(count) >= rides
     trips["driver"] = _dispatch(random, world, trips["origin"].to_numpy())
@@ -37,7 +40,7 @@ def make_trips(random: Generator, world: World) -> pd.DataFrame:
 
 
 def make_stops(random: Generator, trips: pd.DataFrame) -> pd.DataFrame:
-    """One or two stops on the way, for some rides."""
+    """Return one or two stops on the way for a tenth of the completed rides."""
     rides = trips[~trips["cancelled"]].drop_duplicates("ride_id")
     count = (random.random(len(rides)) < STOPPING_SHARE) * random.integers(1, 3, len(rides))
     rides = rides.loc[rides.index.repeat(count)]
@@ -49,10 +52,11 @@ def make_stops(random: Generator, trips: pd.DataFrame) -> pd.DataFrame:
     return stops
 
 
-def _wishes(random: Generator, world: World, count: int) -> pd.DataFrame:
+def _draw_demand(random: Generator, world: World, count: int) -> pd.DataFrame:
+    """Draw who asks for each ride, when, and between which points, according to the ride's purpose."""
     passenger = _by_activity(random, world.passengers, count)
     if world.shape.is_census:
-        _seat_everyone(random, passenger, len(world.passengers))
+        _include_everyone(random, passenger, len(world.passengers))
     who = world.passengers.iloc[passenger]
     purpose = random.choice(len(_PURPOSES), count, p=_PURPOSES["share"])
     day = random.integers(world.shape.days, size=count)
@@ -75,33 +79,35 @@ def _wishes(random: Generator, world: World, count: int) -> pd.DataFrame:
 
 
 def _by_activity(random: Generator, people: pd.DataFrame, count: int) -> NDArray[np.int64]:
+    """Draw `count` people with replacement, each in proportion to their activity."""
     return random.choice(people.index, count, p=people["activity"] / people["activity"].sum())
 
 
-def _seat_everyone(random: Generator, drawn: NDArray[np.int64], people: int) -> None:
+def _include_everyone(random: Generator, drawn: NDArray[np.int64], people: int) -> None:
+    """Overwrite random entries of `drawn` in place, so that each of the people occurs at least once."""
     drawn[random.choice(len(drawn), people, replace=False)] = np.arange(people)
 
 
 def _dispatch(random: Generator, world: World, origin: NDArray[np.int64]) -> NDArray[np.int64]:
-    """Most pickups go to a driver who works that district."""
+    """Draw a driver for each pickup. Most go to a driver who works in that district."""
     driver = _by_activity(random, world.drivers, len(origin))
     local = random.random(len(origin)) < 0.7
     for district, drivers in world.drivers.groupby("district"):
         chosen = local & (origin == district)
         driver[chosen] = _by_activity(random, drivers, chosen.sum())
     if world.shape.is_census:
-        _seat_everyone(random, driver, len(world.drivers))
+        _include_everyone(random, driver, len(world.drivers))
     return driver
 
 
 def _drive(random: Generator, world: World, trips: pd.DataFrame) -> pd.DataFrame:
+    """Add each trip's distance, wait, start and end, and its `delay`: its duration as a multiple of a clear run's."""
     count, hour = len(trips), trips["requested"] % 1440 / 60
     rush = np.exp(-(((hour - 8.3) / 1.2) ** 2)) + np.exp(-(((hour - 18) / 1.5) ** 2))
     rain = world.weather["condition"].to_numpy()[(trips["requested"] // 60).astype(int)] == "rain"
     jams = DISTRICTS["jams"].to_numpy()
-    delay = (1 + rush * (jams[trips["origin"]] + jams[trips["destination"]]) + 0.15 * rain) * random.lognormal(
-        0, 0.2, count
-    )
+    usual_delay = 1 + rush * (jams[trips["origin"]] + jams[trips["destination"]]) + 0.15 * rain
+    delay = usual_delay * random.lognormal(0, 0.2, count)
     span = (trips[["end_lat", "end_lon"]].to_numpy() - trips[["start_lat", "start_lon"]].to_numpy()) * KM_PER_DEGREE
     km = 1.3 * np.hypot(*span.T)
     wait = random.gamma(3, 1.5, count) * (1 + 0.5 * rush + 0.4 * rain)
@@ -110,7 +116,7 @@ def _drive(random: Generator, world: World, trips: pd.DataFrame) -> pd.DataFrame
 
 
 def _companions(random: Generator, world: World, first: pd.DataFrame) -> pd.DataFrame:
-    """A second passenger, picked up nearby a little later and dropped off a little later."""
+    """Return a second passenger for each ride, who is picked up nearby a little later and dropped off later."""
     count, everyone = len(first), len(world.passengers)
     passenger = _by_activity(random, world.passengers, count)
     ends = first[["start_lat", "start_lon", "end_lat", "end_lon"]] + random.normal(0, 0.003, (count, 4))

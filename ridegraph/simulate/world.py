@@ -34,19 +34,32 @@ HOMES, OFFICES, NIGHTLIFE, SHOPS, AIRPORT = np.arange(5), np.array([5, 6]), 7, 8
 
 @dataclass(frozen=True)
 class World:
+    """What exists before any ride is requested.
+
+    Attributes:
+        drivers: A row for each driver, with their profile and their hidden `activity`, `district` and `manner`.
+        passengers: A row for each passenger, with their profile, home, workplace, and hidden `activity`, `leniency` and
+            chance of rating a ride (`rates`).
+        weather: A row for each hour.
+    """
+
     shape: Shape
     drivers: pd.DataFrame
     passengers: pd.DataFrame
-    weather: pd.DataFrame  # a row an hour
+    weather: pd.DataFrame
 
 
 def make_world(random: Generator, shape: Shape) -> World:
+    """Draw the drivers, the passengers and the weather of a city of this shape."""
     drivers, passengers = _drivers(random, shape.drivers), _passengers(random, shape.passengers)
     return World(shape, drivers, passengers, _weather(random, shape.days))
 
 
 def with_traits(random: Generator, people: pd.DataFrame, count: int) -> pd.DataFrame:
-    """Further attributes that affect nothing. Of every five, three are counts, one a decimal and one a label."""
+    """Return the people with `count` further attributes that affect nothing.
+
+    Of every five, three are counts, one is a decimal and one is a label.
+    """
     traits: dict[str, ArrayLike] = {}
     for i in range(count):
         name = f"trait_{i + 1:02}"
@@ -61,16 +74,18 @@ def with_traits(random: Generator, people: pd.DataFrame, count: int) -> pd.DataF
 
 
 def points_in(random: Generator, district: NDArray[np.int64]) -> NDArray[np.float64]:
-    """[n, 2]: a lat and lon in each given district."""
+    """Draw a latitude and longitude, [n, 2], in each of n districts, which are positions in `DISTRICTS`."""
     km = DISTRICTS[["north", "east"]].to_numpy()[district]
     return CENTRE + random.normal(km, DISTRICTS["radius"].to_numpy()[district, None]) / KM_PER_DEGREE
 
 
 def at_minute(minutes: NDArray[np.floating]) -> pd.DatetimeIndex:
+    """Return minutes since `START` as timestamps, to the nearest second."""
     return START + pd.to_timedelta(np.round(minutes * 60), unit="s")
 
 
 def numbered(prefix: str, count: int) -> pd.Series:
+    """Return `count` ids of equal length, such as d01 to d12 for the prefix "d"."""
     return prefix + pd.Series(np.arange(1, count + 1)).astype("str").str.zfill(len(str(count)))
 
 
@@ -88,6 +103,7 @@ def _drivers(random: Generator, count: int) -> pd.DataFrame:
 
 
 def _passengers(random: Generator, count: int) -> pd.DataFrame:
+    coordinates = ["home_lat", "home_lon", "work_lat", "work_lon"]
     home, work = random.choice(HOMES, count), random.choice(OFFICES, count)
     return pd.DataFrame(
         {
@@ -99,23 +115,12 @@ def _passengers(random: Generator, count: int) -> pd.DataFrame:
             "rates": random.beta(0.6, 3.4, count),
             "plan": random.choice(["basic", "plus", "business"], count, p=[0.7, 0.2, 0.1]),
         }
-    ).join(
-        pd.DataFrame(
-            np.hstack([points_in(random, home), points_in(random, work)]),
-            columns=["home_lat", "home_lon", "work_lat", "work_lon"],
-        )
-    )
+    ).join(pd.DataFrame(np.hstack([points_in(random, home), points_in(random, work)]), columns=coordinates))
 
 
 def _weather(random: Generator, days: int) -> pd.DataFrame:
     hour = np.arange(days * 24)
     spells = random.choice(["clear", "cloudy", "rain"], days * 4, p=[0.55, 0.3, 0.15])  # of six hours each
     temperature = 12 + 5 * np.sin((hour % 24 - 9) / 24 * 2 * np.pi) + np.repeat(random.normal(0, 3, days), 24)
-    return pd.DataFrame(
-        {
-            "at": at_minute(hour * 60.0),
-            "area": "city",
-            "condition": np.repeat(spells, 6),
-            "temperature": temperature.round(1),
-        }
-    )
+    weather = {"area": "city", "condition": np.repeat(spells, 6), "temperature": temperature.round(1)}
+    return pd.DataFrame({"at": at_minute(hour * 60.0), **weather})
