@@ -1,4 +1,4 @@
-"""Cohorts in words."""
+"""The results of the `cohort` commands, in words and as JSON."""
 
 from typing import Any
 
@@ -18,10 +18,12 @@ _SOURCES = {
 
 
 def summary(cohort: Cohort) -> dict[str, Any]:
+    """Return a cohort's fields for `--json`, without its table of members."""
     return {name: value for name, value in vars(cohort).items() if name != "members"}
 
 
 def describe_cohort(cohort: Cohort) -> str:
+    """Return how a wave was chosen, who was left out, its two arms, and the lift that it can detect."""
     rules, scores = cohort.definition, cohort.members["score"]
     chosen = _SOURCES[rules["source"]].format(**rules, places=" or ".join(rules["near"]))
     if cohort.run:
@@ -36,11 +38,13 @@ def describe_cohort(cohort: Cohort) -> str:
         "Can detect": _power(cohort),
     }
     wave = f", wave {cohort.wave}" if cohort.wave > 1 else ""
-    title = f"Cohort {cohort.name!r}{wave}: {cohort.size:,}{' simulated' * cohort.simulated} passengers"
+    passengers = "simulated passengers" if cohort.simulated else "passengers"
+    title = f"Cohort {cohort.name!r}{wave}: {cohort.size:,} {passengers}"
     return "\n".join([title, *(f"  {label:<16}{value}" for label, value in lines.items())])
 
 
 def describe_cohorts(cohorts: list[Cohort]) -> str:
+    """Return a table with a row for each wave, or a hint if there are none."""
     import pandas as pd
 
     rows = [
@@ -60,6 +64,7 @@ def describe_cohorts(cohorts: list[Cohort]) -> str:
 
 
 def _power(cohort: Cohort) -> str:
+    """Return the smallest lift that the wave can detect, or why there is no such figure."""
     if not cohort.control:
         return "Nothing: with no control arm, the coupon's effect cannot be measured"
     if cohort.expected_rate is None:

@@ -18,6 +18,7 @@ _PATTERNS_SHOWN = 5
 
 
 def describe_intent_run(result: TrainResult) -> str:
+    """Return the served model's test figures, a table of every model, and the strongest patterns."""
     metrics = result.metrics
     lines = [
         f"Trained intent run {result.run} on {result.device} in {result.seconds:.0f} s, from "
@@ -31,6 +32,7 @@ def describe_intent_run(result: TrainResult) -> str:
 
 
 def describe_comparison(result: Comparison) -> str:
+    """Return the best intent model's test figures, a table for each study, and the strongest patterns."""
     lines = [
         f"Best on validation: {result.best}, which `ridegraph intent train` would serve.",
         *_served(result.details["served"], result.details["horizon"], result.simulated),
@@ -42,9 +44,10 @@ def describe_comparison(result: Comparison) -> str:
 
 
 def _served(figures: Mapping[str, Any], horizon: float, simulated: bool) -> list[str]:
-    coarse = figures["filter"]
+    """Return lines on the test samples, the served model's AUC, and what the coarse filter saves and loses."""
+    coarse, samples = figures["filter"], "simulated samples" if simulated else "samples"
     return [
-        f"Test: {figures['test_samples']:,} {'simulated ' * simulated}samples from {figures['test_from'][:10]}. "
+        f"Test: {figures['test_samples']:,} {samples} from {figures['test_from'][:10]}. "
         f"{figures['rate']:.1%} were followed by a request within {horizon:g} hours; "
         f"the model expected {figures['mean_intent']:.1%}.",
         f"AUC as served: {figures['auc']:.3f} (95% interval {figures['auc_low']:.3f} to {figures['auc_high']:.3f}), "

@@ -17,9 +17,9 @@ from ridegraph.cli.commands import (
     models,
     neo4j,
     privacy,
+    retrain,
     schedule,
     serve,
-    suppress,
 )
 
 app = typer.Typer(
@@ -30,29 +30,17 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"max_content_width": 120, "help_option_names": ["-h", "--help"]},
 )
-for commands in (
-    demo.app,
-    serve.app,
-    loading.app,
-    privacy.app,
-    data.app,
-    models.app,
-    compare.app,
-    schedule.app,
-    doctor.app,
-):
-    app.add_typer(commands)
-for name, group in {
-    "intent": intent,
-    "cohort": cohorts,
-    "suppress": suppress,
-    "campaign": campaign,
-    "neo4j": neo4j,
-}.items():
-    app.add_typer(group.app, name=name)
+for module in (demo, serve, loading, privacy, data, models, retrain, compare, schedule, doctor):  # in --help's order
+    app.add_typer(module.app)
+app.add_typer(intent.app, name="intent")
+app.add_typer(cohorts.app, name="cohort")
+app.add_typer(cohorts.opt_outs, name="suppress")
+app.add_typer(campaign.app, name="campaign")
+app.add_typer(neo4j.app, name="neo4j")
 
 
 def main() -> None:
+    """Run the command that `sys.argv` names, and exit."""
     # `python -m` puts the current folder first, where a user's graph.py or ml.py would hide the packages beside ours.
     here = Path.cwd()
     if here != Path(__file__).resolve().parents[2]:

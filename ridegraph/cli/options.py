@@ -1,4 +1,4 @@
-"""Options that several commands share."""
+"""The flags that several commands share, as type annotations that Typer reads."""
 
 from pathlib import Path
 from typing import Annotated
@@ -27,9 +27,20 @@ Encoding = Annotated[
     str | None, Option(metavar="NAME", help="Of a file that is not UTF-8 or UTF-16: cp1252 for most from Excel.")
 ]
 Neo4jUri = Annotated[str | None, Option("--neo4j", metavar="URI", help="Keep the graph on this server from now on.")]
+Port = Annotated[int | None, Option(metavar="P", min=1, max=65535, help="Default: the first free one from 8501.")]
+NoBrowser = Annotated[bool, Option("--no-browser", help="Print the address without opening it.")]
 
 
 def pairs(values: list[str] | None, flag: str) -> dict[str, str]:
+    """Return the values of a repeated NAME=VALUE flag as a dictionary.
+
+    Args:
+        values: What was typed after each use of the flag, or None if it was not used.
+        flag: The flag itself, such as "--map", for error messages.
+
+    Raises:
+        InputError: A value is not a pair, or one name is given two different values.
+    """
     found: dict[str, str] = {}
     for value in values or ():
         key, equals, rest = value.partition("=")

@@ -29,24 +29,32 @@ _QUIET_SECONDS = 10
 
 
 class Terminal:
+    """One command's workspace and output. Commands get it from `terminal()`.
+
+    Args:
+        workspace: The folder of `--workspace`, or None for the default.
+        as_json: Whether results are printed as JSON instead of text.
+        out: The file of `--out`, to which `show_table` writes.
+    """
+
     def __init__(self, workspace: Path | None, as_json: bool, out: Path | None) -> None:
         self._workspace, self._as_json, self._out = workspace, as_json, out
-        columns = (
-            TextColumn("{task.description}", markup=False),
-            BarColumn(),
-            TaskProgressColumn(),
-            TimeElapsedColumn(),
-        )
+        label = TextColumn("{task.description}", markup=False)
+        columns = label, BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
         self._bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
         self._quiet_until = time.monotonic() + _QUIET_SECONDS
         self._stage: tuple[str, TaskID] | None = None
 
     @property
     def workspace(self) -> "ridegraph.Workspace":
+        """The command's workspace, which reports its progress to this terminal."""
         return ridegraph.Workspace(self._workspace, progress=self.progress)
 
     def progress(self, stage: str, done: int, total: int) -> None:
-        """A bar on a terminal; in a log, one line for each stage once the work proves long."""
+        """Show that `done` of a stage's `total` steps are finished. A total of 0 means that it is unknown.
+
+        A terminal gets a bar. A log gets one line for each stage, once the work has proved long.
+        """
         if self._stage is None or self._stage[0] != stage:
             if self._stage:
                 self._bar.remove_task(self._stage[1])
@@ -58,41 +66,52 @@ class Terminal:
         self._bar.update(self._stage[1], completed=done, total=total or None)
 
     def warn(self, messages: Iterable[object]) -> None:
+        """Print each message as a warning on stderr."""
         for message in messages:
             self._say(f"Warning: {message}", error=True)
 
     def show(self, result: Mapping[str, Any], text: str) -> None:
+        """Print the command's outcome on stdout: `result` with `--json`, and otherwise `text`."""
         self.end_progress()
         self._say(json.dumps(result) if self._as_json else text)
 
     def show_table(self, frame: "pd.DataFrame", result: Mapping[str, Any] | None = None, text: str = "") -> None:
-        """Write a table to --out, else print it. `result` replaces the default JSON, and `text` the printed table."""
+        """Write a table to the file of `--out`, or print it if there is none.
+
+        Args:
+            frame: The table.
+            result: The JSON to print instead of the table's rows.
+            text: The text to print instead of the table's first rows.
+        """
         from ridegraph.export import write_table
 
         if self._out:
             write_table(frame, self._out)
             written = {"out": str(self._out), "rows_written": len(frame)}
-            self.show(
-                {"columns": list(frame), **(result or {}), **written}, f"Wrote {len(frame):,} rows to {self._out}"
-            )
+            message = f"Wrote {len(frame):,} rows to {self._out}"
+            self.show({"columns": list(frame), **(result or {}), **written}, message)
         elif self._as_json:
             rows = json.loads(frame.to_json(orient="values", date_format="iso", date_unit="s"))
             self.show(result or {"columns": list(frame), "rows": rows}, "")
         elif text:
             self.show({}, text)
         else:
-            more = (
-                f"\n... {len(frame):,} rows in all. Add --out FILE to save them." if len(frame) > _PREVIEW_ROWS else ""
-            )
-            self.show({}, preview(frame.head(_PREVIEW_ROWS)) + more)
+            more = f"\n... {len(frame):,} rows in all. Add --out FILE to save them."
+            self.show({}, preview(frame.head(_PREVIEW_ROWS)) + (more if len(frame) > _PREVIEW_ROWS else ""))
+
+    def show_change(self, result: Mapping[str, Any], text: str, dry_run: bool) -> None:
+        """Print what a command removed or merged, as `show` does, and add that nothing changed if it was a dry run."""
+        self.show(result, f"{text} This was a dry run: nothing was changed." if dry_run else text)
 
     def fail(self, message: str) -> None:
+        """Print an error as one line on stderr, and with `--json` also as an object on stdout."""
         self.end_progress()
         self._say(f"Error: {' '.join(message.splitlines())}", error=True)
         if self._as_json:
             self._say(json.dumps({"error": message}))
 
     def end_progress(self) -> None:
+        """Remove the progress bar, if one is showing."""
         if self._bar.live.is_started:
             self._bar.stop()
 
@@ -103,14 +122,25 @@ class Terminal:
 
 
 def preview(frame: "pd.DataFrame") -> str:
+    """Return a table as aligned text, with at most 12 columns and long cells cut short."""
     return frame.to_string(index=False, max_cols=12, max_colwidth=100, na_rep="") if len(frame) else "No rows."
 
 
 @contextmanager
 def terminal(workspace: Path | None, as_json: bool, debug: bool, out: Path | None = None) -> Iterator[Terminal]:
-    """Turns any failure into one line and an exit code: 2 for bad input, else 1."""
+    """Give a command its `Terminal`, and turn any failure inside the block into one line and an exit code.
+
+    Args:
+        workspace: The folder of `--workspace`, or None for the default.
+        as_json: Whether results are printed as JSON instead of text.
+        debug: Whether to let exceptions and libraries' warnings through.
+        out: The file of `--out`. It is checked here, before any work is done.
+
+    Raises:
+        typer.Exit: The block failed. The code is 2 for bad input, and otherwise 1.
+    """
     _spare_full_collections()
-    _print_any_text()
+    _allow_any_characters()
     screen = Terminal(workspace, as_json, out)
     try:
         with warnings.catch_warnings():
@@ -128,14 +158,17 @@ def terminal(workspace: Path | None, as_json: bool, debug: bool, out: Path | Non
     except (Exception, KeyboardInterrupt) as error:
         if debug:
             raise
-        screen.fail(_explain(error))
+        screen.fail(_error_message(error))
         raise typer.Exit(2 if isinstance(error, InputError) else 1) from None
     finally:
         screen.end_progress()
 
 
-def _print_any_text() -> None:
-    """An ASCII locale, as under cron, is one that nobody set, so it gets UTF-8. Others escape what they cannot show."""
+def _allow_any_characters() -> None:
+    """Make stdout and stderr escape the characters that they cannot show, instead of failing.
+
+    An ASCII locale, as under cron, is one that nobody chose, so it gets UTF-8.
+    """
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             is_ascii = codecs.lookup(stream.encoding).name == "ascii"
@@ -143,12 +176,15 @@ def _print_any_text() -> None:
 
 
 def _spare_full_collections() -> None:
-    """Each walks the million objects of pandas and torch, and Python makes several as they load and at exit."""
+    """Make full garbage collections rare, and skip the one at exit.
+
+    Each walks the million objects of pandas and PyTorch, and Python would make several while they load.
+    """
     gc.set_threshold(*gc.get_threshold()[:2], 100)
     atexit.register(gc.freeze)
 
 
-def _explain(error: BaseException) -> str:
+def _error_message(error: BaseException) -> str:
     if isinstance(error, RideGraphError):
         return str(error)
     if isinstance(error, KeyboardInterrupt):

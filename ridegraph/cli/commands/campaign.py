@@ -1,21 +1,17 @@
-"""Commands that measure a campaign."""
+"""The `campaign report` command, which measures what a coupon did."""
 
 from dataclasses import asdict
-from itertools import groupby
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option, Typer
 
+from ridegraph.cli.campaign_text import describe_campaign
 from ridegraph.cli.options import AsJson, Debug, Encoding, Out, WorkspaceDir, pairs
 from ridegraph.cli.terminal import terminal
 from ridegraph.errors import InputError
-from ridegraph.jobs.campaign.verdicts import size_needed_in_words, verdict_in_words
-from ridegraph.results import CampaignReport
 
 app = Typer(help="Measure what a campaign did.", no_args_is_help=True)
-
-_UNITS = {"rode": " rider", "rides": " ride"}
 
 
 @app.command()
@@ -77,68 +73,6 @@ def report(
             write_table(result.to_frame(), out)
             text += f"\n\nWrote these figures to {out}"
         screen.show(asdict(result), text)
-
-
-def describe_campaign(result: CampaignReport) -> str:
-    """For each outcome, the answer in words and then its table; after them, the breakdowns."""
-    sections = []
-    pooled = f", pooled over {result.waves} waves" if result.waves > 1 else ""
-    for outcome, group in groupby([*result.arms, *result.other_outcomes], key=lambda row: row["outcome"]):
-        rows = list(group)
-        title = f"{outcome}{' (simulated)' if result.simulated else ''}{pooled}"
-        treated = [row for row in rows if row["arm"] != result.control]
-        verdicts = [f"{row['arm']!r} {verdict_in_words(row, result)}" for row in treated]
-        sizes = [f"  {row['arm']!r}: {size_needed_in_words(row, result)}" for row in treated if row["size_needed"]]
-        sections.append("\n".join([f"{title}: {' '.join(verdicts)}", _table(rows, result), *sizes]))
-    for (by, outcome), group in groupby(result.segments, key=lambda row: (row["by"], row["outcome"])):
-        sections.append(f"{outcome} by {by}:\n{_table(list(group), result)}")
-    if result.segments:
-        sections.append("Among many segments, about one interval in twenty misses the truth by chance alone.")
-    return "\n\n".join(sections)
-
-
-def _table(rows: list[dict[str, Any]], result: CampaignReport) -> str:
-    lines = [_cells(row, result) for row in rows]
-    headers = list(dict.fromkeys(header for line in lines for header in line))
-    grid = [headers, *([line.get(header, "") for header in headers] for line in lines)]
-    widths = [max(map(len, cells)) for cells in zip(*grid, strict=True)]
-    labels = headers.index("size")
-    return "\n".join(
-        "".join(f"  {cell:{'<' if i < labels else '>'}{widths[i]}}" for i, cell in enumerate(line)).rstrip()
-        for line in grid
-    )
-
-
-def _cells(row: dict[str, Any], result: CampaignReport) -> dict[str, str]:
-    is_rate = _is_rate(row, result)
-
-    def change(value: float) -> str:
-        return f"{100 * value:+.2f}" if is_rate else _number(value, "+")
-
-    cells = {"": row["value"]} if "value" in row else {}
-    cells |= {"arm": row["arm"], "size": f"{row['size']:,}"}
-    cells |= {"rate": f"{row['rate']:.2%}"} if is_rate else {"mean": _number(row["rate"])}
-    if row["verdict"] in (None, "no_control", "too_small"):
-        return cells
-    cells["lift, points" if is_rate else "lift"] = change(row["lift"])
-    if row["lift_low"] is not None:
-        cells["95% interval"] = f"{change(row['lift_low'])} to {change(row['lift_high'])}"
-        cells["p"] = "<0.001" if row["p_value"] < 0.001 else f"{row['p_value']:.3f}"
-    if row["relative_lift"] is not None:
-        cells["relative"] = f"{row['relative_lift']:+.1%}"
-    if row["cost_per_extra"] is not None:
-        low, high = row["cost_per_extra_low"], row["cost_per_extra_high"]
-        span = f" ({low:,.2f} to {high:,.2f})"
-        cells[f"cost per extra{_UNITS.get(row['outcome'], '')}"] = f"{row['cost_per_extra']:,.2f}{span}"
-    return cells
-
-
-def _is_rate(row: dict[str, Any], result: CampaignReport) -> bool:
-    return result.outcomes[row["outcome"]] == "rate"
-
-
-def _number(value: float, sign: str = "") -> str:
-    return f"{value:{sign},.{2 if abs(value) >= 10 else 3}f}"
 
 
 def _share(text: str) -> float:

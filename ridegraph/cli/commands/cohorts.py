@@ -1,4 +1,4 @@
-"""Commands that choose audiences."""
+"""The `cohort` commands, which choose who gets a coupon, and the `suppress` commands, which list who never does."""
 
 from pathlib import Path
 from typing import Annotated
@@ -12,7 +12,9 @@ from ridegraph.errors import InputError
 from ridegraph.results import Cohort
 
 app = Typer(help="Choose and save audiences for coupons.", no_args_is_help=True)
+opt_outs = Typer(help="Keep the list of passengers who must never get a coupon.", no_args_is_help=True)
 
+File = Annotated[Path, Argument(metavar="FILE", help="A file with a passenger_id column, or one column of ids.")]
 Name = Annotated[str, Argument(metavar="NAME", help="The cohort's name.")]
 At = Annotated[str | None, Option(metavar="TIME", help="When the coupons go out. Default: just after the latest data.")]
 Suppress = Annotated[Path | None, Option(metavar="FILE", help="Passengers to leave out of this cohort's waves.")]
@@ -122,7 +124,7 @@ def repeat(
     """Have `retrain` draw a cohort's next waves."""
     with terminal(workspace, as_json, debug) as screen:
         screen.workspace.repeat_cohort(name, every or None)
-        told = f"gets a new wave every {every:,} day{'s' * (every > 1)}" if every else "no longer recurs"
+        told = f"gets a new wave every {every:,} day{'s' if every > 1 else ''}" if every else "no longer recurs"
         screen.show({"name": name, "every": every or None}, f"Cohort {name!r} {told}.")
 
 
@@ -158,6 +160,38 @@ def delete(name: Name, workspace: WorkspaceDir = None, as_json: AsJson = False, 
         screen.show({"deleted": name}, f"Deleted cohort {name!r}.")
 
 
+@opt_outs.command()
+def add(
+    file: File, encoding: Encoding = None, workspace: WorkspaceDir = None, as_json: AsJson = False, debug: Debug = False
+) -> None:
+    """Opt passengers out of every coupon, from cohorts, `intent watch` and the app alike."""
+    with terminal(workspace, as_json, debug) as screen:
+        added = screen.workspace.suppress(file, encoding=encoding)
+        total = len(screen.workspace.suppressed())
+        screen.show({"added": added, "total": total}, f"Added {added:,} to the opt-out list, which holds {total:,}.")
+
+
+@opt_outs.command()
+def remove(
+    file: File, encoding: Encoding = None, workspace: WorkspaceDir = None, as_json: AsJson = False, debug: Debug = False
+) -> None:
+    """Let passengers get coupons again."""
+    with terminal(workspace, as_json, debug) as screen:
+        removed = screen.workspace.unsuppress(file, encoding=encoding)
+        total = len(screen.workspace.suppressed())
+        told = f"Removed {removed:,} from the opt-out list, which holds {total:,}."
+        screen.show({"removed": removed, "total": total}, told)
+
+
+@opt_outs.command("list")
+def list_opt_outs(
+    out: Out = None, workspace: WorkspaceDir = None, as_json: AsJson = False, debug: Debug = False
+) -> None:
+    """List who has opted out, and since when."""
+    with terminal(workspace, as_json, debug, out) as screen:
+        screen.show_table(screen.workspace.suppressed())
+
+
 def _check_send_to(send_to: Path | None, out: Path | None, *, dry_run: bool = False) -> None:
     """Refuse a list that cannot or must not be written, before any wave is saved."""
     from ridegraph.export import check_destination
@@ -175,6 +209,7 @@ def _check_send_to(send_to: Path | None, out: Path | None, *, dry_run: bool = Fa
 
 
 def _show(screen: Terminal, cohort: Cohort, send_to: Path | None, out: Path | None, *, dry_run: bool = False) -> None:
+    """Describe a wave, and write the files that `--send-to` and `--out` name."""
     from ridegraph.export import write_table
 
     screen.warn(cohort.warnings)

@@ -1,4 +1,4 @@
-"""Commands that measure rating models side by side."""
+"""The `compare` and `study` commands, which measure rating models side by side."""
 
 import json
 from dataclasses import asdict
@@ -85,17 +85,18 @@ def study(
             subject, split=split, cuts=cuts, seeds=seeds, seed=seed, device=device, preset=preset
         )
         settings = "\n".join(f"{name} = {_toml(value)}" for name, value in result.details["settings"].items())
-        advice = (
-            f"Validation chose: {result.best}. To train with it, put this in ridegraph.toml:\n\n[phine]\n{settings}"
+        advice = f"Validation chose: {result.best}. To train with it, put this in ridegraph.toml:"
+        _report(
+            screen, result, [_table(result, {"validation_mse": "validation"} | _ERRORS), advice, f"[phine]\n{settings}"]
         )
-        _report(screen, result, [_table(result, {"validation_mse": "validation"} | _ERRORS), advice])
 
 
 def _report(screen: Terminal, result: Comparison, sections: list[str]) -> None:
     details = result.details
     held_out = f"from {details['test_from'][0][:10]}" if details["test_from"] else "as each passenger's latest"
+    rides = "simulated rated rides" if result.simulated else "rated rides"
     title = (
-        f"{details['test_rides']:,} {'simulated ' * result.simulated}rated rides held out {held_out}. The difference "
+        f"{details['test_rides']:,} {rides} held out {held_out}. The difference "
         f"is from {details['against']}; where p is over 0.05, these rides cannot tell the two apart."
     )
     screen.warn(result.warnings)
@@ -104,7 +105,7 @@ def _report(screen: Terminal, result: Comparison, sections: list[str]) -> None:
 
 def _table(result: Comparison, headers: dict[str, str]) -> str:
     frame = result.to_frame()
-    labels = frame.loc[:, :"mse"].iloc[:, :-1]
+    labels = frame.loc[:, :"mse"].iloc[:, :-1]  # the columns before "mse" say which model a row is
     figures = frame[list(headers)].astype(float).round(4).rename(columns=headers)
     return labels.join(figures).to_string(index=False, na_rep="")
 

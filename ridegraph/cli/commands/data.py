@@ -11,9 +11,9 @@ from typing import Annotated, Any
 from typer import Argument, Option, Typer
 
 import ridegraph
+from ridegraph.cli.data_text import describe_status
 from ridegraph.cli.options import AsJson, Debug, Neo4jUri, Out, RunName, WorkspaceDir, pairs
 from ridegraph.cli.terminal import terminal
-from ridegraph.results import Status
 from ridegraph.simulate.shapes import shape_of
 
 app = Typer()
@@ -34,9 +34,8 @@ def simulate(
         screen.progress("Simulating a city", 0, 0)
         paths = ridegraph.simulate_city(folder, rides=rides, seed=seed, preset=preset)
         files, rides = {name: str(path) for name, path in paths.items()}, shape_of(preset, rides).rides
-        screen.show(
-            {"files": files, "rides": rides, "seed": seed}, f"Simulated {rides:,} rides in {folder}: {', '.join(files)}"
-        )
+        message = f"Simulated {rides:,} rides in {folder}: {', '.join(files)}"
+        screen.show({"files": files, "rides": rides, "seed": seed}, message)
 
 
 @app.command()
@@ -44,7 +43,7 @@ def status(workspace: WorkspaceDir = None, as_json: AsJson = False, debug: Debug
     """Show what the workspace holds."""
     with terminal(workspace, as_json, debug) as screen:
         held = screen.workspace.status()
-        screen.show(asdict(held), describe(held))
+        screen.show(asdict(held), describe_status(held))
 
 
 @app.command()
@@ -99,27 +98,11 @@ def rebuild(
     with terminal(workspace, as_json, debug) as screen:
         screen.workspace.rebuild(neo4j=neo4j, embedded=embedded, new_grid=new_grid)
         held = screen.workspace.status()
-        screen.show(asdict(held), describe(held))
-
-
-def describe(held: Status) -> str:
-    rated = f"{held.rated:,}" + (f" ({held.rated / held.rides:.0%})" if held.rides else "")
-    lines = {
-        "Rides": f"{held.rides:,}" + (" (simulated)" if held.simulated else ""),
-        "Rated": rated,
-        "Other requests": f"{held.requests:,}",
-        "Drivers": f"{held.drivers:,}",
-        "Passengers": f"{held.passengers:,}",
-        "Spots": f"{held.spots:,}",
-        "Store": held.store,
-        "Current run": held.run or "none yet",
-        "Intent run": held.intent_run or "none yet",
-        "Cohorts": f"{len(held.cohorts):,}",
-    }
-    return "\n".join(f"{label:<16}{value}" for label, value in lines.items())
+        screen.show(asdict(held), describe_status(held))
 
 
 def _typed(text: str) -> Any:
+    """Return a `--param` value as a time or a JSON value if it is written like one, and otherwise as text."""
     with suppress(ValueError):
         if re.fullmatch(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?", text):
             return datetime.fromisoformat(text)

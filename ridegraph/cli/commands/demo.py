@@ -1,4 +1,4 @@
-"""The `demo` command."""
+"""The `demo` command, which shows the whole product on a simulated city."""
 
 import shlex
 import shutil
@@ -8,13 +8,13 @@ from typing import Annotated
 
 from typer import Option, Typer
 
+from ridegraph.cli.campaign_text import describe_campaign
 from ridegraph.cli.cohort_text import describe_cohort
-from ridegraph.cli.commands.campaign import describe_campaign
-from ridegraph.cli.commands.data import describe
-from ridegraph.cli.commands.models import describe_calls, describe_factors, describe_run
-from ridegraph.cli.commands.serve import NoBrowser, Port, become_the_app
+from ridegraph.cli.commands.serve import become_the_app
+from ridegraph.cli.data_text import describe_status
 from ridegraph.cli.intent_text import describe_intent_run
-from ridegraph.cli.options import AsJson, Debug, WorkspaceDir
+from ridegraph.cli.options import AsJson, Debug, NoBrowser, Port, WorkspaceDir
+from ridegraph.cli.rating_text import describe_calls, describe_factors, describe_run
 from ridegraph.cli.terminal import terminal
 
 app = Typer()
@@ -36,7 +36,7 @@ def demo(
         result, held = city.demo(rides=rides), city.status()
         program = "ridegraph" if shutil.which("ridegraph") else sys.argv[0]  # `make demo` activates no environment
         sections = [
-            describe(held),
+            describe_status(held),
             describe_run(result),
             "What moves the predicted rating most:\n" + describe_factors(city.factors().head(8)),
             "The unrated rides most likely to have gone badly:\n" + describe_calls(city.calls(top=5)),

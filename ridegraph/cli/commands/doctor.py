@@ -1,4 +1,4 @@
-"""The `doctor` command."""
+"""The `doctor` command, which checks that a workspace is sound."""
 
 import typer
 

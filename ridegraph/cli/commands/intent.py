@@ -10,15 +10,13 @@ from typing import Annotated
 from typer import Argument, Option, Typer, echo
 
 from ridegraph.cli.intent_text import describe_comparison, describe_intent_run
-from ridegraph.cli.options import AsJson, Debug, Device, Encoding, Out, RunName, WorkspaceDir
+from ridegraph.cli.options import AsJson, Debug, Device, Encoding, Out, Preset, RunName, Seed, WorkspaceDir
 from ridegraph.cli.terminal import terminal
 from ridegraph.errors import InputError
 
 app = Typer(help="Predict who will ask for a ride soon.", no_args_is_help=True)
 
 Horizon = Annotated[float | None, Option(metavar="HOURS", help="How soon a request must follow. Default: 36.")]
-Seed = Annotated[int | None, Option(metavar="S", help="The same seed gives the same model on a CPU.")]
-Preset = Annotated[str | None, Option(metavar="P", help="default, or paper for the paper's settings.")]
 _MODELS = "best (default: the winner on validation), recency, patterns, dnn, gbdt, lstm, stacking, embedding or blend."
 
 

@@ -1,4 +1,4 @@
-"""Commands that put rows in and take them out again."""
+"""Commands that load files, list the loads, and take rows out again."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -6,14 +6,12 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
+from ridegraph.cli.data_text import describe_load
 from ridegraph.cli.options import AsJson, DateOrder, Debug, Encoding, Mappings, Neo4jUri, Out, WorkspaceDir, pairs
 from ridegraph.cli.terminal import preview, terminal
-from ridegraph.results import LoadReport
 
 app = Typer()
 DryRun = Annotated[bool, Option("--dry-run", help="Show what would go; change nothing.")]
-_UNCHANGED = " This was a dry run: nothing was changed."
-_EXTRAS = {"numbers": "Extra numbers", "labels": "Extra labels", "feedback": "Kept from the models"}
 
 
 @app.command()
@@ -86,7 +84,7 @@ def load(
             sheet=sheet,
         )
         screen.warn(report.warnings)
-        screen.show(asdict(report), _describe(report))
+        screen.show(asdict(report), describe_load(report))
 
 
 @app.command()
@@ -112,11 +110,8 @@ def undo(
         report = screen.workspace.undo(name, dry_run=dry_run)
         screen.warn(report.warnings)
         files = report.files[0] + (f" and {len(report.files) - 1:,} more" if len(report.files) > 1 else "")
-        screen.show(
-            asdict(report),
-            f"Load {report.load} ({files}): {report.removed:,} rows of {report.table} removed, and "
-            f"{report.restored:,} restored." + _UNCHANGED * dry_run,
-        )
+        counts = f"{report.removed:,} rows of {report.table} removed, and {report.restored:,} restored"
+        screen.show_change(asdict(report), f"Load {report.load} ({files}): {counts}.", dry_run)
 
 
 @app.command("merge-doubles")
@@ -125,29 +120,6 @@ def merge_doubles(
 ) -> None:
     """Make one ride of each trip that `doctor` finds stored twice. It cannot be undone."""
     with terminal(workspace, as_json, debug) as screen:
-        merged = screen.workspace.merge_doubles(dry_run=dry_run)
-        said = (
-            f"Merged {len(merged):,} rides into the rides that they repeated." if len(merged) else "No trip is doubled."
-        )
-        screen.show({"merged": len(merged), "dry_run": dry_run}, said + _UNCHANGED * dry_run)
-
-
-def _describe(report: LoadReport) -> str:
-    lines = ["Columns: " + ", ".join(f"{name}={header}" for name, header in report.columns.items())]
-    for use, title in _EXTRAS.items():
-        if headers := [header for header, stored_as in report.extra_columns.items() if stored_as == use]:
-            lines.append(f"{title}: {', '.join(headers)}")
-    files = f" in {len(report.files):,} files" if len(report.files) > 1 else ""
-    lines.append(
-        f"Read {report.rows_read:,} rows of {report.table}{files}: {report.added:,} added, {report.updated:,} updated, "
-        f"{report.unchanged:,} unchanged, {report.rejected:,} rejected."
-    )
-    if report.waiting:
-        lines.append(f"Of the unchanged rows, {report.waiting:,} wait for their rides, and will land with them.")
-    if report.replaced:
-        lines.append(f"This replaces load {', '.join(report.replaced)}, which read the same content in another way.")
-    if report.rejects_file:
-        lines.append(f"The rejected rows and their reasons are in {report.rejects_file}")
-    if report.dry_run:
-        lines.append("This was a dry run: nothing was stored.")
-    return "\n".join(lines)
+        merged = len(screen.workspace.merge_doubles(dry_run=dry_run))
+        message = f"Merged {merged:,} rides into the rides that they repeated." if merged else "No trip is doubled."
+        screen.show_change({"merged": merged, "dry_run": dry_run}, message, dry_run)

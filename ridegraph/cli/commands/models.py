@@ -3,11 +3,10 @@
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from ridegraph.cli.commands import retrain
 from ridegraph.cli.options import (
     AsJson,
     DateOrder,
@@ -23,15 +22,11 @@ from ridegraph.cli.options import (
     WorkspaceDir,
     pairs,
 )
-from ridegraph.cli.terminal import preview, terminal
-from ridegraph.results import TrainResult
+from ridegraph.cli.rating_text import describe_calls, describe_factors, describe_run
+from ridegraph.cli.terminal import terminal
 from ridegraph.usefulness import doubt_about
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 app = Typer()
-app.add_typer(retrain.app)
 MODEL_NAMES = "best, phine, neighbor, path, nonet, nobind, lightgbm, linear, bias, mean"
 
 
@@ -55,7 +50,7 @@ def train(
     with terminal(workspace, as_json, debug) as screen:
         from ridegraph.jobs.rating.train_distributed import train_distributed
 
-        alone = partial(
+        train_here = partial(
             screen.workspace.train,
             model=model,
             seed=seed,
@@ -66,7 +61,7 @@ def train(
             unhappy_stars=unhappy_stars,
             serve=not no_serve,
         )
-        if result := train_distributed(alone):
+        if result := train_distributed(train_here):
             doubt = None if as_json else doubt_about(result.metrics)  # which then heads the text instead
             screen.warn(warning for warning in result.warnings if warning != doubt)
             screen.show(asdict(result), describe_run(result))
@@ -89,19 +84,17 @@ def predict(
 ) -> None:
     """Score a file's rides, or the unrated stored rides."""
     with terminal(workspace, as_json, debug, out) as screen:
-        mapping = pairs(mappings, "--map")
-        screen.show_table(
-            screen.workspace.predict(
-                file,
-                run=run,
-                include_rated=include_rated,
-                mapping=mapping,
-                date_order=date_order,
-                device=device,
-                reasons=reasons,
-                encoding=encoding,
-            )
+        scores = screen.workspace.predict(
+            file,
+            run=run,
+            include_rated=include_rated,
+            mapping=pairs(mappings, "--map"),
+            date_order=date_order,
+            device=device,
+            reasons=reasons,
+            encoding=encoding,
         )
+        screen.show_table(scores)
 
 
 @app.command()
@@ -160,36 +153,3 @@ def embeddings(
     """Export the vectors of drivers, passengers or spots."""
     with terminal(workspace, as_json, debug, out) as screen:
         screen.show_table(screen.workspace.embeddings(entity, run=run))
-
-
-def describe_run(result: TrainResult) -> str:
-    lines = [doubt] if (doubt := doubt_about(result.metrics)) else []
-    lines.append(f"Trained run {result.run} on {result.device} in {result.seconds:.0f} s.")
-    if metrics := result.metrics:
-        rides = "simulated rated rides" if result.simulated else "rated rides"
-        lines.append(
-            f"Mean squared error on {metrics['test_rides']:,} {rides} held out from {metrics['test_from'][:10]}:"
-        )
-        errors = {
-            f"This model ({result.model})": "mse",
-            "Passenger and driver means": "mse_of_bias",
-            "Overall mean": "mse_of_mean",
-        }
-        lines += [f"  {label:<28}{metrics[key]:.4f}" for label, key in errors.items()]
-        if metrics["unhappy_lift"] is not None:
-            lines.append(
-                f"The 5% of them most likely to be unhappy held {metrics['unhappy_lift']:.1f} times their share of "
-                f"the {metrics['unhappy_rides']:,} that were."
-            )
-    return "\n".join(lines)
-
-
-def describe_calls(listed: "pd.DataFrame") -> str:
-    chance = (100 * listed["unhappy_probability"]).round().astype(int).astype("str").str.rjust(3) + "%  "
-    ride = listed["passenger_id"] + ", ride " + listed["ride_id"] + listed["start_at"].dt.strftime(" on %Y-%m-%d %H:%M")
-    lines = chance + ride + "\n      " + listed["reasons"].replace("", "nothing stands out")
-    return "\n".join(lines) or "Nobody is left to call. Try more --days."
-
-
-def describe_factors(ranking: "pd.DataFrame") -> str:
-    return preview(ranking.drop(columns=["direction", "sensitivity_low", "sensitivity_high"], errors="ignore").round(3))

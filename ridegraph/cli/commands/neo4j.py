@@ -48,7 +48,6 @@ def clear(
 
 
 def _show(screen: Terminal, server: ServerStatus) -> None:
-    running = (
-        f"Neo4j is running at {server.uri}. The user is {server.user}, and the password is in {server.password_file}"
-    )
-    screen.show(asdict(server), running if server.running else "Neo4j is not running.")
+    login = f"The user is {server.user}, and the password is in {server.password_file}"
+    message = f"Neo4j is running at {server.uri}. {login}" if server.running else "Neo4j is not running."
+    screen.show(asdict(server), message)

@@ -12,7 +12,6 @@ app = Typer()
 
 DryRun = Annotated[bool, Option("--dry-run", help="Show what would go; change nothing.")]
 People = Annotated[list[str], Argument(metavar="ID...", help="Passengers, or drivers.")]
-_UNCHANGED = " This was a dry run: nothing was changed."
 
 
 @app.command()
@@ -29,11 +28,9 @@ def forget(
         report = screen.workspace.forget(*ids, entity=entity, dry_run=dry_run)
         screen.warn(report.warnings)
         removed = ", ".join(f"{rows:,} of {table}" for table, rows in report.removed.items()) or "none"
-        screen.show(
-            asdict(report),
-            f"{report.entity.capitalize()}s forgotten: {report.people:,}. Rows removed: {removed}. Stored outputs "
-            f"cleaned: {len(report.outputs):,}." + _UNCHANGED * dry_run,
-        )
+        people = f"{report.entity.capitalize()}s forgotten: {report.people:,}"
+        message = f"{people}. Rows removed: {removed}. Stored outputs cleaned: {len(report.outputs):,}."
+        screen.show_change(asdict(report), message, dry_run)
 
 
 @app.command("forget-contacts")
@@ -44,8 +41,11 @@ def forget_contacts(
     with terminal(workspace, as_json, debug) as screen:
         report = screen.workspace.forget_contacts(dry_run=dry_run)
         screen.warn(report.warnings)
-        said = f"Columns erased: {', '.join(report.removed)}. Stored outputs cleaned: {len(report.outputs):,}."
-        screen.show(asdict(report), said + _UNCHANGED * dry_run if report.removed else "No contact column is stored.")
+        if report.removed:
+            message = f"Columns erased: {', '.join(report.removed)}. Stored outputs cleaned: {len(report.outputs):,}."
+            screen.show_change(asdict(report), message, dry_run)
+        else:
+            screen.show(asdict(report), "No contact column is stored.")
 
 
 @app.command()

@@ -1,4 +1,4 @@
-"""The recurring job, and the commands that choose which runs serve."""
+"""The `retrain` command, and the `runs` commands, which choose the runs that serve."""
 
 import json
 from dataclasses import asdict
@@ -52,7 +52,7 @@ def retrain(
             trust_ratings=trust_ratings,
         )
         screen.warn([*report.warnings, *report.attention])
-        screen.show(asdict(report), describe_night(report))
+        screen.show(asdict(report), _describe_retrain(report))
     if strict and report.attention:
         raise Exit(1)
 
@@ -117,14 +117,14 @@ def report(
     with terminal(workspace, as_json, debug) as screen:
         if not (reports := screen.workspace.retrain_reports()[-last:]):
             raise InputError("This workspace has no report yet. Run `ridegraph retrain` first.")
-        told = (
-            "\n".join([night.at, describe_night(night), *(f"Attention: {line}" for line in night.attention)])
+        sections = (
+            "\n".join([night.at, _describe_retrain(night), *(f"Attention: {line}" for line in night.attention)])
             for night in reports
         )
-        screen.show({"reports": list(map(asdict, reports))}, "\n\n".join(told))
+        screen.show({"reports": list(map(asdict, reports))}, "\n\n".join(sections))
 
 
-def describe_night(night: RetrainReport) -> str:
+def _describe_retrain(night: RetrainReport) -> str:
     lines = [
         "Loaded {file} into {table}: {added:,} added, {updated:,} updated, {rejected:,} rejected.".format(**entry)
         for entry in night.loaded
@@ -134,8 +134,9 @@ def describe_night(night: RetrainReport) -> str:
     for title, verdict in (("Ratings", night.rating), ("Intent", night.intent)):
         if verdict:
             outcome = _OUTCOMES[verdict["outcome"]].format(verdict["run"]) if verdict["run"] else "no model yet"
-            lines.append(f"{title}{' (simulated)' * night.simulated}: {outcome}. {verdict['reason']}")
+            lines.append(f"{title}{' (simulated)' if night.simulated else ''}: {outcome}. {verdict['reason']}")
     lines += ["Drew wave {wave} of cohort {name!r}: {size:,} passengers.".format(**wave) for wave in night.cohorts]
     lines += [f"Removed the old run {run}." for run in night.pruned]
-    lines += [] if night.finished else ["It has not ended. If it is not running, the next retrain finishes it."]
+    if not night.finished:
+        lines.append("It has not ended. If it is not running, the next retrain finishes it.")
     return "\n".join(lines if night.changed else [*lines, "Nothing is new."])

@@ -1,4 +1,4 @@
-"""The `schedule` command."""
+"""The `schedule` command, which runs `retrain` on a timetable."""
 
 from pathlib import Path
 from typing import Annotated

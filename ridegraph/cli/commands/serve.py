@@ -1,4 +1,4 @@
-"""The `app` command."""
+"""The `app` command, which checks the address and the password and then starts the Streamlit app."""
 
 import ipaddress
 import json
@@ -10,14 +10,13 @@ from typing import Annotated, NoReturn
 
 from typer import Option, Typer
 
-from ridegraph.cli.options import AsJson, Debug, WorkspaceDir
+from ridegraph.cli.options import AsJson, Debug, NoBrowser, Port, WorkspaceDir
 from ridegraph.cli.terminal import Terminal, terminal
 from ridegraph.errors import InputError
 from ridegraph.views import OPEN_VARIABLE, PASSWORD_VARIABLE
 
 app = Typer()
-Port = Annotated[int | None, Option(metavar="P", min=1, max=65535, help="Default: the first free one from 8501.")]
-NoBrowser = Annotated[bool, Option("--no-browser", help="Print the address without opening it.")]
+
 
 _SCRIPT = Path(__file__).parents[3] / "app" / "launch.py"
 _LEAST_PASSWORD = 12
@@ -61,7 +60,19 @@ def serve(
 
 
 def become_the_app(screen: Terminal, address: str, port: int | None, *, browser: bool, debug: bool) -> NoReturn:
-    """Streamlit replaces this process, so that a signal to it ends the server."""
+    """Replace this process with the app's server, so that a signal to this process ends the server.
+
+    Args:
+        screen: The command's terminal, whose workspace the app shows.
+        address: The address to listen on.
+        port: The port, or None for the first free one from 8501.
+        browser: Whether to open a browser once the server listens.
+        debug: Whether pages show the tracebacks of errors.
+
+    Raises:
+        InputError: The password is too short, or is missing for an address other than loopback; the port cannot be
+            used; or the workspace is a file.
+    """
     password = os.environ.get(PASSWORD_VARIABLE, "")
     if 0 < len(password) < _LEAST_PASSWORD:  # with a password the app answers to any host name, even on loopback
         raise InputError(
@@ -103,7 +114,6 @@ def _free_port(address: str, asked: int | None) -> int:
             with socket.create_server((address, port), family=family):
                 return port
         except OSError as error:
-            problem = (
-                os.strerror(error.errno) if error.errno and error.errno > 0 else "it is no address of this machine"
-            )
+            is_system_error = error.errno is not None and error.errno > 0  # a failed name lookup has a negative number
+            problem = os.strerror(error.errno or 0) if is_system_error else "it is no address of this machine"
     raise InputError(f"The app cannot listen on {address}, port {port}: {problem}. Give another --port or --address.")
