@@ -17,13 +17,22 @@ _MOST_NAMED_NODES = 60
 
 
 def as_text(labels: pd.Series | pd.Index, longest: int = 80) -> list[str]:
-    """A long label loses its middle, since ids often share their start."""
+    """Return labels escaped for Plotly. One over `longest` loses its middle, since ids often share their start."""
     end = longest // 2
     short = (f"{text[:end]}…{text[-end:]}" if len(text) > longest else text for text in map(str, labels))
     return [escape(text, quote=False) for text in short]
 
 
 def draw(figure: go.Figure, height: int = 340, *, x: str | None = None, y: str | None = None, **options: Any) -> Any:
+    """Draw a figure in the app's style, and return what `st.plotly_chart` returns.
+
+    Args:
+        figure: The figure, whose layout is changed in place.
+        height: Its height in pixels.
+        x: The title of the horizontal axis.
+        y: The title of the vertical axis.
+        **options: Passed to `st.plotly_chart`.
+    """
     legend = {"orientation": "h", "y": 1, "yanchor": "bottom", "x": 0, "title": None}
     figure.update_layout(margin={"t": 30, "b": 0, "l": 0, "r": 0}, legend=legend, colorway=PALETTE, height=height)
     figure.update_layout(xaxis_title=x and escape(x, quote=False), yaxis_title=y and escape(y, quote=False))
@@ -32,47 +41,51 @@ def draw(figure: go.Figure, height: int = 340, *, x: str | None = None, y: str |
 
 
 def margins(value: pd.Series, low: pd.Series, high: pd.Series, colour: str = GREY) -> dict[str, Any]:
+    """Return Plotly's `error_x` or `error_y` for intervals from `low` to `high` around each value."""
     return {"array": high - value, "arrayminus": value - low, "color": colour, "thickness": 1.2, "width": 0}
 
 
 def bars(labels: pd.Series, values: pd.Series, title: str, *, key: str, **style: Any) -> None:
-    """Lying down, with the first on top."""
+    """Draw horizontal bars with the first on top. `title` names the values, and `style` sets more of `go.Bar`."""
     names, rows = as_text(labels), np.arange(len(labels))
-    tips: dict[str, Any] = {
-        "hovertext": names,
-        "hovertemplate": "%{hovertext}: %{x:.3f}<extra></extra>",
-        "marker_color": BLUE,
-        "insidetextfont": {"color": "white"},
-    }
-    figure = go.Figure(go.Bar(y=rows, x=values, orientation="h", **tips | style))
+    figure = go.Figure(go.Bar(y=rows, x=values, orientation="h", marker_color=BLUE, insidetextfont_color="white"))
+    figure.update_traces(hovertext=names, hovertemplate="%{hovertext}: %{x:.3f}<extra></extra>", **style)
     figure.update_yaxes(tickvals=rows, ticktext=names, autorange="reversed")
     draw(figure, 90 + 27 * len(labels), x=title, key=key)
 
 
 def gaps(contrast: pd.DataFrame, *, key: str) -> None:
+    """Draw the ten largest gaps of a table from `views.contrast.contrast`."""
     top = contrast.head(10)
     colours = np.where(top["gap"] > 0, BLUE, ORANGE)
     bars(top["trait"], top["gap"], "Difference from the rest, in standard deviations", key=key, marker_color=colours)
 
 
 def network(edges: pd.DataFrame, *, key: str, centre: tuple[str, str] | None = None) -> None:
-    """`edges` has source_type, source, target_type, target and weight."""
+    """Draw a graph, with a colour for each type of node and thicker lines for heavier edges.
+
+    Args:
+        edges: A table with `source_type`, `source`, `target_type`, `target` and `weight`.
+        key: Streamlit's key for the chart.
+        centre: The type and id of a node to draw larger.
+    """
     ends = {f"{end}_node": list(zip(edges[f"{end}_type"], edges[end], strict=True)) for end in ("source", "target")}
-    links = nx.from_pandas_edgelist(edges.assign(**ends), "source_node", "target_node", "weight")
+    edges = edges.assign(**ends)
+    links = nx.from_pandas_edgelist(edges, "source_node", "target_node", "weight")
     steps = dict(nx.shortest_path_length(links))
     apart = max(max(reach.values()) for reach in steps.values()) / 2 + 2  # unlinked parts would otherwise fly off
     places = nx.kamada_kawai_layout(links, {node: dict.fromkeys(links, apart) | reach for node, reach in steps.items()})
     nodes = pd.DataFrame(places, ["x", "y"]).T
     figure, strength = go.Figure(), np.ceil(3 * edges["weight"] / max(edges["weight"].max(), 3))
     for width, some in edges.groupby(strength):
-        a, b = (nodes.loc[list(zip(some[f"{end}_type"], some[end], strict=True))] for end in ("source", "target"))
+        a, b = (nodes.loc[some[end].tolist()] for end in ends)
         x, y = (np.column_stack([a[axis], b[axis], np.full(len(a), np.nan)]).ravel() for axis in "xy")
         line = {"width": 1.3 * width - 0.3, "color": GREY}
         figure.add_scatter(
             x=x, y=y, mode="lines", line=line, opacity=0.4 + 0.15 * width, hoverinfo="skip", showlegend=False
         )
     for kind, some in nodes.groupby(level=0):
-        ids = some.index.get_level_values(1)
+        ids, sizes = some.index.get_level_values(1), [26 if node == centre else 13 for node in some.index]
         figure.add_scatter(
             x=some["x"],
             y=some["y"],
@@ -82,10 +95,6 @@ def network(edges: pd.DataFrame, *, key: str, centre: tuple[str, str] | None = N
             textposition="top center",
             hovertext=as_text(ids),
             hoverinfo="text+name",
-            marker={
-                "color": ENTITY_COLOURS[kind],
-                "opacity": 1,
-                "size": [26 if n == centre else 13 for n in some.index],
-            },
+            marker={"color": ENTITY_COLOURS[kind], "opacity": 1, "size": sizes},
         )
     draw(figure.update_xaxes(visible=False).update_yaxes(visible=False), 440, key=key)

@@ -1,4 +1,4 @@
-"""Saving some passengers as a cohort."""
+"""The form that saves some passengers as a cohort, and its fields that pages also show on their own."""
 
 from typing import Any
 
@@ -10,11 +10,13 @@ from ridegraph.views.snapshot import Snapshot
 
 
 def holdout_input() -> float:
+    """Draw the field for the control arm's size, and return it as a share from 0 to 0.9."""
     why = "A random part of the cohort gets no coupon. Only comparing with them shows what the coupon did."
     return st.number_input("Held out, %", 0, 90, 10, 5, help=why) / 100
 
 
 def overlap_input() -> bool:
+    """Draw the Allow overlap checkbox, and return whether it is ticked."""
     why = (
         "Members of a cohort that is still being measured are left out, unless this is ticked. A coupon for those "
         "whom it holds out would hide its effect. Passengers who have opted out are always left out."
@@ -23,7 +25,13 @@ def overlap_input() -> bool:
 
 
 def save(snapshot: Snapshot, options: dict[str, Any]) -> None:
-    """`options` are those of `create_cohort` that the page has settled."""
+    """Draw the form, and start the job that saves the cohort when it is submitted.
+
+    Args:
+        snapshot: The workspace.
+        options: The keywords of `Workspace.create_cohort` that the page has settled. The form asks for `holdout` and
+            `allow_overlap` unless they are among them.
+    """
     with st.form("cohort"), st.container(horizontal=True, vertical_alignment="bottom"):
         name = st.text_input("Cohort name", max_chars=100).strip()
         asked: dict[str, Any] = {"name": name, "coupon": st.text_input("Coupon type", "standard").strip() or None}

@@ -27,6 +27,7 @@ _PAGES = {
 
 
 def show() -> None:
+    """Draw the menu and the page that is chosen in it."""
     st.set_page_config("RideGraph", str(Path(__file__).with_name("icon.svg")), layout="wide", initial_sidebar_state=210)
     st.html(Path(__file__).with_name("style.css"))
     pages = [
@@ -61,10 +62,12 @@ def _page(title: str, screen: Callable[[Snapshot], None]) -> None:
 
 @st.cache_resource(max_entries=1, show_spinner=False)
 def _snapshot(path: Path, seen: bytes) -> Snapshot:
+    """Return the snapshot that all tabs share. `seen` is only the cache's key, so a commit makes a new one."""
     return Snapshot(path)
 
 
 @st.fragment(run_every=2)
 def _watch(path: Path, seen: bytes, compared: float) -> None:
+    """Every two seconds, redraw the page if the workspace has changed since it was drawn."""
     if (stamp(path), last_comparison(path)) != (seen, compared):
         st.rerun()

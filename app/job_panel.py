@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import streamlit as st
 
 from app import cohort_downloads
-from app.text import aside, explained, note
+from app.text import aside, explained, note, warn
 from ridegraph.views.background.jobs import Job, Jobs, Step, Upload
 from ridegraph.views.snapshot import Snapshot
 
@@ -20,12 +20,14 @@ def button(
     *,
     main: bool = False,
 ) -> None:
-    jobs = Jobs(snapshot.workspace.path)
-    if st.button(label, type="primary" if main else "secondary", disabled=_is_running(jobs.latest())):
+    """Draw a button that starts a job, as `start` does. It is disabled while a job runs, and coloured if `main`."""
+    is_busy = Jobs(snapshot.workspace.path).running() is not None
+    if st.button(label, type="primary" if main else "secondary", disabled=is_busy):
         start(snapshot, title, steps, upload)
 
 
 def start(snapshot: Snapshot, title: str, steps: Sequence[Step], upload: Upload | None = None) -> None:
+    """Start a job and redraw the page at its panel, or show why it cannot start. See `Jobs.start` for the arguments."""
     with explained():
         Jobs(snapshot.workspace.path).start(title, steps, upload)
         st.session_state["show_job"] = True
@@ -33,12 +35,13 @@ def start(snapshot: Snapshot, title: str, steps: Sequence[Step], upload: Upload 
 
 
 def show(snapshot: Snapshot) -> None:
+    """Draw the latest job's progress or outcome, unless it has been dismissed."""
     jobs = Jobs(snapshot.workspace.path)
     job = jobs.latest()
     if job is None:
         return
     with st.container(border=True, key="job"):
-        if _is_running(job):
+        if job.state == "running":
             _follow(jobs)
         else:
             _ended(snapshot, jobs, job)
@@ -47,14 +50,10 @@ def show(snapshot: Snapshot) -> None:
         st.html(script, unsafe_allow_javascript=True)
 
 
-def _is_running(job: Job | None) -> bool:
-    return job is not None and job.state == "running"
-
-
 @st.fragment(run_every=1)
 def _follow(jobs: Jobs) -> None:
-    job = jobs.latest()
-    if job is None or job.state != "running":
+    job = jobs.running()
+    if job is None:
         st.rerun()
     with st.container(horizontal=True, vertical_alignment="center"):
         note(f"{job.title}: {job.stage}")
@@ -74,5 +73,4 @@ def _ended(snapshot: Snapshot, jobs: Jobs, job: Job) -> None:
         st.button("Dismiss", on_click=jobs.dismiss)
     if job.warnings:
         with st.expander(f"Warnings ({len(job.warnings)})"):
-            for warning in job.warnings:
-                note(warning, "warning")
+            warn(job.warnings)

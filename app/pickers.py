@@ -10,14 +10,17 @@ ENTITIES = ("passenger", "driver", "spot")
 
 
 def entity(snapshot: Snapshot, label: str, key: str) -> str:
+    """Draw the choice between passengers, drivers and spots, and return the chosen one of `ENTITIES`."""
     st.session_state.setdefault(key, "passenger" if snapshot.status.passengers else "driver")
-    return str(
-        st.segmented_control(label, ENTITIES, format_func=lambda name: f"{name.title()}s", key=key, required=True)
-    )
+    chosen = st.segmented_control(label, ENTITIES, format_func=lambda name: f"{name.title()}s", key=key, required=True)
+    return str(chosen)
 
 
 def identity(label: str, suggested: Sequence[str], key: str, *, first: bool = False) -> str | None:
-    """Any id may be typed; the suggestions only save typing."""
+    """Draw a box for an id, and return what it holds. Any id may be typed; the suggestions only save typing.
+
+    With `first`, the box starts on the first suggestion instead of empty.
+    """
     chosen = st.selectbox(
         label, suggested, 0 if first and suggested else None, key=key, placeholder="Type an id", accept_new_options=True
     )

@@ -1,4 +1,4 @@
-"""A table with its download."""
+"""Showing a table with readable headers and numbers, and offering it for download."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -25,7 +25,15 @@ def table(
     raw: bool = False,
     lines: int = 1,
 ) -> None:
-    """`name` is the download's, if it has one. `columns` replaces some columns' settings; `raw` leaves all alone."""
+    """Draw a table's first 2,000 rows, and a button that downloads all of them.
+
+    Args:
+        frame: The table.
+        name: The download's file name, without ".csv", or None for no download.
+        columns: Streamlit's settings for some columns, to replace those that are worked out here.
+        raw: Whether to leave all headers and formats as they are.
+        lines: The lines of text that a row has room for.
+    """
     shown = flattened(frame.head(_SHOWN))
     settings = {} if raw else {column: _setting(column, shown[column]) for column in shown} | dict(columns or {})
     row = 35 if lines == 1 else 22 * lines + 6
@@ -35,7 +43,8 @@ def table(
         if name:
             download(frame, name)
         if len(frame) > _SHOWN:
-            aside(f"The first {_SHOWN:,} of {len(frame):,} rows are shown.{' The download has them all.' * bool(name)}")
+            download_hint = " The download has them all." if name else ""
+            aside(f"The first {_SHOWN:,} of {len(frame):,} rows are shown.{download_hint}")
 
 
 def download(
@@ -55,6 +64,7 @@ def download(
 
 
 def _setting(name: str, values: pd.Series) -> Any:
+    """Return a column's header in words, with a format that suits its name and its values."""
     words = " ".join(_WORDS.get(word, word) for word in plain(name.removesuffix("_id")).split())
     header = _HEADERS.get(name) or words[:1].upper() + words[1:]
     if pd.api.types.is_datetime64_any_dtype(values):
@@ -66,5 +76,10 @@ def _setting(name: str, values: pd.Series) -> Any:
         return st.column_config.Column(header, width=120 if is_long_id else None)
     if name.endswith(_PERCENT) and values.dropna().between(0, 1).all():
         return st.column_config.NumberColumn(header, format="percent", step=0.001)
-    decimals = 4 if name in ("lat", "lon") else 0 if (values.dropna() % 1 == 0).all() else 2 + (values.abs().max() < 2)
+    if name in ("lat", "lon"):
+        decimals = 4
+    elif (values.dropna() % 1 == 0).all():
+        decimals = 0
+    else:
+        decimals = 3 if values.abs().max() < 2 else 2
     return st.column_config.NumberColumn(header, format=f"%.{decimals}f")

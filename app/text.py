@@ -1,6 +1,6 @@
 """Words on a page. Streamlit reads its own text as Markdown, so whatever may hold a user's text goes through here."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from html import escape
 from typing import Literal
@@ -11,16 +11,24 @@ from ridegraph import RideGraphError
 
 
 def lead(words: str) -> None:
-    """The answer that a page or section begins with."""
+    """Write the answer that a page or section begins with, in large type."""
     st.html(f'<p class="lead">{escape(words)}</p>')
 
 
 def aside(words: str) -> None:
+    """Write a caption or caveat, in faint type."""
     st.html(f'<p class="aside">{escape(words)}</p>')
 
 
 def note(words: str, kind: Literal["info", "success", "warning", "error"] = "info") -> None:
+    """Write a message in a box whose colour shows its kind."""
     st.html(f'<p class="note {kind}" role="{"alert" if kind == "error" else "status"}">{escape(words)}</p>')
+
+
+def warn(messages: Iterable[str]) -> None:
+    """Write each message as a warning."""
+    for message in messages:
+        note(message, "warning")
 
 
 @contextmanager
@@ -33,4 +41,5 @@ def explained() -> Iterator[None]:
 
 
 def counted(count: int, noun: str) -> str:
+    """Return a count with its noun, such as "1 ride" or "1,200 rides"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -12,7 +12,6 @@ from ridegraph.views.names import plain
 from ridegraph.views.snapshot import Snapshot
 from ridegraph.views.upload import TABLE_NAMES, Preview, preview
 
-__all__ = ["TABLE_NAMES", "show"]
 _DATE_ORDERS = {None: "Work it out", "dmy": "Day first", "mdy": "Month first"}
 _ENCODINGS = {
     "cp1252": "cp1252 (most files from Excel)",
@@ -23,7 +22,8 @@ _ENCODINGS = {
 _ACROSS = 4
 
 
-def show(snapshot: Snapshot, tables: list[str]) -> None:
+def show(snapshot: Snapshot, tables: list[str] = TABLE_NAMES) -> None:
+    """Draw the upload box and, once it holds a file, the form that loads the file into one of `tables`."""
     if snapshot.manifest.simulated:
         note("This workspace holds the demo city. For your own rides, run: ridegraph app --workspace ANOTHER-FOLDER")
         return
@@ -35,26 +35,27 @@ def show(snapshot: Snapshot, tables: list[str]) -> None:
             aside("A ride needs a driver or a passenger, a start time, and pickup coordinates. All else is optional.")
         return
     columns = st.container()
-    options = {"table": name, "encoding": _encoding()} | _times(snapshot) | _rarer_options(name)
+    options = {"table": name, "encoding": _encoding()} | _time_options(snapshot) | _rarer_options(name)
     upload, reading = Upload(file.name, file.getvalue()), {key: options[key] for key in ("encoding", "sheet")}
     key, below = f"{file.file_id} {name} {reading}", st.container()
     with columns, explained():  # a refusal goes above the fields that settle it
         if st.session_state.get("previewed", [None])[0] != key:
             st.session_state["previewed"] = key, preview(snapshot, upload, name, **reading)
-        seen = st.session_state["previewed"][1]
-        options |= _columns(seen, key)
+        found = st.session_state["previewed"][1]
+        options |= _columns(found, key)
         with below:
-            label = f"Load {counted(seen.rows, 'row')}"
+            label = f"Load {counted(found.rows, 'row')}"
             job_panel.button(snapshot, label, "Loading", [("load", options)], upload, main=True)
 
 
-def _columns(seen: Preview, key: str) -> dict[str, Any]:
-    st.dataframe(seen.first_rows, hide_index=True, placeholder="")
+def _columns(found: Preview, key: str) -> dict[str, Any]:
+    """Draw a file's first rows and a box for each field, and return the choices as `Workspace.load`'s keywords."""
+    st.dataframe(found.first_rows, hide_index=True, placeholder="")
     st.subheader("Confirm the columns")
-    for doubt in seen.doubts:
+    for doubt in found.doubts:
         note(f"Choose below: RideGraph {doubt}." if doubt.startswith("cannot") else f"Check this: {doubt}.", "warning")
-    headers, chosen = list(seen.first_rows), {}
-    for position, (field, header) in enumerate(seen.detected.items()):
+    headers, chosen = list(found.first_rows), {}
+    for position, (field, header) in enumerate(found.detected.items()):
         if position % _ACROSS == 0:
             row = st.columns(_ACROSS)
         options = [None, *headers]
@@ -68,25 +69,28 @@ def _columns(seen: Preview, key: str) -> dict[str, Any]:
     if chosen.get("rating", "") is None:
         note("No column is taken as the rating. If one holds the passenger's stars for the ride, choose it above.")
     others = [header for header in headers if header not in chosen.values()]
-    turned_down = [header for header in others if header in seen.detected.values()]
+    turned_down = [header for header in others if header in found.detected.values()]
     left, right = st.columns(2)
     why = "Other columns become factors. Leave out any that is filled in after the rating. Same as --ignore."
     left_out = left.multiselect("Columns to leave out", others, turned_down, help=why, placeholder="None")
     why = "Tips, scores and the like are kept from the models, unless you name them here. Same as --factor."
     kept = [header for header in others if header not in left_out]
     factors = right.multiselect("Feedback to use as a factor", kept, help=why, placeholder="None")
-    mapping = {field: header for field, header in chosen.items() if header and header != seen.detected[field]}
-    statuses = _statuses(seen.statuses if "status" not in mapping else [], key) if chosen.get("status") else {}
+    mapping = {field: header for field, header in chosen.items() if header and header != found.detected[field]}
+    statuses = _statuses(found.statuses if "status" not in mapping else [], key) if chosen.get("status") else {}
     return {"mapping": mapping, "ignore": left_out, "factors": factors} | statuses
 
 
-def _statuses(seen: list[str], key: str) -> dict[str, list[str]]:
-    """Each is labelled with its flag, since that is what a load asks for when it stops at an unknown status."""
+def _statuses(found: list[str], key: str) -> dict[str, list[str]]:
+    """Ask which statuses mean a completed ride and which a cancelled one, and return both lists.
+
+    Each box is labelled with its flag, since that is what a load asks for when it stops at an unknown status.
+    """
     meanings = {"completed": "a ride took place", "cancelled": "no ride took place"}
     return {
         flag: box.multiselect(
             f"Statuses that mean {meaning} (`--{flag}`)",
-            seen,
+            found,
             help="Needed only for a status that RideGraph does not know. It is remembered for later files.",
             placeholder="Choose or type any",
             accept_new_options=True,
@@ -109,12 +113,12 @@ def _encoding() -> str | None:
     )
 
 
-def _times(snapshot: Snapshot) -> dict[str, Any]:
+def _time_options(snapshot: Snapshot) -> dict[str, Any]:
+    """Ask for the order of dates, for the time zones if this is the first load, and whether to allow rejects."""
     options: dict[str, Any] = {}
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        options["date_order"] = st.selectbox(
-            "Dates like 01/02/2024", _DATE_ORDERS, format_func=_DATE_ORDERS.__getitem__
-        )
+        label = "Dates like 01/02/2024"
+        options["date_order"] = st.selectbox(label, _DATE_ORDERS, format_func=_DATE_ORDERS.__getitem__)
         if not snapshot.manifest.record:
             zones = _zones()
             options["timezone"] = st.selectbox("The city's time zone", zones, None, placeholder="Times as written")
@@ -124,7 +128,7 @@ def _times(snapshot: Snapshot) -> dict[str, Any]:
 
 
 def _rarer_options(table: str) -> dict[str, Any]:
-    """Each is labelled with its flag, since that is what an error will ask for."""
+    """Ask for the options that few files need. Each is labelled with its flag, which is what an error names."""
     fields = {"sheet": "Rides", "decimal": "comma", "point_order": "lon-lat"}
     fields |= {"rating_scale": "1-10"} if table == "rides" else {}
     fields |= {"as_of": "2024-01-31"} if table in ("drivers", "passengers") else {}

@@ -6,13 +6,14 @@ import streamlit as st
 
 from app import charts, cohort_downloads
 from app.tables import table
-from app.text import aside, lead, note
+from app.text import aside, lead, note, warn
 from ridegraph import CampaignReport
 from ridegraph.views import audience
 from ridegraph.views.snapshot import Snapshot
 
 
 def show(snapshot: Snapshot) -> None:
+    """Draw the table of saved cohorts, and the campaign results of the one that is chosen."""
     st.subheader("Saved cohorts")
     if not snapshot.cohorts:
         note("None yet. Save one above, from a selection on the Embeddings page, or from a result on the Cypher page.")
@@ -48,16 +49,14 @@ def _results(report: CampaignReport) -> None:
     _price_or_size(report)
     if report.simulated:
         aside("Simulated passengers ignore coupons, so the true lift is zero.")
-    for warning in report.warnings:
-        note(warning, "warning")
+    warn(report.warnings)
     rows = report.to_frame()
     lifts = rows[(rows["arm"] != report.control) & rows["lift_low"].notna()]
     for column, (_, row) in zip(st.columns(max(len(lifts), 1), gap="large"), lifts.iterrows(), strict=False):
         scale, unit = (100, ", in points") if report.outcomes[row["outcome"]] == "rate" else (1, " for each passenger")
         lift, low, high = (pd.Series([scale * row[key]]) for key in ("lift", "lift_low", "lift_high"))
-        figure = go.Figure(
-            go.Scatter(x=lift, y=[0], error_x=charts.margins(lift, low, high, charts.BLUE), marker_size=12)
-        )
+        errors = charts.margins(lift, low, high, charts.BLUE)
+        figure = go.Figure(go.Scatter(x=lift, y=[0], error_x=errors, marker_size=12))
         figure.add_vline(0, line_dash="dot", line_color=charts.GREY).update_yaxes(visible=False)
         with column:
             title = f"Lift in {'the share who rode' if row['outcome'] == 'rode' else row['outcome']}{unit}"

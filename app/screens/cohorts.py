@@ -1,5 +1,6 @@
 """Cohorts: choosing an audience by intent, and the saved ones with their results."""
 
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -9,13 +10,14 @@ import streamlit as st
 from app import charts, cohort_form, job_panel
 from app.screens import campaigns
 from app.tables import table
-from app.text import aside, counted, explained, lead, note
+from app.text import aside, counted, explained, lead, note, warn
 from ridegraph.views import audience
 from ridegraph.views.contrast import in_words
 from ridegraph.views.snapshot import Snapshot
 
 
 def show(snapshot: Snapshot) -> None:
+    """Draw the Cohorts page."""
     if snapshot.intent_run:
         with explained():
             _audience(snapshot)
@@ -27,6 +29,7 @@ def show(snapshot: Snapshot) -> None:
 
 
 def _audience(snapshot: Snapshot) -> None:
+    """Draw the controls that choose an audience, what it would cost and reach, and the form that saves it."""
     answer, (controls, picture) = st.container(), st.columns([2, 3], gap="large")
     with controls:
         sizing, costs = st.container(), st.container(horizontal=True)
@@ -49,7 +52,7 @@ def _audience(snapshot: Snapshot) -> None:
         with answer:
             lead("Nobody qualifies. Lower the threshold, or raise the budget.")
         return
-    expected, (control, lift) = chosen["score"].sum(), audience.trial(chosen["score"], holdout)
+    expected, (control, lift) = chosen["score"].sum(), audience.control_and_lift(chosen["score"], holdout)
     with answer:
         lead(
             f"These {counted(size, 'passenger')} are {size / len(scores):.0%} of those eligible, and hold "
@@ -67,8 +70,7 @@ def _audience(snapshot: Snapshot) -> None:
         column.metric(label, value, border=True)
     left_out = f" Left out: {audience.left_out_in_words(everyone)}." if everyone.left_out else ""
     aside(f"Intent says who will ride, not whom a coupon persuades: only the holdout measures that.{left_out}")
-    for warning in audience.warnings(snapshot, everyone, chosen["passenger_id"]):
-        note(warning, "warning")
+    warn(audience.warnings(snapshot, everyone, chosen["passenger_id"]))
     cohort_form.save(snapshot, rule | filters | {"cost": cost, "holdout": holdout})
 
     st.subheader("Who they are")
@@ -82,7 +84,7 @@ def _audience(snapshot: Snapshot) -> None:
 
 
 def _size(scores: pd.Series, cost: float, holdout: float) -> tuple[int, dict[str, Any]]:
-    """How many of the best to take, and the option that will take the same."""
+    """Ask for a threshold or a budget, and return the audience's size with that keyword of `create_cohort`."""
     if st.segmented_control("Choose by", ["Threshold", "Budget"], default="Threshold", required=True) == "Budget":
         most = max(round(len(scores) * cost), 2)
         budget = st.slider("Budget", 1, most, max(most // 10, 1))
@@ -93,6 +95,7 @@ def _size(scores: pd.Series, cost: float, holdout: float) -> tuple[int, dict[str
 
 
 def _gain(snapshot: Snapshot, scores: pd.Series, size: int) -> None:
+    """Draw the share of riders reached against the share of passengers taken, and mark this audience on it."""
     figure, expected = go.Figure(), audience.gain(scores)
     figure.add_scatter(x=expected.index, y=expected, name="Expected now", line_color=charts.BLUE)
     if (tested := audience.tested_gain(snapshot)) is not None:
@@ -113,15 +116,12 @@ def _patterns(snapshot: Snapshot) -> None:
         note("No sequence of searches or requests stands out.")
         return
     top = patterns.loc[patterns["lift"].head(10).idxmax()]
-    lead(
-        f"After {top['pattern']}, a request is {top['lift']:.1f} times as likely as for any recently active passenger."
-    )
-    headers = {
-        "support": "Share of active passengers",
-        "rider_support": "Share of riders",
-        "rate": "Then ask for a ride",
-    }
+    likelier = f"a request is {top['lift']:.1f} times as likely as for any recently active passenger"
+    lead(f"After {top['pattern']}, {likelier}.")
+    percent = partial(st.column_config.NumberColumn, format="percent", step=0.001)
     columns = {
-        name: st.column_config.NumberColumn(title, format="percent", step=0.001) for name, title in headers.items()
+        "support": percent("Share of active passengers"),
+        "rider_support": percent("Share of riders"),
+        "rate": percent("Then ask for a ride"),
     }
     table(patterns, "query-patterns", columns)

@@ -9,7 +9,7 @@ import streamlit as st
 
 from app import charts, job_panel
 from app.tables import table
-from app.text import aside, lead, note
+from app.text import aside, lead, note, warn
 from ridegraph import Comparison
 from ridegraph.views import runs
 from ridegraph.views.snapshot import Snapshot
@@ -23,6 +23,7 @@ _KINDS: dict[str, tuple[str, str, dict[str, Any]]] = {  # the title, and the met
 
 
 def show(snapshot: Snapshot) -> None:
+    """Draw the Comparisons section of the Runs page."""
     st.subheader("Comparisons")
     kind = st.segmented_control(
         "Of", list(_KINDS), default="rating", format_func=lambda kind: _KINDS[kind][0], required=True
@@ -32,15 +33,16 @@ def show(snapshot: Snapshot) -> None:
     if result is None:
         note("This has not been run. It trains many models, so it takes several times as long as one training.")
     else:
-        (_intent if kind == "intent" else _errors)(result)
-        for warning in result.warnings:
-            note(warning, "warning")
+        draw = _intent if kind == "intent" else _errors
+        draw(result)
+        warn(result.warnings)
         table(result.to_frame(), f"comparison-{kind}")
         aside(f"Run on {pd.Timestamp(result.details['made_at']):%d %B %Y at %H:%M} UTC, on the data of that time.")
     job_panel.button(snapshot, "Run the comparison", "Comparing", [(method, options)])
 
 
 def _errors(result: Comparison) -> None:
+    """Draw each rating model's error as its difference from the reference model's. Unclear ones are pale."""
     rows, against = result.to_frame(), result.details["against"]
     names = rows.loc[:, :"mse"].iloc[:, :-1].agg(", ".join, axis=1)
     clear = rows["p_value"].astype(float) < 0.05
@@ -51,16 +53,12 @@ def _errors(result: Comparison) -> None:
     )
     errors = charts.margins(rows["difference"], rows["difference_low"], rows["difference_high"])
     style = {"error_x": errors, "marker_color": np.where(clear, charts.BLUE, "rgba(42,125,225,.35)")}
-    charts.bars(
-        names,
-        rows["difference"],
-        f"Squared error above that of '{against}', with a 95% interval",
-        key="errors",
-        **style,
-    )
+    title = f"Squared error above that of '{against}', with a 95% interval"
+    charts.bars(names, rows["difference"], title, key="errors", **style)
 
 
 def _intent(result: Comparison) -> None:
+    """Draw the ROC curve of each intent model."""
     rows = result.to_frame().query("study == 'models'").set_index("model")
     lead(
         f"Validation chose '{result.best}'. On the test its AUC is {rows['auc'][result.best]:.3f}, against "

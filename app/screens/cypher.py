@@ -20,12 +20,13 @@ ORDER BY rides DESC LIMIT 40"""
 
 
 def show(snapshot: Snapshot) -> None:
+    """Draw the Cypher page."""
     lead("Ask the network of drivers, passengers, rides and spots a question. No query here can change anything.")
     with st.expander("Schema"):
         st.code(queries.schema(snapshot), "cypher", wrap_lines=True)
     ways = ["Named queries", "Your own"]
     way = st.segmented_control("Query", ways, default=ways[0], required=True, label_visibility="collapsed")
-    asked = _named(snapshot) if way == ways[0] else _own()
+    asked = _named_query(snapshot) if way == ways[0] else _own_query()
     if asked is None:
         return
     try:
@@ -37,12 +38,12 @@ def show(snapshot: Snapshot) -> None:
     _result(snapshot, result)
 
 
-def _named(snapshot: Snapshot) -> dict[str, Any] | None:
+def _named_query(snapshot: Snapshot) -> dict[str, Any] | None:
+    """Ask for a named query and its parameters. Return `queries.answer`'s keywords, or None if one is missing."""
     known = queries.named_queries()
     with st.container(horizontal=True):
-        name = st.selectbox(
-            "Question", list(known), list(known).index("regular_pairs"), lambda name: plain(name).capitalize()
-        )
+        names = list(known)
+        name = st.selectbox("Question", names, names.index("regular_pairs"), lambda name: plain(name).capitalize())
         values = {key: _parameter(snapshot, name, key, default) for key, default in known[name].defaults.items()}
     aside(known[name].description)
     with st.expander("Its Cypher"):
@@ -60,14 +61,14 @@ def _parameter(snapshot: Snapshot, query: str, name: str, default: Any) -> Any:
     if name == "cohort":
         return st.selectbox(label, list(snapshot.cohorts), key=key, placeholder="None is saved yet")
     if name == "since":
-        day = st.date_input(
-            label, overview.freshness(snapshot).last - timedelta(days=14), datetime(1990, 1, 1), key=key
-        )
+        two_weeks_back = overview.freshness(snapshot).last - timedelta(days=14)
+        day = st.date_input(label, two_weeks_back, datetime(1990, 1, 1), key=key)
         return datetime.combine(day, time()) if day else None
     return st.number_input(label, 1, 100_000, default, key=key)
 
 
-def _own() -> dict[str, Any] | None:
+def _own_query() -> dict[str, Any] | None:
+    """Draw the editor. Return `queries.answer`'s keywords for the statement that was last run, or None."""
     with st.form("editor", border=False):
         text = st.text_area("Cypher", st.session_state.get("own query", _EXAMPLE), height=150, key="cypher_editor")
         if st.form_submit_button("Run", type="primary"):
@@ -81,18 +82,15 @@ def _result(snapshot: Snapshot, result: QueryResult) -> None:
         return
     edges = queries.as_edges(result)
     with st.container(horizontal=True, vertical_alignment="center"):
-        lead(counted(len(result.rows), "row") + (". More matched: narrow the query to see them." * result.truncated))
+        more = ". More matched: narrow the query to see them." if result.truncated else ""
+        lead(counted(len(result.rows), "row") + more)
+        views = ["Table", "Graph"]
         view = st.segmented_control(
-            "View",
-            ["Table", "Graph"],
-            default="Table",
-            required=True,
-            label_visibility="collapsed",
-            disabled=edges.empty,
+            "View", views, default="Table", required=True, label_visibility="collapsed", disabled=edges.empty
         )
     if view == "Graph" and len(edges):
         charts.network(edges, key="result")
-        some = f"The first {queries.DRAWN_ROWS} rows are drawn. " * (len(result.rows) > queries.DRAWN_ROWS)
+        some = f"The first {queries.DRAWN_ROWS} rows are drawn. " if len(result.rows) > queries.DRAWN_ROWS else ""
         aside(f"{some}A line joins two that follow each other in a row.")
     else:
         table(queries.as_table(result), "query", raw=True)

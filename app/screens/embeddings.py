@@ -18,6 +18,7 @@ _MOST_POINTS = 4000
 
 
 def show(snapshot: Snapshot) -> None:
+    """Draw the Embeddings page."""
     snapshot.trained()
     answer, (entity_box, colour_box, search_box) = st.container(), st.columns(3)
     with entity_box:
@@ -47,29 +48,30 @@ def show(snapshot: Snapshot) -> None:
         _mark(figure, places.loc[nearest["id"]], "Nearest", "circle-open", 13)
         _mark(figure, places.loc[[sought]], "Found", "star", 20)
     key = f"layout {entity} {snapshot.manifest.rating_run}"
-    event = charts.draw(
-        figure.update_layout(dragmode="lasso"), 520, key=key, on_select="rerun", selection_mode=["lasso", "box"]
-    )
+    figure.update_layout(dragmode="lasso")
+    event = charts.draw(figure, 520, key=key, on_select="rerun", selection_mode=["lasso", "box"])
     some = f"A random {len(shown):,} of {len(places):,} are drawn, but a selection takes in everyone inside it. "
     aside(
-        f"{some * (len(shown) < len(places))}Draw around some points to profile them, and double-click to clear. "
-        "Close points are alike in their factors and their network; the axes, and long distances, mean nothing."
+        f"{some if len(shown) < len(places) else ''}Draw around some points to profile them, and double-click to "
+        "clear. Close points are alike in their factors and their network; the axes, and long distances, mean nothing."
     )
     inside = _selected(places, event.selection)
     if inside is not None:
-        _selection(snapshot, entity, traits, inside)
+        _profile_selection(snapshot, entity, traits, inside)
     if nearest is not None:
         st.subheader("Nearest neighbours")
         table(nearest, "neighbours")
     download(places.reset_index(), f"{entity}-layout", "Download every point")
     st.subheader("Clusters")
     table(clusters, "clusters", {"set_apart_by": st.column_config.Column("Set apart by", width=800)})
-    _rivals(snapshot, entity, shown, colours)
+    _other_methods(snapshot, entity, shown, colours)
 
 
 def _scatter(places: pd.DataFrame, colours: pd.Series, *, legend: bool = True) -> go.Figure:
+    """Return a plot of the places, coloured on a scale if `colours` holds numbers, and otherwise by label."""
     figure, colours = go.Figure(), colours.reindex(places.index)
-    marker: dict[str, Any] = {"size": (9 if len(places) < 300 else 5) - (not legend), "opacity": 0.8}
+    size = 9 if len(places) < 300 else 5
+    marker: dict[str, Any] = {"size": size if legend else size - 1, "opacity": 0.8}
 
     def add(rows: pd.Series, name: str, **style: Any) -> None:
         some = places[rows]
@@ -87,26 +89,26 @@ def _scatter(places: pd.DataFrame, colours: pd.Series, *, legend: bool = True) -
         rest = ~colours.isin(labels)
     if rest.any():
         add(rest, "Other or unknown", color=charts.GREY)
-    figure.update_layout(
-        showlegend=legend, legend_itemsizing="constant", legend_itemclick=False, legend_itemdoubleclick=False
-    )
+    figure.update_layout(showlegend=legend)
+    figure.update_legends(itemsizing="constant", itemclick=False, itemdoubleclick=False)
     return figure.update_xaxes(visible=False).update_yaxes(visible=False)
 
 
 def _mark(figure: go.Figure, places: pd.DataFrame, name: str, symbol: str, size: int) -> None:
     colour = "white" if st.context.theme.type == "dark" else "black"
-    marker = {"symbol": symbol, "size": size, "color": colour, "line_width": 2 * symbol.endswith("open")}
+    marker = {"symbol": symbol, "size": size, "color": colour, "line_width": 2 if symbol.endswith("open") else 0}
     tips = {"hovertext": charts.as_text(places.index), "hoverinfo": "text"}
     figure.add_scatter(x=places["x"], y=places["y"], mode="markers", name=name, marker=marker, **tips)
 
 
 def _selected(places: pd.DataFrame, selection: Any) -> pd.Series | None:
+    """Return whether each place is inside any lasso or box that the user drew, or None if they drew none."""
     shapes = [(lasso["x"], lasso["y"]) for lasso in selection.lasso]
     shapes += [([*box["x"], *box["x"][::-1]], [box["y"][0]] * 2 + [box["y"][1]] * 2) for box in selection.box]
     return pd.concat([embeddings.enclosed(places, *shape) for shape in shapes], axis=1).any(axis=1) if shapes else None
 
 
-def _selection(snapshot: Snapshot, entity: str, traits: pd.DataFrame, inside: pd.Series) -> None:
+def _profile_selection(snapshot: Snapshot, entity: str, traits: pd.DataFrame, inside: pd.Series) -> None:
     st.subheader("Your selection")
     if not inside.any():
         note("Nobody is inside it. Draw around some points.")
@@ -122,9 +124,9 @@ def _selection(snapshot: Snapshot, entity: str, traits: pd.DataFrame, inside: pd
         cohort_form.save(snapshot, {"ids": members["passenger_id"].tolist()})
 
 
-def _rivals(snapshot: Snapshot, entity: str, shown: pd.DataFrame, colours: pd.Series) -> None:
+def _other_methods(snapshot: Snapshot, entity: str, shown: pd.DataFrame, colours: pd.Series) -> None:
     st.subheader("Beside other methods")
-    others, own = embeddings.rivals(snapshot, entity), embeddings.method(snapshot.trained())
+    others, own = embeddings.other_layouts(snapshot, entity), embeddings.method(snapshot.trained())
     aside("PHINE learns from patterns, PATH from random walks, and NEIGHBOR from single edges. Colours are as above.")
     if others:
         layouts = {own: shown} | {name: places.reindex(shown.index) for name, places in others.items()}

@@ -15,6 +15,7 @@ _SHOWN = 15
 
 
 def show(snapshot: Snapshot) -> None:
+    """Draw the Factors page."""
     run = snapshot.trained()
     ranking = run.factors("ranking")
     names = _names(ranking)
@@ -42,6 +43,7 @@ def show(snapshot: Snapshot) -> None:
 
 
 def _names(rows: pd.DataFrame, prefix: str = "") -> pd.Series:
+    """Return the factor of each row in words. The prefix "other_" gives the second factor of a pair."""
     return pd.Series(map(factor_name, zip(rows[f"{prefix}entity"], rows[f"{prefix}factor"], strict=True)), rows.index)
 
 
@@ -77,7 +79,8 @@ def _curve(ranking: pd.DataFrame, curves: pd.DataFrame) -> None:
     figure.update_traces(marker_color=charts.ENTITY_COLOURS[chosen["entity"]]).update_yaxes(hoverformat=".3f")
     unit = " (hour of the day)" if chosen["factor"] == "start_time" else ""
     charts.draw(figure, 250, x=names[row] + unit, y="Change in stars", key="curve")
-    aside(f"The predicted rating {'is ' * chosen['shape'].startswith(('flat', 'lowest'))}{chosen['shape']}.")
+    verb = "is " if chosen["shape"].startswith(("flat", "lowest")) else ""  # the other shapes begin with a verb
+    aside(f"The predicted rating {verb}{chosen['shape']}.")
 
 
 def _pairs(pairs: pd.DataFrame) -> None:

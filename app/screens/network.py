@@ -17,6 +17,7 @@ _MOST_SPOTS = 4000
 
 
 def show(snapshot: Snapshot) -> None:
+    """Draw the Network page."""
     answer = st.container()
     hours_box, measure_box, streets_box = st.columns([5, 5, 2], gap="large", vertical_alignment="bottom")
     first, last = hours_box.slider("Time of day", 0, 24, (0, 24), format="%02d:00")
@@ -44,30 +45,28 @@ def _answer(spots: pd.DataFrame, measure: str, first: int, last: int) -> str:
     words += f", and {counted(spots['unserved'].sum(), 'unserved request')}."
     if measure != "predicted_rating":
         top = spots.loc[spots[measure].idxmax()]
-        return words + f" Spot {top['spot']} had the most {_MEASURES[measure].lower()}: {top[measure]:,}." * bool(
-            top[measure]
-        )
+        most = f" Spot {top['spot']} had the most {_MEASURES[measure].lower()}: {top[measure]:,}."
+        return words + most if top[measure] else words
     usual = spots[spots["pickups"] >= spots["pickups"].median()].dropna(subset=measure)
     if usual.empty:
         return f"{words} No ratings are predicted yet: train a model on the Runs page."
     top = usual.loc[usual[measure].idxmin()]
-    return (
-        f"{words} Among the busier spots, rides from {top['spot']} are predicted lowest, at {top[measure]:.2f} stars."
-    )
+    lowest = f"rides from {top['spot']} are predicted lowest, at {top[measure]:.2f} stars"
+    return f"{words} Among the busier spots, {lowest}."
 
 
 def _map(spots: pd.DataFrame, measure: str, city: pd.DataFrame, *, streets: bool) -> None:
+    """Draw the spots, coloured by `measure`. `city` holds the whole day's spots, so that the view stays still."""
     values, sampled = spots[measure], len(spots) > _MOST_SPOTS
     low, high = values.quantile([0.02, 0.98])
     low, high = (high, low) if measure == "predicted_rating" else (low, max(high, low + 1))  # red is what needs a look
     heat = ((values - low) / ((high - low) or 1)).clip(0, 1)
     stops = np.array([hex_to_rgb(colour) for colour in charts.SCALE])
+    position, steps = heat.fillna(0), np.linspace(0, 1, len(stops))
+    colours = {band: np.interp(position, steps, stops[:, i]).round() for i, band in enumerate("rgb")}
     used = spots["visits"] + spots["unserved"]
     points = spots[["spot", "hours", "visits", "unserved"]].assign(
-        **{
-            band: np.interp(heat.fillna(0), np.linspace(0, 1, len(stops)), stops[:, i]).round()
-            for i, band in enumerate("rgb")
-        },
+        **colours,
         lat=spots["lat"].round(5),
         lon=spots["lon"].round(5),
         size=(np.sqrt(used / used.quantile(0.98)).clip(0.4, 1.5) * np.clip(200 / np.sqrt(len(spots)), 3, 10)).round(1),
@@ -99,11 +98,13 @@ def _map(spots: pd.DataFrame, measure: str, city: pd.DataFrame, *, streets: bool
         digits = 2 if measure == "predicted_rating" else 0
         ramp = f'<span class="ramp" style="background: linear-gradient(90deg, {", ".join(charts.SCALE)})"></span>'
         st.html(f'<p class="aside">{_MEASURES[measure]}: {low:,.{digits}f} {ramp} {high:,.{digits}f}</p>')
-    some = f"A random {_MOST_SPOTS:,} of the {len(spots):,} spots are drawn; the table has them all. " * sampled
-    aside(f"{some}A spot is an area during a span of the day, drawn larger the busier it is. Click one to look it up.")
+    some = f"A random {_MOST_SPOTS:,} of the {len(spots):,} spots are drawn; the table has them all. "
+    legend = "A spot is an area during a span of the day, drawn larger the busier it is. Click one to look it up."
+    aside(some + legend if sampled else legend)
 
 
 def _view(city: pd.DataFrame) -> pydeck.ViewState:
+    """Return the centre and zoom that fit all but the outermost spots."""
     if city["lon"].abs().median() > 170:  # it may lie on both sides of longitude 180
         city = city.assign(lon=city["lon"] % 360)
     low, high = city[["lat", "lon"]].quantile([0.01, 0.99]).to_numpy()
@@ -113,6 +114,7 @@ def _view(city: pd.DataFrame) -> pydeck.ViewState:
 
 
 def _picked() -> None:
+    """Put the spot that was clicked on the map into the look-up boxes below it."""
     for point in st.session_state["map"].selection.objects.get("spots", []):
         st.session_state.update({"looked up": "spot", "looked up spot": point["spot"]})
 
@@ -130,10 +132,8 @@ def _look_up(snapshot: Snapshot) -> None:
         return
     rides, rated = requests[requests["is_ride"]], requests["rating"].dropna()
     words = f"{entity.title()} {identity} has {counted(rides['ride_id'].nunique(), 'ride')} and "
-    words += (
-        f"{counted(len(requests) - len(rides), 'unserved request')}, "
-        f"the latest on {requests['start_at'].max():%d %B %Y}."
-    )
+    words += f"{counted(len(requests) - len(rides), 'unserved request')}, "
+    words += f"the latest on {requests['start_at'].max():%d %B %Y}."
     lead(words + (f" The mean of {counted(len(rated), 'rating')} is {rated.mean():.2f}." if len(rated) else ""))
     if len(edges := network.neighbourhood(requests, entity, identity)):
         charts.network(edges, key="neighbourhood", centre=(entity, identity))

@@ -6,7 +6,7 @@ import pandas as pd
 import streamlit as st
 
 from app.tables import table
-from app.text import aside, counted, note
+from app.text import aside, counted, note, warn
 from ridegraph.views import runs
 from ridegraph.views.snapshot import Snapshot
 
@@ -18,7 +18,8 @@ _OUTCOMES = {
 
 
 def show(snapshot: Snapshot) -> None:
-    if not (night := runs.last_night(snapshot)):
+    """Draw the Latest retrain section of the Runs page, if there has been a retrain."""
+    if not (night := runs.latest_retrain(snapshot)):
         return
     st.subheader("Latest retrain")
     added = counted(sum(entry["added"] for entry in night.loaded), "new row")
@@ -26,15 +27,15 @@ def show(snapshot: Snapshot) -> None:
     state = f"took {night.seconds:.0f} s" if night.finished else "has not ended"
     aside(f"It began on {began} and {state}. It loaded {counted(len(night.loaded), 'file')} with {added}.")
     for subject, verdict in (("Ratings", night.rating), ("Intent", night.intent)):
-        if verdict and verdict["outcome"] != "reject":  # which is among the warnings
+        if verdict and verdict["outcome"] != "reject":  # a rejection is among the warnings below
             note(f"{subject}: {_OUTCOMES[verdict['outcome']]}. {verdict['reason']}")
-    for line in night.attention:
-        note(line, "warning")
+    warn(night.attention)
     if night.drift:
         with st.expander("Drift: the newest rides against those that the model learned from"):
             table(pd.DataFrame(night.drift), "drift")
 
 
 def alert(snapshot: Snapshot) -> None:
-    if (night := runs.last_night(snapshot)) and night.attention:
+    """Point to the Runs page if the latest retrain left warnings."""
+    if (night := runs.latest_retrain(snapshot)) and night.attention:
         note(f"The latest retrain left {counted(len(night.attention), 'warning')}. See the Runs page.", "warning")

@@ -9,26 +9,27 @@ import streamlit as st
 from app import charts, job_panel
 from app.screens import add_data, nightly
 from app.tables import table
-from app.text import aside, counted, lead, note
+from app.text import aside, counted, lead, note, warn
 from ridegraph.views import overview, runs
 from ridegraph.views.snapshot import Snapshot
 
 
 def show(snapshot: Snapshot) -> None:
+    """Draw the Overview page, or the welcome page if the workspace has no rides yet."""
     if not snapshot.has_requests:
         _welcome(snapshot)
         return
-    held, metrics = snapshot.status, snapshot.run.summary["metrics"] if snapshot.run else {}
+    status, metrics = snapshot.status, snapshot.run.summary["metrics"] if snapshot.run else {}
     lead(_answer(snapshot, metrics))
-    for warning in snapshot.run.summary.get("warnings", []) if metrics and snapshot.run else ():
-        note(warning, "warning")
-    if held.rides and not snapshot.run:
+    if metrics and snapshot.run:
+        warn(snapshot.run.summary.get("warnings", []))
+    if status.rides and not snapshot.run:
         job_panel.button(snapshot, "Train the model", "Training", [("train", {})], main=True)
-    sizes = {"Rides": held.rides, "Unserved requests": held.requests, "Drivers": held.drivers}
-    sizes |= {"Passengers": held.passengers, "Spots": held.spots}
+    sizes = {"Rides": status.rides, "Unserved requests": status.requests, "Drivers": status.drivers}
+    sizes |= {"Passengers": status.passengers, "Spots": status.spots}
     for column, (label, count) in zip(st.columns(len(sizes)), sizes.items(), strict=True):
         column.metric(label, f"{count:,}", border=True)
-    if held.rated:
+    if status.rated:
         left, right = st.columns([5, 4], gap="large") if metrics else (st.container(), None)
         with left:
             _trend(snapshot)
@@ -50,17 +51,18 @@ def _welcome(snapshot: Snapshot) -> None:
 
 
 def _answer(snapshot: Snapshot, metrics: dict[str, Any]) -> str:
-    held = snapshot.status
-    if not held.rides:
+    """Return the page's opening sentences: how many rides were rated, and how good the model is or what to do next."""
+    status = snapshot.status
+    if not status.rides:
         return (
-            f"There are {counted(held.requests, 'request')}, and none names a driver. That is enough to predict who "
+            f"There are {counted(status.requests, 'request')}, and none names a driver. That is enough to predict who "
             "will want a ride, on the Cohorts page. For ratings, load rides with their drivers."
         )
-    rated = f"{held.rated / held.rides:.0%} of {held.rides:,} {'simulated ' * held.simulated}rides were rated."
-    if not held.rated:
-        return (
-            f"{rated} Without ratings, training gives embeddings only. If a column holds them, load it as the rating."
-        )
+    rides = "simulated rides" if status.simulated else "rides"
+    rated = f"{status.rated / status.rides:.0%} of {status.rides:,} {rides} were rated."
+    if not status.rated:
+        advice = "Without ratings, training gives embeddings only. If a column holds them, load it as the rating."
+        return f"{rated} {advice}"
     if not metrics:
         return f"{rated} Train a model to predict the rest, and to see what drives ratings."
     if snapshot.doubt:
@@ -69,10 +71,8 @@ def _answer(snapshot: Snapshot, metrics: dict[str, Any]) -> str:
         gain = 1 - metrics["mse_ratio"]
         words = f"{rated} On rides that it had not seen, the model's error was {gain:.0%} below that of guessing "
         words += "the mean."
-    if metrics.get("unhappy_lift") is not None:
-        words += (
-            f" The 5% that it worried about most held {metrics['unhappy_lift']:.1f} times their share of unhappy rides."
-        )
+    if (lift := metrics.get("unhappy_lift")) is not None:
+        words += f" The 5% that it worried about most held {lift:.1f} times their share of unhappy rides."
     return words
 
 
@@ -121,9 +121,8 @@ def _data(snapshot: Snapshot) -> None:
     warnings = loads["warnings"].head(20).str.split("\n").explode().replace("", None).dropna().unique()
     if len(warnings):
         with st.expander(f"Warnings from the latest loads ({len(warnings)})"):
-            for warning in warnings[:50]:
-                note(warning, "warning")
+            warn(warnings[:50])
     with st.expander("Files loaded"):
         table(loads, "loads")
     with st.expander("Add data"):
-        add_data.show(snapshot, add_data.TABLE_NAMES)
+        add_data.show(snapshot)

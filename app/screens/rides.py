@@ -16,6 +16,7 @@ _DRIVERS_DRAWN = 12
 
 
 def show(snapshot: Snapshot) -> None:
+    """Draw the Rides page."""
     with explained():
         _unhappy(snapshot)
     if snapshot.status.rated:
@@ -23,6 +24,7 @@ def show(snapshot: Snapshot) -> None:
 
 
 def _filters(snapshot: Snapshot) -> tuple[rides.Filters, int]:
+    """Draw the filters, and return them with the number of rides to list."""
     fresh = overview.freshness(snapshot)
     first, last = fresh.first.date(), fresh.last.date()
     days_box, driver_box, chance_box, top_box = st.columns(4)
@@ -55,18 +57,18 @@ def _unhappy(snapshot: Snapshot) -> None:
     if listed.empty:
         note("No unrated ride fits these filters. Widen them.")
         return
-    named = bool(listed["passenger_id"].count())
+    advice = ": call these passengers first" if listed["passenger_id"].count() else ""
     with answer:
         lead(
             f"If the {counted(found.unrated, 'scored, unrated ride')} of these days were rated, about "
             f"{found.expected_unhappy:,.0f} would get {run.summary['config']['unhappy_stars']:g} stars or fewer. The "
-            f"{len(listed):,} below hold about {chance.sum():,.0f} of them{': call these passengers first' * named}."
+            f"{len(listed):,} below hold about {chance.sum():,.0f} of them{advice}."
         )
     with explained(), st.spinner("Finding reasons"):
         from ridegraph.views import explain  # PyTorch is slow to import, and the rest of the page need not wait
 
-        said = explain.reasons_for(snapshot, tuple(listed["ride_id"].unique()))
-        listed = listed.merge(said, how="left")[[*listed.columns[:2], "reasons", *listed.columns[2:]]]
+        reasons = explain.reasons_for(snapshot, tuple(listed["ride_id"].unique()))
+        listed = listed.merge(reasons, how="left")[[*listed.columns[:2], "reasons", *listed.columns[2:]]]
     bar = st.column_config.ProgressColumn(
         "Chance unhappy", format="percent", step=0.01, min_value=0, max_value=1, width=130
     )
@@ -91,14 +93,12 @@ def _drivers(snapshot: Snapshot) -> None:
     for column, (title, some) in zip(st.columns(2, gap="large"), ends.items(), strict=True):
         colours = np.select([some["high"] < overall, some["low"] > overall], [charts.ORANGE, charts.BLUE], charts.GREY)
         rows, errors = np.arange(len(some)), charts.margins(some["stars"], some["low"], some["high"])
-        dots = go.Scatter(
-            x=some["stars"], y=rows, mode="markers", marker={"color": colours, "size": 10}, error_x=errors
-        )
+        marker = {"color": colours, "size": 10}
+        dots = go.Scatter(x=some["stars"], y=rows, mode="markers", marker=marker, error_x=errors)
         figure = go.Figure(dots).add_vline(overall, line_dash="dot", line_color=charts.GREY)
         figure.update_traces(hovertemplate="%{x:.2f}<extra></extra>")
-        figure.update_yaxes(
-            tickvals=rows, ticktext=charts.as_text(some["driver_id"], 16), autorange="reversed", zeroline=False
-        )
+        names = charts.as_text(some["driver_id"], 16)
+        figure.update_yaxes(tickvals=rows, ticktext=names, autorange="reversed", zeroline=False)
         figure.update_xaxes(range=[drivers["low"].min() - 0.02, drivers["high"].max() + 0.02])
         with column:
             charts.draw(figure, x=f"{title}: stars from an average passenger, with a 95% interval", key=title)

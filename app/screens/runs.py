@@ -9,18 +9,16 @@ import streamlit as st
 from app import charts, job_panel
 from app.screens import comparisons, nightly
 from app.tables import table
-from app.text import aside, explained, lead, note
+from app.text import aside, explained, lead, warn
 from ridegraph.views import runs
 from ridegraph.views.snapshot import Snapshot
 
 
 def show(snapshot: Snapshot) -> None:
+    """Draw the Runs page."""
     summaries, manifest = runs.summaries(snapshot), snapshot.manifest
-    lead(
-        " ".join(
-            _serving(*pair, summaries) for pair in (("Ratings", manifest.rating_run), ("Intent", manifest.intent_run))
-        )
-    )
+    serving = {"Ratings": manifest.rating_run, "Intent": manifest.intent_run}
+    lead(" ".join(_serving(subject, run, summaries) for subject, run in serving.items()))
     with st.container(horizontal=True):
         job_panel.button(snapshot, "Train the rating model", "Training", [("train", {})], main=not manifest.rating_run)
         job_panel.button(snapshot, "Train the intent model", "Training intent", [("train_intent", {})])
@@ -49,8 +47,7 @@ def _serving(subject: str, run: str | None, summaries: dict[str, dict[str, Any]]
 
 
 def _details(snapshot: Snapshot, name: str, summary: dict[str, Any]) -> None:
-    for warning in summary.get("warnings", []):
-        note(warning, "warning")
+    warn(summary.get("warnings", []))
     if not summary["metrics"]:
         return
     left, right = st.columns(2, gap="large")

@@ -13,6 +13,7 @@ from ridegraph.views.snapshot import Snapshot
 
 
 def show(snapshot: Snapshot, ranking: pd.DataFrame) -> None:
+    """Draw the What if section of the Factors page. `ranking` is the factor ranking, whose factors can be changed."""
     st.subheader("What if")
     ride_box, factor_box = st.columns([1, 2])
     with ride_box:
@@ -33,13 +34,9 @@ def show(snapshot: Snapshot, ranking: pd.DataFrame) -> None:
     if len(passengers) > 1:
         seat = st.selectbox("Passenger", range(len(passengers)), format_func=passengers.__getitem__, width=240)
     inputs, outputs = st.columns(2, gap="large")
+    values, key = factors.values, f"{ride} {seat}"
     with inputs:
-        changes = {
-            factor: _input(
-                factor, factors.values[factor].iloc[seat], explain.labels(snapshot, factor), f"{ride} {seat}"
-            )
-            for factor in chosen
-        }
+        changes = {name: _input(name, values[name].iloc[seat], explain.labels(snapshot, name), key) for name in chosen}
     was, would_be = explain.what_if(snapshot, ride, seat, changes).to_dict("records")
     with outputs, st.container(horizontal=True):
         stars, chance = (would_be[key] - was[key] for key in ("predicted_rating", "unhappy_probability"))
@@ -50,11 +47,13 @@ def show(snapshot: Snapshot, ranking: pd.DataFrame) -> None:
 
 
 def _input(factor: tuple[str, str], value: Any, labels: list[str] | None, ride: str) -> Any:
+    """Draw a factor's old value and a box for a new one, and return that. `labels` is None for a number."""
     value, key = None if pd.isna(value) else value, f"what if {ride} {factor}"
     name_box, box = st.columns(2, vertical_alignment="center")
     with name_box:
-        was = "not recorded" if value is None else value if labels is not None else f"{value:.6g}"
-        aside(f"{factor_name(factor)}{' in minutes after midnight' * (factor[1] == 'start_time')} (was {was})")
+        was = "not recorded" if value is None else format(value, ".6g" if labels is None else "")
+        unit = " in minutes after midnight" if factor[1] == "start_time" else ""
+        aside(f"{factor_name(factor)}{unit} (was {was})")
     if labels is not None:
         return box.selectbox("New value", list(dict.fromkeys([value, *labels])), key=key, label_visibility="collapsed")
     start = None if value is None else float(value)

@@ -10,6 +10,7 @@ from ml.cohorts.design import control_size, detectable_lift, size_for_budget
 from ridegraph.errors import InputError
 from ridegraph.ingest.schema.sheet import among
 from ridegraph.jobs.campaign.verdicts import size_needed_in_words, verdict_in_words
+from ridegraph.jobs.cohorts.draw import EmptyCohortError
 from ridegraph.jobs.cohorts.overlap import overlap_warnings
 from ridegraph.jobs.cohorts.reasons import left_out_in_words
 from ridegraph.results import CampaignReport, Cohort
@@ -27,16 +28,21 @@ _SHARES = np.linspace(0, 1, 201)
 
 @cached_view
 def candidates(snapshot: Snapshot, **filters: Any) -> Cohort:
-    """Everyone whom a cohort by intent could take now, best first."""
+    """Return everyone whom a cohort by intent could take now, best first, as a cohort that is not saved.
+
+    Args:
+        snapshot: The workspace.
+        **filters: Keywords of `Workspace.create_cohort` that leave passengers out, such as `lapsed`.
+
+    Raises:
+        InputError: Nobody qualifies.
+    """
     name = f"preview {snapshot.manifest.id}"
     try:
         return in_subprocess(snapshot.workspace.create_cohort, name, top=1, dry_run=True, **filters)
-    except InputError as error:
-        if name in str(error):
-            raise InputError(
-                "Nobody qualifies. Loosen the choices under Leave some out, or tick Allow overlap there."
-            ) from error
-        raise
+    except EmptyCohortError as error:
+        advice = "Loosen the choices under Leave some out, or tick Allow overlap there."
+        raise InputError(f"Nobody qualifies. {advice}") from error
 
 
 def warnings(snapshot: Snapshot, everyone: Cohort, members: pd.Series) -> list[str]:
@@ -53,21 +59,26 @@ def _open_waves(snapshot: Snapshot) -> tuple[SavedCohorts, list[Wave]]:
     return saved, list(filter(CouponRule(snapshot.record, saved).is_open, saved.waves))
 
 
-def trial(scores: pd.Series, holdout: float) -> tuple[int, float | None]:
-    """The size of the control arm, and the smallest lift that it can show."""
+def control_and_lift(scores: pd.Series, holdout: float) -> tuple[int, float | None]:
+    """Return the size of an audience's control arm, and the smallest lift that it can detect, if any.
+
+    Args:
+        scores: Each member's chance of a request.
+        holdout: The share of the members that gets no coupon.
+    """
     control = control_size(len(scores), holdout)
     return control, detectable_lift(float(scores.mean()), len(scores) - control, control)
 
 
 def gain(ranked: pd.Series) -> pd.Series:
-    """The share of the total that each top share of `ranked` holds."""
+    """Return the cumulative gain curve: for each top share of `ranked`, from 0 to 1, its share of the total."""
     reached = np.concatenate([[0], ranked.to_numpy(float).cumsum()])
     return pd.Series(np.interp(_SHARES * len(ranked), np.arange(len(reached)), reached) / (reached[-1] or 1), _SHARES)
 
 
 @cached_view
 def tested_gain(snapshot: Snapshot) -> pd.Series | None:
-    """The same of real requests, on the days that the intent run was tested on."""
+    """Return the `gain` of real requests on the intent run's test days, or None if there were no requests."""
     assert snapshot.intent_run
     test = pd.read_parquet(snapshot.intent_run.file("evaluation"), columns=["after_query", "intent", "requested"])
     ranked = test[~test["after_query"]].sample(frac=1, random_state=0).sort_values("intent", ascending=False)
@@ -76,17 +87,20 @@ def tested_gain(snapshot: Snapshot) -> pd.Series | None:
 
 @cached_view
 def patterns(snapshot: Snapshot) -> pd.DataFrame:
+    """Return the intent run's patterns of searches and requests, with the commonest first."""
     assert snapshot.intent_run
     return snapshot.intent_run.table("patterns").sort_values("support", ascending=False)
 
 
 def profile(snapshot: Snapshot, members: pd.Series, everyone: pd.Series) -> pd.DataFrame:
+    """Return the `contrast` between an audience and the rest of `everyone`. Both are given as passenger ids."""
     traits = _habits(snapshot).reindex(everyone).fillna({"requests": 0, "requests_in_the_last_7_days": 0})
     return contrast(traits, among(traits.index.to_series(), members))
 
 
 @cached_view
 def _habits(snapshot: Snapshot) -> pd.DataFrame:
+    """Return each passenger's riding habits, joined with the traits that the rating run stored, if there is one."""
     rows = snapshot.requests
     age = ((data_now(snapshot.record).tz_localize(None) - rows["start_at"]) / pd.Timedelta(days=1)).clip(lower=0)
     rows = rows[["passenger_id", "fare", "rating", "start_hour"]].assign(age=age, lately=age < 7)
@@ -109,7 +123,7 @@ def _habits(snapshot: Snapshot) -> pd.DataFrame:
 
 @cached_view
 def results(snapshot: Snapshot, name: str) -> CampaignReport | str:
-    """Report on a cohort's finished waves, or else on the figures so far. Text says why there is no report yet."""
+    """Return the report on a cohort's finished waves, or else on the figures so far, or else why there is none."""
     with suppress(InputError):
         return in_subprocess(snapshot.workspace.campaign_report, cohort=name, finished=True)
     try:

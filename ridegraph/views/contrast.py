@@ -15,9 +15,16 @@ _COLUMNS = ["trait", "group", "rest", "gap", "is_share"]
 
 
 def contrast(traits: pd.DataFrame, inside: pd.Series) -> pd.DataFrame:
-    """Each trait's mean in the `group` and the `rest`, and the `gap` in standard deviations, largest first.
+    """Compare a group with the rest on every trait.
 
-    Each common value of a label is a trait, whose mean is a share.
+    Args:
+        traits: A row for each driver, passenger or spot. In a column of labels, each common label counts as a trait.
+        inside: Whether each row is in the group.
+
+    Returns:
+        A row for each `trait`, with its mean in the `group` and in the `rest`, the `gap` between them in standard
+            deviations, and whether the means are the shares of a label (`is_share`). The largest gap comes first.
+            Traits whose gap cannot be computed are left out.
     """
     rows = []
     for name, values, is_share in _measures(traits):
@@ -28,22 +35,24 @@ def contrast(traits: pd.DataFrame, inside: pd.Series) -> pd.DataFrame:
 
 
 def in_words(table: pd.DataFrame, most: int = 3) -> str:
-    """The first few rows of a `contrast`."""
-    said = map(_said, table[table["gap"].abs() >= _CLEAR].head(most).to_dict("records"))
-    return "; ".join(said) or "nothing stands out"
+    """Return the largest clear gaps of a `contrast` as a phrase, or "nothing stands out"."""
+    clear = table[table["gap"].abs() >= _CLEAR].head(most)
+    return "; ".join(map(_gap_in_words, clear.to_dict("records"))) or "nothing stands out"
 
 
-def _said(row: dict[str, Any]) -> str:
+def _gap_in_words(row: dict[str, Any]) -> str:
     trait, group, rest = row["trait"], row["group"], row["rest"]
     if row["is_share"]:
         return f"{trait} ({group:.0%} against {rest:.0%})"
     if directions := _COMPASS.get(trait.removeprefix("usual pickup ")):
-        return f"{'pickups ' * trait.startswith('usual')}further {directions[group > rest]}"
+        less, more = directions
+        return f"{'pickups ' if trait.startswith('usual') else ''}further {more if group > rest else less}"
     decimals = int(np.clip(1 - np.floor(np.log10(abs(group - rest))), 0, 4))  # just enough to show the difference
     return f"{trait} ({group:,.{decimals}f} against {rest:,.{decimals}f})"
 
 
 def _measures(traits: pd.DataFrame) -> Iterator[tuple[str, pd.Series, bool]]:
+    """Yield each trait's name, its values as numbers, and whether they are the 0 or 1 of a label."""
     for column, values in traits.items():
         name = plain(str(column))
         if pd.api.types.is_numeric_dtype(values):

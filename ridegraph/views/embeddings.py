@@ -17,19 +17,23 @@ _DESCRIBED_FROM = 50_000
 
 @cached_view
 def layout(snapshot: Snapshot, entity: str) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Everyone's place and cluster, and their traits, by id. They are shuffled, so that the first are a fair sample."""
+    """Return the places (`x`, `y`, `cluster`) and the traits of all drivers, passengers or spots, by id.
+
+    The rows are shuffled, so that the first ones are a fair sample.
+    """
     table = snapshot.trained().table(f"layout-{entity}").set_index("id").sample(frac=1, random_state=0)
     traits = table.drop(columns=_PLACE).rename(columns=lambda name: name.removeprefix(FACTOR))
     return table[_PLACE], traits.dropna(axis=1, how="all")
 
 
 def method(run: Run) -> str:
+    """Return which of `METHODS` a run's embeddings are shown as. Any model but path and neighbor counts as PHINE."""
     return str(run.summary["model"]).upper() if run.summary["model"] in ("path", "neighbor") else "PHINE"
 
 
 @cached_view
-def rivals(snapshot: Snapshot, entity: str) -> dict[str, pd.DataFrame]:
-    """The latest layout by each method other than the current run's."""
+def other_layouts(snapshot: Snapshot, entity: str) -> dict[str, pd.DataFrame]:
+    """Return, by method, the latest layout (`x` and `y` by id) of each method but the serving run's."""
     runs = [Run.find(snapshot.folder, snapshot.manifest, name) for name in snapshot.manifest.runs]
     latest = {method(run): run for run in runs if "layout_landmarks" in run.summary["config"]}
     latest.pop(method(snapshot.trained()), None)
@@ -42,6 +46,7 @@ def rivals(snapshot: Snapshot, entity: str) -> dict[str, pd.DataFrame]:
 
 @cached_view
 def clusters(snapshot: Snapshot, entity: str) -> pd.DataFrame:
+    """Return each `cluster` of a layout with its `size`, and what it is `set_apart_by` in words."""
     places, traits = layout(snapshot, entity)
     table = places["cluster"].value_counts().sort_index().reset_index(name="size")
     some, theirs = traits.head(_DESCRIBED_FROM), places["cluster"].head(_DESCRIBED_FROM)
@@ -50,12 +55,13 @@ def clusters(snapshot: Snapshot, entity: str) -> pd.DataFrame:
 
 @cached_view
 def nearest(snapshot: Snapshot, entity: str, identity: str) -> pd.DataFrame:
+    """Return the nearest neighbours of one driver, passenger or spot, each with its cluster."""
     found = snapshot.workspace.neighbours(entity, identity, run=snapshot.manifest.rating_run)
     return found.join(layout(snapshot, entity)[0]["cluster"], on="id")
 
 
 def enclosed(places: pd.DataFrame, xs: Sequence[float], ys: Sequence[float]) -> pd.Series:
-    """Whether each place is inside the polygon with these corners, by the even-odd rule."""
+    """Return whether each place is inside the polygon with these corners, by the even-odd rule."""
     x, y = places["x"].to_numpy(float), places["y"].to_numpy(float)
     inside = np.zeros(len(places), bool)
     for x1, y1, x2, y2 in zip(xs, ys, np.roll(xs, 1), np.roll(ys, 1), strict=True):

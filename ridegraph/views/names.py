@@ -1,4 +1,4 @@
-"""Column names as a page says them."""
+"""Column and factor names in the words that the pages use."""
 
 from ml.factors.ride_factors import Factor, owned_name
 
@@ -26,8 +26,10 @@ _NAMES = {
 
 
 def plain(name: str) -> str:
+    """Return a column's name in words, such as "pickup latitude" for `start_lat`."""
     return _NAMES.get(name) or name.replace("_", " ")
 
 
 def factor_name(factor: Factor) -> str:
+    """Return a factor's name in words, such as "driver's mean rating"."""
     return plain(owned_name(factor))

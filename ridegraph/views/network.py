@@ -10,7 +10,11 @@ _NEAREST = 7  # of each type, in a neighbourhood
 
 @cached_view
 def spots(snapshot: Snapshot, from_hour: int, to_hour: int) -> pd.DataFrame:
-    """The spots used in these hours of the day, busiest first. A visit is a pickup or a drop-off."""
+    """Return the spots used from `from_hour` until just before `to_hour` of the day, busiest first.
+
+    Each has its place and `hours`, its `pickups`, `drop_offs` and their sum (`visits`), its `unserved` requests, and
+    the `mean_rating` and mean `predicted_rating` of the rides that began there.
+    """
     assert snapshot.record.grid
     rows = snapshot.requests
     starts, ends = (rows[f"{end}_hour"].between(from_hour, to_hour, inclusive="left") for end in ("start", "end"))
@@ -31,7 +35,7 @@ def spots(snapshot: Snapshot, from_hour: int, to_hour: int) -> pd.DataFrame:
 
 @cached_view
 def busiest(snapshot: Snapshot, entity: str) -> list[str]:
-    """Ids to suggest in a search."""
+    """Return the ids of the busiest drivers, passengers or spots, to suggest in a search."""
     if entity == "spot":
         return spots(snapshot, 0, 24)["spot"].head(_SUGGESTED).tolist()
     return snapshot.requests[f"{entity}_id"].value_counts().index[:_SUGGESTED].tolist()
@@ -39,7 +43,7 @@ def busiest(snapshot: Snapshot, entity: str) -> list[str]:
 
 @cached_view
 def history(snapshot: Snapshot, entity: str, identity: str) -> pd.DataFrame:
-    """Their requests, latest first."""
+    """Return the requests of one driver, passenger or spot with their scores, latest first."""
     assert snapshot.record.grid
     rows, ids = snapshot.requests, snapshot.record.grid.spots["id"]
     if entity == "spot":
@@ -52,7 +56,17 @@ def history(snapshot: Snapshot, entity: str, identity: str) -> pd.DataFrame:
 
 
 def neighbourhood(requests: pd.DataFrame, entity: str, identity: str) -> pd.DataFrame:
-    """Those met most often in a `history`, and the rides that link them to it and to each other, as edges."""
+    """Return the graph of one driver, passenger or spot and those whom it meets most often.
+
+    Args:
+        requests: Its `history`.
+        entity: "driver", "passenger" or "spot".
+        identity: Its id.
+
+    Returns:
+        Edges with `source_type`, `source`, `target_type`, `target` and `weight`, which counts the requests that hold
+            both ends. Only nodes of different types are linked.
+    """
     kinds = {"passenger_id": "passenger", "driver_id": "driver", "from_spot": "spot", "to_spot": "spot"}
     met = requests[list(kinds)].melt(var_name="type", value_name="id", ignore_index=False).dropna()
     met = met.assign(type=met["type"].map(kinds)).reset_index(names="row").drop_duplicates()

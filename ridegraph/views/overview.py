@@ -1,4 +1,4 @@
-"""The workspace at a glance."""
+"""The Overview page's figures: how fresh the data is, the trend of the ratings, and the files loaded."""
 
 from dataclasses import dataclass
 
@@ -14,13 +14,22 @@ _PERIODS = {"day": (45, "D"), "week": (730, "W"), "month": (np.inf, "M")}  # eac
 
 @dataclass(frozen=True)
 class Freshness:
+    """How recent the requests and their scores are.
+
+    Attributes:
+        first: The local time of the earliest request, leaving out stray dates far from the rest.
+        last: That of the latest.
+        unscored: The number of rides that the serving run has not scored, because they came after it.
+    """
+
     first: pd.Timestamp
     last: pd.Timestamp
-    unscored: int  # rides that came after the current run
+    unscored: int
 
 
 @cached_view
 def freshness(snapshot: Snapshot) -> Freshness:
+    """Return the span of the stored requests, and how many rides have no score."""
     rows = snapshot.requests
     unscored = rows.loc[rows["is_ride"] & rows["predicted_rating"].isna(), "ride_id"].nunique()
     return Freshness(*usual_span(rows["start_at"]), unscored)
@@ -28,7 +37,11 @@ def freshness(snapshot: Snapshot) -> Freshness:
 
 @cached_view
 def rating_trend(snapshot: Snapshot) -> tuple[str, pd.DataFrame]:
-    """A period's name, and for each one its rides, mean rating with a 95% margin, and mean prediction if unrated."""
+    """Return "day", "week" or "month", whichever suits the span of the rides, and a row for each such period.
+
+    A row has the period's start (`from`), its `rides` and `ratings`, the `mean_rating` with its 95% `margin`, and the
+    mean prediction for its unrated rides (`predicted_for_unrated`).
+    """
     rides = snapshot.requests.loc[snapshot.requests["is_ride"], ["ride_id", "start_at", "rating", "predicted_rating"]]
     first, last = usual_span(rides["start_at"])
     rides, days = rides[rides["start_at"].between(first, last)], (last - first).days
@@ -47,8 +60,7 @@ def rating_trend(snapshot: Snapshot) -> tuple[str, pd.DataFrame]:
 
 @cached_view
 def loads(snapshot: Snapshot) -> pd.DataFrame:
-    """The files loaded and not undone, latest first."""
+    """Return the files that were loaded and not undone, latest first."""
     log = read_log(snapshot.record)
-    return log.loc[~log["undone"], ["at", "file", "table", "rows_read", "added", "updated", "rejected", "warnings"]][
-        ::-1
-    ]
+    columns = ["at", "file", "table", "rows_read", "added", "updated", "rejected", "warnings"]
+    return log.loc[~log["undone"], columns][::-1]

@@ -22,23 +22,29 @@ DRAWN_ROWS = 80
 def answer(
     snapshot: Snapshot, cypher: str | None = None, name: str | None = None, parameters: tuple[tuple[str, Any], ...] = ()
 ) -> QueryResult:
+    """Run a Cypher statement or a named query. The parameters are pairs, since a cache key must be hashable."""
     return snapshot.workspace.query(cypher, name=name, parameters=dict(parameters))
 
 
 def schema(snapshot: Snapshot) -> str:
+    """Return the graph's schema as text, with a last comment that says which store holds it."""
     engine = "Neo4j" if snapshot.status.store == "neo4j" else "the embedded store: no type(), toFloat() or datetime()"
     return f"{cypher_files.read('schema/summary')}// This workspace is on {engine}."
 
 
 def as_table(result: QueryResult) -> pd.DataFrame:
-    """A repeated column name is numbered, as a page cannot show two alike."""
+    """Return a result as a table. A repeated column name is numbered, as a page cannot show two alike."""
     names = pd.Series(result.columns, dtype="str")
     repeat = names.groupby(names).cumcount()
     return result.to_frame().set_axis(names.mask(repeat > 0, names + " " + (repeat + 1).astype("str")), axis=1)
 
 
 def as_edges(result: QueryResult) -> pd.DataFrame:
-    """In each of the first rows, every node is linked to the next. A column named like `driver` holds their ids."""
+    """Return the first `DRAWN_ROWS` rows of a result as edges, in the form of `network.neighbourhood`.
+
+    Within a row, each node is linked to the next, and a lone node to itself. A column with a name like `driver` or
+    `driver_id` is taken to hold the ids of such nodes.
+    """
     links = []
     for row in result.rows[:DRAWN_ROWS]:
         nodes = [node for column, value in zip(result.columns, row, strict=True) for node in _nodes(column, value)]
@@ -48,7 +54,7 @@ def as_edges(result: QueryResult) -> pd.DataFrame:
 
 
 def passenger_columns(result: QueryResult) -> dict[str, list[str]]:
-    """Each column that holds passengers, with their ids."""
+    """Return the distinct passenger ids in each column that holds any, by the column's name."""
     found = {}
     for position, column in enumerate(result.columns):
         nodes = (node for row in result.rows for node in _nodes(column, row[position]))
@@ -68,6 +74,7 @@ def check_whole(result: QueryResult) -> None:
 
 
 def _nodes(column: str, value: Any) -> list[tuple[str, str]]:
+    """Return the type and id of each node in one cell, which may hold a node, a path, a list or an id."""
     match value:
         case {"_label": label} if label in _NODES:
             return [(label.lower(), str(value.get("id", value.get("name"))))]

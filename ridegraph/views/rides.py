@@ -11,6 +11,17 @@ from ridegraph.views.snapshot import Snapshot, cached_view
 
 @dataclass(frozen=True)
 class Filters:
+    """Which unrated rides the Rides page lists.
+
+    Attributes:
+        first_day: The first day to include, in the city's time.
+        last_day: The last day to include.
+        driver: The only driver to include, or None for all.
+        least_chance: The lowest `unhappy_probability` to list.
+        raters_only: Whether to list only passengers who had rated before.
+        once_each: Whether to list only the worst ride of each passenger.
+    """
+
     first_day: date
     last_day: date
     driver: str | None = None
@@ -21,14 +32,28 @@ class Filters:
 
 @dataclass(frozen=True)
 class Shortlist:
+    """The rides to follow up, and the rides that they were chosen from. A shared ride counts for each passenger.
+
+    Attributes:
+        rides: The listed rides, with the highest `unhappy_probability` first.
+        unrated: The number of scored, unrated rides of the chosen days and driver.
+        expected_unhappy: How many of those are expected to be unhappy.
+        unscored: The number of further unrated rides, which came after the serving run and so have no score.
+    """
+
     rides: pd.DataFrame
-    unrated: int  # and scored, in those days, with that driver; one for each passenger on a ride
-    expected_unhappy: float  # among them
-    unscored: int  # further ones, which came after the run
+    unrated: int
+    expected_unhappy: float
+    unscored: int
 
 
 @cached_view
 def likely_unhappy(snapshot: Snapshot, filters: Filters, top: int) -> Shortlist:
+    """Return the `top` unrated rides that pass the filters and are most likely to have gone badly.
+
+    Raises:
+        InputError: No model that predicts ratings is serving.
+    """
     snapshot.trained().require_predictions()
     rows = snapshot.requests
     days = pd.Timestamp(filters.first_day), pd.Timestamp(filters.last_day) + pd.Timedelta(days=1)
@@ -51,14 +76,18 @@ def likely_unhappy(snapshot: Snapshot, filters: Filters, top: int) -> Shortlist:
 
 @cached_view
 def riskiest(snapshot: Snapshot) -> list[str]:
-    """Ride ids to suggest."""
+    """Return the ids of up to 100 rides that are most likely to have gone badly, to suggest in a search."""
     rows = snapshot.requests
     return rows["ride_id"][rows["unhappy_probability"].dropna().nlargest(100).index].unique().tolist()
 
 
 @cached_view
 def drivers(snapshot: Snapshot) -> tuple[float, pd.DataFrame]:
-    """The mean rating, and the rated drivers from the lowest estimate up."""
+    """Return the overall mean rating, and a table of the rated drivers from the lowest estimate up.
+
+    The table has the columns of `score_drivers`, each driver's `rides`, and the mean `unhappy_probability` of their
+    unrated rides.
+    """
     rows = snapshot.requests
     rides = rows.loc[rows["is_ride"], ["ride_id", "passenger_id", "driver_id", "rating", "unhappy_probability"]]
     rated = rides[rides["rating"].notna()]

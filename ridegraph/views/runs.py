@@ -16,21 +16,24 @@ started = registry.started
 
 @cached_view
 def summaries(snapshot: Snapshot) -> dict[str, dict[str, Any]]:
+    """Return the summary of every stored run of either model, by the run's name."""
     return registry.summaries(snapshot.folder, snapshot.manifest)
 
 
 @cached_view
 def history(snapshot: Snapshot) -> pd.DataFrame:
+    """Return the stored runs as a table, as `Workspace.runs` does."""
     return registry.history(snapshot.folder, snapshot.manifest)
 
 
 @cached_view
-def last_night(snapshot: Snapshot) -> RetrainReport | None:
+def latest_retrain(snapshot: Snapshot) -> RetrainReport | None:
+    """Return the report of the latest `retrain`, or None if there has been none."""
     return next(iter(read_reports(snapshot.record, 1)), None)
 
 
 def losses(summary: dict[str, Any]) -> pd.DataFrame:
-    """A row for each epoch, from 1, and a column for each curve."""
+    """Return a run's loss curves, with a row for each epoch from 1. Without a neural network it is empty."""
     curves = summary["losses"]
     if summary["kind"] == "rating":
         names = {"rating": "training error", "validation": "validation error", "pattern": "pattern loss"}
@@ -40,7 +43,7 @@ def losses(summary: dict[str, Any]) -> pd.DataFrame:
 
 
 def reliability(snapshot: Snapshot, run: str) -> pd.DataFrame:
-    """The `predicted` and `observed` share in bands of probability, for either kind of run."""
+    """Return the `predicted` and the `observed` share in bands of probability, for a run of either model."""
     if run in snapshot.manifest.runs:
         return snapshot.workspace.reliability(run=run)
     bands = summaries(snapshot)[run]["metrics"]["reliability"]
@@ -48,9 +51,10 @@ def reliability(snapshot: Snapshot, run: str) -> pd.DataFrame:
 
 
 def last_comparison(path: Path) -> float:
-    """When one was last kept. Unlike other changes, that leaves the manifest as it is."""
+    """Return when a comparison was last stored, or 0. Storing one does not change the manifest's `stamp`."""
     return max((file.stat().st_mtime for file in path.glob("comparisons/*.json")), default=0)
 
 
 def comparisons(snapshot: Snapshot) -> dict[str, Comparison]:
+    """Return the latest stored comparison of each kind."""
     return stored.kept(snapshot.folder)

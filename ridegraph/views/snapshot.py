@@ -27,12 +27,21 @@ _ENDS = [f"{end}_{part}" for end in ("start", "end") for part in ("at", "lat", "
 
 
 def stamp(path: Path) -> bytes:
-    """Changes with every commit."""
+    """Return bytes that change with every commit to a workspace: its manifest, or nothing if it has none yet."""
     file = Folder(path).manifest_file
     return file.read_bytes() if file.exists() else b""
 
 
 class Snapshot:
+    """A workspace as of one commit. The app shares one among its tabs, and replaces it when `stamp` changes.
+
+    Attributes:
+        workspace: The public API, which always reads the latest commit.
+        manifest: The commit that this snapshot shows.
+        record: The stored rows as of that commit.
+        views: The cache of each function that `cached_view` decorates.
+    """
+
     def __init__(self, path: Path) -> None:
         self.workspace, self.folder = Workspace(path), Folder(path)
         self.manifest = self.folder.manifest(or_new=True)
@@ -41,61 +50,72 @@ class Snapshot:
 
     @property
     def has_requests(self) -> bool:
+        """Whether any rides or unserved requests have been loaded."""
         return "rides" in self.manifest.record
 
     @cached_property
     def status(self) -> Status:
+        """The counts that `ridegraph status` shows."""
         return self.workspace.status()
 
     @cached_property
     def run(self) -> Run | None:
+        """The rating run that is serving, if any."""
         return Run.find(self.folder, self.manifest) if self.manifest.rating_run else None
 
     @cached_property
     def intent_run(self) -> IntentRun | None:
+        """The intent run that is serving, if any."""
         return IntentRun.find(self.folder, self.manifest) if self.manifest.intent_run else None
 
     @cached_property
     def cohorts(self) -> dict[str, Cohort]:
-        """The latest wave of each."""
+        """The latest wave of each saved cohort, by name."""
         return {cohort.name: cohort for cohort in self.workspace.cohorts()} if self.manifest.record else {}
 
     @property
     def doubt(self) -> str | None:
-        """What to say first wherever the serving model is shown, if it is no better than the mean."""
+        """A warning to show first wherever the serving model is shown, if it is no better than the mean."""
         return doubt_about(self.run.summary["metrics"]) if self.run else None
 
     def trained(self) -> Run:
+        """Return the rating run that is serving, or raise an `InputError` that tells the user to train one."""
         if not self.run:
             raise InputError("No model has been trained yet. Train one on the Runs page.")
         return self.run
 
     @cached_property
     def requests(self) -> pd.DataFrame:
-        """Every request in order of its local `start_at`, with the rows of its spots (-1 for none) and its scores."""
+        """Every request, with a row for each passenger, in order of `start_at`, which is local and has no zone.
+
+        Beside the stored columns there are `is_ride`, the hour and the spot of each end (`start_hour`, `start_spot`,
+        `end_hour`, `end_spot`), and the serving run's scores, which are NaN where it gave none. A spot is a row of the
+        grid's `spots`, or -1 for none. Ratings that were set aside as suspect are left out.
+        """
         rows, grid = self.record.columns("rides", _KEPT + _ENDS), self.record.grid
         assert grid
         rows = SuspectRatings(self.record).sound_only(rows)
-        cached_view = rows[_KEPT].assign(is_ride=is_ride(rows), start_at=rows["start_at"].dt.tz_localize(None))
+        requests = rows[_KEPT].assign(is_ride=is_ride(rows), start_at=rows["start_at"].dt.tz_localize(None))
         for end in ("start", "end"):
             placed = rows[f"{end}_lat"].notna() & rows[f"{end}_lon"].notna()
             at = rows[f"{end}_at"].fillna(rows["start_at"])[placed].dt
             minute, spot = at.hour * 60 + at.minute, np.full(len(rows), -1, np.int32)
             spot[placed] = grid.locate(rows[f"{end}_lat"][placed], rows[f"{end}_lon"][placed], minute)
-            cached_view[f"{end}_spot"], cached_view[f"{end}_hour"] = (
-                spot,
-                at.hour.reindex(rows.index, fill_value=0).astype("int8"),
-            )
-        del rows
+            requests[f"{end}_spot"] = spot
+            requests[f"{end}_hour"] = at.hour.reindex(rows.index, fill_value=0).astype("int8")
+        del rows  # free the coordinates before the scores are read
         if not (self.run and self.run.predicts):
-            return cached_view.assign(**dict.fromkeys(_SCORES, np.nan))
-        return cached_view.merge(self.run.table("predictions"), how="left", on=["ride_id", "passenger_id"])
+            return requests.assign(**dict.fromkeys(_SCORES, np.nan))
+        return requests.merge(self.run.table("predictions"), how="left", on=["ride_id", "passenger_id"])
 
 
 def cached_view(
     view: Callable[Concatenate[Snapshot, _Arguments], _Result],
 ) -> Callable[Concatenate[Snapshot, _Arguments], _Result]:
-    """Remember a view's latest few results for as long as their snapshot lives. Callers must not change them."""
+    """Decorate a view so that its latest six results are kept for as long as their snapshot lives.
+
+    The view's arguments must be hashable, and callers must not change its results.
+    """
 
     @wraps(view)
     def remembered(snapshot: Snapshot, /, *arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Result:

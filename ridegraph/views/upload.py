@@ -20,15 +20,36 @@ _MOST_STATUSES = 50
 
 @dataclass(frozen=True)
 class Preview:
+    """What was found in an uploaded file.
+
+    Attributes:
+        rows: The number of rows in the whole upload.
+        first_rows: The first few rows, under the file's own headers.
+        detected: The header that was taken for each of the table's fields, or None where there was none.
+        doubts: What the reader could not decide. The columns in doubt are left undetected, for the user to choose.
+        statuses: The commonest values in the column that was detected as the status.
+    """
+
     rows: int
     first_rows: pd.DataFrame
-    detected: dict[str, str | None]  # each field's header
+    detected: dict[str, str | None]
     doubts: list[str]
-    statuses: list[str]  # the commonest in the column that was detected as the status
+    statuses: list[str]
 
 
 def preview(snapshot: Snapshot, upload: Upload, table: str, *, encoding: str | None, sheet: str | None) -> Preview:
-    """Read an upload as its load would: with the encoding and sheet of earlier loads, unless others are given."""
+    """Read an upload as its load would, and store nothing.
+
+    Args:
+        snapshot: The workspace, which remembers how earlier files of the table were read.
+        upload: The file.
+        table: The table that it holds, one of `TABLE_NAMES`.
+        encoding: Its text encoding, or None for that of earlier loads.
+        sheet: The sheet to read from a workbook, or None for that of earlier loads.
+
+    Raises:
+        InputError: The file cannot be read, or has a fault that choosing columns cannot settle.
+    """
     rules = snapshot.manifest.rules.columns(table)
     with tempfile.TemporaryDirectory() as scratch:
         try:

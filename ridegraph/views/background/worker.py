@@ -1,4 +1,4 @@
-"""The process of one of the app's jobs: steps in on stdin, and progress out to jobs/latest.json."""
+"""The process that does one of the app's jobs. It reads the steps from stdin and reports to jobs/latest.json."""
 
 import json
 import shutil
@@ -19,7 +19,8 @@ _SECONDS_BETWEEN_REPORTS = 0.5
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a stopped change cleans up after itself
+    """Do the job's steps on the workspace that `sys.argv[1]` names, and store how the job ended."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a stopped transaction cleans up after itself
     request, path = json.load(sys.stdin), Path(sys.argv[1])
     folder, due = path / "jobs", 0.0
     job = Job.read(folder)
@@ -32,22 +33,22 @@ def main() -> None:
             job.write(folder)
             due = time.monotonic() + _SECONDS_BETWEEN_REPORTS
 
-    def shown(text: object) -> str:
-        return (
-            str(text).replace(f"{folder / 'upload'}/", "").replace("with --allow-overlap", "by ticking Allow overlap")
-        )
+    def for_the_app(text: object) -> str:
+        """Reword a message for the app: hide the upload's temporary folder, and name a checkbox, not its flag."""
+        message = str(text).replace(f"{folder / 'upload'}/", "")
+        return message.replace("with --allow-overlap", "by ticking Allow overlap")
 
     try:
         for method, options in request["steps"]:
             result = getattr(Workspace(path, progress=progress), method)(*request["files"], **options)
             job.message = f"{job.message} {_outcome(result)}".strip()
-            job.warnings += map(shown, getattr(result, "warnings", ()))
+            job.warnings += map(for_the_app, getattr(result, "warnings", ()))
             job.cohort = result.name if isinstance(result, Cohort) else None
         job.state = "done"
     except KeyboardInterrupt:
         job.state, job.message = "failed", "It was stopped. Nothing was half written."
     except (RideGraphError, OSError) as error:
-        job.state, job.message = "failed", shown(error)
+        job.state, job.message = "failed", for_the_app(error)
     except Exception as error:
         traceback.print_exc()
         job.state, job.message = "failed", f"Unexpected {type(error).__name__}: {error}. The app's log says where."
@@ -56,6 +57,7 @@ def main() -> None:
 
 
 def _outcome(result: Any) -> str:
+    """Return what a step did, in words. A string is the name of a promoted run, and the last case is a cohort."""
     match result:
         case LoadReport():
             rejects = f" The rejected rows are in {result.rejects_file}." if result.rejects_file else ""
@@ -70,10 +72,9 @@ def _outcome(result: Any) -> str:
         case Comparison():
             return f"{result.best} did best. The figures are on the Runs page."
         case _:
-            return (
-                f"Saved cohort {result.name}: {result.treatment:,} get the coupon and {result.control:,} are held out."
-                + (f" Left out: {left_out_in_words(result)}." if result.left_out else "")
-            )
+            arms = f"{result.treatment:,} get the coupon and {result.control:,} are held out"
+            left_out = f" Left out: {left_out_in_words(result)}." if result.left_out else ""
+            return f"Saved cohort {result.name}: {arms}.{left_out}"
 
 
 if __name__ == "__main__":
