@@ -1,4 +1,7 @@
-"""From sheets of text to typed rows. A bad cell becomes a missing value and a recorded fault."""
+"""Turning sheets of text into typed rows, by calling the reader for each kind of field in turn.
+
+A bad cell becomes a missing value and a recorded fault. Only a doubt about a whole column or file stops the reading.
+"""
 
 from collections.abc import Callable, Sequence
 
@@ -10,13 +13,13 @@ from ridegraph.ingest.fields.numbers.spellings import without_float_tail
 from ridegraph.ingest.fields.places.city import Point, check_strays, read_places
 from ridegraph.ingest.fields.ratings import read_ratings
 from ridegraph.ingest.fields.statuses import marked_statuses
-from ridegraph.ingest.fields.times.date_order import decide_orders, study_dates
+from ridegraph.ingest.fields.times.date_order import date_evidence, decide_orders
 from ridegraph.ingest.fields.times.extra_times import read_extra_times
 from ridegraph.ingest.fields.times.time_fields import read_times, split_fields
 from ridegraph.ingest.fields.typed_sheet import TypedSheet
 from ridegraph.ingest.fields.unserved_requests import check_statuses, start_at_request
 from ridegraph.ingest.schema.keys import with_ride_ids
-from ridegraph.ingest.schema.rules import ColumnRules, DateOrder, ReadingRules, plain_name
+from ridegraph.ingest.schema.rules import DateOrder, ReadingRules
 from ridegraph.ingest.schema.sheet import Sheet
 from ridegraph.ingest.schema.tables import Table
 
@@ -32,39 +35,52 @@ def type_sheets(
     scale_is_given: bool = False,
     progress: Callable[[int], None] = lambda done: None,
 ) -> tuple[list[TypedSheet], ReadingRules]:
-    """Every field of each sheet, and the rules with the date orders that were learned. Extras are not yet settled.
+    """Read every field of each sheet. The extra columns are left for `settle_extras`.
 
-    `needs_rating` is false for rows that are only read, not stored. `scale_is_given` says that the user stated the
-    scale of the ratings for these very sheets.
+    Args:
+        sheets: The sheets that are read together, each with its layout.
+        table: The table that they fill.
+        rules: How the workspace reads its files.
+        date_order: The order of day and month that the user gave for these sheets.
+        city: The centre of the workspace's city. Without it, the first sheet that has places gives the centre.
+        needs_rating: False for rows that are only read, not stored. Their ratings are skipped, and a status of unknown
+            meaning gives only a warning.
+        scale_is_given: Whether the user stated the scale of the ratings for these very sheets.
+        progress: Called before each sheet, with the number of sheets that are done.
+
+    Returns:
+        The typed sheets, and the rules with the date orders that were learned.
+
+    Raises:
+        InputError: A sheet cannot be read safely until the user corrects it or gives a flag.
     """
     empty, columns = table.empty(rules.zone), rules.columns(table.name)
     files = [TypedSheet(sheet, layout, empty.reindex(sheet.cells.index), columns) for sheet, layout in sheets]
     check_statuses(files, will_be_stored=needs_rating)
     times = [split_fields(typed, table) for typed in files]
-    dates = [
-        study_dates(typed.sheet.path, table.name, {typed.header(name): parts for name, parts in fields.items()})
+    evidence = [
+        date_evidence(typed.sheet.path, table.name, {typed.header(name): parts for name, parts in fields.items()})
         for typed, fields in zip(files, times, strict=True)
     ]
-    orders, rules = decide_orders(dates, rules, date_order)
-    for done, (typed, found, order) in enumerate(zip(files, dates, orders, strict=True)):
+    orders, rules = decide_orders(evidence, rules, date_order)
+    for done, (typed, dates, order) in enumerate(zip(files, evidence, orders, strict=True)):
         progress(done)
-        typed.notes += found.notes + _contact_notice(typed, columns)
-        parts = times.pop(0)
+        typed.notes += dates.notes
+        _note_contacts(typed)
+        parts = times.pop(0)  # they are large, so each sheet's are freed as soon as its times are read
         read_times(typed, table, parts, rules, order)
         if table.name == "rides":
             read_extra_times(typed, parts.get("start_at"), rules, order)
         del parts
-        _read_words(typed, table, columns)
-        read_amounts(typed, table, columns.decimal)
+        _read_ids_and_text(typed, table)
+        read_amounts(typed, table)
         if needs_rating and "rating" in typed.layout.fields:
-            scale = columns.scales.get(plain_name(typed.header("rating")))
-            read_ratings(typed, scale, scale_is_given=scale_is_given)
-        centre = read_places(typed, table, city, columns.point_order)
+            read_ratings(typed, scale_is_given=scale_is_given)
+        centre = read_places(typed, table, city)
         if table.name == "rides":
             start_at_request(typed)
             note_look_alikes(typed)
-        if table.name == "rides":  # before a stray end is left out, so that the id depends on the row alone
-            typed.rows = with_ride_ids(typed.rows)
+            typed.rows = with_ride_ids(typed.rows)  # before a stray end is left out: the id depends on the row alone
         elif table.name == "pois":
             typed.rows["poi_id"] = typed.rows["poi_id"].fillna(typed.rows["name"])
         if centre:
@@ -73,25 +89,23 @@ def type_sheets(
     return files, rules
 
 
-def _contact_notice(typed: TypedSheet, columns: ColumnRules) -> list[str]:
-    found = {
-        column: typed.sheet.headers[i] or column
-        for column, i in typed.layout.contacts.items()
-        if column not in columns.ignored and typed.sheet.cells[i].count()
-    }
-    if not found:
-        return []
-    return [
-        f"left out {', '.join(map(repr, found.values()))}, because names and contact details are not stored. To keep "
-        f"such a column, name it, as in --factor {next(iter(found))}."
-    ]
+def _note_contacts(typed: TypedSheet) -> None:
+    """Tell the user of the contact columns that were left out, unless they are empty or ignored anyway."""
+    sheet, contacts = typed.sheet, typed.layout.contacts
+    found = [column for column, i in contacts.items() if column not in typed.rules.ignored and sheet.cells[i].count()]
+    if found:
+        headers = ", ".join(repr(sheet.headers[contacts[column]] or column) for column in found)
+        typed.notes.append(
+            f"left out {headers}, because names and contact details are not stored. To keep such a column, name it, "
+            f"as in --factor {found[0]}."
+        )
 
 
-def _read_words(typed: TypedSheet, table: Table, columns: ColumnRules) -> None:
+def _read_ids_and_text(typed: TypedSheet, table: Table) -> None:
     for name in typed.layout.fields:
         if table.fields[name].kind == "id":
             read_ids(typed, name)
         elif table.fields[name].kind == "text":
             typed.rows[name] = without_float_tail(typed.text(name))
     if "status" in typed.layout.fields:
-        typed.rows["status"] = marked_statuses(typed.rows["status"], columns)
+        typed.rows["status"] = marked_statuses(typed.rows["status"], typed.rules)

@@ -32,7 +32,7 @@ _HOME = "home|billing|postal|mailing|residential|domicilio|residencial|wohn|ä½å
 
 
 def _header(subject: str, *others: str) -> re.Pattern[str]:
-    """Match a header that says the subject and whose it is, and nothing else: driver_name, but not zone_name."""
+    """Return a pattern for a header that says only the subject and whose it is: driver_name, but not zone_name."""
     around = "|".join([_PERSON, _QUALIFIER, *others])
     return re.compile(f"(?:{around}){{0,4}}(?:{subject})(?:{around}|{subject}){{0,4}}")
 
@@ -89,7 +89,10 @@ def without_contacts(text: pd.Series) -> pd.Series:
 
 
 def _holds_phone_numbers(column: str, sample: pd.Series) -> bool:
-    """A column called `phone` may give the make of the phone, and `mobile_booking` says only how a ride was booked."""
+    """Say whether both the header and the values suggest phone numbers.
+
+    A column called `phone` may give the make of the phone, and `mobile_booking` says only how a ride was booked.
+    """
     if _PHONE_HEADER.fullmatch(letters(column)):
         return sample.empty or bool(sample.str.contains(r"[0-9](?:[^\pL]*[0-9]){3}").any())
     dialled = sample.str.fullmatch(_DIALLED) & ~sample.str.fullmatch(_DATE + r"|[0-9]{1,6}\.[0-9]+")
@@ -97,7 +100,10 @@ def _holds_phone_numbers(column: str, sample: pd.Series) -> bool:
 
 
 def _holds_names(table: str, header: str, sample: pd.Series) -> bool:
-    """Values alone cannot tell a person's name from a district's, so the header must speak of a name or a person."""
+    """Say whether a column holds people's names.
+
+    Values alone cannot tell a person's name from a district's, so the header must speak of a name or a person.
+    """
     is_trade_name = sample.str.contains(_PRODUCT_OR_COMPANY).mean() > 0.5
     if _PERSON_HEADER.fullmatch(header):
         return bool(sample.str.fullmatch(_FULL_NAME).mean() > 0.5 and not is_trade_name)
@@ -109,6 +115,6 @@ def _holds_names(table: str, header: str, sample: pd.Series) -> bool:
 
 
 def _holds_home_addresses(table: str, header: str) -> bool:
-    """A ride's own `address` is a place on its way, unless the header says that it is somebody's."""
+    """Say whether a header names somebody's address. A ride's own `address` is only a place on its way."""
     is_personal = table in ("drivers", "passengers") or re.search(f"{_PERSON}|{_HOME}", header)
     return bool(is_personal and _ADDRESS_HEADER.fullmatch(header))

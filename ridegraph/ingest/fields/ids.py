@@ -1,4 +1,4 @@
-"""Ids: what a spreadsheet does to them, and ids that do not identify."""
+"""Reading ids, and catching those that a spreadsheet has damaged or that do not identify one thing."""
 
 from collections.abc import Sequence
 
@@ -13,10 +13,15 @@ from ridegraph.ingest.schema.sheet import among, count
 _ROUNDED = r"[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+|[0-9]{16,}\.0"  # a spreadsheet keeps 15 digits
 _NOBODY = r"(?i)[\p{Pd}?.]+|unknown|undefined|unassigned|anonymous|null|none|n/a|#[a-z/0]+[!?]"
 _STAND_INS = ("0", "-1")
-_ONE_RIDE, _ONE_PICKUP = pd.Timedelta(hours=12), pd.Timedelta(hours=1)
+_ANOTHER_DAY, _ANOTHER_PICKUP = pd.Timedelta(hours=12), pd.Timedelta(hours=1)
 
 
 def read_ids(typed: TypedSheet, name: str) -> None:
+    """Store the id field `name`, leaving out words such as "unknown". Warn if 0 or -1 seems to stand for nobody.
+
+    Raises:
+        InputError: A spreadsheet has rounded an id, as in 1.23E+17.
+    """
     text = typed.text(name)
     if (rounded := text.str.fullmatch(_ROUNDED)).any():
         raise InputError(
@@ -36,6 +41,14 @@ def check_leading_zeros(files: Sequence[TypedSheet], name: str, stored: pd.Serie
     """Refuse a file whose ids are earlier ones but for their leading zeros, which a spreadsheet drops.
 
     A column that has both '007' and '7' in one file is text, and they are different.
+
+    Args:
+        files: The files of one load. Each is compared with the stored ids and with the files before it.
+        name: The id field.
+        stored: The stored values of that field.
+
+    Raises:
+        InputError: One person or thing would be stored under two ids.
     """
     columns = [(typed, typed.rows[name]) for typed in files if name in typed.layout.fields]
     if not any(ids.str.startswith("0").any() for ids in (stored, *(ids for _, ids in columns))):
@@ -61,10 +74,16 @@ def check_leading_zeros(files: Sequence[TypedSheet], name: str, stored: pd.Serie
 
 
 def reused_ride_ids(stored: pd.DataFrame, rows: pd.DataFrame, file_starts: np.ndarray) -> pd.Series:
-    """Return the rows whose ride_id already belongs to another trip, as a row number's would.
+    """Say for each new row whether its ride_id already belongs to another trip, as a row number's would.
 
-    That is a trip on another day with another passenger, or with another driver from another place. Within one file,
-    it is also a trip between other places an hour or more apart. `file_starts` has where each row's file begins.
+    That is a trip 12 hours or more away with another passenger, or with another driver and either another pickup or no
+    passenger. Within one file, it is also a trip between other places an hour or more apart, unless the passenger
+    differs, as in a shared ride.
+
+    Args:
+        stored: The stored rides.
+        rows: The new rows of all the files, one file after another.
+        file_starts: For each of `rows`, the position among them at which its file begins.
     """
     columns = ["start_at", "passenger_id", "driver_id", "start_lat", "end_lat"]
     codes, _ = pd.concat([stored["ride_id"], rows["ride_id"]]).factorize(use_na_sentinel=False)
@@ -76,14 +95,15 @@ def reused_ride_ids(stored: pd.DataFrame, rows: pd.DataFrame, file_starts: np.nd
         differs = (first != again) & first.notna() & again.notna()
         apart = (first["start_at"] - again["start_at"]).abs()
         other_driver = differs["driver_id"] & (again["passenger_id"].isna() | differs["start_lat"])
-        on_another_day = (differs["passenger_id"] | other_driver) & (apart >= _ONE_RIDE)
+        on_another_day = (differs["passenger_id"] | other_driver) & (apart >= _ANOTHER_DAY)
         in_one_file = (first_use >= len(stored) + file_starts)[reused]
         other_way = differs["start_lat"] & differs["end_lat"] & ~differs["passenger_id"]  # so not a shared ride
-        reused[np.flatnonzero(reused)] = on_another_day | (in_one_file & other_way & (apart >= _ONE_PICKUP))
+        reused[np.flatnonzero(reused)] = on_another_day | (in_one_file & other_way & (apart >= _ANOTHER_PICKUP))
     return pd.Series(reused, index=rows.index)
 
 
 def _numerals(ids: pd.Series) -> pd.Series:
+    """Return the distinct ids that consist of digits alone."""
     distinct = pd.Series(ids.dropna().unique(), dtype="str")
     return distinct[distinct.str.isdecimal()]
 

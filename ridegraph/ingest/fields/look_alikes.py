@@ -1,4 +1,4 @@
-"""Extra columns that look like a field of rides for which no column was found."""
+"""Warning of extra columns that look like a field of rides for which no column was found."""
 
 import re
 
@@ -41,11 +41,13 @@ def note_look_alikes(typed: TypedSheet) -> None:
 
 
 def _fields_resembled(typed: TypedSheet, name: str) -> list[str]:
+    """Return the fields that an extra column could be, judging by its header and a sample of its cells."""
     column, rows = plain_name(typed.header(name)), slice(None, None, len(typed.rows) // _SAMPLE + 1)
     text, rides = typed.text(name).iloc[rows].dropna(), typed.rows.iloc[rows]
     if name in typed.times:
         minutes = (typed.times[name][0].iloc[rows] - rides["start_at"]) / pd.Timedelta(minutes=1)
-        return ["end_at"] if 1 < minutes.median() < 180 else ["requested_at"] if -180 < minutes.median() < 0 else []
+        usual_minutes = {"end_at": (1, 180), "requested_at": (-180, 0)}
+        return [field for field, (low, high) in usual_minutes.items() if low < minutes.median() < high]
     if _BEFORE_THE_RIDE.search(column):
         return []
     numbers = typed.numbers[name].iloc[rows]
@@ -60,6 +62,7 @@ def _fields_resembled(typed: TypedSheet, name: str) -> list[str]:
 
 
 def _looks_like_status(column: str, text: pd.Series) -> bool:
+    """Say whether a column has few values, and either a status's header or at least half known statuses."""
     if _STATUS_OF_SOMETHING_ELSE.search(column) or not 0 < text.nunique() <= 30:
         return False
     return bool(_A_STATUS.search(column)) or 2 * len(unknown_statuses(text, ColumnRules())) <= text.nunique()

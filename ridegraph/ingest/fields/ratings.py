@@ -1,4 +1,7 @@
-"""Ratings, brought to the scale of 1 to 5. One that looks like another scale is refused until that scale is given."""
+"""Reading ratings, and bringing them to the scale of 1 to 5.
+
+A column that looks like another scale is refused until the user gives that scale.
+"""
 
 import re
 
@@ -7,14 +10,16 @@ import pandas as pd
 from ridegraph.errors import InputError
 from ridegraph.ingest.fields.numbers.spellings import parse_decimals
 from ridegraph.ingest.fields.typed_sheet import TypedSheet
+from ridegraph.ingest.schema.rules import plain_name
 
-Scale = tuple[float, float]
+Scale = tuple[float, float]  # the worst and the best rating
 _STARS: Scale = (1, 5)
 _UNRATED = r"(?i)\p{Pd}+|(?:un|not[ _]?)rated|no[ _]rating"
 _ENOUGH = 20  # ratings, to tell something from the values that are absent
 
 
 def parse_scale(text: str) -> Scale:
+    """Read the value of --rating-scale, such as 0-100, or 10 for 1-10. Raise an `InputError` if it is no scale."""
     found = re.fullmatch(r"(?:(-?[0-9]+)\s*(?:-|to|\.\.|:)\s*)?([0-9]+)", str(text).strip())
     if not found or int(found[1] or 1) >= int(found[2]):
         raise InputError(
@@ -23,8 +28,19 @@ def parse_scale(text: str) -> Scale:
     return float(found[1] or 1), float(found[2])
 
 
-def read_ratings(typed: TypedSheet, scale: Scale | None, *, scale_is_given: bool) -> None:
-    """Store the ratings as stars. `scale_is_given` says that the scale came with this file, not an earlier one."""
+def read_ratings(typed: TypedSheet, *, scale_is_given: bool) -> None:
+    """Store the ratings as 1 to 5 stars, from the scale that the rules hold for their column.
+
+    Cells such as "4 stars", "4/5" and "★★★★☆" are read too. On a scale that begins above 0, a 0 means unrated.
+
+    Args:
+        typed: A sheet that has a rating field.
+        scale_is_given: Whether the scale came with this file, not with an earlier one.
+
+    Raises:
+        InputError: The ratings seem to be on another scale.
+    """
+    scale = typed.rules.scales.get(plain_name(typed.header("rating")))
     low, high = scale or _STARS
     text = typed.text("rating")
     values = parse_decimals(text)
@@ -46,7 +62,10 @@ def read_ratings(typed: TypedSheet, scale: Scale | None, *, scale_is_given: bool
 
 
 def _check_scale(typed: TypedSheet, values: pd.Series, scale: Scale | None, *, has_zeros: bool) -> None:
-    """A lone odd value is a slip, and a negative one usually stands for unrated."""
+    """Raise an `InputError` if several ratings do not fit the scale.
+
+    A lone odd value is a slip, and a negative one usually stands for unrated.
+    """
     low, high = scale or _STARS
     several = min(max(1, 0.05 * len(values)), len(values) / 2)
     is_thumbs = scale is None and values.max() == 1 and (has_zeros or values.min() < 0) and len(values) >= _ENOUGH

@@ -33,7 +33,11 @@ _NO = {"0", "false", "f", "no", "n", "não", "nao", "non", "nein", "否"}
 
 
 def with_statuses(rules: ColumnRules, *, cancelled: Sequence[str], completed: Sequence[str]) -> ColumnRules:
-    """Return the rules with the statuses that the user has just settled. The latest word on a status holds."""
+    """Return the rules with the statuses given to --cancelled and --completed. The latest choice for a status holds.
+
+    Raises:
+        InputError: A status is given to both.
+    """
     no_ride, ride = (set(_comparable(pd.Series(list(given), dtype="str"))) for given in (cancelled, completed))
     if both := no_ride & ride:
         raise InputError(f"The status {min(both)!r} is given to both --cancelled and --completed. Give it to one.")
@@ -43,22 +47,25 @@ def with_statuses(rules: ColumnRules, *, cancelled: Sequence[str], completed: Se
 
 def is_cancelled(requests: pd.DataFrame) -> pd.Series:
     """Say for each stored request whether its status means that no ride took place."""
-    which, statuses = requests["status"].factorize()
+    codes, statuses = requests["status"].factorize()
     says_so = _looks_cancelled(pd.Series(statuses, dtype="str"))
-    return pd.Series(np.append(says_so, False)[which], index=requests.index, name="status")
+    return pd.Series(np.append(says_so, False)[codes], index=requests.index, name="status")  # no status has code -1
 
 
 def marked_statuses(statuses: pd.Series, rules: ColumnRules) -> pd.Series:
-    """Return the statuses as they are stored. Those that were stored before the user's latest word follow it too."""
+    """Return the statuses as they are stored, marked with the meaning that the user has given them.
+
+    "completed: " is put only before wording that looks cancelled. Statuses that were stored earlier can be passed too,
+    and then follow the user's latest choice.
+    """
 
     def mark(values: pd.Series) -> pd.Series:
         values = _normalised(values)
         bare = values.str.replace(_MARK, "", regex=True)
         values = values.mask(_comparable(bare).isin([*rules.cancelled, *rules.completed]), bare)
         no_ride, ride = _settled(values, rules)
-        return values.mask(no_ride, "cancelled: " + values).mask(
-            ride & _looks_cancelled(values), "completed: " + values
-        )
+        misleading = ride & _looks_cancelled(values)
+        return values.mask(no_ride, "cancelled: " + values).mask(misleading, "completed: " + values)
 
     return by_value(statuses, mark if rules.cancelled or rules.completed else _normalised)
 
@@ -98,4 +105,5 @@ def _normalised(values: pd.Series) -> pd.Series:
 
 
 def _comparable(values: pd.Series) -> pd.Series:
+    """Return statuses in the form that the rules keep: trimmed, in lower case, and with 1.0 as 1."""
     return without_float_tail(_normalised(values).str.strip().str.lower())

@@ -1,4 +1,4 @@
-"""The rows of a file of rides that were only requests: telling them by their status, and giving them a start."""
+"""The rows in a file of rides that were only requests: checking that their status is known, and giving them a start."""
 
 import re
 import shlex
@@ -10,6 +10,7 @@ import pandas as pd
 from ridegraph.errors import InputError
 from ridegraph.ingest.fields.places.points import parse_degrees
 from ridegraph.ingest.fields.statuses import is_cancelled, unknown_statuses
+from ridegraph.ingest.fields.times.time_fields import PLACEHOLDER
 from ridegraph.ingest.fields.typed_sheet import TypedSheet
 from ridegraph.ingest.schema.rules import letters
 
@@ -18,12 +19,13 @@ _REQUESTED_FROM = {"lat": "request(ed)?lat(itude)?", "lon": "request(ed)?(lon|ln
 
 
 def check_statuses(files: Sequence[TypedSheet], *, will_be_stored: bool) -> None:
-    """Stop at statuses of unknown meaning, naming those of all the files at once.
+    """Raise an `InputError` for statuses of unknown meaning, naming those of all the files at once.
 
-    Rides that are only to be scored may not have begun, and a score holds for a ride if it takes place. They go on.
+    Unless the rows `will_be_stored`, there is only a warning: rides that are only to be scored may not have begun, and
+    a score holds for a ride if it takes place.
     """
-    having = [typed for typed in files if "status" in typed.layout.fields]
-    unknown = [(typed, found) for typed in having if (found := unknown_statuses(typed.text("status"), typed.rules))]
+    files = [typed for typed in files if "status" in typed.layout.fields]
+    unknown = [(typed, found) for typed in files if (found := unknown_statuses(typed.text("status"), typed.rules))]
     if not unknown:
         return
     statuses = list({status.lower(): status for _, found in reversed(unknown) for status in found}.values())
@@ -43,33 +45,37 @@ def check_statuses(files: Sequence[TypedSheet], *, will_be_stored: bool) -> None
 
 
 def start_at_request(typed: TypedSheet) -> None:
-    """Give a request that never had a pickup the time and place at which it was made, as its start."""
+    """Give a request that never had a pickup the time and place at which it was made, as its start.
+
+    Such a request is cancelled, or has no driver, status or end. Its start time may be empty, a dash or a placeholder
+    such as 1970-01-01. Any other that is unreadable is replaced too, but the warnings count it.
+    """
     rows, fields = typed.rows, typed.layout.fields
     if "start_at" not in fields:  # such rows update stored ones, whose starts stand
         return
     unserved = is_cancelled(rows)
     if "driver_id" in fields:
         unserved |= rows["driver_id"].isna() & rows["status"].isna() & rows["end_at"].isna()
-    _fill(typed, "start_at", rows["requested_at"], unserved)
-    asked_from = {
+    clock = typed.sheet.cells[typed.layout.spread.get("start_at", [fields["start_at"]])[-1]]
+    _fill(typed, "start_at", rows["requested_at"], unserved, clock.isna() | clock.str.fullmatch(r"\p{Pd}+"))
+    request_columns = {
         axis: name
         for axis, spelling in _REQUESTED_FROM.items()
         for name in typed.layout.extras
         if re.fullmatch(spelling, letters(typed.header(name)))
     }
-    if len(asked_from) == 2 and "start_lat" in fields:
-        lat, lon = (parse_degrees(typed.text(name), axis) for axis, name in asked_from.items())
+    if len(request_columns) == 2 and "start_lat" in fields:
+        lat, lon = (parse_degrees(typed.text(name), axis) for axis, name in request_columns.items())
         usable = unserved & rows["start_lat"].isna() & (lat.abs() <= 90) & (lon.abs() <= 180) & (lat * lon != 0)
         _fill(typed, "start_lat", lat, usable)
         _fill(typed, "start_lon", lon, usable)
 
 
-def _fill(typed: TypedSheet, name: str, values: pd.Series, rows: pd.Series) -> None:
-    """Fill some rows' missing values. Whatever stood for "none" in their cells is then no fault."""
+def _fill(typed: TypedSheet, name: str, values: pd.Series, rows: pd.Series, blank: pd.Series | bool = True) -> None:
+    """Fill some rows' missing values. A cell that is a placeholder, or counts as `blank`, is then no fault."""
     if (filled := rows & typed.rows[name].isna() & values.notna()).any():
         typed.rows[name] = typed.rows[name].mask(filled, values)
-        mended = filled.index[filled]
-        typed.faults[:] = [
-            replace(fault, rows=fault.rows.difference(mended)) if fault.name == name else fault
-            for fault in typed.faults
-        ]
+        for i, fault in enumerate(typed.faults):
+            if fault.name == name:
+                excused = filled if fault.problem == PLACEHOLDER else filled & blank
+                typed.faults[i] = replace(fault, rows=fault.rows.difference(filled.index[excused]))

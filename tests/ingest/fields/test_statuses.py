@@ -102,9 +102,9 @@ def test_rides_that_are_only_scored_may_have_any_status(with_status):
     from ridegraph.ingest.readers.files import read_sheet
 
     table, sheet = TABLES["rides"], read_sheet(with_status("scheduled", "cancelled"))
-    intake = check_and_merge([sheet], table, table.empty("UTC"), ReadingRules(), ReadOptions(needs_rating=False))
-    assert is_ride(intake.table).tolist() == [True, False]
-    assert "'scheduled' were scored as if their rides take place" in intake.accounts[0].warnings[0]
+    loaded = check_and_merge([sheet], table, table.empty("UTC"), ReadingRules(), ReadOptions(needs_rating=False))
+    assert is_ride(loaded.table).tolist() == [True, False]
+    assert "'scheduled' were scored as if their rides take place" in loaded.accounts[0].warnings[0]
 
 
 def test_a_request_with_no_pickup_starts_when_and_where_it_was_made(tmp_path):
@@ -116,12 +116,31 @@ def test_a_request_with_no_pickup_starts_when_and_where_it_was_made(tmp_path):
         "r4,a,,,2024-05-01 11:00,,45,10,45.1,10.1\n"
         "r5,a,d,completed,2024-05-01 12:00,,45,10,45.1,10.1\n"
     )
-    intake = read(write(tmp_path, text), allow_rejects=True)
-    assert intake.table["start_at"].dt.strftime("%H:%M").tolist() == ["08:06", "09:00", "10:00", "11:00"]
-    assert intake.table["start_lat"].tolist() == [45, 45, 45.1, 45]
-    assert is_ride(intake.table).tolist() == [True, False, False, False]
-    (warning,) = intake.accounts[0].warnings
+    loaded = read(write(tmp_path, text), allow_rejects=True)
+    assert loaded.table["start_at"].dt.strftime("%H:%M").tolist() == ["08:06", "09:00", "10:00", "11:00"]
+    assert loaded.table["start_lat"].tolist() == [45, 45, 45.1, 45]
+    assert is_ride(loaded.table).tolist() == [True, False, False, False]
+    (warning,) = loaded.accounts[0].warnings
     assert "rejected 1 row. Row 6 has no start_at" in warning
+
+
+@pytest.mark.parametrize(
+    ("header", "starts"),
+    [
+        ("start_at", ["soon", "later", "", "-", "0", "1970-01-01 00:00"]),
+        ("start_date,start_time", ["2024-05-01,soon", "x,08:06", "2024-05-01,", "2024-05-01,-", "1970-01-01,00:00"]),
+        ("year,month,day,hour,minute", ["2024,5,1,soon,0", "2024,5,1,8,x", "2024,5,1,,", "1970,1,1,0,0"]),
+    ],
+)
+def test_a_cancelled_request_with_an_unreadable_start_is_kept_and_counted(tmp_path, header, starts):
+    served = {1: "2024-05-01 08:06", 2: "2024-05-01,08:06", 5: "2024,5,1,8,6"}[len(header.split(","))]
+    rows = [f"r{i},p{i},cancelled,2024-05-01 08:00,45,10,{start}" for i, start in enumerate(starts)]
+    rows += [f"s{i},q{i},completed,2024-05-01 08:00,45,10,{served}" for i in range(6)]
+    file = write(tmp_path, "\n".join([f"ride_id,passenger_id,status,request_time,start_lat,start_lon,{header}", *rows]))
+    loaded = read(file, mapping={"start_at": header.replace(",", "+")})
+    assert loaded.table["start_at"].dt.minute.tolist() == [0] * len(starts) + [6] * 6
+    (warning,) = loaded.accounts[0].warnings
+    assert "left out 2 values and kept the rows" in warning and "soon" in warning
 
 
 def test_doctor_finds_a_status_that_an_earlier_release_took_for_a_ride(workspace, with_status, monkeypatch):

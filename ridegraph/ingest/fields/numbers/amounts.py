@@ -1,10 +1,9 @@
-"""The number fields and extra columns of a sheet: which decimal mark they use, and which extras are numbers at all."""
+"""Reading the number fields and extra columns of a sheet: their decimal mark, and which extras are numbers at all."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
-import pyarrow.compute as pc
 
 from ridegraph.errors import InputError
 from ridegraph.ingest.fields.contact_columns import without_contacts
@@ -13,50 +12,61 @@ from ridegraph.ingest.fields.numbers.spellings import NumberReadings, without_fl
 from ridegraph.ingest.fields.times.extra_times import settle_extra_times
 from ridegraph.ingest.fields.typed_sheet import TypedSheet
 from ridegraph.ingest.schema.rules import Decimal, plain_name
-from ridegraph.ingest.schema.sheet import arrow, by_value
+from ridegraph.ingest.schema.sheet import by_value
 from ridegraph.ingest.schema.tables import FACTOR, Table
 
 _MOSTLY = 0.9  # of an extra column's cells must be numbers for it to be read as numbers
 _CODE = re.compile(r"(^|_)(id|code|zip|postcode|phone)$")
 
 
-def read_amounts(typed: TypedSheet, table: Table, decimal: Decimal | None) -> None:
-    """Fills the number fields, and `typed.numbers`. `decimal` is the user's word on cells such as 1,234."""
+def read_amounts(typed: TypedSheet, table: Table) -> None:
+    """Store the number fields, and put every extra column, read as numbers, into `typed.numbers`.
+
+    Raises:
+        InputError: Nothing tells whether cells such as 1,234 have a decimal mark, or a field mixes currencies.
+    """
     fields = [name for name in typed.layout.fields if table.fields[name].kind == "number"]
     readings = {name: NumberReadings.of(typed.text(name)) for name in (*fields, *typed.layout.extras)}
-    numeric = [
-        name
+    numeric = {
+        name: column
         for name, column in readings.items()
         if name in fields
         or (column.readable >= _MOSTLY * column.text.count() and not _is_code(name) and name not in typed.times)
-    ]
+    }
     for name, column in readings.items():
         mark = column.mark
         if mark is None and name in numeric and column.doubtful.any():
-            mark = _settled_mark(typed, table, name, [readings[other] for other in numeric], column, decimal)
-        if name not in fields:
+            mark = _settled_mark(typed, table, name, numeric)
+        if name in fields:
+            typed.put(name, column.values(mark), "is not a number")
+            check_currency(typed, name)
+        else:
             typed.numbers[name] = column.values(mark)
-            continue
-        typed.put(name, column.values(mark), "is not a number")
-        check_currency(typed, name)
 
 
 def settle_extras(files: Sequence[TypedSheet], stored: pd.DataFrame) -> None:
-    """Numbers or labels, for all files at once. Stored numbers count too, so that one odd cell turns no column."""
+    """Store each extra column as minutes, numbers or labels, deciding once for all the files of a load.
+
+    A column is numbers if 90% of its values are. The values in the `stored` table count too, so that one odd cell does
+    not turn a column into labels. A new column of codes, told by its name or by leading zeros, is labels.
+
+    Raises:
+        InputError: A column of stored numbers would become labels, and --factor does not name it.
+    """
     times = settle_extra_times(files, stored)
     for name in dict.fromkeys(name for typed in files for name in typed.layout.extras if name not in times):
         having = [typed for typed in files if name in typed.layout.extras]
         if name in stored:
             is_label, earlier = stored[name].dtype == "str", stored[name].count()
         else:
-            is_label, earlier = _is_code(name) or any(_has_padded(typed.text(name)) for typed in having), 0
+            is_label, earlier = _is_code(name) or any(_has_leading_zeros(typed.text(name)) for typed in having), 0
         numbers = earlier + sum(typed.numbers[name].count() for typed in having)
-        turns = numbers < _MOSTLY * (earlier + sum(typed.text(name).count() for typed in having))
-        if turns and earlier and not is_label:
+        too_few = numbers < _MOSTLY * (earlier + sum(typed.text(name).count() for typed in having))
+        if too_few and earlier and not is_label:
             _check_turn_to_labels(having, name)
         for typed in having:
             values = typed.numbers.pop(name)
-            if is_label or turns:
+            if is_label or too_few:
                 typed.rows[name] = by_value(typed.text(name), _labels)
                 if plain_name(typed.header(name)) not in typed.rules.factors:
                     _hide_contacts(typed, name)
@@ -65,7 +75,7 @@ def settle_extras(files: Sequence[TypedSheet], stored: pd.DataFrame) -> None:
 
 
 def _hide_contacts(typed: TypedSheet, name: str) -> None:
-    """Free text, such as a note for the driver, can hold a phone number or an e-mail address here and there."""
+    """Take the odd phone number or e-mail address out of free text, such as a note for the driver."""
     labels = typed.rows[name]
     typed.rows[name] = by_value(labels, without_contacts)
     hidden = labels.notna() & (labels != typed.rows[name])
@@ -73,7 +83,7 @@ def _hide_contacts(typed: TypedSheet, name: str) -> None:
 
 
 def _check_turn_to_labels(files: Sequence[TypedSheet], name: str) -> None:
-    """Stored numbers lose their order for good once they are labels, so that takes the user's word."""
+    """Raise unless --factor names the column: stored numbers lose their order for good once they are labels."""
     typed = max(files, key=lambda typed: typed.text(name).count() - typed.numbers[name].count())
     column, words = plain_name(typed.header(name)), typed.text(name).notna() & typed.numbers[name].isna()
     if column not in typed.rules.factors:
@@ -85,24 +95,19 @@ def _check_turn_to_labels(files: Sequence[TypedSheet], name: str) -> None:
     typed.notes.append(f"{column} held numbers and now holds text, so its values are labels from here on.")
 
 
-def _settled_mark(
-    typed: TypedSheet,
-    table: Table,
-    name: str,
-    columns: list[NumberReadings],
-    column: NumberReadings,
-    decimal: Decimal | None,
-) -> Decimal:
-    """For a column whose own cells cannot tell: by the user's word, else by the rest of the file."""
-    if typed.sheet.separator is None:
+def _settled_mark(typed: TypedSheet, table: Table, name: str, numeric: Mapping[str, NumberReadings]) -> Decimal:
+    """Return the decimal mark of a column whose own cells cannot tell: the user's, else that of the file's others."""
+    if typed.sheet.separator is None:  # the file stores numbers as numbers
         return "point"
-    if decimal:
-        return decimal
-    marks = {other.mark for other in columns} - {None}
+    if typed.rules.decimal:
+        return typed.rules.decimal
+    column, marks = numeric[name], {other.mark for other in numeric.values()} - {None}
     for lat, lon in table.places:
         if lat in typed.layout.fields and typed.layout.fields[lat] != typed.layout.fields.get(lon):
             marks |= {NumberReadings.of(typed.text(lat).head(1000)).mark} - {None}
-    mark = next(iter(marks)) if len(marks) == 1 else "point" if not marks and typed.sheet.separator == "," else None
+    if not marks and typed.sheet.separator == ",":
+        marks.add("point")
+    mark = marks.pop() if len(marks) == 1 else None
     doubtful = pd.Series(column.doubtful, index=column.text.index)
     example = column.text[doubtful].iloc[0]
     is_fraction = ("," if mark == "comma" else ".") in example.strip("RrSspk/. ")
@@ -118,12 +123,11 @@ def _is_code(name: str) -> bool:
     return bool(_CODE.search(name.removeprefix(FACTOR)))
 
 
-def _has_padded(text: pd.Series) -> bool:
-    cells = arrow(text)
-    longer = cells.filter(pc.and_(pc.starts_with(cells, "0"), pc.greater(pc.binary_length(cells), 1)))
-    return bool(pc.any(pc.ascii_is_decimal(longer)).as_py())
+def _has_leading_zeros(text: pd.Series) -> bool:
+    return bool(text[text.str.startswith("0")].str.fullmatch("0[0-9]+").any())  # spares most cells the pattern
 
 
 def _labels(text: pd.Series) -> pd.Series:
+    """Return cells as labels, with true and false in lower case and 1.0 as 1."""
     lower = text.str.lower()
     return without_float_tail(text.mask(lower.isin(["true", "false"]), lower))

@@ -1,4 +1,4 @@
-"""Amounts in several currencies, which cannot be compared."""
+"""Catching amounts in several currencies, which cannot be compared."""
 
 import re
 from collections import Counter
@@ -32,13 +32,17 @@ _CODES = {  # what each sign can stand for
 
 
 def check_currency(typed: TypedSheet, name: str) -> None:
-    """Leave out a few amounts in another currency, and stop at many. Signs or a column of currencies can tell."""
-    signs, culprit = currency_signs(typed.text(name)), name
+    """Leave out the few amounts of a number field that are in another currency than the rest.
+
+    The signs in its cells tell the currency, or else a column of currencies does.
+
+    Raises:
+        InputError: Over 5% of the amounts whose currency is known are in another one.
+    """
+    signs, sign_column = currency_signs(typed.text(name)), name
     for extra in typed.layout.extras:
         if _CURRENCY_HEADER.fullmatch(letters(typed.header(extra))) and not signs.count():
-            signs, culprit = typed.text(extra), extra
-    if not signs.count():
-        return
+            signs, sign_column = typed.text(extra), extra
     signs = by_value(signs.where(typed.rows[name].notna()), lambda values: values.str.upper().str.rstrip("."))
     counts = signs.value_counts()
     if len(counts) < 2:
@@ -51,7 +55,7 @@ def check_currency(typed: TypedSheet, name: str) -> None:
     foreign = signs.isin([sign for sign, possible in codes.items() if usual not in possible])
     if foreign.sum() > _FEW * signs.count():
         raise InputError(
-            f"{typed.where(culprit, foreign)}: {typed.header(name)!r} mixes the currencies "
+            f"{typed.where(sign_column, foreign)}: {typed.header(name)!r} mixes the currencies "
             f"{signs[~foreign].dropna().iloc[0][:10]} and {signs[foreign].iloc[0][:10]}. Convert the amounts to one, "
             f"or leave them out with --ignore {plain_name(typed.header(name))}."
         )

@@ -1,4 +1,4 @@
-"""Numbers as people write them: with either decimal mark, thousands separators and currency signs."""
+"""Reading numbers as people write them: with either decimal mark, thousands separators and currency signs."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,21 +18,28 @@ _CURRENCY = (
 )
 _PLAIN = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 _SIGNS = ((r"[\x{2212}\x{2013}]", "-"), (r"^\((.*)\)$", r"-\1"), (r"^([^-].*)-$", r"-\1"))
-_MOSTLY = 0.9
+_MOSTLY = 0.9  # of the cells that leave no doubt must agree on the decimal mark
 
 
-def _style(decimal: str, thousands: str) -> str:
+def _number_pattern(decimal: str, thousands: str) -> str:
+    """Return the pattern of a number with these marks, whose digits may be grouped in thousands or lakhs."""
     grouped = f"[1-9][0-9]{{0,2}}(?:[{thousands} '\u2019][0-9]{{3}})+"
     lakhs = f"[1-9][0-9]?(?:[{thousands}][0-9]{{2}})+[{thousands}][0-9]{{3}}"
     return rf"[+-]?(?:(?:{grouped}|{lakhs}|[0-9]+)(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][+-]?[0-9]+)?"
 
 
-_POINT, _COMMA = _style(".", ","), _style(",", ".")
+_POINT, _COMMA = _number_pattern(".", ","), _number_pattern(",", ".")
 
 
 @dataclass(frozen=True)
 class NumberReadings:
-    """A column read with each decimal mark. A cell is missing where that mark cannot explain it."""
+    """A column read twice, once with each decimal mark.
+
+    Attributes:
+        text: The cells as written.
+        point: Each cell's value if the decimal mark is a point, or NaN if it cannot be read so.
+        comma: The same if the decimal mark is a comma.
+    """
 
     text: pd.Series
     point: np.ndarray
@@ -40,33 +47,33 @@ class NumberReadings:
 
     @classmethod
     def of(cls, text: pd.Series) -> Self:
+        """Read a column of text. Currency signs are dropped, and 5% is 0.05 unless it stands among plain amounts."""
         coded = pc.dictionary_encode(arrow(text))
         cells, row = coded.dictionary, coded.indices.fill_null(-1).to_numpy()
-        if not pc.all(_matches(cells, _PLAIN)).as_py():
-            cells = _signed(cells)
-            cells = pc.replace_substring_regex(cells, rf"^([+-]?)\s*{_CURRENCY}\s*|\s*{_CURRENCY}$", r"\1")
+        if _only(cells, _PLAIN).null_count:
+            cells = pc.replace_substring_regex(_normalised(cells), rf"^([+-]?)\s*{_CURRENCY}\s*|\s*{_CURRENCY}$", r"\1")
         scale = np.where(pc.ends_with(cells, "%").to_numpy(zero_copy_only=False), 100, 1)
         bare = pc.utf8_rtrim(cells, "% ")
         point = _floats(pc.replace_substring_regex(_only(bare, _POINT), r"[^0-9eE+.-]", ""))
-        comma = _floats(
-            pc.replace_substring(pc.replace_substring_regex(_only(bare, _COMMA), r"[^0-9eE+,-]", ""), ",", ".")
-        )
+        ungrouped = pc.replace_substring_regex(_only(bare, _COMMA), r"[^0-9eE+,-]", "")
+        comma = _floats(pc.replace_substring(ungrouped, ",", "."))
         if (np.abs(np.fmax(point, comma)[scale == 1]) > 0).any():
             scale = np.where(scale == 1, 1, np.nan)  # a percentage among amounts is no amount
         return cls(text, np.append(point / scale, np.nan)[row], np.append(comma / scale, np.nan)[row])
 
     @property
     def readable(self) -> int:
+        """The number of cells that can be read with one mark or the other."""
         return int((~np.isnan(self.point) | ~np.isnan(self.comma)).sum())
 
     @property
     def doubtful(self) -> np.ndarray:
-        """Cells such as 1,234."""
+        """Whether each cell has two different readings, as 1,234 has."""
         return np.abs(self.point - self.comma) > 0
 
     @property
     def mark(self) -> Decimal | None:
-        """The one that nearly all the cells which leave no doubt have."""
+        """The decimal mark of nearly all the cells that leave no doubt, or None if there is no such mark."""
         points, commas = self._votes()
         if not points + commas or max(points, commas) < _MOSTLY * (points + commas):
             return None
@@ -74,38 +81,46 @@ class NumberReadings:
 
     @property
     def is_mixed(self) -> bool:
+        """Whether some cells can only have a decimal point, and others only a decimal comma."""
         return all(self._votes())
 
     @property
     def looks_grouped(self) -> bool:
-        """As in 950 and 1.200: whoever pads decimals with zeros would have written 950.000."""
+        """Whether the doubtful cells seem to have a thousands separator, as 1.200 does beside 950.
+
+        Whoever pads decimals with zeros would have written 950.000.
+        """
         whole = np.abs(self.point[self.point == self.comma])
         return bool((whole >= 100).any() and self.text[self.doubtful].str.contains(r"0[^0-9]*$").any())
 
     def values(self, mark: Decimal | None) -> pd.Series:
-        """`mark` settles the doubtful cells. Any other has but one meaning."""
+        """Return the numbers. `mark` settles the doubtful cells, and None means a point. Any other has one meaning."""
         first, second = (self.comma, self.point) if mark == "comma" else (self.point, self.comma)
         return pd.Series(np.where(np.isnan(first), second, first), index=self.text.index)
 
     def _votes(self) -> tuple[int, int]:
+        """Count the cells that can only have a decimal point, and those that can only have a decimal comma."""
         no_point, no_comma = np.isnan(self.point), np.isnan(self.comma)
         return (no_comma & ~no_point).sum(), (no_point & ~no_comma).sum()
 
 
 def parse_numbers(text: pd.Series, *, decimal_comma: bool) -> pd.Series:
-    """Missing where unreadable. The column's cells choose the decimal mark; `decimal_comma` settles a tie (1,234)."""
+    """Return a column's numbers, missing where a cell is unreadable.
+
+    The cells choose the decimal mark. Where they cannot, as with 1,234 alone, `decimal_comma` does.
+    """
     readings = NumberReadings.of(text)
     return readings.values(readings.mark or ("comma" if decimal_comma else "point"))
 
 
 def parse_decimals(text: pd.Series) -> pd.Series:
-    """Numbers too small to have thousands, such as coordinates, so that either mark is the decimal one."""
+    """Read numbers too small to have thousands, such as coordinates, taking either mark as the decimal one."""
     with suppress(pa.ArrowInvalid):  # Arrow reads just what _PLAIN admits, and words such as inf, which give no value
         return pd.Series(_floats(arrow(text)), index=text.index)
     cells = pc.replace_substring(arrow(text), ",", ".")
     plain = _only(cells, _PLAIN)
     if plain.null_count > cells.null_count:
-        plain = _only(pc.replace_substring(_signed(arrow(text)), ",", "."), _PLAIN)
+        plain = _only(pc.replace_substring(_normalised(arrow(text)), ",", "."), _PLAIN)
     return pd.Series(_floats(plain), index=text.index)
 
 
@@ -119,30 +134,28 @@ def currency_signs(text: pd.Series) -> pd.Series:
 
 
 def numbers_as_text(numbers: pd.Series) -> pd.Series:
+    """Return numbers as text, writing a whole one as 123 and not 123.0."""
     return without_float_tail(numbers.astype("str"))
 
 
 def without_float_tail(text: pd.Series) -> pd.Series:
-    """A spreadsheet turns the id 123 into 123.0, or 123,00."""
+    """Return the text with 123.0 and 123,00 as 123, undoing what a spreadsheet does to an id."""
     if not text[text.str.endswith("0")].str.contains(r"[.,]").any():
         return text
     return text.str.replace(r"^(-?[0-9]+)[.,]00?$", r"\1", regex=True)
 
 
-def _signed(cells: pa.Array) -> pa.Array:
-    """With ASCII digits and spaces, and any minus in front: accountants write (12) or 12-."""
+def _normalised(cells: pa.Array) -> pa.Array:
+    """Return cells with ASCII digits and spaces, and any minus in front: accountants write (12) or 12-."""
     cells = pc.utf8_normalize(cells, "NFKC")
     for pattern, replacement in _SIGNS:
         cells = pc.replace_substring_regex(cells, pattern, replacement)
     return cells
 
 
-def _matches(cells: pa.Array, pattern: str) -> pa.Array:
-    return pc.match_substring_regex(cells, f"^(?:{pattern})$")
-
-
 def _only(cells: pa.Array, pattern: str) -> pa.Array:
-    return pc.if_else(_matches(cells, pattern), cells, None)
+    """Return the cells that match a pattern in full, with null for the others."""
+    return pc.if_else(pc.match_substring_regex(cells, f"^(?:{pattern})$"), cells, None)
 
 
 def _floats(cells: pa.Array) -> np.ndarray:

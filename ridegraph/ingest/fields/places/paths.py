@@ -1,4 +1,4 @@
-"""A ride's path: longitude-first points, as a list of pairs, a WKT LINESTRING or GeoJSON."""
+"""Reading a ride's path, which is a list of pairs, a WKT LINESTRING or GeoJSON, with each longitude first."""
 
 import numpy as np
 import pandas as pd
@@ -14,27 +14,29 @@ _WRAPPING = (
     r'|^\{(?:\s*"type":\s*"LineString",)?\s*"coordinates":\s*|(?:,\s*"type":\s*"LineString")?\s*\}$'
 )
 _THIRD = rf"([\[(]\s*{_NUMBER}\s*,\s*{_NUMBER})(?:\s*,\s*{_NUMBER})+|({_POINT})(?:\s+{_NUMBER})+"  # a height or time
-NO_FIX = r"(?:^| )(?:0(?:\.0+)? 0(?:\.0+)?(?: |$))+"  # in a stored path
+NO_FIX = r"(?:^| )(?:0(?:\.0+)? 0(?:\.0+)?(?: |$))+"  # points at 0, 0 in a stored path, where the GPS had no fix
 
 
 def parse_paths(text: pd.Series) -> pd.Series:
-    """Each path as its numbers, 'lon lat lon lat ...': the form that is stored. Missing where unreadable."""
+    """Return each path in the form that is stored, 'lon lat lon lat ...', or missing where it is unreadable."""
     readable = text.str.fullmatch(_PATH)
     if (other := text.notna() & ~readable).any():
-        text = text.mask(
-            other, text[other].str.replace(_WRAPPING, "", regex=True).str.replace(_THIRD, r"\1\2", regex=True)
-        )
+        bare = text[other].str.replace(_WRAPPING, "", regex=True).str.replace(_THIRD, r"\1\2", regex=True)
+        text = text.mask(other, bare)
         readable = text.str.fullmatch(_PATH)
     return text.where(readable).str.replace(r"[^0-9.eE-]+", " ", regex=True).str.strip()
 
 
-def turned(paths: pd.Series) -> pd.Series:
-    """With the two numbers of each point exchanged."""
+def swap_axes(paths: pd.Series) -> pd.Series:
+    """Return stored paths with the two numbers of each point exchanged."""
     return paths.str.replace(r"(\S+) (\S+)", r"\2 \1", regex=True)
 
 
 def path_points(paths: pd.Series) -> pd.DataFrame:
-    """A row for each point of each stored path, under the path's index: lat, lon, `step` from 0, and `last` step."""
+    """Return a row for each point of each stored path, under the index of its path.
+
+    The columns are `lat`, `lon`, `step`, which counts a path's points from 0, and `last`, the path's last step.
+    """
     paths = paths.dropna()
     numbers = pc.split_pattern(pa.table({"path": paths}).column(0), " ")
     lon, lat = pc.list_flatten(numbers).cast(pa.float64()).to_numpy().reshape(-1, 2).T

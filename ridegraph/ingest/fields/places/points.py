@@ -1,4 +1,4 @@
-"""Coordinates as they are written: alone, or in pairs as WKT, GeoJSON or two numbers."""
+"""Reading coordinates as they are written: alone, or in pairs as WKT, GeoJSON or two numbers."""
 
 import pandas as pd
 import pyarrow.compute as pc
@@ -15,27 +15,29 @@ _HEMISPHERES = {"lat": ("N", "S"), "lon": ("E", "W")}
 
 
 def parse_degrees(text: pd.Series, axis: str) -> pd.Series:
-    """-12.5, or 12.5° S."""
+    """Read cells such as -12.5 or 12.5° S, giving NaN where unreadable. `axis` is "lat" or "lon"."""
     degrees = parse_decimals(text)
     if (other := text.notna() & degrees.isna()).any():
-        ahead, behind = _HEMISPHERES[axis]
-        bare = text[other].str.replace(rf"^{ahead}\s*|\s*°?\s*{ahead}$|°$", "", regex=True)
-        degrees[other] = parse_decimals(
-            bare.str.replace(rf"^{behind}\s*([0-9.,]+)$|^([0-9.,]+)\s*°?\s*{behind}$", r"-\1\2", regex=True)
-        )
+        plus, minus = _HEMISPHERES[axis]
+        bare = text[other].str.replace(rf"^{plus}\s*|\s*°?\s*{plus}$|°$", "", regex=True)
+        signed = bare.str.replace(rf"^{minus}\s*([0-9.,]+)$|^([0-9.,]+)\s*°?\s*{minus}$", r"-\1\2", regex=True)
+        degrees[other] = parse_decimals(signed)
     return degrees
 
 
 def parse_points(text: pd.Series) -> pd.DataFrame:
-    """The `first` and `second` number of each pair, and whether a `standard` says that the longitude is first."""
+    """Read a column of points.
+
+    Returns:
+        For each cell, its `first` and `second` number, which are NaN if it is no point, and `lon_first`, which is true
+            if it is WKT or GeoJSON. Those put the longitude first, while two bare numbers may be in either order.
+    """
     bare = text.str.replace(_WKT, r"\1 \2", regex=True).str.replace(_GEOJSON, r"\1 \2", regex=True)
-    first, second = pc.extract_regex(arrow(bare.mask(text.str.fullmatch(_ONE_NUMBER))), _PAIR).flatten()
-    numbers = {
-        name: part.cast("float64").to_numpy(zero_copy_only=False)
-        for name, part in (("first", first), ("second", second))
-    }
-    return pd.DataFrame(numbers, index=text.index).assign(standard=text.notna() & (bare != text))
+    pairs = pc.extract_regex(arrow(bare.mask(text.str.fullmatch(_ONE_NUMBER))), _PAIR)
+    first, second = (part.cast("float64").to_numpy(zero_copy_only=False) for part in pairs.flatten())
+    return pd.DataFrame({"first": first, "second": second, "lon_first": text.notna() & (bare != text)}, text.index)
 
 
 def holds_points(text: pd.Series) -> bool:
+    """Say whether most of a column's first 200 values are points."""
     return bool(parse_points(text.dropna().head(200).astype("str"))["first"].notna().mean() > 0.5)

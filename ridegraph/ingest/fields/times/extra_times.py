@@ -1,4 +1,4 @@
-"""Extra columns of rides that hold times, such as the driver's arrival. Each becomes minutes from the ride's start."""
+"""Reading extra columns of rides that hold times, such as the driver's arrival, as minutes from the ride's start."""
 
 import re
 from collections.abc import Sequence
@@ -24,7 +24,14 @@ _EPOCH_SECONDS = 1e8  # no stored number of minutes is as large
 def read_extra_times(
     typed: TypedSheet, start: pd.DataFrame | None, rules: ReadingRules, order: DateOrder | None
 ) -> None:
-    """Fill `typed.times`. `start` has the parts of the file's start times, if it has any."""
+    """Put each extra column that holds times into `typed.times`, read in each date order that it may have.
+
+    Args:
+        typed: A sheet of rides whose time fields have been read.
+        start: The parts of its start times, if it has any.
+        rules: The workspace's time zones.
+        order: The date order of its time fields, which an extra column need not share.
+    """
     for name in typed.layout.extras:
         text = typed.text(name)
         sample = pd.Series(arrow(text).drop_null()[:200], dtype="str")
@@ -36,7 +43,7 @@ def read_extra_times(
             orders: list[DateOrder | None] = [order]
             if parts["first"].count() and order != "ymd":
                 orders.append("dmy" if order == "mdy" else "mdy")
-            readings = [column_times(typed, name, parts, rules, each, day_is_enough=False) for each in orders]
+            readings = [column_times(typed, name, parts, rules, each, "time") for each in orders]
             if start is not None and rules.timezone is None:
                 readings = [on_start_clock(times, parts["offset"], start["offset"]) for times in readings]
             is_far = (readings[0] - typed.rows["start_at"]).abs().median() > 30 * _DAY
@@ -55,7 +62,8 @@ def settle_extra_times(files: Sequence[TypedSheet], stored: pd.DataFrame) -> set
         settled.add(target)
         for typed in (typed for typed in files if name in typed.layout.extras):
             start = _starts(typed, files, stored)
-            readings = [(times - start) / _MINUTE for times in typed.times.pop(name, [start.where(start.isna())])]
+            no_times = start.where(start.isna())  # for a file in which this column holds something else
+            readings = [(times - start) / _MINUTE for times in typed.times.pop(name, [no_times])]
             # The order of day and month is the one that reads most cells, and puts them nearest to their rides.
             minutes = min(readings, key=lambda minutes: (-minutes.count(), minutes.abs().sum()))
             del typed.numbers[name]
@@ -72,7 +80,10 @@ def settle_extra_times(files: Sequence[TypedSheet], stored: pd.DataFrame) -> set
 
 
 def _holds_times(name: str, sample: pd.Series) -> bool:
-    """A bare number may be an epoch or a spreadsheet's count of days, so its header must say that it is a time."""
+    """Say whether most of a column's sample are dates with a time of day.
+
+    A bare number may be an epoch or a spreadsheet's count of days, so its header must say that it is a time.
+    """
     spelling = r"[0-9]:[0-9]|^[0-9]{5}" if _NAMES_A_TIME.search(name) else "[0-9]:[0-9]"
     if not sample.str.contains(spelling).mean() > 0.5:
         return False
@@ -89,13 +100,14 @@ def _nearest_to_start(typed: TypedSheet, clocks: pd.Series) -> pd.Series:
 
 
 def _is_stored_as_written(name: str, stored: pd.DataFrame) -> bool:
-    """Whether the column is stored as labels or epoch numbers, among which minutes would mean nothing."""
+    """Say whether the column is stored as labels or epoch numbers, among which minutes would mean nothing."""
     if name not in stored:
         return False
     return f"{name}_minutes" in stored or stored[name].dtype == "str" or stored[name].median() > _EPOCH_SECONDS
 
 
 def _starts(typed: TypedSheet, files: Sequence[TypedSheet], stored: pd.DataFrame) -> pd.Series:
+    """Return each row's start: its own, or else the earliest known for its ride in any file or the stored rides."""
     start, ride = typed.rows["start_at"], typed.rows["ride_id"]
     if not start.hasnans:
         return start

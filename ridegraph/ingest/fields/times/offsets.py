@@ -1,4 +1,4 @@
-"""The offsets from UTC that a file's times state, in a workspace that has no time zone to convert them to."""
+"""Handling the offsets from UTC that a file's times state, in a workspace that has no time zone to convert them to."""
 
 from collections.abc import Mapping
 
@@ -14,21 +14,23 @@ _SHORTEST_SEASON = pd.Timedelta(days=14)
 
 
 def check_one_clock(typed: TypedSheet, fields: Mapping[str, pd.DataFrame]) -> None:
-    """Stop unless all the times can have been read off one city's clocks, so that they can be taken as written."""
+    """Raise an `InputError` unless all the times can be from one city's clocks, and so can be taken as written.
+
+    `fields` has the parts of each time field, whose times `typed.rows` must already hold.
+    """
     stated = {name: parts["offset"].where(typed.rows[name].notna()).dropna() for name, parts in fields.items()}
     stated = {name: offsets for name, offsets in stated.items() if len(offsets)}
     local = [name for name in fields if letters(typed.header(name)).endswith("local")]
-    universal = [name for name in fields if letters(typed.header(name)).endswith(("utc", "gmt"))]
-    if local and universal:
-        problem = f"{typed.header(local[0])!r} is in local time, but {typed.header(universal[0])!r} is in UTC"
+    in_utc = [name for name in fields if letters(typed.header(name)).endswith(("utc", "gmt"))]
+    if local and in_utc:
+        problem = f"{typed.header(local[0])!r} is in local time, but {typed.header(in_utc[0])!r} is in UTC"
     elif stated and not _follow_daylight_saving(typed, stated):
-        lowest = min(stated, key=lambda name: stated[name].min()), pd.Series.idxmin
-        highest = max(stated, key=lambda name: stated[name].max()), pd.Series.idxmax
-        cells = [(name, pick(stated[name])) for name, pick in (lowest, highest)]
-        examples = [
-            f"row {row}, column {typed.header(name)!r} has {fields[name]['text'][row]!r}" for name, row in cells
-        ]
-        problem = f"its times state different offsets: {', but '.join(examples)}"
+        offsets = pd.concat(stated)  # by field and row
+        lowest, highest = (
+            f"row {row}, column {typed.header(name)!r} has {fields[name]['text'][row]!r}"
+            for name, row in (offsets.idxmin(), offsets.idxmax())
+        )
+        problem = f"its times state different offsets: {lowest}, but {highest}"
     else:
         return
     raise InputError(
@@ -44,14 +46,15 @@ def on_start_clock(times: pd.Series, offsets: pd.Series, start_offsets: pd.Serie
 
 
 def _follow_daylight_saving(typed: TypedSheet, stated: Mapping[str, pd.Series]) -> bool:
-    """Daylight saving moves the clocks by an hour at most, and does not move them back within days."""
+    """Say whether the stated offsets are all the same, or differ only as daylight saving would make them.
+
+    It moves the clocks by an hour at most, and does not move them back within days.
+    """
     offsets = np.concatenate([column.to_numpy() for column in stated.values()])
-    if np.ptp(offsets) == 0 or np.ptp(offsets) > _CLOCK_CHANGE:
+    if not 0 < np.ptp(offsets) <= _CLOCK_CHANGE:
         return bool(np.ptp(offsets) == 0)
-    written = np.concatenate(
-        [typed.rows.loc[column.index, name].dt.tz_convert(None) for name, column in stated.items()]
-    )
-    instants = written - offsets.astype("timedelta64[s]")
+    written = [typed.rows.loc[column.index, name].dt.tz_convert(None) for name, column in stated.items()]
+    instants = np.concatenate(written) - offsets.astype("timedelta64[s]")
     order = np.argsort(instants, kind="stable")
     instants, before_change = instants[order], np.flatnonzero(np.diff(offsets[order]))
     seasons = instants[before_change[1:] + 1] - instants[before_change[:-1]]

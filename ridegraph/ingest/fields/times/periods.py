@@ -1,4 +1,4 @@
-"""A span of days as a user writes it: a month, a week, a day, or a first and a last day."""
+"""Reading a span of days as a user writes it: a month, a week, a day, or a first and a last day."""
 
 import re
 from dataclasses import dataclass
@@ -26,7 +26,11 @@ class Period:
 
 
 def parse_period(text: str, flag: str) -> Period:
-    """Read `2025-04`, `2025-W14`, `2025-04-01` or `2025-04-01..2025-04-15`, as given to `flag`."""
+    """Read `2025-04`, `2025-W14`, `2025-04-01` or `2025-04-01..2025-04-15`, as given to `flag`.
+
+    Raises:
+        InputError: The text is none of these, or ends before it begins.
+    """
     written = text.strip().upper()
     try:
         if re.fullmatch(r"\d{4}-\d\d", written):

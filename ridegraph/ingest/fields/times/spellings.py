@@ -1,4 +1,7 @@
-"""The ways that a time is written, taken apart into numbers."""
+"""Taking written times apart into numbers, however they are spelled.
+
+Nothing here needs the order of day and month, or a time zone. `assembly` puts the parts together with those.
+"""
 
 import re
 from collections import defaultdict
@@ -18,7 +21,7 @@ _WRITTEN = (
     r" *(?P<utc>Z|UTC|GMT)?(?:(?P<sign>[+-])(?P<offset_hours>[01]?\d):?(?P<offset_minutes>[0-5]\d)?)?)?$"
 )
 DASH = 3  # as a `mark`
-_WORDS = ("mark", "half", "utc", "sign")
+_WORDS = ("mark", "half", "utc", "sign")  # the groups of _WRITTEN that are not numbers
 _SMALL = ("year", "month", "day", "first", "second", "late_year", "short_year", "mark")  # whole, and exact in 32 bits
 _FRACTION = re.compile(r"0(?:[.,][0-9]+)?")
 _CLOCK = re.compile(
@@ -59,11 +62,11 @@ _MONTH_NAMES = (
 _HOURLY = r"20[0-3]\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:[01]\d|2[0-3])"
 _EPOCH = r"(?:\d{9,10}|\d{12,13}|\d{15,16}|\d{18,19})(?:[.,]\d+)?|\d\.\d{9,}[eE]\+?(?:0?9|12)"
 _BATCH = 2**15  # cells: the text of their sixteen parts then stays in the cache
-_SERIAL_ZERO = np.datetime64("1899-12-30", "s")
+_SERIAL_ZERO = np.datetime64("1899-12-30", "s")  # a spreadsheet counts days from here, so 36526 is 2000-01-01
 
 
 def _months() -> dict[str, str]:
-    """Every beginning of a month's name, from three letters on, that can mean only one month."""
+    """Return the month's number for each beginning of its name, from three letters on, that can mean no other."""
     meanings = defaultdict(set)
     for names in _MONTH_NAMES:
         for number, name in enumerate(names.split(), 1):
@@ -76,11 +79,21 @@ _MONTHS = _months()
 
 
 def split_times(text: pd.Series) -> pd.DataFrame:
-    """The parts of each cell, missing where it has none.
+    """Take each cell of a column of times apart.
 
-    A date is `year`, `month` and `day`, or, while its order is open, `first`, `second` and a `late_year` or
-    `short_year` with their `mark`. `clock` and `offset` are seconds after midnight and ahead of UTC; `half` says that
-    AM or PM was given. `epoch` is in seconds, `text` is the cell, and `respelled` marks the unusual spellings.
+    Returns:
+        A frame indexed like `text`, whose numbers are missing where a cell has no such part. Its columns are:
+
+        - `text`: the cell.
+        - `year`, `month`, `day`: a date whose order is certain.
+        - `first`, `second`, and `late_year` or `short_year`: a date whose order is open, such as 03/04/2024 or
+            03/04/24.
+        - `mark`: what separates the numbers of such a date: 1 for a slash, 2 for a point, `DASH`, or else 0.
+        - `clock`: the seconds after midnight.
+        - `half`: whether AM or PM was given.
+        - `offset`: the seconds ahead of UTC.
+        - `epoch`: the seconds since 1970, for a cell that counts them or their fractions.
+        - `respelled`: whether the cell has none of the usual spellings.
     """
     spellings, row = distinct(text)  # a day has only so many seconds
     parts = {name: values[row] for name, values in _split(spellings).items()}
@@ -88,9 +101,8 @@ def split_times(text: pd.Series) -> pd.DataFrame:
 
 
 def _split(text: pd.Series) -> dict[str, np.ndarray]:
-    parts = _parts(arrow(text))
-    parts["epoch"] = np.full(len(text), np.nan)
-    parts["respelled"] = np.zeros(len(text), bool)
+    """Return the parts of distinct cells, trying epochs, spreadsheet serials and rewrites on the unusual ones."""
+    parts = _parts(arrow(text)) | {"epoch": np.full(len(text), np.nan), "respelled": np.zeros(len(text), bool)}
     unread = np.flatnonzero(text.notna().to_numpy() & np.isnan(parts["year"]) & np.isnan(parts["first"]))
     if len(unread):
         other, parts["respelled"][unread] = text.iloc[unread], True
@@ -109,26 +121,26 @@ def _split(text: pd.Series) -> dict[str, np.ndarray]:
 
 
 def holds_clocks(text: pd.Series) -> bool:
-    """Whether a column gives times of day with no date, perhaps as a spreadsheet's fractions of a day."""
+    """Say whether a column gives times of day with no date, perhaps as a spreadsheet's fractions of a day."""
     sample = arrow(text).drop_null()[:200].to_pylist()
     is_fractions = len(set(sample)) > 1 and all(map(_FRACTION.fullmatch, sample))
     return is_fractions or 2 * sum(map(bool, map(_CLOCK.fullmatch, sample))) > len(sample)
 
 
 def holds_days(text: pd.Series) -> bool:
-    """Whether a column gives dates with no time of day but midnight."""
+    """Say whether a column gives dates with no time of day but midnight."""
     parts = split_times(text.dropna().head(200).astype("str"))
     return bool((parts["year"].notna() | parts["first"].notna()).mean() > 0.5 and not (parts["clock"] > 0).any())
 
 
 def holds_instants(text: pd.Series) -> bool:
-    """Whether a column gives dates with their times of day."""
+    """Say whether a column gives dates with their times of day."""
     parts = split_times(text.dropna().head(200).astype("str"))
     return bool((parts["clock"] > 0).any() or parts["epoch"].notna().any())
 
 
 def with_clocks(days: pd.Series, clocks: pd.Series) -> pd.DataFrame:
-    """The parts of times that are spread over two columns."""
+    """Return the parts, as `split_times` does, of times whose dates and times of day are in two columns."""
     written = "2000-01-01 " + clocks.str.replace(r"^([0-9]{1,2})(?:\.0)?$", r"\1:00", regex=True)
     if (fraction := clocks.str.fullmatch(r"0[.,][0-9]+")).any():
         written[fraction] = _from_serials(36526 + clocks[fraction].str.replace(",", ".").astype("float64"), timed=True)
@@ -137,6 +149,7 @@ def with_clocks(days: pd.Series, clocks: pd.Series) -> pd.DataFrame:
 
 
 def _parts(cells: pa.Array) -> dict[str, np.ndarray]:
+    """Return the parts of the cells that match `_WRITTEN`. An impossible hour, such as 13 AM, is infinite."""
     if len(cells) > _BATCH:
         batches = [_parts(cells[start : start + _BATCH]) for start in range(0, len(cells), _BATCH)]
         return {name: np.concatenate([batch.pop(name) for batch in batches]) for name in list(batches[0])}
@@ -155,24 +168,24 @@ def _parts(cells: pa.Array) -> dict[str, np.ndarray]:
     hour = np.where(half & (hour <= 12), hour % 12 + 12 * afternoon, np.where(half & ~afternoon, np.inf, hour))
     offset = parts.pop("offset_hours") * 3600 + np.nan_to_num(parts.pop("offset_minutes")) * 60
     clock = hour * 3600 + parts.pop("minute") * 60 + np.nan_to_num(parts.pop("seconds"))
-    return parts | {
-        "mark": 1 * says("mark", "/") + 2 * says("mark", ".") + DASH * says("mark", "-"),
-        "clock": clock,
-        "half": half,
-        "offset": np.where(
-            np.array(found["utc"].is_valid()) & np.isnan(offset), 0, np.where(says("sign", "-"), -offset, offset)
-        ),
-    }
+    offset = np.where(says("sign", "-"), -offset, offset)
+    offset[np.array(found["utc"].is_valid()) & np.isnan(offset)] = 0
+    mark = np.select([says("mark", "/"), says("mark", "."), says("mark", "-")], [1, 2, DASH])
+    return parts | {"mark": mark, "clock": clock, "half": half, "offset": offset}
 
 
 def _from_serials(serials: pd.Series, *, timed: bool = False) -> pd.Series:
-    """Excel counts days. A whole one is midnight among fractions, and otherwise a date alone."""
+    """Write a spreadsheet's counts of days as ISO times.
+
+    A whole count is midnight among fractions or if `timed`, and otherwise a date alone.
+    """
     times = _SERIAL_ZERO + np.round(serials.to_numpy() * 86400).astype("timedelta64[s]")
     unit = "s" if timed or (serials % 1).any() else "D"
     return pd.Series(np.datetime_as_string(times.astype(f"datetime64[{unit}]")), index=serials.index, dtype="str")
 
 
 def _respelled(text: pd.Series) -> pd.Series:
+    """Rewrite unusual spellings, such as those with the month's name, so that `_WRITTEN` can match them."""
     cells = pc.utf8_lower(pc.utf8_normalize(arrow(text), "NFKD"))
     for pattern, replacement in _REWRITES:
         cells = pc.replace_substring_regex(cells, pattern, replacement)

@@ -1,4 +1,4 @@
-"""A time that is spread over three or more columns, such as year, month, day, hour and minute."""
+"""Finding and joining a time that is spread over three or more columns, such as year, month, day, hour and minute."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -53,7 +53,11 @@ def from_year_down(columns: Sequence[str]) -> list[str]:
 
 
 def joined_time(columns: Sequence[pd.Series]) -> pd.Series:
-    """Write one time from a date, or a year, month and day; then a clock time or its parts; then perhaps AM or PM."""
+    """Join the columns of a time into one column of text.
+
+    They are, in order: a date, or a year, month and day; then a time of day or its parts; then perhaps AM or PM. A row
+    that lacks part of its time of day gets the date alone.
+    """
     parts = [without_float_tail(column) for column in columns]
     half = " " + parts.pop() if parts[-1].str.fullmatch(r"(?i)[ap]\.?m\.?").any() else ""
     if holds_days(parts[0]) or len(parts) < 3:

@@ -1,4 +1,4 @@
-"""The time fields of a sheet, with what looks wrong about them."""
+"""Reading the time fields of a sheet, and recording what looks wrong about them."""
 
 from collections.abc import Mapping
 
@@ -11,23 +11,24 @@ from ridegraph.ingest.fields.times.offsets import check_one_clock, on_start_cloc
 from ridegraph.ingest.fields.times.spellings import split_times, with_clocks
 from ridegraph.ingest.fields.typed_sheet import TypedSheet
 from ridegraph.ingest.schema.rules import DateOrder, ReadingRules, letters, plain_name
-from ridegraph.ingest.schema.tables import Table
+from ridegraph.ingest.schema.tables import Kind, Table
 
 _PROBLEMS = {
     "time": "is not a date with a time of day, such as 2024-05-31 18:05",
     "date": "is not a date, such as 2024-05-31",
 }
+PLACEHOLDER = "is a placeholder for an unknown time"
 _HOUR, _HALF_A_DAY, _DAY = (pd.Timedelta(hours=hours) for hours in (1, 12, 24))
 _ENOUGH = 30  # rows, to tell something from the hours that are absent
 
 
 def split_fields(typed: TypedSheet, table: Table) -> dict[str, pd.DataFrame]:
-    """Take apart each time field that the sheet has."""
+    """Return the parts of each time field that the sheet has, by field."""
     return {name: split_column(typed, name) for name in table.times if name in typed.layout.fields}
 
 
 def split_column(typed: TypedSheet, name: str) -> pd.DataFrame:
-    """Take one column of times apart, believing a header that says which clock they are by."""
+    """Return the parts of one column of times, believing a header that ends in UTC, GMT or local."""
     text, day, header = typed.text(name), typed.layout.days.get(name), letters(typed.header(name))
     parts = split_times(text) if day is None else with_clocks(typed.sheet.cells[day], text)
     if header.endswith(("utc", "gmt")):
@@ -38,31 +39,42 @@ def split_column(typed: TypedSheet, name: str) -> pd.DataFrame:
 
 
 def column_times(
-    typed: TypedSheet,
-    name: str,
-    parts: pd.DataFrame,
-    rules: ReadingRules,
-    order: DateOrder | None,
-    *,
-    day_is_enough: bool,
+    typed: TypedSheet, name: str, parts: pd.DataFrame, rules: ReadingRules, order: DateOrder | None, kind: Kind
 ) -> pd.Series:
-    """Put a column's times together. Those that their header calls local are the city's, whatever the others are."""
+    """Put a column's times together, as `assemble_times` does. A day alone is enough if `kind` is "date".
+
+    Times that their header calls local are the city's, whatever the zone of the file's other times.
+    """
     if letters(typed.header(name)).endswith("local"):
         rules = rules.model_copy(update={"source_timezone": None})
-    return assemble_times(parts, rules, day_is_enough=day_is_enough, order=order)
+    return assemble_times(parts, rules, day_is_enough=kind == "date", order=order)
 
 
 def read_times(
     typed: TypedSheet, table: Table, fields: Mapping[str, pd.DataFrame], rules: ReadingRules, order: DateOrder | None
 ) -> None:
+    """Store the sheet's time fields, with a fault or a remark for each cell that is odd.
+
+    Args:
+        typed: The sheet.
+        table: The table that it fills.
+        fields: The parts of each time field, from `split_fields`.
+        rules: The workspace's time zones.
+        order: The order of day and month in this sheet.
+
+    Raises:
+        InputError: The times of day seem to be cut short, or the times cannot be compared without a time zone.
+    """
     for name, parts in fields.items():
-        kind, filled = table.fields[name].kind, typed.text(name).notna()
-        if name == "start_at":
-            filled = parts["text"].notna()  # so that a date whose clock is missing is named in the row's rejection
-        times = column_times(typed, name, parts, rules, order, day_is_enough=kind == "date")
-        placeholder = filled & times.isna() & is_placeholder(parts) if times.hasnans else ~times.notna()
+        kind = table.fields[name].kind
+        # A start's date counts even if its time of day is missing, so that the row's rejection names it.
+        filled = (parts["text"] if name == "start_at" else typed.text(name)).notna()
+        times = column_times(typed, name, parts, rules, order, kind)
+        placeholder = filled & times.isna()
+        if placeholder.any():
+            placeholder &= is_placeholder(parts)
         typed.put(name, times, _PROBLEMS[kind], filled & ~placeholder)
-        typed.drop(name, placeholder, "is a placeholder for an unknown time")
+        typed.drop(name, placeholder, PLACEHOLDER)
         if rules.timezone:
             skipped, repeated = clock_changes(parts, rules, order)
             typed.remark(name, skipped, "moved {time} that daylight saving skips to the end of the gap")
@@ -100,6 +112,7 @@ def _check_clocks(typed: TypedSheet, name: str, clocks: np.ndarray) -> None:
 
 
 def _order_ride_times(typed: TypedSheet) -> None:
+    """Mend requests and ends across midnight or a clock change, drop ends before the start, and note future starts."""
     rows, layout, start = typed.rows, typed.layout, typed.rows["start_at"]
     day_columns = layout.fields | layout.days
     for name, days in (("requested_at", -1), ("end_at", 1)):
@@ -115,5 +128,6 @@ def _order_ride_times(typed: TypedSheet) -> None:
 
 
 def _days_later(times: pd.Series, days: int) -> pd.Series:
+    """Return the same times of day some days later, across any clock change."""
     moved = times.dt.tz_localize(None) + days * _DAY
     return moved.dt.tz_localize(times.dt.tz, ambiguous=np.ones(len(times), bool), nonexistent="shift_forward")
