@@ -185,7 +185,8 @@ def _check_not_swapped(path: Path, header: str, parts: pd.DataFrame, proof: np.n
     if not as_written < as_swapped / 2:
         raise InputError(
             f"{path}: {_example(header, parts, swappable)}, but {_example(header, parts, proof)}. Only the dates that "
-            f"could be read either way are converted, so a spreadsheet has probably swapped their day and month. {_REDO}"
+            f"could be read either way are converted, so a spreadsheet has probably swapped their day and month. "
+            f"{_REDO}"
         )
 
 

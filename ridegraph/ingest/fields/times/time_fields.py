@@ -11,7 +11,7 @@ from ridegraph.ingest.fields.times.offsets import check_one_clock, on_start_cloc
 from ridegraph.ingest.fields.times.spellings import split_times, with_clocks
 from ridegraph.ingest.fields.typed_sheet import TypedSheet
 from ridegraph.ingest.schema.rules import DateOrder, ReadingRules, letters, plain_name
-from ridegraph.ingest.schema.tables import Kind, Table
+from ridegraph.ingest.schema.tables import FieldKind, Table
 
 _PROBLEMS = {
     "time": "is not a date with a time of day, such as 2024-05-31 18:05",
@@ -39,7 +39,7 @@ def split_column(typed: TypedSheet, name: str) -> pd.DataFrame:
 
 
 def column_times(
-    typed: TypedSheet, name: str, parts: pd.DataFrame, rules: ReadingRules, order: DateOrder | None, kind: Kind
+    typed: TypedSheet, name: str, parts: pd.DataFrame, rules: ReadingRules, order: DateOrder | None, kind: FieldKind
 ) -> pd.Series:
     """Put a column's times together, as `assemble_times` does. A day alone is enough if `kind` is "date".
 
