@@ -120,7 +120,7 @@ def fit_model(
         if spec.network:
             codes, networks = _warm_up(model, past, contexts, options, progress, patterns_only=False)
             model = replace(model, networks=networks)
-        progress("factors and trend", 0, 0)
+        progress("factors and linear model", 0, 0)
         train = examples(model, past, learned)
         if spec.start == "mean":
             model = replace(model, linear=LinearModel.constant(train.targets))

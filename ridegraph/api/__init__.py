@@ -10,10 +10,24 @@ from ridegraph.api.operations import OperationMethods
 from ridegraph.api.opt_outs import OptOutMethods
 from ridegraph.api.privacy import PrivacyMethods
 from ridegraph.api.ratings import RatingMethods
+from ridegraph.api.reports import ReportMethods
+from ridegraph.api.retention import RetentionMethods
+from ridegraph.api.travel import TravelMethods
+from ridegraph.api.uplift import UpliftMethods
 
 
 class Workspace(
-    DataMethods, PrivacyMethods, RatingMethods, IntentMethods, CohortMethods, OptOutMethods, OperationMethods
+    DataMethods,
+    PrivacyMethods,
+    RatingMethods,
+    TravelMethods,
+    ReportMethods,
+    RetentionMethods,
+    IntentMethods,
+    UpliftMethods,
+    CohortMethods,
+    OptOutMethods,
+    OperationMethods,
 ):
     """One city's rides, graph and models, kept in one folder. Nothing is created until the first change.
 

@@ -20,7 +20,9 @@ from ridegraph.cli.commands import (
     retrain,
     schedule,
     serve,
+    uplift,
 )
+from ridegraph.cli.commands.insights import reports, retention, travel
 
 app = typer.Typer(
     help="Predict and explain passenger ratings from your own ride exports.",
@@ -30,9 +32,25 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"max_content_width": 120, "help_option_names": ["-h", "--help"]},
 )
-for module in (demo, serve, loading, privacy, data, models, retrain, compare, schedule, doctor):  # in --help's order
+# In the order of --help.
+for module in (
+    demo,
+    serve,
+    loading,
+    privacy,
+    data,
+    models,
+    reports,
+    retention,
+    travel,
+    retrain,
+    compare,
+    schedule,
+    doctor,
+):
     app.add_typer(module.app)
 app.add_typer(intent.app, name="intent")
+app.add_typer(uplift.app, name="uplift")
 app.add_typer(cohorts.app, name="cohort")
 app.add_typer(cohorts.opt_outs, name="suppress")
 app.add_typer(campaign.app, name="campaign")

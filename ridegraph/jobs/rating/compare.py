@@ -85,7 +85,7 @@ def _set_up(folder: Folder, progress: Progress, request: ComparisonRequest) -> t
         splits = split_by_time(data, cuts=request.cuts) if request.split == "time" else [split_by_passenger(data)]
         graphs = [patterns_before(folder, store, version, record, split.validation_from) for split in splits]
     warnings = ([UNEVEN_RATINGS] if splits[0].by_rated_rides else []) + prepared.notices
-    comparer = ModelComparer(list(zip(splits, graphs, strict=True)), prepared.recipe, request.seeds, progress)
+    comparer = ModelComparer(list(zip(splits, graphs, strict=True)), prepared.options, request.seeds, progress)
     return comparer, manifest.simulated, warnings
 
 

@@ -60,7 +60,7 @@ def _stage_run(
 ) -> TrainResult:
     """Train, and stage the run. This is a function of its own so that its memory is free when the graph is written."""
     prepared = prepare(Record(transaction.folder, transaction.manifest), settings, request.fit)
-    data, options = prepared.data, prepared.recipe
+    data, options = prepared.data, prepared.options
     record = Record(transaction.folder, transaction.manifest)  # a new one, so that no table is held twice
     if request.embeddings_only:  # ratings would otherwise still reach the embeddings, through history
         data = replace(data, rides=data.rides.assign(rating=float("nan")))

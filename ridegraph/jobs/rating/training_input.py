@@ -39,7 +39,7 @@ class TrainingInput:
     """
 
     data: RideData
-    recipe: RatingFitOptions
+    options: RatingFitOptions
     settings: TrainSettings
     giveaways: list[Column]
     notices: list[str]

@@ -67,7 +67,7 @@ class RatingRetrainer:
         self.record = Record(self.transaction.folder, self.transaction.manifest)
         self.input = prepare(self.record, self.settings, self._fit_request())
         self.data = self.input.data
-        self.options: RatingFitOptions = replace(self.input.recipe, window=self.policy.span)
+        self.options: RatingFitOptions = replace(self.input.options, window=self.policy.span)
 
     def decide(self) -> Verdict:
         """Train a candidate, stage it as the serving run if it passes the gate, and return the verdict.
