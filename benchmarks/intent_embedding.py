@@ -16,7 +16,7 @@ import pandas as pd
 from ml.intent.model_specs import CANDIDATES
 from ml.intent.study import IntentStudy
 from ridegraph import Workspace
-from ridegraph.jobs.intent.study import IntentRequest, recipe_for
+from ridegraph.jobs.intent.study import IntentRequest, fit_options_for
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.record.intent_data import IntentSources
 from ridegraph.workspace.record.record import Record
@@ -64,7 +64,7 @@ def main() -> None:
         for name, variant in variants.items():
             rows = []
             for seed in range(arguments.seeds):
-                study = IntentStudy(variant, recipe_for(folder, IntentRequest(seed=seed)), lambda stage: None)
+                study = IntentStudy(variant, fit_options_for(folder, IntentRequest(seed=seed)), lambda stage: None)
                 rows.append({model: study.validation_auc(CANDIDATES[model]) for model in MODELS})
             print(f"Validation AUC, {name} ({len(variant.profiles):,} passengers with one)")
             print(pd.DataFrame(rows).agg(["mean", "min", "max"]).T.round(4).to_string(), flush=True)

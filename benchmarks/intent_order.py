@@ -11,7 +11,7 @@ import pandas as pd
 from ml.intent.model_specs import CANDIDATES
 from ml.intent.study import IntentStudy
 from ridegraph import Workspace
-from ridegraph.jobs.intent.study import IntentRequest, recipe_for
+from ridegraph.jobs.intent.study import IntentRequest, fit_options_for
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.record.intent_data import IntentSources
 from ridegraph.workspace.record.record import Record
@@ -23,7 +23,7 @@ def main() -> None:
         folder = Folder(Path(scratch, "workspace"))
         load_order_only(Workspace(folder.path), Path(scratch), passengers=1000, days=60)
         data = IntentSources(Record(folder, folder.manifest())).whole()
-        study = IntentStudy(data, recipe_for(folder, IntentRequest()), lambda stage: None)
+        study = IntentStudy(data, fit_options_for(folder, IntentRequest()), lambda stage: None)
     for title, rows in (
         ("All test samples", {name: study.row(specs) for name, specs in CANDIDATES.items()}),
         ("After an outing's last search", {name: after_outings(study, name) for name in CANDIDATES}),

@@ -47,7 +47,7 @@ def prepared(city: City, device: str) -> Prepared:
     """Return the city's rides cut where `train` cuts them, with the whole city's graph, as for the served model."""
     folder = Folder(city.workspace.path)
     given = prepare(Record(folder, folder.manifest()), read_settings(folder.path), FitRequest(device=device))
-    data, options = given.data, given.recipe
+    data, options = given.data, given.options
     (split,), graph = split_by_time(data), city.workspace.hetero_data()
     model = unfitted_model(split.training, graph, options)
     featuriser = model.featuriser

@@ -22,7 +22,7 @@ from ridegraph.cli.options import (
     WorkspaceDir,
     pairs,
 )
-from ridegraph.cli.rating_text import describe_calls, describe_factors, describe_run
+from ridegraph.cli.rating_text import describe_factors, describe_run
 from ridegraph.cli.terminal import terminal
 from ridegraph.usefulness import doubt_about
 
@@ -95,26 +95,6 @@ def predict(
             encoding=encoding,
         )
         screen.show_table(scores)
-
-
-@app.command()
-def calls(
-    top: Annotated[int, Option(metavar="N", help="How many passengers.")] = 50,
-    days: Annotated[float, Option(metavar="N", help="Look this far back from the latest stored ride.")] = 7,
-    contacted: Annotated[
-        list[Path] | None, Option(metavar="FILE", help="Passengers to leave out, such as an earlier list. Repeatable.")
-    ] = None,
-    encoding: Encoding = None,
-    out: Out = None,
-    run: RunName = None,
-    workspace: WorkspaceDir = None,
-    as_json: AsJson = False,
-    debug: Debug = False,
-) -> None:
-    """List the passengers most likely to be unhappy with an unrated ride, and why."""
-    with terminal(workspace, as_json, debug, out) as screen:
-        listed = screen.workspace.calls(top=top, days=days, contacted=contacted or (), run=run, encoding=encoding)
-        screen.show_table(listed, text=describe_calls(listed))
 
 
 @app.command()

@@ -3,7 +3,7 @@
 from ml.intent.metrics import roc
 from ml.intent.model_specs import STUDIES
 from ml.intent.study import IntentStudy, pattern_table
-from ridegraph.jobs.intent.study import IntentRequest, recipe_for, review_data
+from ridegraph.jobs.intent.study import IntentRequest, fit_options_for, review_data
 from ridegraph.results import Comparison, Progress
 from ridegraph.workspace.failures import public_errors
 from ridegraph.workspace.folder import Folder
@@ -15,7 +15,7 @@ from ridegraph.workspace.runs.comparisons import keep
 @public_errors()
 def compare(folder: Folder, request: IntentRequest, progress: Progress) -> Comparison:
     """Measure every model in `STUDIES`, and store and return the comparison. The serving run stays as it is."""
-    options, record = recipe_for(folder, request), Record(folder, folder.manifest())
+    options, record = fit_options_for(folder, request), Record(folder, folder.manifest())
     data = IntentSources(record).whole()
     study = IntentStudy(data, options, lambda stage: progress(stage, 0, 0))
     rows, curves = [], []

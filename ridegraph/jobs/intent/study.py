@@ -27,7 +27,7 @@ class IntentRequest:
     model: str | None = None
 
 
-def recipe_for(folder: Folder, request: IntentRequest) -> IntentFitOptions:
+def fit_options_for(folder: Folder, request: IntentRequest) -> IntentFitOptions:
     """Return the options to fit with. A flag overrides ridegraph.toml, which overrides the preset."""
     settings = read_settings(folder.path)
     shared = overridden(settings.train, seed=request.seed, device=request.device)

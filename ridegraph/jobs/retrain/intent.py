@@ -16,7 +16,7 @@ from ml.intent.fitting import IntentFitOptions
 from ml.intent.model import IntentModel
 from ml.intent.study import IntentStudy, evaluate, fit_for_serving, periods_of
 from ml.promotion.gate import GateResult, holdout_start
-from ridegraph.jobs.intent.study import IntentRequest, recipe_for
+from ridegraph.jobs.intent.study import IntentRequest, fit_options_for
 from ridegraph.jobs.intent.train import stage_run, stage_training
 from ridegraph.jobs.retrain.verdict import Verdict, choices_hold
 from ridegraph.results import Progress
@@ -50,7 +50,7 @@ class IntentRetrainer:
         """
         folder, manifest = self.transaction.folder, self.transaction.manifest
         data = IntentSources(Record(folder, manifest)).whole()
-        options = replace(recipe_for(folder, self.request), window=self.policy.span, steady_folds=True)
+        options = replace(fit_options_for(folder, self.request), window=self.policy.span, steady_folds=True)
         facts: dict[str, Any] = {"retrained": True, "window": self.policy.window}
         if manifest.intent_run:
             return self._try_candidate(IntentRun.find(folder, manifest), data, options, facts)
