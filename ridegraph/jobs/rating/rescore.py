@@ -2,6 +2,8 @@
 
 from functools import partial
 
+import pandas as pd
+
 from ml.rating.scoring import score
 from ridegraph.jobs.rating.predict import RideScorer
 from ridegraph.jobs.rating.train_stages import fingerprint
@@ -33,3 +35,8 @@ def rescore(transaction: Transaction, progress: Progress, device: str | None = N
     scores.save({"kind": "scores", "run": run.path.name, "data": data}, {"predictions": predictions})
     transaction.update(scores={run.path.name: scores.path.name})
     return True
+
+
+def rides_at_last_retrain(transaction: Transaction, run: Run) -> pd.Series:
+    """Return the ids of the rides that were stored when the serving run was trained, promoted or last checked."""
+    return run.table("predictions")["ride_id"]
