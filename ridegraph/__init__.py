@@ -19,7 +19,9 @@ from ridegraph.results import (
     ServerStatus,
     Status,
     TrainResult,
+    TrialPlan,
     UndoReport,
+    UpliftResult,
 )
 
 if TYPE_CHECKING:
@@ -41,7 +43,9 @@ __all__ = [
     "ServerStatus",
     "Status",
     "TrainResult",
+    "TrialPlan",
     "UndoReport",
+    "UpliftResult",
     "Workspace",
     "simulate_city",
 ]

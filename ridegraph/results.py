@@ -236,6 +236,9 @@ class Cohort:
         simulated: Whether the data is the demo's simulated city.
         warnings: Anything unusual about the drawing.
         members: Each member's `passenger_id`, `arm`, `coupon` and `score`, best first.
+        expected_extra_rides: For a cohort chosen by uplift, the rides that its coupons are expected to add.
+        larger_holdout: For a cohort with a budget, the `holdout`, `control` and `detectable_lift` that the same coupons
+            could have with more controls, if that would help.
     """
 
     name: str
@@ -253,6 +256,8 @@ class Cohort:
     simulated: bool
     warnings: list[str]
     members: "pd.DataFrame" = field(repr=False, compare=False)
+    expected_extra_rides: float | None = None
+    larger_holdout: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -291,8 +296,96 @@ class CampaignReport:
         frame = pd.DataFrame(
             [{"by": None, "value": None} | row for row in self.arms + self.other_outcomes] + self.segments
         )
-        labels = dict.fromkeys(["by", "value", "outcome", "arm", "verdict"], "str")
+        labels = dict.fromkeys(frame.filter(["by", "value", "outcome", "arm", "verdict", "adjusted_verdict"]), "str")
         return frame.astype(dict.fromkeys(frame, "float64") | labels | {"size": "int64"})
+
+
+@dataclass(frozen=True)
+class TrialPlan:
+    """The size of a trial that would detect a lift, or the lift that a budget can detect, four times in five.
+
+    Attributes:
+        lift: The rise in the share who ride that the trial would detect. None if it is too small to detect any.
+        people: The members of both arms, added up over the waves.
+        holdout: The control arm's share.
+        waves: How many waves that takes, since one can hold only those who are eligible.
+        size: The members of each wave.
+        coupons: The coupons of all the waves.
+        cost: What they cost, if the cost of one was given.
+        people_adjusted: The people who would be enough for the lift that is adjusted for earlier riding.
+        eligible: The passengers who could be in a wave now.
+        expected_rate: The share of them who are expected to ride with no coupon.
+        horizon: The hours in which rides count.
+        within_budget: Whether the budget pays for the trial, if a budget was given.
+        holdouts: What the budget can detect with each `holdout`: its `coupons`, `control`, `waves`, `detectable_lift`
+            and `detectable_lift_adjusted`. Empty without a budget.
+        simulated: Whether the data is the demo's simulated city.
+        warnings: Anything unusual about the audience.
+    """
+
+    lift: float | None
+    people: int
+    holdout: float
+    waves: int
+    size: int
+    coupons: int
+    cost: float | None
+    people_adjusted: int
+    eligible: int
+    expected_rate: float
+    horizon: float
+    within_budget: bool | None
+    holdouts: list[dict[str, Any]]
+    simulated: bool
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class UpliftResult:
+    """What an uplift model learned from a trial. Every figure comes from people whom the model had not seen.
+
+    Attributes:
+        run: The name under which it is stored.
+        gain: The outcomes that each coupon adds over choosing at random, averaged over all budgets.
+        gain_low: The lower end of its 95% interval.
+        gain_high: The upper end.
+        gain_over_intent: The same over choosing those likeliest to have the outcome with no coupon.
+        gain_over_intent_low: The lower end of its 95% interval.
+        gain_over_intent_high: The upper end.
+        tells_apart: Whether the gain is clearly above 0. If not, `cohort create --uplift` refuses the run.
+        outcome: What was counted.
+        treatment: The size of the trial's treatment arm.
+        control: The size of its control arm.
+        qini: For each `share` of people who get the coupon, the extra outcomes for each person in the trial when they
+            are chosen by `uplift` (with `uplift_low` and `uplift_high`), by `intent` and at `random`.
+        attributes: What the model goes by, the most used first.
+        left_out: The columns that it may not use, each with the reason.
+        simulated: Whether the data is the demo's simulated city.
+        warnings: What was left out, and any reason to doubt the model.
+    """
+
+    run: str
+    gain: float
+    gain_low: float
+    gain_high: float
+    gain_over_intent: float
+    gain_over_intent_low: float
+    gain_over_intent_high: float
+    tells_apart: bool
+    outcome: str
+    treatment: int
+    control: int
+    qini: list[dict[str, float]]
+    attributes: list[str]
+    left_out: dict[str, str]
+    simulated: bool
+    warnings: list[str]
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Return `qini` as a pandas frame."""
+        import pandas as pd
+
+        return pd.DataFrame(self.qini)
 
 
 @dataclass(frozen=True)
@@ -303,11 +396,15 @@ class DemoResult(TrainResult):
         intent: The result of training the intent model.
         cohorts: The names of the cohorts that it saved.
         campaign: The report on those cohorts.
+        uplift: What the uplift model learned from the first wave.
+        true_extra_rides: By cohort, the rides that its coupons really added, which only a simulation can know.
     """
 
     intent: TrainResult
     cohorts: list[str]
     campaign: CampaignReport
+    uplift: UpliftResult | None = None
+    true_extra_rides: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
