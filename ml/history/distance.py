@@ -30,3 +30,12 @@ def flat_km(lat: np.ndarray, lon: np.ndarray, to_lat: np.ndarray, to_lon: np.nda
     """
     east = lon - to_lon - 360 * np.round((lon - to_lon) / 360)  # the short way round, across longitude 180
     return 111.2 * np.hypot(lat - to_lat, east * np.cos(np.radians(lat)))
+
+
+def on_globe(places: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return latitudes and longitudes, [places, 2], as points in space, [places, 3], in kilometres.
+
+    Within a city, straight lines between these are as long as great circles, so trees and clustering can use them.
+    """
+    lat, lon = np.radians(places).T
+    return EARTH_RADIUS_KM * np.column_stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])

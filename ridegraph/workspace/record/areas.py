@@ -16,7 +16,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from ml.history.distance import EARTH_RADIUS_KM, great_circle_km
+from ml.history.distance import great_circle_km, on_globe
 from ridegraph.ingest.fields.numbers.spellings import numbers_as_text
 from ridegraph.ingest.schema.rules import letters
 from ridegraph.ingest.schema.tables import END, FACTOR, START, TABLES
@@ -106,8 +106,8 @@ def _nearest_zones(record: Record, columns: dict[str, list[str]], places: NDArra
     counts = pd.concat(seen).groupby(["lat", "lon", "zone"]).size().sort_values(ascending=False, kind="stable")
     known = counts.index.to_frame(index=False).drop_duplicates(["lat", "lon"])
     block, centres = _squares(places, _BLOCK_DEGREES)
-    tree = KDTree(_on_globe(known[["lat", "lon"]].to_numpy() * _BLOCK_DEGREES))
-    _, nearest = tree.query(_on_globe(centres), distance_upper_bound=_ZONE_REACH_KM)
+    tree = KDTree(on_globe(known[["lat", "lon"]].to_numpy() * _BLOCK_DEGREES))
+    _, nearest = tree.query(on_globe(centres), distance_upper_bound=_ZONE_REACH_KM)
     return np.append(known["zone"].to_numpy(object), [None])[nearest][block]  # out of reach is one past the end
 
 
@@ -115,7 +115,7 @@ def _cell_names(pois: pd.DataFrame, places: NDArray) -> NDArray[np.object_]:
     """Return the name of each place's cell. It depends on the places of interest, and on no ride."""
     cell, centres = _squares(places, CELL_DEGREES)
     positions = _positions(centres)
-    return positions.map(_landmarks(pois)).astype("str").fillna("around " + positions).to_numpy(object)[cell]
+    return positions.map(_landmarks(pois)).astype("str").fillna(positions).to_numpy(object)[cell]
 
 
 def _landmarks(pois: pd.DataFrame) -> pd.Series:
@@ -126,7 +126,7 @@ def _landmarks(pois: pd.DataFrame) -> pd.Series:
     km = great_circle_km(pois["lat"], pois["lon"], *centres[cell].T)
     pois = pois.assign(km=km, position=_positions(centres).array.take(cell))
     chosen = pois.sort_values(["km", "name"]).drop_duplicates("position").set_index("position", drop=False)
-    names = "near " + chosen["name"]
+    names = chosen["name"] + " area"
     return names.mask(names.duplicated(keep=False), names + " (" + chosen["position"] + ")")
 
 
@@ -143,9 +143,3 @@ def _positions(centres: NDArray) -> pd.Series:
     """Write positions as a map's search box reads them: "12.10S 77.04W"."""
     written = [f"{abs(lat):.2f}{'NS'[lat < 0]} {abs(lon):.2f}{'EW'[lon < 0]}" for lat, lon in centres.tolist()]
     return pd.Series(written, dtype="str")
-
-
-def _on_globe(places: NDArray) -> NDArray[np.float64]:
-    """Return latitudes and longitudes as points in space, in kilometres."""
-    lat, lon = np.radians(places).T
-    return EARTH_RADIUS_KM * np.column_stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])

@@ -50,7 +50,7 @@ def areas(workspace, end="start"):
 def test_a_row_without_a_zone_takes_that_of_the_places_around_it(workspace, tmp_path, start, end, written, named):
     workspace.load(write(tmp_path, ZONED.format(start=start, end=end, a=written[0], b=written[1])))
     a, b = named
-    assert areas(workspace) == [a, a, b, "around 45.22N 10.14E"]
+    assert areas(workspace) == [a, a, b, "45.22N 10.14E"]
     assert areas(workspace, "end") == [b, "", a, ""]
 
 
@@ -65,9 +65,9 @@ def test_rows_keep_their_own_zone_and_index_without_their_extra_columns(workspac
 
 def test_cells_are_named_after_public_places_and_no_two_alike(workspace, tmp_path):
     workspace.load(write(tmp_path, ZONED.format(start="time_zone", end="pickup_address", a="CET", b="1 Elm St")))
-    assert areas(workspace)[1:3] == ["around 45.00N 10.00E", "around 45.06N 10.06E"]
+    assert areas(workspace)[1:3] == ["45.00N 10.00E", "45.06N 10.06E"]
     workspace.load(write(tmp_path, POIS, "pois.csv"), table="pois")
-    assert areas(workspace)[1:] == ["near Opera", "near Coffee Co (45.06N 10.06E)", "near Coffee Co (45.22N 10.14E)"]
+    assert areas(workspace)[1:] == ["Opera area", "Coffee Co area (45.06N 10.06E)", "Coffee Co area (45.22N 10.14E)"]
 
 
 def test_more_rides_change_no_name(workspace, tmp_path):
