@@ -19,7 +19,7 @@ from tests.workspace.stored.make import STORED
 
 @pytest.fixture(autouse=True)
 def in_this_process(monkeypatch):
-    monkeypatch.setattr(audience, "aside", lambda work, *arguments, **options: work(*arguments, **options))
+    monkeypatch.setattr(audience, "in_subprocess", lambda work, *arguments, **options: work(*arguments, **options))
 
 
 def script(name, snapshot):

@@ -176,7 +176,7 @@ def test_names_that_hold_no_data_yet_are_not_refused(loaded):
         ("(a:Passenger), (b:Passenger) MATCH (a)-[:RODE_WITH]->()<-[:RODE_WITH]-(b)", 2),
         ("(a:Passenger), (b:Passenger) OPTIONAL MATCH (a)-[:TOOK]->(r)<-[:TOOK]-(b) WITH r WHERE r.id IS NOT NULL", 2),
         ("(a:Passenger) WHERE EXISTS { MATCH (a)-[:TOOK]->()<-[:TOOK]-() }", 2),
-        ("(r:Ride {id: 'r2'})-[:STOPPED_AT]->(s)<-[:STOPPED_AT]-(r)", 4),  # it stops twice at each of two spots
+        ("(r:Ride {id: 'r2'})-[:STOPPED_AT]->(s)<-[:STOPPED_AT]-(r)", 6),  # three of its four stops are in one spot
     ],
 )
 def test_relationships_are_told_apart_whether_or_not_their_ends_differ(loaded, pattern, matches):

@@ -1,6 +1,5 @@
 """Choosing cohorts and measuring them, on rides that can be checked by eye."""
 
-import json
 import shutil
 
 import pandas as pd
@@ -176,12 +175,9 @@ def test_the_embedded_graph_holds_the_latest_wave(campaign):
     assert sorted(first) != sorted(second) == sorted(held)
 
 
-def test_a_neo4j_graph_from_before_cohorts_existed_takes_one_and_gives_it_up(neo4j, workspace, tmp_path):
+def test_a_neo4j_graph_takes_only_a_cohorts_own_rows_and_gives_them_up(neo4j, workspace, tmp_path):
     name, sent = "o'hara\"}) // `é`", []
     workspace.load(write(tmp_path, RIDES), neo4j=neo4j.uri)
-    counts = json.loads(neo4j.run("MATCH (s:RideGraph) RETURN s.counts")[0][0])
-    del counts["Cohort"], counts["IN_COHORT"]
-    neo4j.run(f"MATCH (s:RideGraph) SET s.counts = '{json.dumps(counts)}'")
     watched = Workspace(workspace.path, progress=lambda *step: sent.append(step))
     members = watched.create_cohort(name, random=True, size=10, at=AT).members
     assert sent[-1] == ("Writing to Neo4j", 11, 11)

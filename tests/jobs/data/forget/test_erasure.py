@@ -106,7 +106,7 @@ def test_the_model_treats_everyone_elses_values_as_it_did(commuters):
         model = RatingModel.load(run, grid, torch.device("cpu"))
         others = rows[rows["passenger_id"] != WHO].reset_index(drop=True)
         inputs = model.inputs(Factors.from_table(others, model.featuriser.priors.pace))
-        return inputs.rows.start, model.forest.outputs(inputs.rows), inputs.tensors.passenger_codes.numpy()
+        return inputs.rows.start, model.trees.outputs(inputs.rows), inputs.tensors.passenger_codes.numpy()
 
     before = outputs()
     commuters.forget(WHO)
@@ -158,7 +158,7 @@ def test_any_table_of_the_record_is_searched(graphless, workspace, tmp_path):
 
 @pytest.mark.parametrize("who", [WHO, "Zoë-4471"])
 def test_receipts_and_the_log_of_loads_keep_no_id(graphless, workspace, tmp_path, who):
-    rides, folder = random_rides(9).replace({"passenger_id": {"p51": who}}), Folder(workspace.path)
+    rides, folder = random_rides(9).replace({"passenger_id": {"p53": who}}), Folder(workspace.path)
     workspace.load(save(tmp_path, rides))
     workspace.load(save(tmp_path, rides.assign(**{f"seen by {who}": 1}), f"{who}.csv"), ignore=[f"seen by {who}"])
     Receipt(folder, "undo").write({"report": {"files": [f"{who}.csv"]}})
