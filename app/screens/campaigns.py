@@ -46,6 +46,8 @@ def show(snapshot: Snapshot) -> None:
 
 def _results(report: CampaignReport) -> None:
     lead(_verdict(report))
+    if adjusted := audience.adjusted_in_words(report.arms[-1], report):
+        aside(adjusted)
     _price_or_size(report)
     if report.simulated:
         aside("Simulated passengers ignore coupons, so the true lift is zero.")

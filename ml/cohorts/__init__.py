@@ -1,4 +1,5 @@
-"""The statistics of coupon trials: `design` plans one, `lift` estimates its effect, and `report` tabulates it.
+"""The statistics of coupon trials: `plan` sizes one, `design` draws its arms, and `report` tabulates its result.
 
-`activity` says what passengers did before and after. This package works on data frames, and may import `ml.history`.
+`lift` estimates the effect, `adjustment` narrows its interval, and `activity` says what passengers did before and
+after. This package works on data frames, and may import `ml.history`.
 """

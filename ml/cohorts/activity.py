@@ -1,7 +1,8 @@
 """What passengers had done by a moment, and what they did after it.
 
 Throughout, `requests` has a row for each passenger's request. Its columns are `passenger_id`, `at` (when it was made),
-`start_at`, `end_at`, the latitude and longitude of both ends, `fare`, and whether it was `cancelled` or they `rode`.
+`start_at`, `end_at`, the latitude and longitude of both ends, `fare`, `discount`, and whether it was `cancelled` or they
+`rode`.
 """
 
 import math
@@ -69,15 +70,47 @@ def outcomes_between(requests: pd.DataFrame, ids: pd.Series, start: pd.Timestamp
     return totals.assign(rode=totals["rides"] > 0, requested=totals["requested"] > 0).astype("float64")
 
 
-def expected_ride_rate(requests: pd.DataFrame, ids: pd.Index, at: pd.Timestamp, hours: float) -> float | None:
-    """Estimate the share of these passengers who will ride within `hours` of `at` with no coupon.
+def habits_before(requests: pd.DataFrame, ids: pd.Index, at: pd.Timestamp, hours: float) -> pd.DataFrame:
+    """Return how each passenger had ridden before `at`, from the requests that had been made and had begun by then.
+
+    Returns:
+        Floats indexed by `ids`. `recent_spans_ridden` counts those of the last eight spans of so many `hours` that had
+            a ride, and `same_hours_ridden` those of the last four weeks that had one in the same hours. The days and
+            the means are missing for a passenger who had not ridden.
+    """
+    past = requests[(requests["at"] < at) & (requests["start_at"] < at)]
+    rides = past[past["rode"]]
+    who, days = rides["passenger_id"], (at - rides["at"]) / pd.Timedelta(days=1)
+    spans, weeks = days * 24 // hours, np.ceil(days / 7)
+    sums = {f"rides_in_{n}_days": days <= n for n in (7, 28, 91)}
+    sums |= {"rides_in_all": days.notna(), "spend_in_28_days": rides["fare"].where(days <= 28)}
+    periods = {
+        "recent_spans_ridden": spans.where(spans < 8),
+        "same_hours_ridden": weeks.where((weeks <= 4) & (-days % 7 * 24 < hours)),
+    }
+    counts = pd.DataFrame(sums).groupby(who).sum().join(pd.DataFrame(periods).groupby(who).nunique())
+    each = rides[["fare"]].assign(days=days, discounted=rides["discount"] > 0, weekend=rides["at"].dt.dayofweek >= 5)
+    usual = each.groupby(who).agg(
+        days_since_ride=("days", "min"),
+        days_since_first_ride=("days", "max"),
+        mean_fare=("fare", "mean"),
+        share_discounted=("discounted", "mean"),
+        share_at_weekends=("weekend", "mean"),
+    )
+    cancelled = past.groupby("passenger_id")["cancelled"].mean().rename("share_cancelled")
+    parts = counts.reindex(ids, fill_value=0), usual.reindex(ids), cancelled.reindex(ids)
+    return pd.concat(parts, axis="columns").astype("float64")
+
+
+def ride_chances(requests: pd.DataFrame, ids: pd.Index, at: pd.Timestamp, hours: float) -> pd.Series | None:
+    """Estimate each passenger's chance of riding within `hours` of `at` with no coupon.
 
     Their own past would not do, as it is often why they were chosen: the lapsed have not ridden, yet some will. So each
     gets the ride rate of the passengers who had like habits at the same hours of up to four earlier weeks, shrunk
     towards everyone's rate. With less history than that, the hours just before `at` are used.
 
     Returns:
-        The mean of those rates, or None if no span of that length has passed yet.
+        Those rates, indexed by `ids`, or None if no span of that length has passed yet.
     """
     span, first = pd.Timedelta(hours=hours), usual_span(requests["at"])[0]
     weeks = math.ceil(span / _WEEK) + np.arange(4)
@@ -93,7 +126,7 @@ def expected_ride_rate(requests: pd.DataFrame, ids: pd.Index, at: pd.Timestamp, 
     overall = (past["rode"].sum() + 0.5) / (len(past) + 1)  # off 0 and 1, where any effect would look detectable
     alike = past.groupby(["recency", "frequency"])["rode"].agg(["sum", "count"])
     members = _habit_bands(requests, ids, at).join(alike, on=["recency", "frequency"]).fillna(0)
-    return float(((members["sum"] + overall) / (members["count"] + 1)).mean())
+    return (members["sum"] + overall) / (members["count"] + 1)
 
 
 def _habit_bands(requests: pd.DataFrame, ids: pd.Index, at: pd.Timestamp) -> pd.DataFrame:

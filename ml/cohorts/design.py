@@ -1,4 +1,4 @@
-"""Planning a trial: who is held out, how many a budget reaches, and the smallest effect that it can detect."""
+"""The design of a trial: who is held out, how many a budget reaches, and the smallest effect that it can detect."""
 
 import hashlib
 import math
@@ -69,13 +69,28 @@ def size_to_detect(lift: float, size: int, margin: float) -> int:
     return int(math.ceil(needed / step) * step)
 
 
-def detectable_lift(rate: float, treated: int, control: int) -> float | None:
-    """Return the least rise in a rate that a two-sided z-test of two proportions finds with `POWER`.
+def power(rate: float, lift: float, treated: int, control: int, explained: float = 0.0) -> float:
+    """Return the chance that a two-sided z-test of two proportions finds a rise in a rate.
 
     Args:
         rate: The control arm's expected rate.
+        lift: The true rise, as a difference of rates.
         treated: The size of the treatment arm.
         control: The size of the control arm.
+        explained: The part of a control's variance, rate * (1 - rate), that regression adjustment removes. Less is
+            removed among the treated, since those whom the coupon persuades act against their habits.
+    """
+    rate = min(max(rate, 1e-6), 1 - 1e-6)
+    pooled, raised = rate + lift * treated / (treated + control), min(rate + lift, 1)
+    critical_lift = stats.norm.isf(ALPHA / 2) * math.sqrt(pooled * (1 - pooled) * (1 / treated + 1 / control))
+    variance = raised * (1 - raised) / treated + rate * (1 - rate) / control
+    removed = min(explained, 0.8 * rate * (1 - rate)) * (((1 - raised) / (1 - rate)) ** 2 / treated + 1 / control)
+    narrowing = math.sqrt(1 - removed / variance)
+    return float(stats.norm.cdf((lift / narrowing - critical_lift) / math.sqrt(variance)))
+
+
+def detectable_lift(rate: float, treated: int, control: int, explained: float = 0.0) -> float | None:
+    """Return the least rise in a rate that is found with `POWER`. The arguments are those of `power`.
 
     Returns:
         The rise as a difference of rates, or None if an arm is empty or even the largest rise would be missed.
@@ -83,12 +98,8 @@ def detectable_lift(rate: float, treated: int, control: int) -> float | None:
     if not treated or not control:
         return None
 
-    def power(lift: float) -> float:
-        pooled = rate + lift * treated / (treated + control)
-        critical_lift = stats.norm.isf(ALPHA / 2) * math.sqrt(pooled * (1 - pooled) * (1 / treated + 1 / control))
-        spread = math.sqrt((rate + lift) * (1 - rate - lift) / treated + rate * (1 - rate) / control)
-        return float(stats.norm.cdf((lift - critical_lift) / spread))
+    def surplus(lift: float) -> float:
+        return power(rate, lift, treated, control, explained) - POWER
 
-    rate = min(max(rate, 1e-6), 1 - 1e-6)
-    most = (1 - rate) * (1 - 1e-9)
-    return float(optimize.brentq(lambda lift: power(lift) - POWER, 0, most)) if power(most) > POWER else None
+    most = (1 - min(max(rate, 1e-6), 1 - 1e-6)) * (1 - 1e-9)
+    return float(optimize.brentq(surplus, 0, most)) if surplus(most) > 0 else None

@@ -77,7 +77,7 @@ def measure_lift(treated: pd.DataFrame, control: pd.DataFrame, *, binary: bool) 
     if treated.empty:
         return Lift()
     treated_arm = _ArmMean.of(treated["value"], pd.Series(1.0, treated.index))
-    control_arm = _ArmMean.of(control["value"], _control_weights(control, treated))
+    control_arm = _ArmMean.of(control["value"], control_weights(control, treated))
     residuals = np.concatenate([treated_arm.residuals, -control_arm.residuals])
     design_effect = _design_effect(residuals, pd.concat([treated["person"], control["person"]]))
     lift = (_newcombe if binary else _welch)(treated_arm, control_arm, design_effect)
@@ -86,11 +86,11 @@ def measure_lift(treated: pd.DataFrame, control: pd.DataFrame, *, binary: bool) 
 
 def control_mean(treated: pd.DataFrame, control: pd.DataFrame) -> float:
     """Return the control's mean with each wave weighted as among the treated, so that the two means can be compared."""
-    weights = _control_weights(control, treated)
+    weights = control_weights(control, treated)
     return float(np.average(control["value"], weights=weights if weights.any() else None))
 
 
-def _control_weights(control: pd.DataFrame, treated: pd.DataFrame) -> pd.Series:
+def control_weights(control: pd.DataFrame, treated: pd.DataFrame) -> pd.Series:
     """Return weights in proportion to the treated per control of each row's wave. A single wave's are exactly 1."""
     ratios = treated["wave"].value_counts() / control["wave"].value_counts()
     return control["wave"].map(ratios / ratios.max()).fillna(0.0)

@@ -8,14 +8,16 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from ml.cohorts.adjustment import adjust_lift
 from ml.cohorts.design import size_to_detect
 from ml.cohorts.lift import Lift, control_mean, measure_lift
 
 Row = dict[str, Any]
 
 _EMPTY = "(empty)"
+_ADJUSTED = ("lift", "lift_low", "lift_high", "p_value", "verdict")
 _MOST_SEGMENTS = 20
-_FEWEST_PEOPLE = 10  # people in an arm; with fewer, one person's outcome can decide the verdict
+FEWEST_PEOPLE = 10  # people in an arm; with fewer, one person's outcome can decide the verdict
 _MISMATCH_P = 0.001  # the usual bar for a sample ratio mismatch: one false alarm in a thousand campaigns
 
 
@@ -31,6 +33,7 @@ class CampaignData:
         segments: A column of numbers or text for each breakdown.
         off_plan: Whether people seem to have been lost from an arm, so that the arms may not be alike.
         in_two_arms: How many people were left out because they were in two arms of one wave.
+        before: Covariates from before each wave, for which the lifts are also adjusted. None if there are none.
     """
 
     units: pd.DataFrame
@@ -39,6 +42,7 @@ class CampaignData:
     segments: pd.DataFrame = field(default_factory=pd.DataFrame)
     off_plan: bool = False
     in_two_arms: int = 0
+    before: pd.DataFrame | None = None
 
     def is_binary(self, outcome: str) -> bool:
         """Return whether every known value of an outcome is 0 or 1."""
@@ -100,16 +104,26 @@ def _compare(campaign: CampaignData, outcome: str, units: pd.DataFrame) -> list[
 
 
 def _effect(campaign: CampaignData, outcome: str, members: pd.DataFrame, controls: pd.DataFrame) -> Row:
-    """Measure an arm against the control, and give the first verdict that applies.
-
-    Only a clear rise gets a cost per extra outcome, and only an unclear result gets the size that would settle it.
-    """
+    """Measure an arm against the control: by the plain difference and, given covariates, by the adjusted one too."""
     members = members[members["wave"].isin(controls["wave"])]
     controls = controls[controls["wave"].isin(members["wave"])]
     lift = measure_lift(members, controls, binary=campaign.is_binary(outcome))
+    row = _judged(campaign, lift, members, controls)
+    if campaign.before is None or row["lift_low"] is None:
+        return row
+    adjusted, removed = adjust_lift(lift, members, controls, campaign.before)
+    figures = _judged(campaign, adjusted, members, controls)
+    return row | {f"adjusted_{name}": figures[name] for name in _ADJUSTED} | {"variance_removed": removed}
+
+
+def _judged(campaign: CampaignData, lift: Lift, members: pd.DataFrame, controls: pd.DataFrame) -> Row:
+    """Return a lift's columns, with the first verdict that applies.
+
+    Only a clear rise gets a cost per extra outcome, and only an unclear result gets the size that would settle it.
+    """
     if lift.lift is None:
         return _columns(lift, "no_control")
-    if min(_count_people(members), _count_people(controls)) < _FEWEST_PEOPLE:
+    if min(_count_people(members), _count_people(controls)) < FEWEST_PEOPLE:
         return _columns(Lift(lift.lift, relative=lift.relative), "too_small")
     if campaign.off_plan:
         return _columns(lift, "off_plan")
@@ -147,6 +161,8 @@ def _columns(lift: Lift, verdict: str | None) -> Row:
         "verdict": verdict,
         "size_needed": None,
         "lift_sought": None,
+        **{f"adjusted_{name}": None for name in _ADJUSTED},
+        "variance_removed": None,
     }
 
 

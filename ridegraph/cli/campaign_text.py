@@ -3,7 +3,7 @@
 from itertools import groupby
 from typing import Any
 
-from ridegraph.jobs.campaign.verdicts import size_needed_in_words, verdict_in_words
+from ridegraph.jobs.campaign.verdicts import adjusted_in_words, size_needed_in_words, verdict_in_words
 from ridegraph.results import CampaignReport
 
 _UNITS = {"rode": " rider", "rides": " ride"}
@@ -18,8 +18,9 @@ def describe_campaign(result: CampaignReport) -> str:
         title = f"{outcome}{' (simulated)' if result.simulated else ''}{pooled}"
         treated = [row for row in rows if row["arm"] != result.control]
         verdicts = [f"{row['arm']!r} {verdict_in_words(row, result)}" for row in treated]
-        sizes = [f"  {row['arm']!r}: {size_needed_in_words(row, result)}" for row in treated if row["size_needed"]]
-        sections.append("\n".join([f"{title}: {' '.join(verdicts)}", _table(rows, result), *sizes]))
+        notes = [(row, words(row, result)) for row in treated for words in (adjusted_in_words, size_needed_in_words)]
+        below = [f"  {row['arm']!r}: {note}" for row, note in notes if note]
+        sections.append("\n".join([f"{title}: {' '.join(verdicts)}", _table(rows, result), *below]))
     for (by, outcome), group in groupby(result.segments, key=lambda row: (row["by"], row["outcome"])):
         sections.append(f"{outcome} by {by}:\n{_table(list(group), result)}")
     if result.segments:

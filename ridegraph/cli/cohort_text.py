@@ -1,10 +1,11 @@
 """The results of the `cohort` commands, in words and as JSON."""
 
+import math
 from typing import Any
 
 from ridegraph.cli.terminal import preview
 from ridegraph.jobs.cohorts.reasons import left_out_in_words
-from ridegraph.results import Cohort
+from ridegraph.results import Cohort, TrialPlan
 
 _SOURCES = {
     "intent": "Intent to ride",
@@ -37,6 +38,12 @@ def describe_cohort(cohort: Cohort) -> str:
         "Measured over": f"{cohort.horizon:g} hours from {cohort.at}",
         "Can detect": _power(cohort),
     }
+    if better := cohort.larger_holdout:
+        reach = ", though the coupons would reach further down the ranking" if cohort.run else ""
+        lines["At no cost"] = (
+            f"--holdout {better['holdout']:g} would give {better['control']:,} controls, and detect about "
+            f"{_points(better['detectable_lift'])}{reach}"
+        )
     wave = f", wave {cohort.wave}" if cohort.wave > 1 else ""
     passengers = "simulated passengers" if cohort.simulated else "passengers"
     title = f"Cohort {cohort.name!r}{wave}: {cohort.size:,} {passengers}"
@@ -56,11 +63,47 @@ def describe_cohorts(cohorts: list[Cohort]) -> str:
             "coupon": cohort.definition["coupon"],
             "treatment": cohort.treatment,
             "control": cohort.control,
-            "can detect": f"{100 * cohort.detectable_lift:.1f} points" if cohort.detectable_lift else "",
+            "can detect": _points(cohort.detectable_lift) if cohort.detectable_lift else "",
         }
         for cohort in cohorts
     ]
     return preview(pd.DataFrame(rows)) if rows else "No cohorts yet. Save one with `ridegraph cohort create NAME`."
+
+
+def describe_plan(plan: TrialPlan, flags: list[str]) -> str:
+    """Return a planned trial, what each holdout would buy, and the command that starts it with these `flags`."""
+    import pandas as pd
+
+    if plan.lift is None:
+        return f"The budget buys {plan.coupons:,} coupons, which is too few to detect any lift. Raise --budget."
+    passengers = "simulated passengers" if plan.simulated else "passengers"
+    spend = f", costing {plan.cost:,.2f}" if plan.cost else ""
+    lines = {
+        "People": f"{plan.people:,}, or {plan.people_adjusted:,} to judge by the lift adjusted for earlier riding",
+        "Waves": f"{plan.waves:,} of {plan.size:,} members, from the {plan.eligible:,} {passengers} who are eligible",
+        "Holdout": f"{plan.holdout:.0%}, which is {plan.people - plan.coupons:,} controls",
+        "Coupons": f"{plan.coupons:,}{spend}{', which is over the budget' if plan.within_budget is False else ''}",
+    }
+    title = (
+        f"To detect a rise of {_points(plan.lift)} in the share who ride within {plan.horizon:g} hours, from an "
+        f"expected {plan.expected_rate:.1%}, four times in five:"
+    )
+    sections = ["\n".join([title, *(f"  {label:<9}{value}" for label, value in lines.items())])]
+    if plan.holdouts:
+        table = pd.DataFrame(
+            {"holdout": f"{row['holdout']:.0%}"}
+            | {name: f"{row[name]:,}" for name in ("coupons", "control", "waves")}
+            | {"can detect": _points(row["detectable_lift"]), "adjusted": _points(row["detectable_lift_adjusted"])}
+            for row in plan.holdouts
+        )
+        sections.append(f"A control costs nothing. With each holdout, the budget buys:\n{preview(table)}")
+    flags = [*flags, f"--size {plan.size}", f"--holdout {plan.holdout:g}"]
+    flags += [f"--every {math.ceil(plan.horizon / 24) + 1}"] * (plan.waves > 1)
+    return "\n\n".join([*sections, f"To start it:\n  ridegraph cohort create NAME {' '.join(flags)}"])
+
+
+def _points(lift: float | None) -> str:
+    return "nothing" if lift is None else f"{100 * lift:.{1 if lift >= 0.001 else 3}f} points"
 
 
 def _power(cohort: Cohort) -> str:
@@ -72,6 +115,6 @@ def _power(cohort: Cohort) -> str:
     if cohort.detectable_lift is None:
         return "Nothing: the arms are too small. Take more passengers, raise --holdout, or pool several waves"
     return (
-        f"A rise of {100 * cohort.detectable_lift:.1f} points or more in the share who ride, from an expected "
+        f"A rise of {_points(cohort.detectable_lift)} or more in the share who ride, from an expected "
         f"{cohort.expected_rate:.1%} (80% power)"
     )

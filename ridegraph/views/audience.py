@@ -9,7 +9,7 @@ import pandas as pd
 from ml.cohorts.design import control_size, detectable_lift, size_for_budget
 from ridegraph.errors import InputError
 from ridegraph.ingest.schema.sheet import among
-from ridegraph.jobs.campaign.verdicts import size_needed_in_words, verdict_in_words
+from ridegraph.jobs.campaign.verdicts import adjusted_in_words, size_needed_in_words, verdict_in_words
 from ridegraph.jobs.cohorts.draw import EmptyCohortError
 from ridegraph.jobs.cohorts.overlap import overlap_warnings
 from ridegraph.jobs.cohorts.reasons import left_out_in_words
@@ -22,7 +22,7 @@ from ridegraph.workspace.record.cohorts import SavedCohorts, Wave
 from ridegraph.workspace.record.coupon_rule import CouponRule
 from ridegraph.workspace.record.now import data_now
 
-__all__ = ["left_out_in_words", "size_for_budget", "size_needed_in_words", "verdict_in_words"]
+__all__ = ["adjusted_in_words", "left_out_in_words", "size_for_budget", "size_needed_in_words", "verdict_in_words"]
 _SHARES = np.linspace(0, 1, 201)
 
 

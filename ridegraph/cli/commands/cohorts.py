@@ -1,11 +1,12 @@
 """The `cohort` commands, which choose who gets a coupon, and the `suppress` commands, which list who never does."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Context, Option, Typer
 
-from ridegraph.cli.cohort_text import describe_cohort, describe_cohorts, summary
+from ridegraph.cli.cohort_text import describe_cohort, describe_cohorts, describe_plan, summary
 from ridegraph.cli.options import AsJson, Debug, Encoding, Out, RunName, WorkspaceDir
 from ridegraph.cli.terminal import Terminal, terminal
 from ridegraph.errors import InputError
@@ -25,6 +26,38 @@ SendTo = Annotated[
     Path | None, Option(metavar="FILE", help="Write the list for the mailing tool: the treatment arm alone.")
 ]
 DryRun = Annotated[bool, Option("--dry-run", help="Show who would be chosen; save nothing.")]
+Lapsed = Annotated[float | None, Option(metavar="DAYS", help="Only those whose last ride is this old.")]
+Active = Annotated[float | None, Option(metavar="DAYS", help="Only those who rode within this time.")]
+Cost = Annotated[float | None, Option(metavar="AMOUNT", help="What each coupon sent costs.")]
+Horizon = Annotated[
+    float | None, Option(metavar="HOURS", help="How long rides count. Default: the model's that ranks, else 36.")
+]
+
+
+@app.command()
+def plan(
+    lift: Annotated[
+        float | None, Option(metavar="L", help="The rise in the share who ride to detect: 0.05 for 5 points.")
+    ] = None,
+    budget: Annotated[float | None, Option(metavar="AMOUNT", help="What all the waves may spend, at --cost.")] = None,
+    cost: Cost = None,
+    holdout: Annotated[float | None, Option(metavar="SHARE", help="The control arm's share. Default: the best.")] = None,
+    intent: Annotated[bool, Option("--intent", help="Plan for those likeliest to ride, not a random draw.")] = False,
+    lapsed: Lapsed = None,
+    active: Active = None,
+    horizon: Horizon = None,
+    at: At = None,
+    workspace: WorkspaceDir = None,
+    as_json: AsJson = False,
+    debug: Debug = False,
+) -> None:
+    """Say how many people, what holdout and how many waves would detect a lift, and what a budget can detect."""
+    with terminal(workspace, as_json, debug) as screen:
+        shared = {"lapsed": lapsed, "active": active, "horizon": horizon, "cost": cost}
+        result = screen.workspace.plan_cohort(lift, budget=budget, holdout=holdout, intent=intent, at=at, **shared)
+        flags = ["--random"] * (not intent) + [f"--{name} {value:g}" for name, value in shared.items() if value]
+        screen.warn(result.warnings)
+        screen.show(asdict(result), describe_plan(result, flags))
 
 
 @app.command()
@@ -55,17 +88,15 @@ def create(
         list[str] | None, Option(metavar="COHORT", help="Leave out everyone who has been in this cohort.")
     ] = None,
     allow_overlap: AllowOverlap = False,
-    lapsed: Annotated[float | None, Option(metavar="DAYS", help="Only those whose last ride is this old.")] = None,
-    active: Annotated[float | None, Option(metavar="DAYS", help="Only those who rode within this time.")] = None,
+    lapsed: Lapsed = None,
+    active: Active = None,
     cap: Annotated[int | None, Option(metavar="N", help="Put nobody in over N cohorts within --cap-days.")] = None,
     cap_days: Annotated[float | None, Option(metavar="DAYS", help="The span of --cap. Default: 7.")] = None,
     coupon: Annotated[str | None, Option(metavar="TYPE", help="The coupon type. Default: standard.")] = None,
-    cost: Annotated[float | None, Option(metavar="AMOUNT", help="What each coupon sent costs.")] = None,
+    cost: Cost = None,
     holdout: Annotated[float | None, Option(metavar="SHARE", help="The control arm's share. Default: 0.1.")] = None,
     seed: Annotated[int | None, Option(metavar="S", help="For the random draws. Default: from the name.")] = None,
-    horizon: Annotated[
-        float | None, Option(metavar="HOURS", help="How long rides count. Default: the intent model's, else 36.")
-    ] = None,
+    horizon: Horizon = None,
     every: Annotated[int | None, Option(metavar="DAYS", help="Have `retrain` draw a new wave this often.")] = None,
     at: At = None,
     run: RunName = None,

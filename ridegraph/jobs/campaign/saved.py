@@ -5,7 +5,8 @@ A function that takes `warnings` appends its own to that list.
 
 import pandas as pd
 
-from ml.cohorts.activity import days_since_ride, outcomes_between
+from ml.cohorts.activity import days_since_ride, habits_before, outcomes_between
+from ml.cohorts.adjustment import covariates
 from ml.cohorts.report import CampaignData
 from ml.history.asof import profile_at
 from ml.history.strays import last_usual
@@ -56,7 +57,12 @@ def cohort_campaign(record: Record, sheet: Sheet | None, request: ReportRequest,
     warnings += off_plan + _crossed_warnings(saved, waves)
     units = members[["arm", "cost"]].assign(wave=members["stratum"], person=members["passenger_id"], finished=finished)
     varying = [name for name in ("cohort", "coupon") if members[name].nunique() > 1]
-    return CampaignData(units, CONTROL, outcomes, _segments(record, members, [*varying, *request.by]), bool(off_plan))
+    segments = _segments(record, members, [*varying, *request.by])
+    before = pd.concat(
+        covariates(habits_before(requests, pd.Index(ids), waves[stratum].at, waves[stratum].horizon)).set_axis(ids.index)
+        for stratum, ids in members.groupby("stratum")["passenger_id"]
+    )
+    return CampaignData(units, CONTROL, outcomes, segments, bool(off_plan), before=before)
 
 
 def _members(saved: SavedCohorts, waves: list[Wave], requests: pd.DataFrame) -> pd.DataFrame:

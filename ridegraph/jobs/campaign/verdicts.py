@@ -32,6 +32,21 @@ def size_needed_in_words(row: dict[str, Any], report: CampaignReport) -> str:
     )
 
 
+def adjusted_in_words(row: dict[str, Any], report: CampaignReport) -> str:
+    """Say what a row's lift becomes once earlier riding is allowed for, or return "" if it has no such verdict."""
+    if row["adjusted_verdict"] not in ("raised", "lowered", "unclear"):
+        return ""
+    scale, unit, digits = (100, " points", 2) if report.outcomes[row["outcome"]] == "rate" else (1, "", 3)
+    lift, low, high = (f"{scale * row[f'adjusted_lift{end}']:+,.{digits}f}" for end in ("", "_low", "_high"))
+    verdict = {"raised": "a clear rise", "lowered": "a clear fall", "unclear": "no clear difference"}
+    removed = row["variance_removed"]
+    gain = f"removes {removed:.0%} of the variance" if removed >= 0.005 else "does not narrow the interval"
+    return (
+        f"Allowing for each person's earlier riding {gain}: the lift is {lift}{unit} ({low} to {high}), "
+        f"{verdict[row['adjusted_verdict']]}."
+    )
+
+
 def _amount(size: float, row: dict[str, Any], report: CampaignReport) -> str:
     if report.outcomes[row["outcome"]] == "rate":
         return f"{100 * size:.2f} points"

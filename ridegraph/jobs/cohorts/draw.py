@@ -3,16 +3,17 @@
 The arms come last, so that no filter can bias them.
 """
 
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import numpy as np
 import pandas as pd
 
-from ml.cohorts.activity import days_since_ride, expected_ride_rate, open_bookings
+from ml.cohorts.activity import days_since_ride, open_bookings, ride_chances
 from ml.cohorts.design import held_out, lots, size_for_budget
 from ridegraph.errors import InputError
 from ridegraph.jobs.cohorts.overlap import Overlap
-from ridegraph.jobs.cohorts.sources import WaveContext, find_candidates
+from ridegraph.jobs.cohorts.sources import Candidates, WaveContext, find_candidates
 from ridegraph.workspace.record.cohorts import CONTROL, TREATMENT, Wave
 from ridegraph.workspace.record.coupon_rule import FORGOTTEN, OPEN_WAVE, OPTED_OUT
 
@@ -34,17 +35,12 @@ def draw_wave(context: WaveContext, number: int) -> tuple[Wave, pd.DataFrame]:
         EmptyCohortError: No passenger qualifies.
         InputError: The source of candidates cannot be used, or it picks them by their arm in a compared wave.
     """
-    definition, found = context.definition, find_candidates(context)
-    horizon = definition.horizon or found.horizon or _DEFAULT_HORIZON
-    overlap = Overlap.of(context, context.at + pd.Timedelta(hours=horizon))
+    definition, (found, horizon, overlap) = context.definition, _survey(context)
     chosen, left_out = _choose(context, found.scores, number, overlap)
     if chosen.empty:
         raise _empty_error(context, left_out)
     overlap.check_not_chosen_by_arm(context, chosen.index)
-    if horizon == found.horizon:
-        expected = chosen.mean()
-    else:
-        expected = expected_ride_rate(context.requests, chosen.index, context.at, horizon)
+    chances = chosen if horizon == found.horizon else ride_chances(context.requests, chosen.index, context.at, horizon)
     wave = Wave(
         name=context.name,
         number=number,
@@ -53,7 +49,7 @@ def draw_wave(context: WaveContext, number: int) -> tuple[Wave, pd.DataFrame]:
         definition=definition,
         run=found.run,
         left_out=left_out,
-        expected_rate=expected,
+        expected_rate=None if chances is None else chances.mean(),
         created_at=datetime.now(UTC),
         allow_overlap=context.allow_overlap,
     )
@@ -62,6 +58,25 @@ def draw_wave(context: WaveContext, number: int) -> tuple[Wave, pd.DataFrame]:
     members = pd.DataFrame({"passenger_id": chosen.index, "arm": arms, "score": chosen.to_numpy()})
     context.warnings.extend(overlap.warnings(context, members))
     return wave, members
+
+
+def eligible_candidates(context: WaveContext) -> tuple[Candidates, float]:
+    """Return the candidates who pass the filters, and the wave's hours. Members of open waves count, with a warning."""
+    found, horizon, overlap = _survey(context)
+    scores, barred = found.scores, _barred(context, found.scores.index, overlap)
+    waiting = barred.pop(OPEN_WAVE)
+    for ids in barred.values():
+        scores = scores[~scores.index.isin(ids)]
+    if count := scores.index.isin(waiting).sum():
+        context.warnings.append(f"{count:,} of those eligible are in an open wave, and can be drawn once it has closed.")
+    return replace(found, scores=scores), horizon
+
+
+def _survey(context: WaveContext) -> tuple[Candidates, float, Overlap]:
+    """Return a wave's candidates, its hours, and the running waves that it could disturb."""
+    found = find_candidates(context)
+    horizon = context.definition.horizon or found.horizon or _DEFAULT_HORIZON
+    return found, horizon, Overlap.of(context, context.at + pd.Timedelta(hours=horizon))
 
 
 def _empty_error(context: WaveContext, left_out: dict[str, int]) -> EmptyCohortError:

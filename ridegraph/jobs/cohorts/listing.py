@@ -1,10 +1,12 @@
 """Reading saved cohorts from the record. It needs no graph store."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 
 from ml.cohorts.design import detectable_lift
+from ml.cohorts.plan import larger_holdout
 from ridegraph.errors import InputError
 from ridegraph.results import Cohort
 from ridegraph.workspace.folder import Folder
@@ -78,4 +80,15 @@ def describe_wave(
         simulated=manifest.simulated,
         warnings=list(warnings),
         members=members.assign(coupon=coupon)[["passenger_id", "arm", "coupon", "score"]],
+        larger_holdout=_larger_holdout(wave, treatment, control),
     )
+
+
+def _larger_holdout(wave: Wave, treatment: int, control: int) -> dict[str, Any] | None:
+    """Return what a budget's coupons could detect with more controls, if that is clearly better."""
+    if not wave.definition.budget or wave.expected_rate is None or not treatment:
+        return None
+    if not (shape := larger_holdout(wave.expected_rate, treatment, control, wave.left_out.get("over_size", 0))):
+        return None
+    lift = detectable_lift(wave.expected_rate, shape.coupons, shape.control)
+    return {"holdout": shape.holdout, "control": shape.control, "detectable_lift": lift}

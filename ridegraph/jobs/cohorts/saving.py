@@ -70,7 +70,7 @@ def create(folder: Folder, progress: Progress, name: str, options: Mapping[str, 
                 f"There is already a cohort {name!r}. Choose another name, draw its next wave with `ridegraph cohort "
                 "refresh`, or remove it with `ridegraph cohort delete`."
             )
-        settled, start = definition, _start_time(record, request.at)
+        settled, start = definition, start_time(record, request.at)
         if settled.same_size_as is not None and options.get("holdout") is None:  # Compared audiences share one holdout.
             holdout = saved.waves_of(settled.same_size_as)[-1].definition.holdout
             settled = settled.model_copy(update={"holdout": holdout})
@@ -89,7 +89,7 @@ def refresh(folder: Folder, progress: Progress, name: str, request: WaveRequest)
     lists = _read_lists(request)
 
     def edit(record: Record, saved: SavedCohorts) -> tuple[SavedCohorts, Cohort]:
-        last, start = saved.waves_of(name)[-1], _start_time(record, request.at)
+        last, start = saved.waves_of(name)[-1], start_time(record, request.at)
         if start <= last.at:
             raise InputError(
                 f"The next wave must begin after {last}, which began at {last.local_time}. Load newer rides, or "
@@ -128,7 +128,7 @@ def stage_due_waves(transaction: Transaction, progress: Progress) -> tuple[list[
         if not last.definition.every:
             continue
         try:
-            start = _start_time(record, None)
+            start = start_time(record, None)
             if last.at > start + _FAR:
                 raise InputError(f"Its last wave is dated {last.local_time}, long after the data. Create it anew.")
             if (start.date() - last.start.date()).days >= last.definition.every:
@@ -195,7 +195,8 @@ def _add_wave(context: WaveContext, number: int, lists: Mapping[str, pd.Index]) 
     return saved.with_wave(wave, members), cohort
 
 
-def _start_time(record: Record, at: str | datetime | None) -> pd.Timestamp:
+def start_time(record: Record, at: str | datetime | None) -> pd.Timestamp:
+    """Return when a wave begins: at the given time, or else at the moment that the data has reached."""
     if at is not None:
         return moment(at, record.manifest.rules, "--at")
     if pd.isna(now := data_now(record)):
