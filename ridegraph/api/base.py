@@ -1,6 +1,7 @@
 """The folder and the progress callback that all the methods of `Workspace` share."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from ridegraph.results import Progress
@@ -23,6 +24,11 @@ class WorkspaceBase:
     def path(self) -> Path:
         """The workspace's folder, as an absolute path."""
         return self._folder.path
+
+
+def several(names: str | Sequence[str]) -> list[str]:
+    """Return the distinct names of an argument that takes one or several."""
+    return [names] if isinstance(names, str) else list(dict.fromkeys(names))
 
 
 def _silent(stage: str, done: int, total: int) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from ridegraph.api.base import PathLike, WorkspaceBase
+from ridegraph.api.base import PathLike, WorkspaceBase, several
 from ridegraph.jobs.data.lists import Ids
 from ridegraph.results import CampaignReport, Cohort
 
@@ -38,8 +38,8 @@ class CohortMethods(WorkspaceBase):
             allow_overlap: Let the members of open waves into this wave.
             encoding: The encoding of files of ids that are not UTF-8 or UTF-16.
             **options: The other flags of `ridegraph cohort create`, with underscores. Passengers are ranked by intent,
-                unless one of `random`, `near` (with `km`), `unhappy` (with `days`), `cypher`, `ids` or `like` is
-                given, and `run` names the run that scores them. The size comes from `threshold`, and from one of
+                unless one of `uplift`, `random`, `near` (with `km`), `unhappy` (with `days`), `cypher`, `ids` or `like`
+                is given, and `run` names the run that scores them. The size comes from `threshold`, and from one of
                 `top`, `size`, `budget` or `same_size_as`. The filters are `exclude`, `lapsed`, `active` and `cap`
                 (with `cap_days`). The trial is set by `coupon`, `cost`, `holdout`, `seed` and `horizon`, and `every`
                 is as for `repeat_cohort`.
@@ -236,11 +236,11 @@ class CohortMethods(WorkspaceBase):
 
         request = ReportRequest(
             file=None if file is None else Path(file),
-            cohorts=_several(cohort),
+            cohorts=several(cohort),
             arm=arm,
             control=None if control is None else str(control),
-            outcomes=_several(outcome),
-            by=_several(by),
+            outcomes=several(outcome),
+            by=several(by),
             wave=None if wave is None else str(wave),
             plan={str(name): share for name, share in (plan or {}).items()},
             cost=cost,
@@ -250,7 +250,3 @@ class CohortMethods(WorkspaceBase):
             encoding=encoding,
         )
         return campaign_report(self._folder, request)
-
-
-def _several(names: str | Sequence[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(dict.fromkeys(names))

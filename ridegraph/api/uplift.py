@@ -1,9 +1,13 @@
 """The methods of `Workspace` that plan trials, and learn whom a coupon persuades."""
 
+from collections.abc import Sequence
 from datetime import datetime
+from pathlib import Path
 
-from ridegraph.api.base import WorkspaceBase
-from ridegraph.results import TrialPlan
+import pandas as pd
+
+from ridegraph.api.base import PathLike, WorkspaceBase, several
+from ridegraph.results import TrialPlan, UpliftResult
 
 
 class UpliftMethods(WorkspaceBase):
@@ -50,3 +54,92 @@ class UpliftMethods(WorkspaceBase):
         audience = {"random": not intent, "lapsed": lapsed, "active": active}
         trial = {"budget": budget, "cost": cost, "holdout": holdout, "horizon": horizon}
         return plan(self._folder, self._progress, lift, audience | trial, at)
+
+    def train_uplift(
+        self,
+        file: PathLike | None = None,
+        *,
+        arm: str | None = None,
+        control: str | None = None,
+        treatment: str | None = None,
+        outcome: str | None = None,
+        ignore: str | Sequence[str] = (),
+        cohort: str | Sequence[str] = (),
+        seed: int = 0,
+        encoding: str | None = None,
+    ) -> UpliftResult:
+        """Learn what a coupon adds for each person, and make the result the serving uplift run.
+
+        It learns from the finished waves of saved cohorts, with only what was known when each was drawn, or else from a
+        file. A file's column that differs between the arms, or all but gives the outcome, is left out.
+
+        Args:
+            file: A randomised trial with a row for each person. Its other columns are their attributes.
+            arm: The file's column of arms. Default: "arm".
+            control: The arm that got nothing. Default: "control".
+            treatment: The treated arm to learn about, if there are several.
+            outcome: The file's column of results; or, for cohorts, "rode" (the default) or "rides".
+            ignore: Attributes to leave out, such as any that were recorded after the offer.
+            cohort: The cohorts to learn from. Default: those of the coupon that was tried on the most people.
+            seed: The same seed gives the same model.
+            encoding: The encoding of a file that is not UTF-8 or UTF-16.
+
+        Returns:
+            The run's name, its Qini curve, its gains over random and over intent, and whether it tells people apart.
+
+        Raises:
+            InputError: No wave with a control arm has finished, the file does not fit the options, or an arm has under
+                10 people.
+
+        Examples:
+            >>> if city.train_uplift().tells_apart:
+            ...     cohort = city.create_cohort("persuadable", uplift=True, budget=2000, cost=2)
+        """
+        from ridegraph.jobs.uplift.request import UpliftRequest
+        from ridegraph.jobs.uplift.train import train
+
+        request = UpliftRequest(
+            file=None if file is None else Path(file),
+            cohorts=several(cohort),
+            arm=arm,
+            control=None if control is None else str(control),
+            treatment=None if treatment is None else str(treatment),
+            outcome=outcome,
+            ignore=several(ignore),
+            seed=seed,
+            encoding=encoding,
+        )
+        return train(self._folder, request, self._progress)
+
+    def score_uplift(
+        self,
+        file: PathLike | None = None,
+        *,
+        at: str | datetime | None = None,
+        run: str | None = None,
+        encoding: str | None = None,
+    ) -> pd.DataFrame:
+        """Say what a coupon would add to each person's outcome. Below 0, it would put them off.
+
+        A run that cannot tell people apart brings an `InputWarning`.
+
+        Args:
+            file: The people to score: with the trial file's attributes or, for a run that learned from cohorts, with a
+                `passenger_id`. Default: every passenger.
+            at: When the coupon would go out. Default: just after the latest request or map query.
+            run: The uplift run to use. Default: the serving one.
+            encoding: The encoding of a file that is not UTF-8 or UTF-16.
+
+        Returns:
+            `uplift`, and `passenger_id` where there is one. A file keeps its order, and passengers come highest first.
+
+        Raises:
+            InputError: No uplift model is trained, or an attribute that it learned from is missing.
+
+        Examples:
+            >>> put_off = city.score_uplift().query("uplift < 0")
+        """
+        from ridegraph.jobs.uplift.score import score
+
+        path = None if file is None else Path(file)
+        return score(self._folder, self._progress, path, at=at, run_name=run, encoding=encoding)

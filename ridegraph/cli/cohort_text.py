@@ -9,6 +9,7 @@ from ridegraph.results import Cohort, TrialPlan
 
 _SOURCES = {
     "intent": "Intent to ride",
+    "uplift": "What a coupon would add",
     "random": "Chance",
     "near": "Last position within {km:g} km of {places}",
     "unhappy": "The chance that an unrated ride of the last {days:g} days went badly",
@@ -38,6 +39,9 @@ def describe_cohort(cohort: Cohort) -> str:
         "Measured over": f"{cohort.horizon:g} hours from {cohort.at}",
         "Can detect": _power(cohort),
     }
+    if extra := cohort.expected_extra_rides:
+        price = f", at {cohort.treatment * rules['cost'] / extra:,.2f} each" if rules["cost"] else ""
+        lines["Should add"] = f"About {extra:,.0f} extra rides{price}"
     if better := cohort.larger_holdout:
         reach = ", though the coupons would reach further down the ranking" if cohort.run else ""
         lines["At no cost"] = (

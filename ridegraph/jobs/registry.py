@@ -1,4 +1,4 @@
-"""`runs`: list the stored runs of both models, choose which of them serves, and remove old ones."""
+"""`runs`: list the stored runs of every model, choose which of them serves, and remove old ones."""
 
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -17,9 +17,10 @@ from ridegraph.workspace.record.cohorts import SavedCohorts
 from ridegraph.workspace.record.record import Record
 from ridegraph.workspace.runs import registry
 from ridegraph.workspace.runs.rating_runs import RunFolder
+from ridegraph.workspace.runs.uplift_runs import UpliftRun
 from ridegraph.workspace.stores import open_store
 
-_FIGURES = ("mse", "mse_ratio", "unhappy_lift", "auc")
+_FIGURES = ("mse", "mse_ratio", "unhappy_lift", "auc", "gain")
 _COLUMNS = ("serving", "run", "started_utc", "predicts", "model", *_FIGURES, "seconds", "device", "made_by", "parent")
 
 
@@ -29,8 +30,8 @@ def started(run: str) -> datetime:
 
 
 def summaries(folder: Folder, manifest: Manifest) -> dict[str, dict[str, Any]]:
-    """Return each run's run.json by the run's name, latest first. Its `kind` is "rating" or "intent"."""
-    names = sorted([*manifest.runs, *manifest.intent_runs], reverse=True)
+    """Return each run's run.json by the run's name, latest first. Its `kind` says what it predicts."""
+    names = sorted(registry.every_run(manifest), reverse=True)
     return {name: {"kind": "rating"} | RunFolder(folder.path / "runs" / name).summary for name in names}
 
 
@@ -38,7 +39,7 @@ def history(folder: Folder, manifest: Manifest) -> pd.DataFrame:
     """Return the table that `runs list` prints: a row for each stored run, latest first."""
     rows = [
         {
-            "serving": name in (manifest.rating_run, manifest.intent_run),
+            "serving": name == registry.serving(manifest, summary["kind"]),
             "run": name,
             "started_utc": started(name).replace(tzinfo=None),
             "predicts": summary["kind"],
@@ -62,7 +63,7 @@ def promote(folder: Folder, progress: Progress, name: str) -> str:
     """
 
     def choose(manifest: Manifest) -> str:
-        if name not in (*manifest.runs, *manifest.intent_runs):
+        if name not in registry.every_run(manifest):
             raise InputError(f"There is no run {name!r}. `ridegraph runs list` shows those that there are.")
         return name
 
@@ -110,13 +111,17 @@ def stage_pruning(transaction: Transaction, keep: int, *, only_retrained: bool) 
     """Stage the removal of all but each model's `keep` latest runs, and return the removed names.
 
     A run stays if it serves, if a rollback would serve it, or if a cohort was told to use it, since the cohort's next
-    wave needs it. With `only_retrained`, so does every run that `retrain` did not make.
+    wave needs it. So do those that an uplift run reads. With `only_retrained`, so does every run that `retrain` did not
+    make.
     """
     cohorts = SavedCohorts.read(Record(transaction.folder, transaction.manifest)).latest.values()
     spared = {wave.definition.run for wave in cohorts if wave.definition.run}
     if only_retrained:
         runs = summaries(transaction.folder, transaction.manifest)
         spared |= {name for name, summary in runs.items() if not summary.get("retrained")}
+    folder, manifest = transaction.folder, transaction.manifest
+    for name in set(manifest.uplift_runs) - set(registry.prunable(manifest, keep, spared)):
+        spared |= set(UpliftRun.find(folder, manifest, name).relies_on)
     return registry.prune(transaction, keep, spared=spared)
 
 

@@ -42,6 +42,8 @@ class Manifest(BaseModel):
         rating_run: The rating run that serves.
         intent_runs: The intent runs, which are in runs/ too, oldest first.
         intent_run: The intent run that serves.
+        uplift_runs: The uplift runs, likewise.
+        uplift_run: The uplift run that serves.
         served: The runs that others replaced, oldest first, for `rollback`.
         scores: For the serving rating run, the folder in runs/ that has its scores of newer data.
         retrained: The input tables' files and rules, as the last `retrain` found them.
@@ -62,6 +64,8 @@ class Manifest(BaseModel):
     rating_run: str | None = None
     intent_runs: list[str] = []
     intent_run: str | None = None
+    uplift_runs: list[str] = []
+    uplift_run: str | None = None
     served: list[str] = []
     scores: dict[str, str] = {}
     retrained: dict[str, str] = {}
@@ -69,7 +73,7 @@ class Manifest(BaseModel):
     @property
     def run_folders(self) -> list[str]:
         """The name of every folder in runs/ that this state needs."""
-        return [*self.runs, *self.intent_runs, *self.scores.values()]
+        return [*self.runs, *self.intent_runs, *self.uplift_runs, *self.scores.values()]
 
     @classmethod
     def read(cls, path: Path) -> Self:

@@ -41,7 +41,9 @@ def plan(
     ] = None,
     budget: Annotated[float | None, Option(metavar="AMOUNT", help="What all the waves may spend, at --cost.")] = None,
     cost: Cost = None,
-    holdout: Annotated[float | None, Option(metavar="SHARE", help="The control arm's share. Default: the best.")] = None,
+    holdout: Annotated[
+        float | None, Option(metavar="SHARE", help="The control arm's share. Default: the best.")
+    ] = None,
     intent: Annotated[bool, Option("--intent", help="Plan for those likeliest to ride, not a random draw.")] = False,
     lapsed: Lapsed = None,
     active: Active = None,
@@ -73,6 +75,7 @@ def create(
     same_size_as: Annotated[
         str | None, Option(metavar="COHORT", help="Take as many as another cohort has, to compare the two.")
     ] = None,
+    uplift: Annotated[bool, Option("--uplift", help="Rank by the rides that a coupon would add.")] = False,
     random: Annotated[bool, Option("--random", help="Choose at random.")] = False,
     near: Annotated[
         list[str] | None, Option(metavar="PLACE", help="Those last seen near LAT,LON, or a POI name or category.")
@@ -110,7 +113,7 @@ def create(
 ) -> None:
     """Choose passengers, hold some out at random, and save the cohort.
 
-    They are ranked by intent, unless one of --random, --near, --unhappy, --cypher, --ids or --like is given.
+    They are ranked by intent, unless one of --uplift, --random, --near, --unhappy, --cypher, --ids or --like is given.
     Those who have opted out, have an open booking or are in an open wave are left out.
     """
     with terminal(workspace, as_json, debug, out) as screen:

@@ -146,10 +146,11 @@ def _arms(sheet: Sheet, request: ReportRequest) -> tuple[pd.Series, str]:
             f"{sheet.path}: column {cells.name!r} holds {count(len(names), 'different value')}, and a "
             f"campaign has 2 to {_MOST_ARMS} arms. Check --arm."
         )
-    return arms, _arm_named(asked, names, "--control")
+    return arms, arm_named(asked, names, "--control")
 
 
-def _arm_named(asked: str, arms: list[str], flag: str) -> str:
+def arm_named(asked: str, arms: list[str], flag: str) -> str:
+    """Return the arm that an option names, whatever its case, or raise an `InputError` that lists the arms."""
     found = [asked] if asked in arms else [arm for arm in arms if arm.casefold() == asked.casefold()]
     if len(found) != 1:
         raise InputError(f"The file has no arm {asked!r}. Give {flag} one of {', '.join(map(repr, arms))}.")
@@ -158,7 +159,7 @@ def _arm_named(asked: str, arms: list[str], flag: str) -> str:
 
 def _planned_shares(plan: Mapping[str, float], arms: list[str]) -> dict[str, float]:
     """Return the planned share of every arm. Those that the plan does not name divide the rest equally."""
-    shares = {_arm_named(arm, arms, "--plan"): share for arm, share in plan.items()}
+    shares = {arm_named(arm, arms, "--plan"): share for arm, share in plan.items()}
     unnamed, total = [arm for arm in arms if arm not in shares], sum(shares.values())
     if not all(share > 0 for share in shares.values()) or not (total < 1 if unnamed else abs(total - 1) < 0.02):
         raise InputError("The shares of --plan must be above 0 and add up to 1, as in --plan control=0.1.")

@@ -59,7 +59,9 @@ def cohort_campaign(record: Record, sheet: Sheet | None, request: ReportRequest,
     varying = [name for name in ("cohort", "coupon") if members[name].nunique() > 1]
     segments = _segments(record, members, [*varying, *request.by])
     before = pd.concat(
-        covariates(habits_before(requests, pd.Index(ids), waves[stratum].at, waves[stratum].horizon)).set_axis(ids.index)
+        covariates(habits_before(requests, pd.Index(ids), waves[stratum].at, waves[stratum].horizon)).set_axis(
+            ids.index
+        )
         for stratum, ids in members.groupby("stratum")["passenger_id"]
     )
     return CampaignData(units, CONTROL, outcomes, segments, bool(off_plan), before=before)

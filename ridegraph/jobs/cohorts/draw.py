@@ -36,11 +36,13 @@ def draw_wave(context: WaveContext, number: int) -> tuple[Wave, pd.DataFrame]:
         InputError: The source of candidates cannot be used, or it picks them by their arm in a compared wave.
     """
     definition, (found, horizon, overlap) = context.definition, _survey(context)
-    chosen, left_out = _choose(context, found.scores, number, overlap)
+    chosen, left_out = _choose(context, found, number, overlap)
     if chosen.empty:
         raise _empty_error(context, left_out)
     overlap.check_not_chosen_by_arm(context, chosen.index)
-    chances = chosen if horizon == found.horizon else ride_chances(context.requests, chosen.index, context.at, horizon)
+    meaning = found.meaning if found.horizon in (None, horizon) else None
+    chances = chosen if meaning == "chance" else ride_chances(context.requests, chosen.index, context.at, horizon)
+    is_control = held_out(chosen.index, definition.holdout, definition.seed, number, overlap.arms == CONTROL)
     wave = Wave(
         name=context.name,
         number=number,
@@ -52,8 +54,8 @@ def draw_wave(context: WaveContext, number: int) -> tuple[Wave, pd.DataFrame]:
         expected_rate=None if chances is None else chances.mean(),
         created_at=datetime.now(UTC),
         allow_overlap=context.allow_overlap,
+        expected_extra_rides=chosen[~is_control].sum() if meaning == "extra" else None,
     )
-    is_control = held_out(chosen.index, definition.holdout, definition.seed, number, overlap.arms == CONTROL)
     arms = np.where(is_control, CONTROL, TREATMENT)
     members = pd.DataFrame({"passenger_id": chosen.index, "arm": arms, "score": chosen.to_numpy()})
     context.warnings.extend(overlap.warnings(context, members))
@@ -68,7 +70,9 @@ def eligible_candidates(context: WaveContext) -> tuple[Candidates, float]:
     for ids in barred.values():
         scores = scores[~scores.index.isin(ids)]
     if count := scores.index.isin(waiting).sum():
-        context.warnings.append(f"{count:,} of those eligible are in an open wave, and can be drawn once it has closed.")
+        context.warnings.append(
+            f"{count:,} of those eligible are in an open wave, and can be drawn once it has closed."
+        )
     return replace(found, scores=scores), horizon
 
 
@@ -91,10 +95,10 @@ def _empty_error(context: WaveContext, left_out: dict[str, int]) -> EmptyCohortE
     return EmptyCohortError(f"Cohort {context.name!r} would be empty. {why}. {remedy}")
 
 
-def _choose(context: WaveContext, scores: pd.Series, number: int, overlap: Overlap) -> tuple[pd.Series, dict[str, int]]:
+def _choose(context: WaveContext, found: Candidates, number: int, overlap: Overlap) -> tuple[pd.Series, dict[str, int]]:
     """Return the members' scores, and how many candidates were left out for each reason. Chance settles ties."""
-    definition, left_out = context.definition, {}
-    for reason, barred in _barred(context, scores.index, overlap).items():
+    definition, scores, left_out = context.definition, found.scores, {}
+    for reason, barred in (_barred(context, scores.index, overlap) | found.unfit).items():
         kept = scores[~scores.index.isin(barred)]
         scores, left_out[reason] = kept, len(scores) - len(kept)
     size = _wanted_size(context, len(scores))

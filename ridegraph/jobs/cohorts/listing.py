@@ -80,6 +80,7 @@ def describe_wave(
         simulated=manifest.simulated,
         warnings=list(warnings),
         members=members.assign(coupon=coupon)[["passenger_id", "arm", "coupon", "score"]],
+        expected_extra_rides=wave.expected_extra_rides,
         larger_holdout=_larger_holdout(wave, treatment, control),
     )
 

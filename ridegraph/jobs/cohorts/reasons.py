@@ -13,6 +13,8 @@ _REASONS = {
     "not_active": "not active",
     "capped": "at the frequency cap",
     "open_wave": "in an open wave",
+    "untried": "unlike those in the trial",
+    "put_off": "whom a coupon would put off",
     "below_threshold": "below the threshold",
     "over_size": "beyond the size",
 }

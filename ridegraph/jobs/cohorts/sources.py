@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,7 @@ from ridegraph.workspace.record.record import Record
 from ridegraph.workspace.record.rides import passenger_requests, people
 from ridegraph.workspace.runs.intent_runs import IntentRun
 from ridegraph.workspace.runs.rating_runs import Run
+from ridegraph.workspace.runs.uplift_runs import UpliftRun
 
 _MOST_ROWS = 20_000_000
 
@@ -76,12 +78,17 @@ class Candidates:
     Attributes:
         scores: By passenger, higher being better. They are NaN where the source does not rank its passengers.
         run: The run whose model gave the scores, if any did.
-        horizon: If the scores are chances of a request within some hours, those hours.
+        horizon: The hours that the scores are about, if they are about any.
+        meaning: "chance" if a score is the chance of a request in those hours, and "extra" if it is the rides that a
+            coupon adds.
+        unfit: By reason, those whom the source itself rules out.
     """
 
     scores: pd.Series
     run: str | None = None
     horizon: float | None = None
+    meaning: Literal["chance", "extra"] | None = None
+    unfit: dict[str, pd.Index] = field(default_factory=dict)
 
 
 def find_candidates(context: WaveContext) -> Candidates:
@@ -100,7 +107,27 @@ def _intent(context: WaveContext) -> Candidates:
     run = IntentRun.find(context.folder, context.record.manifest, context.definition.run)
     scores, cautions = scores_and_cautions(context.folder, context.progress, context.at, run.path.name)
     context.warnings.extend(cautions)
-    return Candidates(scores.set_index("passenger_id")["intent"], run.path.name, run.summary["horizon"])
+    return Candidates(scores.set_index("passenger_id")["intent"], run.path.name, run.summary["horizon"], "chance")
+
+
+def _uplift(context: WaveContext) -> Candidates:
+    """Score passengers by what a coupon would add, and rule out those for whom it would add nothing."""
+    from ridegraph.jobs.uplift.score import passenger_uplift
+
+    run, definition = (
+        UpliftRun.find(context.folder, context.record.manifest, context.definition.run),
+        context.definition,
+    )
+    if run.doubt:
+        raise InputError(f"{run.doubt} For a cohort by intent, leave out --uplift.")
+    if (tried := run.summary["coupons"]) and definition.coupon not in tried:
+        context.warnings.append(
+            f"The uplift model learned about coupon {tried[0]!r}, and {definition.coupon!r} may differ."
+        )
+    found = passenger_uplift(context.folder, context.record, context.progress, run, context.seen_by_then, context.at)
+    unfit = {"untried": found.index[found["untried"]], "put_off": found.index[found["uplift"] <= 0]}
+    meaning: Literal["extra"] | None = "extra" if run.summary["counts_rides"] else None
+    return Candidates(found["uplift"], run.path.name, run.summary["horizon"], meaning, unfit)
 
 
 def _random(context: WaveContext) -> Candidates:
@@ -153,7 +180,7 @@ def _like(context: WaveContext) -> Candidates:
     run = Run.find(context.folder, context.record.manifest, context.definition.run)
     unit = unit_vectors(run.embeddings("passenger"))
     listed, kind = context.saved.listed(context.name, "like"), f"with an embedding in run {run.path.name}"
-    seeds = _only_known(context, listed, unit.index, "--like", kind, "run `train`")
+    seeds = _only_known(context, listed, unit.index, "--like", kind, "load some rides of theirs and run `train`")
     return Candidates(similarity_to_seeds(unit, seeds), run.path.name)
 
 
@@ -202,6 +229,7 @@ def _positions(text: str, pois: pd.DataFrame) -> np.ndarray:
 
 _SOURCES: dict[str, Callable[[WaveContext], Candidates]] = {
     "intent": _intent,
+    "uplift": _uplift,
     "random": _random,
     "near": _near,
     "unhappy": _unhappy,

@@ -13,12 +13,14 @@ import torch
 from graph.spots.grid import SpotGrid
 from ml.intent.model import IntentModel
 from ml.rating.model import RatingModel
+from ml.uplift.learner import UpliftModel
 from ridegraph.jobs.doctor.findings import Finding
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.manifest import FORMAT, Manifest
 from ridegraph.workspace.record.kept_rows import HISTORY_PREFIXES
 from ridegraph.workspace.record.record import Record
 from ridegraph.workspace.runs.rating_runs import Run
+from ridegraph.workspace.runs.registry import every_run
 
 _RESTORE = "Restore the workspace from a backup."
 _SPARE_BYTES = 100 * 2**20
@@ -46,6 +48,7 @@ def check_runs(folder: Folder, manifest: Manifest) -> list[Finding]:
     """Open every run. Return a finding for each that fails, "broken" if it serves, or one that all is well."""
     scores = manifest.scores.get(manifest.rating_run or "")
     commands = {manifest.rating_run: "train", scores: "train", manifest.intent_run: "intent train"}
+    commands[manifest.uplift_run] = "uplift train"
     findings = []
     for name in manifest.run_folders:
         path = folder.path / "runs" / name
@@ -58,7 +61,7 @@ def check_runs(folder: Folder, manifest: Manifest) -> list[Finding]:
             else:
                 remedy = "It is not serving. Restore it from a backup before you promote it or roll back to it."
                 findings.append(Finding("runs", "warning", f"{path} {_fault(error)}.", remedy))
-    count = len(manifest.runs) + len(manifest.intent_runs)
+    count = len(every_run(manifest))
     return findings or [Finding("runs", "ok", f"Every run opens ({count})." if count else "Nothing is trained yet.")]
 
 
@@ -112,6 +115,8 @@ def _open_run(folder: Folder, path: Path, manifest: Manifest) -> None:
         run.learned()
     elif path.name in manifest.intent_runs:
         IntentModel.load(path)
+    elif path.name in manifest.uplift_runs:
+        UpliftModel.load(path)
     if path.name not in manifest.scores.values():
         (path / "run.json").stat()
 

@@ -1,4 +1,4 @@
-"""Training and using the uplift model.
+"""The `uplift` commands. `train` learns from `cohort_trial` or `file_trial`, and `score` applies what it stored.
 
-This package may import the jobs in `rating`, `intent`, `data` and `network`.
+The statistics are in `ml.uplift`. This package may import the `campaign`, `intent` and `data` jobs.
 """

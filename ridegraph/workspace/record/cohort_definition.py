@@ -8,10 +8,11 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, V
 
 from ridegraph.errors import InputError
 
-Source = Literal["intent", "random", "near", "unhappy", "cypher", "ids", "like"]
+Source = Literal["intent", "random", "near", "unhappy", "cypher", "ids", "like", "uplift"]
 
-_SOURCES = ("random", "near", "unhappy", "cypher", "ids", "like")
-_SCORED = ("intent", "unhappy", "like")
+_SOURCES = ("random", "near", "unhappy", "cypher", "ids", "like", "uplift")
+_SCORED = ("intent", "unhappy", "like", "uplift")
+_SWITCHES = ("random", "unhappy", "uplift")  # sources that take no value
 _SIZES = ("top", "size", "budget", "same_size_as")
 _GOES_WITH = {"km": "near", "days": "unhappy", "cap_days": "cap", "budget": "cost"}
 _DAYS = 36_500
@@ -24,7 +25,7 @@ class CohortDefinition(BaseModel):
         source: Where the candidates come from. It is "intent" unless an option chooses another.
         run: The run whose scores are used. None means whichever serves when a wave is drawn.
         exclude: The cohorts whose members, of every wave and both arms, are left out.
-        horizon: The hours in which rides count. None means the intent run's, or else 36.
+        horizon: The hours in which rides count. None means those of the intent or uplift run, or else 36.
         every: The days after which `retrain` draws the next wave.
     """
 
@@ -69,7 +70,7 @@ class CohortDefinition(BaseModel):
         given = {key: value for key, value in options.items() if value is not None and value is not False}
         if len(sources := [key for key in _SOURCES if key in given]) > 1:
             raise InputError(f"{_flags(sources)} each choose the passengers. Give one.")
-        fields = {key: value for key, value in given.items() if key not in ("random", "unhappy", "ids", "like")}
+        fields = {key: value for key, value in given.items() if key not in (*_SWITCHES, "ids", "like")}
         fields |= {key: [given[key]] for key in ("near", "exclude") if isinstance(given.get(key), str)}
         source = sources[0] if sources else "intent"
         try:
@@ -95,6 +96,8 @@ class CohortDefinition(BaseModel):
             threshold = "--threshold, " if self.source in _SCORED else ""
             ways = f"{threshold}--top, --size, --budget or --same-size-as"
             raise InputError(f"Say how many passengers to take, with {ways}.")
+        if self.source == "uplift" and not self.holdout:
+            raise InputError("--uplift needs a control arm, to show whether the model was right. Raise --holdout.")
         if self.source == "near" and not self.near:
             raise InputError("--near names no place. Give LAT,LON, or a name or category from the pois table.")
         if self.lapsed and self.active and self.active <= self.lapsed:

@@ -35,6 +35,7 @@ class Wave(BaseModel):
         expected_rate: The share of the members who are expected to ride, if that is known.
         created_at: When it was saved, by the clock.
         allow_overlap: Whether it was allowed to take members of other running waves.
+        expected_extra_rides: The rides that its coupons are expected to add, if an uplift model chose the members.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -49,6 +50,7 @@ class Wave(BaseModel):
     expected_rate: float | None
     created_at: datetime
     allow_overlap: bool = False
+    expected_extra_rides: float | None = None
 
     def __str__(self) -> str:
         return f"cohort {self.name!r}" if self.number == 1 else f"wave {self.number} of cohort {self.name!r}"

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from statsmodels.stats import proportion, weightstats
 
-from ml.cohorts.activity import days_since_ride, expected_ride_rate
+from ml.cohorts.activity import days_since_ride, ride_chances
 from ml.cohorts.design import control_size, detectable_lift, held_out, lots, size_for_budget
 from ml.cohorts.lift import measure_lift
 
@@ -89,9 +89,9 @@ def test_the_expected_rate_is_not_misled_by_why_members_were_chosen():
     requests = pd.DataFrame({"passenger_id": who, "at": times, "start_at": times, "rode": True, "fare": 1.0})
     at = start + pd.Timedelta(days=200)
     idle = days_since_ride(requests, at)
-    assert expected_ride_rate(requests, idle.index[idle > 30], at, 72) == pytest.approx(1 - np.exp(-0.06), abs=0.01)
-    assert expected_ride_rate(requests, people(4400)[4000:], at, 72) == pytest.approx(1 - np.exp(-1.5), abs=0.04)
-    assert expected_ride_rate(requests, idle.index, start + pd.Timedelta(days=2), 72) is None
+    assert ride_chances(requests, idle.index[idle > 30], at, 72).mean() == pytest.approx(1 - np.exp(-0.06), abs=0.01)
+    assert ride_chances(requests, people(4400)[4000:], at, 72).mean() == pytest.approx(1 - np.exp(-1.5), abs=0.04)
+    assert ride_chances(requests, idle.index, start + pd.Timedelta(days=2), 72) is None
 
 
 def test_tiny_arms_detect_nothing():
