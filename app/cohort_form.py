@@ -24,6 +24,16 @@ def overlap_input() -> bool:
     return st.checkbox("Allow overlap", help=why)
 
 
+def trial_inputs() -> tuple[float, float, dict[str, Any]]:
+    """Draw the fields of a ranked audience. Return a coupon's cost, the holdout, and the filters as keywords."""
+    with st.container(horizontal=True):
+        cost, holdout = st.number_input("Cost of a coupon", 0.01, value=1.0, step=0.5), holdout_input()
+    with st.expander("Leave some out"):
+        lapsed = st.number_input("Only those who have not ridden for so many days", 1, 3650, None)
+        cap = st.number_input("Most cohorts for one passenger in a week", 1, 100, None)
+        return cost, holdout, {"lapsed": lapsed, "cap": cap, "allow_overlap": overlap_input()}
+
+
 def save(snapshot: Snapshot, options: dict[str, Any]) -> None:
     """Draw the form, and start the job that saves the cohort when it is submitted.
 

@@ -27,6 +27,7 @@ from ridegraph.results import (
 if TYPE_CHECKING:
     from ridegraph.api import Workspace
     from ridegraph.simulate.city import simulate_city
+    from ridegraph.simulate.coupons import simulate_coupons
 
 __all__ = [
     "CampaignReport",
@@ -48,10 +49,15 @@ __all__ = [
     "UpliftResult",
     "Workspace",
     "simulate_city",
+    "simulate_coupons",
 ]
 
 # Imported on first use, so that `ridegraph --help` does not wait for pandas.
-_HOMES = {"Workspace": "ridegraph.api", "simulate_city": "ridegraph.simulate.city"}
+_HOMES = {
+    "Workspace": "ridegraph.api",
+    "simulate_city": "ridegraph.simulate.city",
+    "simulate_coupons": "ridegraph.simulate.coupons",
+}
 
 
 def __getattr__(name: str) -> Any:

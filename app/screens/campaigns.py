@@ -50,7 +50,7 @@ def _results(report: CampaignReport) -> None:
         aside(adjusted)
     _price_or_size(report)
     if report.simulated:
-        aside("Simulated passengers ignore coupons, so the true lift is zero.")
+        aside("This is simulated. Its passengers responded only to the coupons that the demo itself sent.")
     warn(report.warnings)
     rows = report.to_frame()
     lifts = rows[(rows["arm"] != report.control) & rows["lift_low"].notna()]

@@ -1,4 +1,4 @@
-"""Cohorts: choosing an audience by intent, and the saved ones with their results."""
+"""Cohorts: choosing an audience, and the saved ones with their results."""
 
 from functools import partial
 from typing import Any
@@ -7,7 +7,7 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from app import charts, cohort_form, job_panel
+from app import charts, cohort_form, cohort_uplift, job_panel
 from app.screens import campaigns
 from app.tables import table
 from app.text import aside, counted, explained, lead, note, warn
@@ -18,6 +18,14 @@ from ridegraph.views.snapshot import Snapshot
 
 def show(snapshot: Snapshot) -> None:
     """Draw the Cohorts page."""
+    ways = {"Intent": _by_intent, "Uplift": cohort_uplift.show}
+    way = st.segmented_control("Audience by", list(ways), default="Intent", required=True)
+    with explained():
+        ways[str(way)](snapshot)
+    campaigns.show(snapshot)
+
+
+def _by_intent(snapshot: Snapshot) -> None:
     if snapshot.intent_run:
         with explained():
             _audience(snapshot)
@@ -25,21 +33,14 @@ def show(snapshot: Snapshot) -> None:
     else:
         lead("Who is about to want a ride? The intent model learns that from past requests, and map searches if any.")
         job_panel.button(snapshot, "Train the intent model", "Training intent", [("train_intent", {})], main=True)
-    campaigns.show(snapshot)
 
 
 def _audience(snapshot: Snapshot) -> None:
     """Draw the controls that choose an audience, what it would cost and reach, and the form that saves it."""
     answer, (controls, picture) = st.container(), st.columns([2, 3], gap="large")
     with controls:
-        sizing, costs = st.container(), st.container(horizontal=True)
-        with costs:
-            cost = st.number_input("Cost of a coupon", 0.01, value=1.0, step=0.5)
-            holdout = cohort_form.holdout_input()
-        with st.expander("Leave some out"):
-            lapsed = st.number_input("Only those who have not ridden for so many days", 1, 3650, None)
-            cap = st.number_input("Most cohorts for one passenger in a week", 1, 100, None)
-            filters = {"lapsed": lapsed, "cap": cap, "allow_overlap": cohort_form.overlap_input()}
+        sizing = st.container()
+        cost, holdout, filters = cohort_form.trial_inputs()
     with st.spinner("Scoring passengers"):
         everyone = audience.candidates(snapshot, **filters)
     scores = everyone.members["score"]
@@ -69,7 +70,7 @@ def _audience(snapshot: Snapshot) -> None:
     for column, (label, value) in zip(st.columns(len(figures)), figures.items(), strict=True):
         column.metric(label, value, border=True)
     left_out = f" Left out: {audience.left_out_in_words(everyone)}." if everyone.left_out else ""
-    aside(f"Intent says who will ride, not whom a coupon persuades: only the holdout measures that.{left_out}")
+    aside(f"Intent says who will ride, not whom a coupon persuades: Uplift learns that from holdouts.{left_out}")
     warn(audience.warnings(snapshot, everyone, chosen["passenger_id"]))
     cohort_form.save(snapshot, rule | filters | {"cost": cost, "holdout": holdout})
 

@@ -1,8 +1,8 @@
 """What passengers had done by a moment, and what they did after it.
 
 Throughout, `requests` has a row for each passenger's request. Its columns are `passenger_id`, `at` (when it was made),
-`start_at`, `end_at`, the latitude and longitude of both ends, `fare`, `discount`, and whether it was `cancelled` or they
-`rode`.
+`start_at`, `end_at`, the latitude and longitude of both ends, `fare`, `discount`, and whether it was `cancelled` or
+they `rode`.
 """
 
 import math

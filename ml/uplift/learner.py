@@ -134,7 +134,7 @@ def fit_uplift(trial: Trial, seed: int) -> tuple[UpliftModel, HeldOut]:
         boosters.append(lightgbm.train(settings, rows, round(100 * growth)))
         uplift[own] = _predict(boosters[-1], codes[own])
         centred[own] = uplift[own] - np.average(uplift[own], weights=weight[own])
-    slope = float(np.clip((weight * centred) @ target / max(weight @ centred**2, 1e-300), *_SLOPES))
+    slope = float(np.clip((weight * centred) @ target / (weight @ centred**2 + 1e-300), *_SLOPES))
     intercept = float(np.average(target - slope * uplift, weights=weight))
     scale = EffectScale(intercept=intercept, slope=slope, is_binary=trial.is_binary)
     return UpliftModel(bins, boosters, scale), HeldOut(fold, residual, uplift, intent)

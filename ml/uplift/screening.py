@@ -66,5 +66,5 @@ def _balance_p_value(trial: Trial, values: pd.Series, groups: np.ndarray) -> flo
         return float(p_value)
     ranks: Floats = values.rank(pct=True).fillna(0.5).to_numpy()
     ranks = ranks - trial.wave_mean(ranks)
-    z = abs(ranks @ surplus) / max(np.sqrt(ranks**2 @ variance), 1e-6)
+    z = abs(ranks @ surplus) / np.sqrt(ranks**2 @ variance + 1e-12)
     return float(2 * min(p_value, 2 * stats.norm.sf(z)))

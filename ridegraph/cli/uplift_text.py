@@ -27,7 +27,7 @@ def describe_uplift(result: UpliftResult) -> str:
         f"Trained uplift run {result.run} on {result.treatment:,} treated {people} and {result.control:,} controls.",
         verdict,
         "",
-        f"Gain in {result.outcome!r} for each coupon, averaged over all budgets, on people whom the model had not seen:",
+        f"Gain in {result.outcome!r} for each coupon, averaged over all budgets, on people whom it had not seen:",
         *(f"  {name}  {g:+.3f} (95% interval {low:+.3f} to {high:+.3f})" for name, (g, low, high) in gains.items()),
         "",
         f"Qini curve: the extra {result.outcome!r} in an audience of {_PEOPLE:,}, when some of it gets the coupon.",

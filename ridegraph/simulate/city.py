@@ -15,7 +15,9 @@ from ridegraph.simulate.shapes import Shape, shape_of
 from ridegraph.simulate.trips import make_stops, make_trips
 from ridegraph.simulate.world import START, World, at_minute, make_world, with_traits
 
-_MARKER = "simulation.json"
+MARKER = "simulation.json"
+RESPONSES = "responses.csv"  # written by `simulate_coupons`
+
 _TABLES = ("rides", "stops", "drivers", "passengers", "pois", "queries", "visits", "weather")
 _LEAST_RIDES = 50
 _TRAITS = 50  # with those that every city has, the paper's 52 attributes of a driver and 51 of a passenger
@@ -57,7 +59,7 @@ def simulate_city(
     if shape.rides < _LEAST_RIDES or seed < 0:
         raise InputError(f"Give --rides of {_LEAST_RIDES} or more, and a --seed of 0 or more.")
     paths = {name: folder / f"{name}.csv" for name in _TABLES}
-    taken = [path for path in paths.values() if path.exists()] if not (folder / _MARKER).exists() else []
+    taken = [path for path in paths.values() if path.exists()] if not (folder / MARKER).exists() else []
     if taken or folder.is_file():
         raise InputError(f"{taken[0] if taken else folder} exists and was not simulated. Choose another folder.")
     tables = _tables(np.random.default_rng(seed), shape)
@@ -65,10 +67,12 @@ def simulate_city(
     if preset:
         truth |= {"preset": preset, "no_effect": (*NO_EFFECT, *tables["drivers"].filter(like="trait_"))}
     folder.mkdir(parents=True, exist_ok=True)
+    if (folder / MARKER).exists():
+        (folder / RESPONSES).unlink(missing_ok=True)
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         for name, table in tables.items():
             table.to_csv(Path(scratch, name), index=False, lineterminator="\n")
-        (folder / _MARKER).write_text(json.dumps(truth, indent=2), encoding="utf-8")
+        (folder / MARKER).write_text(json.dumps(truth, indent=2), encoding="utf-8")
         for name, path in paths.items():
             Path(scratch, name).replace(path)
     return paths

@@ -28,11 +28,11 @@ _SHARES = np.linspace(0, 1, 201)
 
 @cached_view
 def candidates(snapshot: Snapshot, **filters: Any) -> Cohort:
-    """Return everyone whom a cohort by intent could take now, best first, as a cohort that is not saved.
+    """Return everyone whom a ranked cohort could take now, best first, as a cohort that is not saved.
 
     Args:
         snapshot: The workspace.
-        **filters: Keywords of `Workspace.create_cohort` that leave passengers out, such as `lapsed`.
+        **filters: Keywords of `Workspace.create_cohort` that rank passengers or leave some out, such as `lapsed`.
 
     Raises:
         InputError: Nobody qualifies.

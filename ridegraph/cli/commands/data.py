@@ -12,8 +12,9 @@ from typer import Argument, Option, Typer
 
 import ridegraph
 from ridegraph.cli.data_text import describe_status
-from ridegraph.cli.options import AsJson, Debug, Neo4jUri, Out, RunName, WorkspaceDir, pairs
-from ridegraph.cli.terminal import terminal
+from ridegraph.cli.options import AsJson, Debug, Encoding, Neo4jUri, Out, RunName, WorkspaceDir, pairs
+from ridegraph.cli.terminal import Terminal, terminal
+from ridegraph.errors import InputError
 from ridegraph.simulate.shapes import shape_of
 
 app = Typer()
@@ -25,17 +26,39 @@ def simulate(
     rides: Annotated[int | None, Option(metavar="N", help="Completed rides. Default: 30000, or the preset's.")] = None,
     seed: Annotated[int, Option(metavar="S", help="The same seed gives the same files.")] = 0,
     preset: Annotated[str | None, Option(metavar="day|week", help="The shape of the PHINE paper's data.")] = None,
+    coupons: Annotated[
+        Path | None, Option(metavar="FILE", help="Send these passengers of the city already in DIR a coupon.")
+    ] = None,
+    at: Annotated[str | None, Option(metavar="TIME", help="When the coupon goes out.")] = None,
+    hours: Annotated[float | None, Option(metavar="H", help="How long it works. Default: 36.")] = None,
+    encoding: Encoding = None,
     workspace: WorkspaceDir = None,
     as_json: AsJson = False,
     debug: Debug = False,
 ) -> None:
-    """Write every input table for a simulated city."""
+    """Write every input table for a simulated city or, with --coupons, have its passengers respond to a coupon."""
     with terminal(workspace, as_json, debug) as screen:
+        if (coupons, at, hours) != (None, None, None):
+            if not (coupons and at) or rides or seed or preset:
+                raise InputError("A coupon needs both --coupons and --at, and no --rides, --seed or --preset.")
+            _send_coupons(screen, folder, coupons, at, 36 if hours is None else hours, encoding)
+            return
         screen.progress("Simulating a city", 0, 0)
         paths = ridegraph.simulate_city(folder, rides=rides, seed=seed, preset=preset)
         files, rides = {name: str(path) for name, path in paths.items()}, shape_of(preset, rides).rides
         message = f"Simulated {rides:,} rides in {folder}: {', '.join(files)}"
         screen.show({"files": files, "rides": rides, "seed": seed}, message)
+
+
+def _send_coupons(screen: Terminal, folder: Path, file: Path, at: str, hours: float, encoding: str | None) -> None:
+    from ridegraph.jobs.data.lists import read_ids
+
+    truth = ridegraph.simulate_coupons(folder, read_ids(file, "--coupons", encoding), at=at, hours=hours)
+    sent = truth[truth["sent"]]
+    responses, extra = sent["response"].value_counts().to_dict(), int(sent["extra_rides"].sum())
+    kinds = ", ".join(f"{count:,} {response.replace('_', ' ')}" for response, count in responses.items())
+    message = f"{len(sent):,} simulated coupons added {extra:,} rides to {folder / 'rides.csv'}: {kinds}."
+    screen.show({"sent": len(sent), "extra_rides": extra, "responses": responses}, message)
 
 
 @app.command()

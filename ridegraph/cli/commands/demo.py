@@ -8,6 +8,7 @@ from typing import Annotated
 
 from typer import Option, Typer
 
+import ridegraph
 from ridegraph.cli.campaign_text import describe_campaign
 from ridegraph.cli.cohort_text import describe_cohort
 from ridegraph.cli.commands.serve import become_the_app
@@ -16,6 +17,8 @@ from ridegraph.cli.intent_text import describe_intent_run
 from ridegraph.cli.options import AsJson, Debug, NoBrowser, Port, WorkspaceDir
 from ridegraph.cli.rating_text import describe_calls, describe_factors, describe_run
 from ridegraph.cli.terminal import terminal
+from ridegraph.cli.uplift_text import describe_uplift
+from ridegraph.results import DemoResult
 
 app = Typer()
 
@@ -30,7 +33,7 @@ def demo(
     as_json: AsJson = False,
     debug: Debug = False,
 ) -> None:
-    """Simulate a city, load it, train both models, run a campaign, and open the app on the results."""
+    """Simulate a city, load it, train the models, run two coupon waves, and open the app on the results."""
     with terminal(workspace, as_json, debug) as screen:
         city = screen.workspace
         result, held = city.demo(rides=rides), city.status()
@@ -41,13 +44,30 @@ def demo(
             "What moves the predicted rating most:\n" + describe_factors(city.factors().head(8)),
             "The unrated rides most likely to have gone badly:\n" + describe_calls(city.calls(top=5)),
             describe_intent_run(result.intent),
-            describe_cohort(city.cohort(result.cohorts[0], wave=1)),
-            "The campaign, beside a random cohort of the same size. The gap between the cohorts is what targeting "
-            "finds.\nSimulated passengers ignore coupons, so the true lift is zero and any gap between arms is chance.",
-            describe_campaign(result.campaign),
+            *_coupon_loop(city, result),
             "All of this is simulated. To explore it:\n  "
             + shlex.join([program, "app", "--workspace", str(city.path)]),
         ]
         screen.show(asdict(held) | asdict(result) | {"workspace": str(city.path)}, "\n\n".join(sections))
         if not (no_app or as_json):
             become_the_app(screen, "127.0.0.1", port, browser=not no_browser, debug=debug)
+
+
+def _coupon_loop(city: "ridegraph.Workspace", result: DemoResult) -> list[str]:
+    """Return the sections on the trial, what was learned from it, and the second wave beside the simulated truth."""
+    from ridegraph.jobs.demo import TRIAL
+
+    assert result.uplift
+    waves = {name: city.cohort(name, wave=1) for name in result.cohorts}
+    truths = [
+        f"  {name:<17}{result.true_extra_rides[name]:>5,} extra rides from {wave.treatment:,} coupons"
+        for name, wave in waves.items()
+    ]
+    return [
+        "First, a random trial, to learn whom a coupon persuades.\n" + describe_cohort(city.cohort(TRIAL, wave=1)),
+        describe_uplift(result.uplift),
+        "Then a second wave, with the same budget for each way of choosing.",
+        *(describe_cohort(wave) for wave in waves.values() if wave.run),
+        describe_campaign(result.campaign),
+        "\n".join(["The truth, which only a simulation can know:", *truths]),
+    ]

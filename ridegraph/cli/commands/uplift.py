@@ -37,7 +37,7 @@ def train(
     as_json: AsJson = False,
     debug: Debug = False,
 ) -> None:
-    """Learn each person's extra chance of the outcome, and test that on held-out people. --out writes the Qini curve."""
+    """Learn each person's extra chance of the outcome, and test it on held-out people. --out writes the Qini curve."""
     with terminal(workspace, as_json, debug, out) as screen:
         result = screen.workspace.train_uplift(
             file,

@@ -104,8 +104,8 @@ def _of_one_offer(saved: SavedCohorts, waves: list[Wave], warnings: list[str], *
     chosen = [wave for wave in waves if (wave.definition.coupon, wave.horizon) == (coupon, horizon)]
     if others := dict.fromkeys(repr(wave.name) for wave in waves if wave not in chosen):
         warnings.append(
-            f"It learned about coupon {coupon!r} over {horizon:g} hours, and left out {', '.join(others)}, whose coupon "
-            "or hours differ. Choose the cohorts with --cohort."
+            f"It learned about coupon {coupon!r} over {horizon:g} hours, and left out {', '.join(others)}, whose "
+            "coupon or hours differ. Choose the cohorts with --cohort."
         )
     return chosen
 

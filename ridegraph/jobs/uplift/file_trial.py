@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,14 @@ from ridegraph.jobs.data.lists import as_labels, find_column, read_whole
 from ridegraph.jobs.uplift.request import FoundTrial, UpliftRequest
 
 _ID = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$)|[a-z]I[dD]$|^(Unnamed: 0|index|)$")
+_FACTS: dict[str, Any] = {
+    "source": "file",
+    "horizon": None,
+    "coupons": [],
+    "inputs": {"intent": None, "rating": None},
+    "directions": [],
+    "tried": {},
+}
 _MOSTLY = 0.95  # of a column's filled cells must be numbers, or it holds labels
 
 
@@ -59,9 +68,8 @@ def file_trial(request: UpliftRequest) -> FoundTrial:
             f"Most columns of {sheet.path} differ between the arms, so the arms do not seem to have been drawn at "
             "random, and no effect can be learned. If those columns were recorded afterwards, give each to --ignore."
         )
-    facts = {"source": "file", "horizon": None, "coupons": [], "inputs": {"intent": None, "rating": None}}
     trial = replace(trial, attributes=attributes.drop(columns=list(late)))
-    return FoundTrial(trial, str(outcome.name), facts | {"directions": [], "tried": {}}, left_out | late, warnings)
+    return FoundTrial(trial, str(outcome.name), _FACTS, left_out | late, warnings)
 
 
 def file_attributes(sheet: Sheet, bins: AttributeBins) -> pd.DataFrame:

@@ -76,7 +76,7 @@ def train(folder: Folder, request: UpliftRequest, progress: Progress) -> UpliftR
     )
 
 
-def _arm_sizes(trial: Trial) -> dict[str, int]:
+def _arm_sizes(trial: Trial) -> dict[str, Any]:
     sizes = {"treatment": int(trial.treated.sum()), "control": int((~trial.treated).sum())}
     if min(sizes.values()) < FEWEST_PEOPLE:
         raise InputError(
