@@ -239,6 +239,7 @@ class Cohort:
         expected_extra_rides: For a cohort chosen by uplift, the rides that its coupons are expected to add.
         larger_holdout: For a cohort with a budget, the `holdout`, `control` and `detectable_lift` that the same coupons
             could have with more controls, if that would help.
+        travel: For a wave of look-alikes that was just drawn, how its "seeds" and its "members" travel, in words.
     """
 
     name: str
@@ -258,6 +259,7 @@ class Cohort:
     members: "pd.DataFrame" = field(repr=False, compare=False)
     expected_extra_rides: float | None = None
     larger_holdout: dict[str, Any] | None = None
+    travel: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from ridegraph import InputError, simulate_city
+from ridegraph import InputError, simulate_city, simulate_coupons
 from ridegraph.ingest.schema.tables import TABLES
 from tests.samples import snapshot, write
 
@@ -65,3 +65,38 @@ def test_a_users_own_file_is_not_overwritten(tmp_path):
     with pytest.raises(InputError, match="was not simulated"):
         simulate_city(tmp_path, rides=50)
     assert mine.read_text() == "mine"
+
+
+def test_a_coupon_changes_just_the_rides_that_the_truth_says(tmp_path, cli):
+    files, at = simulate_city(tmp_path / "city", rides=4000), "2025-03-12"
+    before = pd.read_csv(files["rides"])
+    sent = before["passenger_id"].drop_duplicates().iloc[::2]
+    sent.to_csv(tmp_path / "sent.csv", index=False)
+    said = cli("simulate", tmp_path / "city", "--coupons", tmp_path / "sent.csv", "--at", at, "--hours", 48, "--json")
+    after, truth = (
+        pd.read_csv(files["rides"]),
+        pd.read_csv(tmp_path / "city" / "responses.csv", index_col="passenger_id"),
+    )
+
+    def rides(rows):
+        counted = (rows["status"] == "completed") & rows["requested_at"].between(at, "2025-03-14")
+        return rows.loc[counted, "passenger_id"].value_counts().reindex(truth.index, fill_value=0)
+
+    assert (rides(after) - rides(before)).tolist() == (truth["extra_rides"] * truth["sent"]).tolist()
+    assert said["extra_rides"] == rides(after).sum() - rides(before).sum()
+    assert set(said["responses"]) == {"persuadable", "sure", "lost", "put_off"}
+    assert (
+        after[after["requested_at"] < at]
+        .reset_index(drop=True)
+        .equals(before[before["requested_at"] < at].reset_index(drop=True))
+    )
+    for who, when, message in [
+        ([], at, "works until"),
+        (["x"], "2025-03-14", "not passengers"),
+        ([], "2030", "run from"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            simulate_coupons(tmp_path / "city", who, at=when)
+    simulate_city(tmp_path / "city", rides=4000)
+    assert pd.read_csv(files["rides"]).equals(before)
+    assert not (tmp_path / "city" / "responses.csv").exists()

@@ -19,7 +19,7 @@ from ridegraph.views.snapshot import Snapshot
 def show(snapshot: Snapshot) -> None:
     """Draw the Cohorts page."""
     ways = {"Intent": _by_intent, "Uplift": cohort_uplift.show}
-    way = st.segmented_control("Audience by", list(ways), default="Intent", required=True)
+    way = st.radio("Audience by", list(ways), horizontal=True)
     with explained():
         ways[str(way)](snapshot)
     campaigns.show(snapshot)

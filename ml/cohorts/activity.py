@@ -89,7 +89,7 @@ def habits_before(requests: pd.DataFrame, ids: pd.Index, at: pd.Timestamp, hours
         "same_hours_ridden": weeks.where((weeks <= 4) & (-days % 7 * 24 < hours)),
     }
     counts = pd.DataFrame(sums).groupby(who).sum().join(pd.DataFrame(periods).groupby(who).nunique())
-    each = rides[["fare"]].assign(days=days, discounted=rides["discount"] > 0, weekend=rides["at"].dt.dayofweek >= 5)
+    each = rides[["fare"]].assign(days=days, discounted=rides["discount"] > 0, weekend=rides["at"].dt.day_of_week >= 5)
     usual = each.groupby(who).agg(
         days_since_ride=("days", "min"),
         days_since_first_ride=("days", "max"),

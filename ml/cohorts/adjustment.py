@@ -29,7 +29,7 @@ def adjust_lift(lift: Lift, treated: pd.DataFrame, control: pd.DataFrame, before
     """Return the adjusted lift, and the share of the plain lift's variance that the adjustment removes.
 
     The plain interval is moved, and narrowed by the ratio of the two standard errors. So it keeps its allowance for few
-    events, and for people in several waves. The ratio comes from leave-one-out residuals, so that covariates which
+    events, and for people in several waves. The ratio allows for the error of the slopes, so that covariates which
     only fit noise widen the interval. With too few people to fit them, the plain lift is returned.
 
     Args:
@@ -47,21 +47,23 @@ def adjust_lift(lift: Lift, treated: pd.DataFrame, control: pd.DataFrame, before
         return lift, 0.0
     inverse = np.linalg.pinv(centred_x, rtol=1e-8)
     theta, leverage = inverse @ centred_y, np.einsum("ij,ji->i", centred_x, inverse)
-    residuals = (centred_y - centred_x @ theta) / (1 - leverage).clip(0.05)
+    residuals = (centred_y - centred_x @ theta) / np.sqrt((1 - leverage).clip(0.01))
 
     weights = control_weights(control, treated).to_numpy()
     contrast = np.concatenate([np.full(len(treated), 1 / len(treated)), -weights / weights.sum()])
-    ratio = _variance(residuals, contrast) / _variance(centred_y, contrast)
-    adjusted = lift.lift - float(contrast @ x.to_numpy() @ theta)
+    imbalance, is_treated = contrast @ x.to_numpy(), contrast > 0
+    adjusted = lift.lift - float(imbalance @ theta)
+    adjusted_contrast = contrast - imbalance @ inverse  # theta's own error counts, the more so in an unlucky draw
+    ratio = _variance(residuals, adjusted_contrast, is_treated) / _variance(centred_y, contrast, is_treated)
     below, above = (margin * ratio**0.5 for margin in (lift.lift - lift.low, lift.high - lift.lift))
     z = stats.norm.isf(ALPHA / 2) * abs(adjusted) / max(below if adjusted > 0 else above, 1e-12)
     return Lift(adjusted, adjusted - below, adjusted + above, float(2 * stats.norm.sf(z))), 1 - ratio
 
 
-def _variance(residuals: np.ndarray, contrast: np.ndarray) -> float:
+def _variance(residuals: np.ndarray, contrast: np.ndarray, is_treated: np.ndarray) -> float:
     """Return the variance of `contrast @ outcome`, with each arm's spread drawn a little towards that of both."""
     squares, variance = residuals**2, 0.0
-    for arm in (contrast > 0, contrast < 0):
+    for arm in (is_treated, ~is_treated):
         own = np.average(squares[arm], weights=contrast[arm] ** 2)
         spread = (own * arm.sum() + squares.mean() * _BORROWED_ROWS) / (arm.sum() + _BORROWED_ROWS)
         variance += float(spread * (contrast[arm] ** 2).sum())

@@ -13,6 +13,7 @@ _SOURCES = {
     "random": "Chance",
     "near": "Last position within {km:g} km of {places}",
     "unhappy": "The chance that an unrated ride of the last {days:g} days went badly",
+    "segment": "The segment {segment!r}",
     "cypher": "{cypher}",
     "ids": "A list of ids",
     "like": "Likeness to a list of passengers",
@@ -33,6 +34,7 @@ def describe_cohort(cohort: Cohort) -> str:
     spend = f", costing {cohort.treatment * rules['cost']:,.2f} in all" if rules["cost"] else ""
     lines = {
         "Chosen by": chosen,
+        **{f"The {group}": sentence for group, sentence in cohort.travel.items()},
         "Left out": left_out_in_words(cohort) or "Nobody",
         "Treatment arm": f"{cohort.treatment:,}, with coupon {rules['coupon']!r}{spend}",
         "Control arm": f"{cohort.control:,}, with nothing",

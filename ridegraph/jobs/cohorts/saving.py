@@ -13,6 +13,7 @@ from ridegraph.jobs.cohorts.draw import draw_wave
 from ridegraph.jobs.cohorts.listing import describe_wave
 from ridegraph.jobs.cohorts.sources import WaveContext
 from ridegraph.jobs.data.lists import Ids, read_ids
+from ridegraph.jobs.insights.segments import Travel, in_a_sentence
 from ridegraph.jobs.network.publish import publish, repair
 from ridegraph.results import Cohort, Progress
 from ridegraph.workspace.commit import Transaction, begin_transaction
@@ -192,6 +193,10 @@ def _add_wave(context: WaveContext, number: int, lists: Mapping[str, pd.Index]) 
     context = replace(context, saved=saved)
     wave, members = draw_wave(context, number)
     cohort = describe_wave(wave, members, context.rule, context.record.manifest, context.warnings)
+    if wave.definition.source == "like":  # never stored, since the sentence on a lone seed is that person's route
+        travel = Travel.of_passengers(context.record)
+        groups = {"seeds": saved.listed(context.name, "like"), "members": members["passenger_id"]}
+        cohort = replace(cohort, travel={name: in_a_sentence(travel.describe(ids)) for name, ids in groups.items()})
     return saved.with_wave(wave, members), cohort
 
 

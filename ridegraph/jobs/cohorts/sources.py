@@ -12,6 +12,7 @@ import pandas as pd
 from ml.cohorts.activity import last_seen_near
 from ml.embeddings.neighbours import similarity_to_seeds, unit_vectors
 from ridegraph.errors import InputError
+from ridegraph.jobs.insights.segments import segment_members
 from ridegraph.jobs.network.query import query
 from ridegraph.results import Progress
 from ridegraph.workspace.folder import Folder
@@ -155,6 +156,10 @@ def _unhappy(context: WaveContext) -> Candidates:
     return Candidates(scored.groupby("passenger_id")["unhappy_probability"].max(), run)
 
 
+def _segment(context: WaveContext) -> Candidates:
+    return _unranked(segment_members(context.folder, context.record, str(context.definition.segment), context.at))
+
+
 def _cypher(context: WaveContext) -> Candidates:
     """Take the passengers whom a query returns, as ids or as whole nodes."""
     parameters = {"at": context.at.to_pydatetime()}
@@ -233,6 +238,7 @@ _SOURCES: dict[str, Callable[[WaveContext], Candidates]] = {
     "random": _random,
     "near": _near,
     "unhappy": _unhappy,
+    "segment": _segment,
     "cypher": _cypher,
     "ids": _ids,
     "like": _like,

@@ -8,9 +8,9 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, V
 
 from ridegraph.errors import InputError
 
-Source = Literal["intent", "random", "near", "unhappy", "cypher", "ids", "like", "uplift"]
+Source = Literal["intent", "random", "near", "unhappy", "cypher", "ids", "like", "uplift", "segment"]
 
-_SOURCES = ("random", "near", "unhappy", "cypher", "ids", "like", "uplift")
+_SOURCES = ("random", "near", "unhappy", "cypher", "ids", "like", "uplift", "segment")
 _SCORED = ("intent", "unhappy", "like", "uplift")
 _SWITCHES = ("random", "unhappy", "uplift")  # sources that take no value
 _SIZES = ("top", "size", "budget", "same_size_as")
@@ -36,6 +36,7 @@ class CohortDefinition(BaseModel):
     km: PositiveFloat = 5.0
     days: float = Field(default=30.0, gt=0, le=_DAYS)
     cypher: str | None = None
+    segment: str | None = None
     run: str | None = None
 
     threshold: float | None = Field(default=None, ge=-1, le=1)

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics.pairwise import cosine_similarity
 
-from ridegraph import TrainResult, Workspace
+from ridegraph import InputError, TrainResult, Workspace
 from tests.jobs.intent.record import without_graph
 from tests.samples import quick_workspace, stored
 from tests.workspace.stored.make import STORED
@@ -54,6 +54,26 @@ def test_look_alikes_are_nearest_to_the_seeds_and_exclude_them(old):
     assert np.allclose(found, likeness[found.index], atol=1e-5)
 
 
+def test_seeds_without_a_vector_are_left_out_and_both_groups_are_described(trained):
+    file = next(trained.path.glob("runs/*/embeddings-passenger.parquet"))
+    vectors = pd.read_parquet(file)
+    vectors.iloc[0, 1:] = 0
+    vectors.to_parquet(file)
+    cohort = trained.create_cohort("alike", like=vectors["id"][:4], size=10, dry_run=True)
+    assert "1 of the 4 ids of --like" in cohort.warnings[0]
+    assert list(cohort.travel) == ["seeds", "members"]
+    with pytest.raises(InputError, match="not passengers with an embedding"):
+        trained.create_cohort("alike", like=vectors["id"][:1], size=10, dry_run=True)
+
+
+def test_a_segment_is_a_cohort(trained):
+    segments = trained.segments().set_index("passenger_id")["segment"]
+    name = segments.mode()[0]
+    assert set(members(trained, segment=name).index) == set(segments.index[segments == name])
+    with pytest.raises(InputError, match="no segment 'nobody'"):
+        members(trained, segment="nobody")
+
+
 def test_look_alikes_at_an_earlier_time_had_all_appeared_by_then(trained):
     first_seen = stored(trained).groupby("passenger_id")["requested_at"].min().sort_values()
     at = first_seen.iloc[len(first_seen) // 2]
@@ -63,7 +83,7 @@ def test_look_alikes_at_an_earlier_time_had_all_appeared_by_then(trained):
 
 
 def test_the_demos_audiences_share_passengers_and_their_arms(demo):
-    likely, baseline = (cohort.members.set_index("passenger_id")["arm"] for cohort in demo[0].cohorts())
+    likely, baseline = (demo[0].cohort(name).members.set_index("passenger_id")["arm"] for name in demo[1].cohorts[:2])
     shared = likely.index.intersection(baseline.index)
     assert len(shared)
     assert likely[shared].equals(baseline[shared])
@@ -71,12 +91,15 @@ def test_the_demos_audiences_share_passengers_and_their_arms(demo):
 
 def test_the_demo_measures_its_cohorts_on_rides_that_the_model_never_saw(demo):
     workspace, result = demo
-    likely, baseline = workspace.cohorts()
+    trial, likely, baseline = workspace.cohorts()
+    assert not result.uplift.tells_apart  # too small a city, so there is no audience by uplift
     learned = json.loads((workspace.path / "runs" / likely.run / "run.json").read_bytes())["data"]["last_request_at"]
-    assert pd.Timestamp(learned) < pd.Timestamp(likely.at, tz="UTC")
+    assert pd.Timestamp(learned) < pd.Timestamp(trial.at, tz="UTC") < pd.Timestamp(likely.at, tz="UTC")
     assert likely.size == baseline.size
     held = workspace.status()
-    assert (held.rides, held.intent_run, held.cohorts) == (2000, likely.run, [likely.name, baseline.name])
+    assert (held.intent_run, held.cohorts) == (likely.run, [trial.name, likely.name, baseline.name])
+    assert held.rides > 2000
+    assert list(result.true_extra_rides) == held.cohorts
     assert all(part.simulated for part in (result.intent, likely, result.campaign))
     assert (sum(row["size"] for row in result.campaign.arms), result.campaign.warnings) == (2 * likely.size, [])
 
