@@ -47,13 +47,9 @@ def simulate_city(
         InputError: `rides` or `seed` is too small, the preset is unknown, `folder` is a file, or it holds a table's
             file that was not simulated.
 
-    Example:
-        ```python
-        import ridegraph
-
-        files = ridegraph.simulate_city("city", rides=5000, seed=1)
-        ridegraph.Workspace("city-workspace").load(files["rides"])
-        ```
+    Examples:
+        >>> files = simulate_city("city", rides=5000, seed=1)
+        >>> report = Workspace("city-workspace").load(files["rides"])
     """
     folder, shape = Path(folder), shape_of(preset, rides)
     if shape.rides < _LEAST_RIDES or seed < 0:

@@ -16,8 +16,9 @@ started = registry.started
 
 @cached_view
 def summaries(snapshot: Snapshot) -> dict[str, dict[str, Any]]:
-    """Return the summary of every stored run of either model, by the run's name."""
-    return registry.summaries(snapshot.folder, snapshot.manifest)
+    """Return the summary of each rating and intent run, by its name. The Cohorts page shows the uplift run."""
+    every = registry.summaries(snapshot.folder, snapshot.manifest)
+    return {name: summary for name, summary in every.items() if summary["kind"] != "uplift"}
 
 
 @cached_view

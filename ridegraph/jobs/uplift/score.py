@@ -10,6 +10,7 @@ from ml.uplift.learner import UpliftModel
 from ridegraph.errors import InputError, InputWarning
 from ridegraph.ingest.fields.headers import extra_name
 from ridegraph.ingest.fields.times.assembly import moment
+from ridegraph.ingest.schema.rules import plain_name
 from ridegraph.ingest.schema.tables import FACTOR, TABLES
 from ridegraph.jobs.data.lists import passenger_column, read_whole
 from ridegraph.jobs.uplift.attributes import PassengerAttributes
@@ -86,7 +87,7 @@ def passenger_uplift(
     source = PassengerAttributes(folder, record, progress, horizon, summary["inputs"], summary["directions"], names)
     known = source.at(ids, at, latest_profiles=at >= data_now(record))
     if summary["source"] == "file":
-        stored = [FACTOR + extra_name(name, TABLES["passengers"]) for name in names]
+        stored = [FACTOR + extra_name(plain_name(name), TABLES["passengers"]) for name in names]
         if missing := [name for name, column in zip(names, stored, strict=True) if column not in known]:
             raise InputError(
                 f"Uplift run {run.path.name} learned from a file, and the passengers' profiles lack its columns "
