@@ -166,11 +166,13 @@ def _located(points: pd.DataFrame, grid: SpotGrid | None) -> Rows:
 
 
 def _with_embedding(nodes: pd.DataFrame, embedding: pd.DataFrame | None) -> pa.Table:
-    """Return the nodes with an `embedding` column, which is null for those that the run did not know."""
+    """Return the nodes with an `embedding` column, which is null for those that have none, or only zeros."""
     if embedding is None:
         return _arrow(nodes)
+    known = embedding.drop(columns="id").to_numpy(np.float32)
     row = rows_of(nodes["id"], embedding["id"])
-    vectors = embedding.drop(columns="id").to_numpy(np.float32)[row[row >= 0]]
+    row = np.where(np.append(known.any(axis=1), False)[row], row, -1)
+    vectors = known[row[row >= 0]]
     offsets = np.append(0, np.cumsum(row >= 0)) * vectors.shape[1]
     lists = pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), vectors.ravel(), mask=pa.array(row < 0))
     return _arrow(nodes).append_column("embedding", lists)

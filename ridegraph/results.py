@@ -141,6 +141,8 @@ class TrainResult:
         seconds: How long that took.
         simulated: Whether the data is the demo's simulated city.
         warnings: What was left out, and any reason to doubt the model.
+        embedding_metrics: For a rating model, the `recall` of the passengers' embeddings on later rides, and the
+            `recall_of_popularity`. They are empty if no passenger went anywhere new.
     """
 
     run: str
@@ -150,6 +152,7 @@ class TrainResult:
     seconds: float
     simulated: bool
     warnings: list[str]
+    embedding_metrics: dict[str, Any] = field(default_factory=dict, kw_only=True)
 
 
 @dataclass

@@ -17,8 +17,16 @@ from ridegraph.views.snapshot import Snapshot
 _KINDS: dict[str, tuple[str, str, dict[str, Any]]] = {  # the title, and the method of Workspace with its keywords
     "rating": ("Rating models", "compare", {}),
     "intent": ("Intent models", "compare_intent", {}),
+    "embeddings": ("Embeddings", "study", {"subject": "embeddings"}),
     "patterns": ("PHINE's patterns", "study", {"subject": "patterns"}),
     "architecture": ("PHINE's layers", "study", {"subject": "architecture"}),
+}
+_METHODS = {
+    "phine": "the model",
+    "popularity": "what is popular",
+    "counts": "visit counts",
+    "svd": "SVD of the counts",
+    "fastrp": "FastRP",
 }
 
 
@@ -33,7 +41,7 @@ def show(snapshot: Snapshot) -> None:
     if result is None:
         note("This has not been run. It trains many models, so it takes several times as long as one training.")
     else:
-        draw = _intent if kind == "intent" else _errors
+        draw = {"intent": _intent, "embeddings": _recalls}.get(str(kind), _errors)
         draw(result)
         warn(result.warnings)
         table(result.to_frame(), f"comparison-{kind}")
@@ -55,6 +63,27 @@ def _errors(result: Comparison) -> None:
     style = {"error_x": errors, "marker_color": np.where(clear, charts.BLUE, "rgba(42,125,225,.35)")}
     title = f"Squared error above that of '{against}', with a 95% interval"
     charts.bars(names, rows["difference"], title, key="errors", **style)
+
+
+def _recalls(result: Comparison) -> None:
+    """Draw the recall of each way to make vectors, for passengers, drivers and spots side by side."""
+    rows = result.to_frame()
+    first = rows[rows["entity"] == rows["entity"][0]].set_index("method")
+    rival = first["recall"].drop("phine").idxmax()
+    doubt = "" if (first["p_value"][rival] or 1) < 0.05 else " These rides cannot tell the two apart."
+    lead(
+        f"For {rows['entity'][0]}s, the model's embeddings have a recall of {first['recall']['phine']:.1%}. The best "
+        f"method that needs no training, {_METHODS[rival]}, has {first['recall'][rival]:.1%}.{doubt}"
+    )
+    for column, (entity, own) in zip(st.columns(3), rows.groupby("entity", sort=False), strict=False):
+        with column:
+            style = {"marker_color": np.where(own["method"] == "phine", charts.BLUE, charts.GREY)}
+            title = f"Recall for {own['judged'].iloc[0]:,} {entity}s"
+            charts.bars(own["method"].map(_METHODS), own["recall"], title, key=f"recall {entity}", **style)
+    aside(
+        "Vectors are learned from the earlier rides. Each one's 30 nearest then suggest 20 places that are new to "
+        "them, or for a spot 20 new visitors. Recall is the share of the real ones that they found."
+    )
 
 
 def _intent(result: Comparison) -> None:

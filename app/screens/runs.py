@@ -9,7 +9,7 @@ import streamlit as st
 from app import charts, job_panel
 from app.screens import comparisons, nightly
 from app.tables import table
-from app.text import aside, explained, lead, warn
+from app.text import aside, explained, lead, note, warn
 from ridegraph.views import runs
 from ridegraph.views.snapshot import Snapshot
 
@@ -48,6 +48,12 @@ def _serving(subject: str, run: str | None, summaries: dict[str, dict[str, Any]]
 
 def _details(snapshot: Snapshot, name: str, summary: dict[str, Any]) -> None:
     warn(summary.get("warnings", []))
+    if vectors := summary.get("embedding_metrics"):
+        note(
+            f"Embeddings: nearest neighbours foretold {vectors['recall']:.1%} of the new places that "
+            f"{vectors['passengers']:,} passengers went to later, against {vectors['recall_of_popularity']:.1%} for "
+            "the most popular places."
+        )
     if not summary["metrics"]:
         return
     left, right = st.columns(2, gap="large")

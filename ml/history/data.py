@@ -10,6 +10,7 @@ import pandas as pd
 
 from ml.history.asof import Ints, positions
 from ml.history.events import PEOPLE, RideEvents, rating_known_at
+from ml.history.visits import COLUMNS, visits_of
 
 ENTITIES = (*PEOPLE, "spot")
 _RIDES_AT_ONCE = 100_000
@@ -28,17 +29,23 @@ class RideData:
         cancellations: The `passenger_id`, `driver_id` and `start_at` of each cancelled request.
         waypoints: The `ride_id`, `at`, `lat` and `lon` of points along the rides, in the order travelled.
         profiles: For drivers, passengers and spots, a table of the entity's id field, `as_of` and factors.
+        requests: The requests that did not become rides, with the columns that `visits_of` takes and no driver.
     """
 
     rides: pd.DataFrame
     cancellations: pd.DataFrame
     waypoints: pd.DataFrame
     profiles: Mapping[str, pd.DataFrame]
+    requests: pd.DataFrame
 
     @cached_property
     def events(self) -> RideEvents:
         """The rides, ratings and cancellations, indexed by person and time when first needed."""
         return RideEvents(self.rides, self.cancellations)
+
+    def visits(self) -> pd.DataFrame:
+        """Return both ends of every ride and request, as `visits_of` describes them."""
+        return visits_of(pd.concat([self.rides[COLUMNS].assign(at=self.rides["began"]), self.requests]))
 
     def take(self, rows: Ints) -> Self:
         """Return the rides at these ascending positions. The other tables stay whole."""
@@ -74,6 +81,7 @@ class RideData:
             self.cancellations[self.cancellations["start_at"] < cut],
             self.waypoints[positions(self.waypoints["ride_id"], rides["ride_id"]) >= 0],
             {entity: profile[profile["as_of"] < cut] for entity, profile in self.profiles.items()},
+            self.requests[self.requests["at"] < cut],
         )
 
 

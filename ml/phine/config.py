@@ -51,12 +51,14 @@ class PhineConfig(BaseModel):
     combine: Literal["lstm", "max", "sum"] = "lstm"  # a ride's passengers, and its spots
     output: Literal["residual", "sigmoid"] = "residual"  # added to the linear model, or the paper's 5 x sigmoid
     id_vectors: bool = True
+    propagation: bool = True  # id vectors start from where and when each node travels, rather than from zero
     id_dropout: float = Field(default=0.3, ge=0, lt=1)
     dropout: float = Field(default=0.2, ge=0, lt=1)
     restraint: NonNegativeFloat | None = None  # the penalty on the size of a residual. None: scaled to the data
 
     # Patterns (Algorithm 1)
     pattern_mix: dict[str, NonNegativeFloat] = {}  # a pattern that is not named has weight 1
+    requests: bool = True  # the `request` pattern is sampled too
     pattern_size: int = Field(default=8, ge=2)
     pairs_per_pattern: PositiveInt = 10
     negatives: PositiveInt = 5
@@ -68,6 +70,7 @@ class PhineConfig(BaseModel):
     batch_size: PositiveInt | None = None  # None: scaled to the data
     learning_rate: float = Field(default=0.001, gt=0)
     table_learning_rate: float = Field(default=0.02, gt=0)  # for the id and context tables, whose rows move rarely
+    tuning_rate: NonNegativeFloat = 0.002  # in place of that, for id vectors that start from propagation
     max_epochs: PositiveInt = 100
     patience: PositiveInt = 6
     members: PositiveInt | None = None  # of the seed ensembles of networks and of trees. None: scaled to the data
@@ -76,6 +79,10 @@ class PhineConfig(BaseModel):
     ofat_rides: int = Field(default=1000, ge=20)
     layout_landmarks: int = Field(default=2000, ge=10)
 
+    def propagates(self, contexts: str | None) -> bool:
+        """Return whether a model with these `contexts` starts from propagation. The paper's baselines never do."""
+        return self.propagation and self.id_vectors and contexts == "phine"
+
 
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
@@ -83,6 +90,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "output": "sigmoid",
         "ordered_bins": False,
         "id_vectors": False,
+        "requests": False,
         "dropout": 0.0,
         "warm_up_steps": 0,
         "members": 1,

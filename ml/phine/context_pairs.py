@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, Self
 
 import torch
@@ -38,10 +38,11 @@ class ContextSampler:
         self.first_order = kind == "neighbor"
         size, self.pairs_per_instance = (2, 1) if self.first_order else (config.pattern_size, config.pairs_per_pattern)
         self.kind, self._graph = kind, graph if sendable else None
+        left_out = set() if config.requests else {"request"} & set(graph.pattern_starts)
         if kind == "phine":
-            self.sampler = PatternSampler(graph, size, device, config.pattern_mix)
+            self.sampler = PatternSampler(graph, size, device, config.pattern_mix | dict.fromkeys(left_out, 0.0))
         else:
-            graph = without_patterns(graph)
+            graph = without_patterns(graph, left_out)
             self.sampler = PatternSampler(graph, size, device, walks=True)
         self._walks = _dgl_walks(graph, self.sampler) if kind == "path" and config.walks == "dgl" else None
 
@@ -80,14 +81,18 @@ class ContextSampler:
         return self._walks(count) if self._walks else self.sampler.sample(count).nodes
 
 
-def without_patterns(graph: HeteroData) -> HeteroData:
-    """Return the same nodes and edges as one pattern, "any". An edge of several patterns keeps its largest weight."""
+def without_patterns(graph: HeteroData, left_out: Collection[str] = ()) -> HeteroData:
+    """Return the nodes, and the edges of all patterns but those `left_out`, as one pattern, "any".
+
+    An edge of several patterns keeps its largest weight.
+    """
+    kept = {key: edges for key, edges in graph.edge_items() if key[1] not in left_out}
     merged = HeteroData()
     merged.pattern_starts = {"any": graph.node_types}
     for node_type in graph.node_types:
         merged[node_type].num_nodes = graph[node_type].num_nodes
-    for source, target in dict.fromkeys((source, target) for source, _, target in graph.edge_types):
-        parts = [edges for (a, _, b), edges in graph.edge_items() if (a, b) == (source, target)]
+    for source, target in dict.fromkeys((source, target) for source, _, target in kept):
+        parts = [edges for (a, _, b), edges in kept.items() if (a, b) == (source, target)]
         index, weight = torch.cat([part.edge_index for part in parts], 1), torch.cat([p.edge_weight for p in parts])
         edges = merged[source, "any", target]
         edges.edge_index, edges.edge_weight = coalesce(index, weight, reduce="max")

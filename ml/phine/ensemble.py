@@ -20,6 +20,7 @@ from ml.phine.config import PhineConfig
 from ml.phine.distributed import run_trainer
 from ml.phine.joint_training import LabelledRides, LossCurves, predict
 from ml.phine.network import Phine
+from ml.phine.schedule import Schedule, find_schedule
 
 if TYPE_CHECKING:  # PyG takes seconds to import, and predicting does not need it
     from ml.phine.context_pairs import ContextSampler
@@ -67,24 +68,29 @@ class PhineEnsemble:
         contexts: "ContextSampler | None",
         node_codes: Mapping[str, Tensor],
         train: LabelledRides,
-        stop: LabelledRides | int,
+        stop: LabelledRides | Schedule,
         progress: Callable[[str, int, int], None],
-    ) -> tuple[Self, LossCurves]:
+    ) -> tuple[Self, Schedule, LossCurves]:
         """Train `count` copies of this warmed-up network on the ratings.
 
-        The first member trains until `stop`, as in `Trainer.fit`. The others get new random weights wherever the
-        patterns train none, and train for as many epochs as the first kept.
+        The first member follows `stop` if that is a schedule, and otherwise finds one on those validation rides. The
+        others get new random weights wherever the patterns train none, and follow the same schedule.
 
         Returns:
-            The ensemble, and the first member's losses.
+            The ensemble, the schedule, and the first member's losses.
         """
         members = [self.members[0], *(copy.deepcopy(self.members[0]) for _ in range(count - 1))]
         fit = partial(run_trainer, "fit", contexts=contexts, node_codes=node_codes, train=train)
-        curves = fit(members[0], progress=partial(progress, "ratings"), stop=stop)
+        first_fit = partial(fit, progress=partial(progress, "ratings"))
+        if isinstance(stop, Schedule):
+            schedule, curves = stop, first_fit(members[0], stop=stop.epochs, restraint_share=stop.restraint_share)
+        else:
+            members[0], schedule, curves = find_schedule(members[0], first_fit, len(train.rows), stop)
         for number, member in enumerate(members[1:], 2):
             member.redraw_head()
-            fit(member, progress=partial(progress, f"member {number}"), stop=curves.epochs)
-        return replace(self, members=members), curves
+            report = partial(progress, f"member {number}")
+            fit(member, progress=report, stop=schedule.epochs, restraint_share=schedule.restraint_share)
+        return replace(self, members=members), schedule, curves
 
     def outputs(self, rides: RideTensors) -> NDArray[np.float32]:
         """Return ratings and unhappy log-odds, [members, rows, 2]."""

@@ -28,7 +28,7 @@ Progress = Callable[[int, int], None]
 _MAX_BATCH = 10_000
 _SCORED_AT_ONCE = 4096
 _MIN_EPOCH_STEPS = 10
-_RESTRAINT = 8000  # as if there were this many more ratings, all in agreement with the linear model
+RESTRAINT = 8000  # as if there were this many more ratings, all in agreement with the linear model
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,8 @@ class Trainer:
     ) -> None:
         self._network, self._contexts, self._group = network, contexts, group
         self._config = config = network.config
-        self._steps = GradientSteps(network, node_codes, group)
+        self._propagated = config.propagates(contexts.kind if contexts else None)
+        self._steps = GradientSteps(network, node_codes, group, propagated=self._propagated)
         self._nodes = network.context.num_embeddings
         self._pairs = config.batch_size or min(max(self._nodes, 1024), _MAX_BATCH)
         self._pattern_weight = config.pattern_weight if contexts else 0
@@ -99,6 +100,8 @@ class Trainer:
             share: The share of the steps to take.
         """
         default_steps = min(max(math.ceil(30 * self._nodes / self._pairs), 300), 3000)
+        if self._propagated:  # the vectors are good already, and only the encoders and contexts have to catch up
+            default_steps //= 5
         steps = self._config.warm_up_steps if self._contexts else 0
         if patterns_only:
             steps = steps or default_steps
@@ -110,7 +113,9 @@ class Trainer:
             self._pattern_step()
             progress(step + 1, steps)
 
-    def fit(self, train: LabelledRides, stop: LabelledRides | int, progress: Progress) -> LossCurves:
+    def fit(
+        self, train: LabelledRides, stop: LabelledRides | int, progress: Progress, restraint_share: float = 1.0
+    ) -> LossCurves:
         """Take rating steps and pattern steps in turn (lines 3 to 14 of Algorithm 2), and return the losses.
 
         Args:
@@ -118,6 +123,7 @@ class Trainer:
             stop: A number of epochs, or validation rides. With rides, training ends when their error has not fallen for
                 `patience` epochs, and the weights of the best epoch are kept.
             progress: Called with the epochs done and the number now expected.
+            restraint_share: The share of the default penalty on residuals to apply.
 
         Raises:
             CannotTrainError: The loss is no longer finite.
@@ -126,7 +132,7 @@ class Trainer:
         rated = int(self._group.total(train.rows.new_full((), len(train.rows))))
         batch = config.batch_size or min(max(rated // 32, 64), _MAX_BATCH)
         steps = min(math.ceil(rated / batch), rated // size)
-        restraint = _RESTRAINT / rated if config.restraint is None else config.restraint
+        restraint = restraint_share * RESTRAINT / rated if config.restraint is None else config.restraint
         max_epochs = stop if isinstance(stop, int) else config.max_epochs
         best_weights: dict[str, Tensor] = {}
         pattern_steps_due = 0.0

@@ -7,6 +7,8 @@ error, `GateResult.outcome` then takes the first of these that applies:
 - reject, if the whole interval is above 0 and the candidate was worse by over a third of the tolerance;
 - promote, if the whole interval is at or below the tolerance;
 - wait for more labels.
+
+A rating model that passes is still rejected if its embeddings are clearly worse (`recall_falls_behind`).
 """
 
 from dataclasses import dataclass
@@ -17,6 +19,7 @@ import pandas as pd
 from scipy import stats
 
 Outcome = Literal["promote", "reject", "wait"]
+_RECALL_TOLERANCE = 0.1
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,13 @@ class GateResult:
         if self.difference_low > 0 and self.candidate > self.serving * (1 + tolerance / 3):
             return "reject"
         return "promote" if self.difference_high <= tolerance * self.serving else "wait"
+
+
+def recall_falls_behind(serving: pd.Series, candidate: pd.Series) -> bool:
+    """Return whether a candidate's recalls, by passenger, are lower with 95% confidence, and by over a tenth."""
+    if len(serving) < 2 or candidate.mean() >= (1 - _RECALL_TOLERANCE) * serving.mean():
+        return False
+    return bool(paired_test(candidate - serving, serving.index.to_series())["difference_high"] < 0)
 
 
 def paired_test(differences: pd.Series, passengers: pd.Series) -> dict[str, float]:

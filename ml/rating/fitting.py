@@ -26,10 +26,12 @@ from ml.phine.context_pairs import ContextSampler
 from ml.phine.distributed import leader
 from ml.phine.ensemble import PhineEnsemble, new_network
 from ml.phine.joint_training import LabelledRides, LossCurves
+from ml.phine.schedule import Schedule
 from ml.rating.blend import Blend
 from ml.rating.boosted_trees import BoostedTrees, TreeRows, tune
 from ml.rating.linear_model import MAX_ROWS, LinearModel
 from ml.rating.model import RatingInputs, RatingModel, ValidatedChoices
+from ml.rating.node_vectors import start_from_cells
 from ml.rating.split import keep_recent_ratings
 from ml.rating.warm_start import inherit
 
@@ -118,8 +120,7 @@ def fit_model(
     with _seeded(options):
         model, contexts = _read_graph(past, graph(), options)
         if spec.network:
-            codes, networks = _warm_up(model, past, contexts, options, progress, patterns_only=False)
-            model = replace(model, networks=networks)
+            model, codes = _warm_up(model, past, contexts, options, progress, patterns_only=False)
         progress("factors and linear model", 0, 0)
         train = examples(model, past, learned)
         if spec.start == "mean":
@@ -131,12 +132,13 @@ def fit_model(
         if model.linear:
             train = replace(train, inputs=train.inputs.starting_from(model.linear))
         validation = None if isinstance(held_out, ValidatedChoices) else examples(model, past, held_out)
-        if spec.network:
+        if networks := model.networks:
             progress("ratings", 0, 0)
-            stop = validation.labelled(options.device) if validation else choices.epochs
-            networks, curves = networks.fitted(members, contexts, codes, train.labelled(options.device), stop, progress)
-            model, choices = replace(model, networks=networks), choices.model_copy(update={"epochs": curves.epochs})
-            del contexts, codes  # the sampler is the largest thing here
+            chosen = Schedule(choices.epochs, choices.restraint_share)
+            stop, rated = validation.labelled(options.device) if validation else chosen, train.labelled(options.device)
+            networks, chosen, curves = networks.fitted(members, contexts, codes, rated, stop, progress)
+            model, choices = replace(model, networks=networks), choices.model_copy(update=chosen._asdict())
+            del contexts, codes, rated  # the sampler is the largest thing here
 
     if spec.trees:
         progress("trees", 0, 0)
@@ -158,7 +160,7 @@ def fit_embeddings(past: RideData, graph: GraphSource, options: RatingFitOptions
     options = replace(options, model="phine")
     with _seeded(options):
         model, contexts = _read_graph(past, graph(), options)
-        return replace(model, networks=_warm_up(model, past, contexts, options, progress, patterns_only=True)[1])
+        return _warm_up(model, past, contexts, options, progress, patterns_only=True)[0]
 
 
 def unfitted_model(past: RideData, graph: HeteroData, options: RatingFitOptions) -> RatingModel:
@@ -197,8 +199,8 @@ def _warm_up(
     progress: Progress,
     *,
     patterns_only: bool,
-) -> tuple[dict[str, Tensor], PhineEnsemble]:
-    """Return the binned factors of the graph's nodes, and a new network that has been trained on the patterns."""
+) -> tuple[RatingModel, dict[str, Tensor]]:
+    """Return the model with a new network that has been trained on the patterns, and the nodes' binned factors."""
     featuriser, config, device, codes = model.featuriser, options.config, options.device, {}
     for entity in ENTITIES if contexts else ():
         known = featuriser.node_codes(entity, featuriser.nodes[entity], past)
@@ -210,7 +212,11 @@ def _warm_up(
     if contexts and options.parent:
         inherit(network, featuriser, options.parent)
         share = _WARM_SHARE
-    return codes, PhineEnsemble.warmed_up(network, contexts, codes, progress, patterns_only=patterns_only, share=share)
+    if contexts and config.propagates(contexts.kind):
+        progress("patterns", 0, 0)
+        model = replace(model, cells=start_from_cells(network, featuriser, past))
+    networks = PhineEnsemble.warmed_up(network, contexts, codes, progress, patterns_only=patterns_only, share=share)
+    return replace(model, networks=networks), codes
 
 
 def _blend(model: RatingModel, validation: Examples, *, calibrate: bool) -> tuple[Blend, float]:

@@ -12,11 +12,11 @@ import torch
 from pydantic import BaseModel
 from scipy.special import expit
 
+from ml.embeddings.propagation import CellVectors
 from ml.errors import CannotTrainError
 from ml.factors.bins import FactorVocabulary
 from ml.factors.featuriser import Places, RatingFeaturiser, RideTensors
 from ml.factors.ride_factors import Factors, ride_factors
-from ml.history.asof import positions
 from ml.history.data import ENTITIES, RideData
 from ml.history.outcomes import Priors
 from ml.phine.config import PhineConfig
@@ -31,12 +31,14 @@ class ValidatedChoices(BaseModel, frozen=True):
 
     Attributes:
         epochs: How long the networks train.
+        restraint_share: The share of the default penalty on their residuals that they train under.
         trees: The trees' settings for the rating, and for the unhappy label.
         blend: How networks and trees are mixed, and the odds calibrated.
         validation_mse: The blend's mean squared error on the validation rides.
     """
 
     epochs: int = 0
+    restraint_share: float = 1.0
     trees: list[TreeChoice] = []
     blend: Blend = Blend()
     validation_mse: float = 0.0
@@ -85,7 +87,7 @@ class RatingModel:
 
     A first estimate comes from the `linear` model, or else from the shrunk means of the passenger and the driver. The
     `networks` correct it, and the `trees` are mixed in by the blend among the `choices`. Any of the three may be
-    absent.
+    absent. `cells` gave the networks' vectors their start. No prediction reads them, and `save` leaves them to the run.
     """
 
     config: PhineConfig
@@ -94,6 +96,7 @@ class RatingModel:
     networks: PhineEnsemble | None = None
     trees: BoostedTrees | None = None
     choices: ValidatedChoices = field(default_factory=ValidatedChoices)
+    cells: CellVectors | None = None
 
     def factors(self, scored: RideData, past: RideData) -> Factors:
         """Return the factors of the `scored` rides, with history and profiles taken from `past`."""
@@ -127,18 +130,6 @@ class RatingModel:
             unhappy_probability=expit(odds),
             prior_ratings=factors.of("passenger")["passenger_prior_ratings"].astype("int64"),
         )
-
-    @torch.no_grad()
-    def embeddings(self, entity: str, ids: pd.Index, past: RideData) -> pd.DataFrame:
-        """Return the first network's embeddings of drivers, passengers or spots, as the columns id, e0, e1...
-
-        Their factors are those at the end of `past`. An id that training never saw is embedded from its factors alone.
-        """
-        assert self.networks
-        codes = self.featuriser.node_codes(entity, ids, past).to(self.networks.device)
-        node = torch.from_numpy(positions(ids, self.featuriser.nodes[entity])).to(codes.device)
-        vectors = self.networks.members[0].encoders[entity](codes, node).cpu().numpy()
-        return pd.DataFrame(vectors, index=ids.rename("id"), copy=False).add_prefix("e").reset_index()
 
     def save(self, folder: Path) -> None:
         """Write model.json, nodes.parquet and the files of the networks and the trees into `folder`."""

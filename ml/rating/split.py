@@ -65,7 +65,7 @@ def split_by_time(data: RideData, test_from: pd.Timestamp | None = None, *, cuts
     _check_enough(data)
     began, share = data.rides["began"], TEST_SHARE if cuts == 1 else ROLLING_SHARE / cuts
     for times, by_rated_rides in ((began, False), (began[data.rides["rating"].notna()], True)):
-        starts = [test_from] if test_from else [_last_share_from(times, share * left) for left in range(cuts, 0, -1)]
+        starts = [test_from] if test_from else [last_share_from(times, share * left) for left in range(cuts, 0, -1)]
         splits = [_cut(data, times, *span, by_rated_rides) for span in zip(starts, [*starts[1:], None], strict=True)]
         short = next((split for split in splits if split.shortage()), None)
         if short is None:
@@ -130,13 +130,13 @@ def _check_enough(data: RideData) -> None:
 def _cut(data: RideData, times: pd.Series, start: pd.Timestamp, end: pd.Timestamp | None, by_rated: bool) -> RideSplit:
     """Split for a test from `start` to `end`. Validation takes the last share of the `times` before it."""
     earlier, history, began = times[times < start], partial(data.before, start), data.rides["began"]
-    validation_from = _last_share_from(earlier, VALIDATION_SHARE) if len(earlier) else start
+    validation_from = last_share_from(earlier, VALIDATION_SHARE) if len(earlier) else start
     validation = _only(data, began >= validation_from).before(start)
     test = _only(data, began >= start if end is None else began.between(start, end, inclusive="left"))
     return RideSplit(data.before(validation_from), validation, history, test, validation_from, start, by_rated)
 
 
-def _last_share_from(times: pd.Series, share: float) -> pd.Timestamp:
+def last_share_from(times: pd.Series, share: float) -> pd.Timestamp:
     """Return the time at which the latest `share` of `times` begins."""
     return times.sort_values().iloc[int(len(times) * (1 - share))]
 

@@ -27,7 +27,8 @@ def can_inherit(parent: RatingModel, config: PhineConfig) -> bool:
 def inherit(network: Phine, featuriser: RatingFeaturiser, parent: RatingModel) -> None:
     """Copy the parent's encoders and node tables into `network`, wherever `featuriser` has the same bins and nodes.
 
-    What only ratings train starts afresh, since it would otherwise overfit more with each retraining.
+    What only ratings train starts afresh, since it would otherwise overfit more with each retraining. Vectors that
+    start from propagation are overwritten afterwards, so that they follow the newest rides.
     """
     assert parent.networks
     old, old_offset, offset = parent.networks.members[0], 0, 0

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ridegraph.api.base import PathLike, WorkspaceBase
 from ridegraph.results import Comparison, TrainResult
+from ridegraph.workspace.record.record import Record
 from ridegraph.workspace.runs.rating_runs import Run
 
 
@@ -107,10 +108,10 @@ class RatingMethods(WorkspaceBase):
         device: str | None = None,
         preset: str | None = None,
     ) -> Comparison:
-        """Find which patterns help PHINE, or which architecture suits it. The serving run stays as it is.
+        """Measure PHINE's embeddings, or find which patterns or architecture suit it. The serving run stays as it is.
 
         Args:
-            subject: "patterns" or "architecture".
+            subject: "embeddings", "patterns" or "architecture".
             split: "time" or "passenger", as for `compare`.
             cuts: With more than one, the last 30% of the rides are tested in so many parts.
             seeds: How many seeds to try.
@@ -119,13 +120,15 @@ class RatingMethods(WorkspaceBase):
             preset: "default", or "paper" for the paper's own settings.
 
         Returns:
-            A row of figures for each variant. `details["settings"]` would train the one that validation chose.
+            A row of figures for each variant. `details["settings"]` would train the one that validation chose. For
+            "embeddings", each row has an `entity`, a `method` and its `recall`.
 
         Raises:
-            InputError: There is no such subject, or there are too few rated rides.
+            InputError: There is no such subject, or there are too few rides to test on.
 
         Examples:
             >>> settings = city.study("patterns", seeds=1).details["settings"]
+            >>> recalls = city.study("embeddings").to_frame()
         """
         from ridegraph.jobs.rating.compare import ComparisonRequest, study
         from ridegraph.jobs.rating.training_input import FitRequest
@@ -225,7 +228,10 @@ class RatingMethods(WorkspaceBase):
         return self._run(run).finding("reliability")
 
     def embeddings(self, entity: str, *, run: str | None = None) -> pd.DataFrame:
-        """Return the vector of every driver, passenger or spot that the workspace held when a run was trained.
+        """Return the vector of every driver, passenger or spot.
+
+        Someone who arrived after the run was trained is embedded from their rides and requests so far. Someone who has
+        none gets zeros, and is nobody's neighbour.
 
         Args:
             entity: "driver", "passenger" or "spot".
@@ -240,7 +246,10 @@ class RatingMethods(WorkspaceBase):
         Examples:
             >>> vectors = city.embeddings("driver").set_index("id")
         """
-        return self._run(run).embeddings(entity)
+        from ridegraph.jobs.network.embeddings import current_embeddings
+
+        record = Record(self._folder, self._folder.manifest())
+        return current_embeddings(record, Run.find(self._folder, record.manifest, run), entity)
 
     def _run(self, name: str | None) -> Run:
         return Run.find(self._folder, self._folder.manifest(), name)

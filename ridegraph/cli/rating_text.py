@@ -27,6 +27,13 @@ def describe_run(result: TrainResult) -> str:
                 f"The 5% of them most likely to be unhappy held {metrics['unhappy_lift']:.1f} times their share of "
                 f"the {metrics['unhappy_rides']:,} that were."
             )
+    if vectors := result.embedding_metrics:
+        passengers = "simulated passengers" if result.simulated else "passengers"
+        lines.append(
+            f"Embeddings: the nearest neighbours of {vectors['passengers']:,} {passengers} foretold "
+            f"{vectors['recall']:.1%} of the new places that they went to from {vectors['judged_from'][:10]}. The most "
+            f"popular places foretold {vectors['recall_of_popularity']:.1%}."
+        )
     return "\n".join(lines)
 
 

@@ -67,7 +67,7 @@ def test_pattern_edges_are_what_joins_by_id_give(loaded):
     data = workspace.hetero_data(before=cut)
     early = flows.rides[flows.rides.groupby("ride_id")["start_at"].transform("min") < cut]
     seats = early.merge(literal_stops(flows, grid)).rename(columns={"driver_id": "driver", "passenger_id": "passenger"})
-    counted = [edge_type for edge_type in data.edge_types if edge_type[0] != edge_type[2]]
+    counted = [edge_type for edge_type in data.edge_types if edge_type[0] != edge_type[2] and edge_type[1] != "request"]
     assert len(counted) == 8
     for edge_type in counted:
         source, _, target = edge_type
@@ -82,3 +82,16 @@ def test_before_any_ride_there_are_only_spots(loaded):
     data = workspace.hetero_data(before="2000-01-01")
     assert [data[entity].num_nodes for entity in ("driver", "passenger", "spot")] == [0, 0, len(grid)]
     assert {pattern for _, pattern, _ in data.edge_types} == {"spatial", "temporal"}
+
+
+def test_requests_that_were_no_rides_are_edges_up_to_the_cut(loaded):
+    workspace, flows, grid = loaded
+    cut = flows.rides["start_at"].median()
+    data, asked = workspace.hetero_data(before=cut), flows.pickups[flows.pickups["at"] < cut]
+    spots = grid.spots["id"].to_numpy()[grid.locate(asked["lat"], asked["lon"], asked["minute"])]
+    wanted = asked.assign(spot=spots).groupby("passenger_id")["spot"].value_counts(normalize=True).sort_index()
+    edges = data["passenger", "request", "spot"]
+    source, target = edges.edge_index.numpy()
+    assert 0 < len(asked) < len(flows.pickups)
+    assert list(zip(data["passenger"].id[source], data["spot"].id[target], strict=True)) == list(wanted.index)
+    assert np.allclose(edges.edge_weight, wanted)

@@ -26,7 +26,7 @@ def test_the_dgl_graph_is_the_pyg_one(workspace, tmp_path, before):
 def test_a_network_with_no_edge_is_refused_in_words(workspace, tmp_path):
     workspace.load(write(tmp_path, "passenger_id,start_at,start_lat,start_lon\nann,2024-01-01 10:00,45,10\n"))
     with pytest.raises(RideGraphError, match="no edge yet"):
-        workspace.dgl_graph()
+        workspace.dgl_graph(before="2024-01-01")
 
 
 def test_importing_dgl_prints_nothing_and_leaves_the_home_folder_alone(tmp_path):

@@ -24,7 +24,7 @@ def test_a_dropped_in_pattern_becomes_an_edge_type_cut_in_time(either_store, tmp
     drop_in(either_store, CO_RIDERS + "; // they had a driver in common")
     graph = either_store.hetero_data()
     assert graph.pattern_starts["mine"] == ["passenger"]
-    assert list(graph["passenger"].id) == ["ann", "bob"]
+    assert list(graph["passenger"].id) == ["ann", "bob", "cy"]  # cy has only requested
     assert graph["passenger", "mine", "passenger"].edge_index.tolist() == [[0, 1], [1, 0]]
     assert ("passenger", "mine", "passenger") not in either_store.hetero_data(before="2024-05-02").edge_types
 

@@ -69,7 +69,7 @@ class ModelComparer:
                 self.progress(title, len(errors), seeds * len(self.splits))
                 result = _evaluate_quietly(split, graph, replace(options, seed=seed))
                 parts.append(result.scored.assign(cut=cut))
-                errors.append(result.choices.validation_mse)
+                errors.append(result.model.choices.validation_mse)
             scored.append(pd.concat(parts, ignore_index=True))
         return ModelTrial(scored, float(np.mean(errors)), (time.perf_counter() - started) / len(errors))
 

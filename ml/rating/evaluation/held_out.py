@@ -14,7 +14,7 @@ from ml.history.outcomes import history, is_unhappy
 from ml.phine.joint_training import LossCurves
 from ml.promotion.gate import GateResult
 from ml.rating.fitting import GraphSource, Progress, RatingFitOptions, fit_model
-from ml.rating.model import RatingModel, ValidatedChoices
+from ml.rating.model import RatingModel
 from ml.rating.split import RideSplit
 
 TOP_SHARE = 0.05
@@ -27,12 +27,12 @@ class Evaluation:
     """The result of fitting a model on a split and testing it.
 
     Attributes:
-        choices: What the validation rides decided.
+        model: The fitted model, with the `choices` that the validation rides decided.
         curves: The first network's losses.
         scored: The rated test rides, as `predict_held_out` returns them.
     """
 
-    choices: ValidatedChoices
+    model: RatingModel
     curves: LossCurves
     scored: pd.DataFrame
 
@@ -45,7 +45,7 @@ def evaluate(split: RideSplit, graph: GraphSource, options: RatingFitOptions, pr
     model, curves = fit_model(past, graph, replace(options, parent=None), split.validation, progress)
     progress("testing", 0, 0)
     scored = predict_held_out(model, split.test, split.history)
-    return Evaluation(model.choices, curves, scored)
+    return Evaluation(model, curves, scored)
 
 
 def held_out_metrics(scored: pd.DataFrame, unhappy_stars: float) -> dict[str, Any]:

@@ -67,7 +67,7 @@ def compare(
 
 @app.command()
 def study(
-    subject: Annotated[str, Argument(metavar="patterns|architecture", help="What to vary.")],
+    subject: Annotated[str, Argument(metavar="embeddings|patterns|architecture", help="What to study.")],
     split: SplitBy = "time",
     cuts: Cuts = 1,
     seeds: Seeds = 3,
@@ -79,11 +79,14 @@ def study(
     as_json: AsJson = False,
     debug: Debug = False,
 ) -> None:
-    """Select PHINE's patterns greedily, or try its ways to combine at each depth."""
+    """Judge the embeddings on later rides, or choose PHINE's patterns or layers."""
     with terminal(workspace, as_json, debug, out) as screen:
         result = screen.workspace.study(
             subject, split=split, cuts=cuts, seeds=seeds, seed=seed, device=device, preset=preset
         )
+        if subject == "embeddings":
+            screen.show_table(result.to_frame(), asdict(result), _recalls(result))
+            return
         settings = "\n".join(f"{name} = {_toml(value)}" for name, value in result.details["settings"].items())
         advice = f"Validation chose: {result.best}. To train with it, put this in ridegraph.toml:"
         _report(
@@ -101,6 +104,18 @@ def _report(screen: Terminal, result: Comparison, sections: list[str]) -> None:
     )
     screen.warn(result.warnings)
     screen.show_table(result.to_frame(), asdict(result), "\n\n".join([title, *sections]))
+
+
+def _recalls(result: Comparison) -> str:
+    rides = "simulated rides" if result.simulated else "rides"
+    title = (
+        f"Vectors learned before {result.details['test_from'][0][:10]}, judged on later {rides}. Each one's 30 nearest "
+        "suggest 20 places that are new to them (for a spot, 20 new visitors), and recall is the share of the real "
+        f"ones that they found. The difference is from {result.details['against']}; where p is over 0.05, these rides "
+        "cannot tell the two apart."
+    )
+    table = result.to_frame()[["entity", "method", "judged", "recall", "difference", "p_value"]]
+    return f"{title}\n\n" + table.rename(columns={"p_value": "p"}).round(3).to_string(index=False, na_rep="")
 
 
 def _table(result: Comparison, headers: dict[str, str]) -> str:

@@ -13,6 +13,7 @@ from ml.cohorts.activity import last_seen_near
 from ml.embeddings.neighbours import similarity_to_seeds, unit_vectors
 from ridegraph.errors import InputError
 from ridegraph.jobs.insights.segments import segment_members
+from ridegraph.jobs.network.embeddings import current_embeddings
 from ridegraph.jobs.network.query import query
 from ridegraph.results import Progress
 from ridegraph.workspace.folder import Folder
@@ -183,7 +184,7 @@ def _ids(context: WaveContext) -> Candidates:
 def _like(context: WaveContext) -> Candidates:
     """Score passengers by how like their embeddings are to those of the listed passengers."""
     run = Run.find(context.folder, context.record.manifest, context.definition.run)
-    unit = unit_vectors(run.embeddings("passenger"))
+    unit = unit_vectors(current_embeddings(context.record, run, "passenger"))
     listed, kind = context.saved.listed(context.name, "like"), f"with an embedding in run {run.path.name}"
     seeds = _only_known(context, listed, unit.index, "--like", kind, "load some rides of theirs and run `train`")
     return Candidates(similarity_to_seeds(unit, seeds), run.path.name)

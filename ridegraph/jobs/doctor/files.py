@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 import torch
 
 from graph.spots.grid import SpotGrid
+from ml.history.data import ENTITIES
 from ml.intent.model import IntentModel
 from ml.rating.model import RatingModel
 from ml.uplift.learner import UpliftModel
@@ -112,7 +113,8 @@ def _open_run(folder: Folder, path: Path, manifest: Manifest) -> None:
     if path.name in manifest.runs:
         run = Run.find(folder, manifest, path.name)
         RatingModel.load(path, SpotGrid.load(run.grid_file), torch.device("cpu"))
-        run.learned()
+        for table in [*(["predictions"] if run.predicts else []), *(f"embeddings-{entity}" for entity in ENTITIES)]:
+            run.file(table)
     elif path.name in manifest.intent_runs:
         IntentModel.load(path)
     elif path.name in manifest.uplift_runs:

@@ -10,7 +10,9 @@ from graph.network_input import NetworkInput
 from graph.spots.grid import SpotGrid
 from graph.stores.neo4j_store import Neo4jStore
 from graph.stores.store import Store
+from ml.history.data import ENTITIES
 from ridegraph.errors import InputError, RideGraphError
+from ridegraph.jobs.network.embeddings import current_embeddings
 from ridegraph.memory import release_memory
 from ridegraph.results import Progress
 from ridegraph.workspace.commit import Transaction, begin_transaction
@@ -161,8 +163,16 @@ def _network(transaction: Transaction, *, new_grid: bool) -> Network:
     release_memory()
     if needs_grid:
         grid = _stage_grid(transaction, tables, generation=1 + (grid.generation if grid else manifest.dropped_grid))
-    outputs = Run.find(folder, manifest).learned() if manifest.rating_run else RunOutputs()
-    return build_network(tables, grid, outputs)
+    return build_network(tables, grid, _run_outputs(folder, manifest))
+
+
+def _run_outputs(folder: Folder, manifest: Manifest) -> RunOutputs:
+    """Return the serving run's scores and embeddings, which the graph holds too."""
+    if not manifest.rating_run:
+        return RunOutputs()
+    record, run = Record(folder, manifest), Run.find(folder, manifest)
+    embeddings = {entity: current_embeddings(record, run, entity) for entity in ENTITIES}
+    return RunOutputs(run.table("predictions") if run.predicts else None, embeddings)
 
 
 def _stage_grid(transaction: Transaction, tables: NetworkInput, generation: int) -> SpotGrid:

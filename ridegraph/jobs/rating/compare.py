@@ -6,6 +6,7 @@ from typing import Any
 
 from ml.phine.config import MODELS
 from ml.rating.evaluation.comparison import SHARED_FIGURES, ModelComparer, ModelTrial, mse_by_cut
+from ml.rating.evaluation.embedding_study import LEARNED, study_embeddings, visit_cuts
 from ml.rating.evaluation.studies import select_patterns, vary_architecture
 from ml.rating.split import split_by_passenger, split_by_time
 from ridegraph.errors import InputError
@@ -59,9 +60,11 @@ def compare(folder: Folder, progress: Progress, models: Sequence[str], request: 
 
 @public_errors()
 def study(folder: Folder, progress: Progress, subject: str, request: ComparisonRequest) -> Comparison:
-    """Vary PHINE's "patterns" or its "architecture", as `subject` says, and store and return the comparison."""
+    """Judge PHINE's "embeddings", or vary its "patterns" or "architecture", and store and return the comparison."""
+    if subject == "embeddings":
+        return keep(folder, subject, _study_embeddings(folder, progress, request))
     if subject not in _STUDIES:
-        raise InputError(f"There is no study of {subject!r}. Choose from {', '.join(_STUDIES)}.")
+        raise InputError(f"There is no study of {subject!r}. Choose from embeddings, {', '.join(_STUDIES)}.")
     comparer, simulated, warnings = _set_up(folder, progress, request)
     variants, chosen = _STUDIES[subject](comparer)
     rows, details = _tabulate(comparer, request, [(tried.labels, tried.trial) for tried in variants], chosen.trial)
@@ -69,14 +72,35 @@ def study(folder: Folder, progress: Progress, subject: str, request: ComparisonR
     return keep(folder, subject, Comparison(rows, chosen.name, details, simulated, warnings))
 
 
-def _set_up(folder: Folder, progress: Progress, request: ComparisonRequest) -> tuple[ModelComparer, bool, list[str]]:
-    """Return a comparer with the request's splits, whether the data is simulated, and warnings about it."""
+def _study_embeddings(folder: Folder, progress: Progress, request: ComparisonRequest) -> Comparison:
+    _check(request)
+    if request.split != "time":
+        raise InputError("Embeddings are judged on the rides after a cut in time. Leave out --split.")
+    progress("Reading edges", 0, 0)
+    with reading_graph(folder, progress) as (store, manifest):
+        record = Record(folder, manifest)
+        prepared = prepare(record, read_settings(folder.path), request.fit)
+        cuts = visit_cuts(prepared.data.visits(), request.cuts)
+        graphs = [(cut, patterns_before(folder, store, str(manifest.graph), record, cut)) for cut in cuts]
+    rows = study_embeddings(prepared.data, graphs, prepared.options, request.seeds, progress)
+    best = max((row for row in rows if row["entity"] == rows[0]["entity"]), key=lambda row: row["recall"])
+    test_from = [cut.tz_localize(None).isoformat() for cut in cuts]
+    details = {"against": LEARNED, "test_from": test_from, "seeds": request.seeds}
+    return Comparison(rows, best["method"], details, manifest.simulated, [])
+
+
+def _check(request: ComparisonRequest) -> None:
     if request.split not in ("time", "passenger"):
         raise InputError(f"There is no split {request.split!r}. Choose --split from time, passenger.")
     if min(request.cuts, request.seeds) < 1:
         raise InputError("--cuts and --seeds count things to try. Give each a whole number from 1.")
     if request.split == "passenger" and request.cuts > 1:
         raise InputError("--cuts are cuts in time, and --split passenger makes none. Leave one of them out.")
+
+
+def _set_up(folder: Folder, progress: Progress, request: ComparisonRequest) -> tuple[ModelComparer, bool, list[str]]:
+    """Return a comparer with the request's splits, whether the data is simulated, and warnings about it."""
+    _check(request)
     progress("Reading edges", 0, 0)
     with reading_graph(folder, progress) as (store, manifest):
         record = Record(folder, manifest)

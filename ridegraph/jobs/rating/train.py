@@ -7,6 +7,7 @@ from functools import partial
 
 from graph.stores.store import Store
 from ml.history.data import RideData
+from ml.rating.evaluation.embedding_study import visit_cuts
 from ml.rating.split import RideSplit, split_by_time
 from ridegraph.ingest.fields.times.assembly import moment
 from ridegraph.jobs.network.patterns import patterns_before
@@ -19,6 +20,7 @@ from ridegraph.workspace.commit import Transaction, begin_transaction
 from ridegraph.workspace.failures import public_errors
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.record.record import Record
+from ridegraph.workspace.runs.rating_runs import Run
 from ridegraph.workspace.runs.registry import serve
 from ridegraph.workspace.settings import Settings, read_settings
 from ridegraph.workspace.stores import open_store
@@ -68,16 +70,28 @@ def _stage_run(
     warnings += prepared.notices
     store.check_writable()
     read_graph = partial(patterns_before, transaction.folder, store, repair(transaction, store, progress), record)
-    training = TrainingStages(record, data, options, progress, read_graph)
+    serving = Run.find(transaction.folder, record.manifest) if record.manifest.rating_run else None
+    training = TrainingStages(record, data, options, progress, read_graph, serving)
     name = options.model if split else "phine"
     choices = training.evaluate(split) if split else None
+    for cut in () if split else visit_cuts(data.visits()):
+        training.evaluate_vectors(cut)
     del split  # which holds copies of the rides
     model = training.fit_for_serving(choices)
     run = training.stage_run(transaction, model, prepared.description | {"model": name, "warnings": warnings})
     if doubt := doubt_about(training.metrics):
         warnings = [doubt, *warnings]
     simulated = record.manifest.simulated
-    return TrainResult(run.path.name, name, training.metrics, str(options.device), 0, simulated, warnings)
+    return TrainResult(
+        run.path.name,
+        name,
+        training.metrics,
+        str(options.device),
+        0,
+        simulated,
+        warnings,
+        embedding_metrics=training.embedding_metrics,
+    )
 
 
 def _choose_split(record: Record, data: RideData, request: TrainRequest) -> tuple[RideSplit | None, list[str]]:

@@ -14,7 +14,8 @@ import pandas as pd
 import pyarrow as pa
 from torch_geometric.data import HeteroData
 
-from ml.embeddings.alignment import align_embeddings
+from ml.embeddings.alignment import rotated, rotation_towards
+from ml.embeddings.evaluation import NeighbourTest
 from ml.embeddings.layout import lay_out
 from ml.embeddings.traits import traits
 from ml.history.data import PEOPLE, RideData
@@ -22,18 +23,21 @@ from ml.history.strays import last_usual
 from ml.phine.config import MODELS
 from ml.phine.distributed import leader
 from ml.rating.evaluation import held_out
+from ml.rating.evaluation.embedding_study import recalls
 from ml.rating.explain.ofat import ofat
 from ml.rating.fitting import GraphSource, RatingFitOptions, fit_embeddings, fit_model
 from ml.rating.model import RatingModel, ValidatedChoices
+from ml.rating.node_vectors import embeddings
 from ml.rating.scoring import score
 from ml.rating.split import RideSplit
 from ridegraph.ingest.schema.tables import FACTOR
+from ridegraph.jobs.scores.staleness import HOUR_DIGESTS, hour_digests, input_version
 from ridegraph.memory import release_memory
 from ridegraph.results import Progress
 from ridegraph.workspace.commit import Transaction
 from ridegraph.workspace.record.record import Record
 from ridegraph.workspace.record.rides import people
-from ridegraph.workspace.runs.rating_runs import FACTOR_VIEWS, Run
+from ridegraph.workspace.runs.rating_runs import CELL_VECTORS, FACTOR_VIEWS, Run
 
 _LIBRARIES = ("ridegraph", "torch", "torch-geometric", "lightgbm", "scikit-learn", "pandas", "numpy")
 
@@ -42,14 +46,16 @@ _LIBRARIES = ("ridegraph", "torch", "torch-geometric", "lightgbm", "scikit-learn
 class TrainingStages:
     """One training, which gathers what its run will store.
 
-    Call `evaluate`, `evaluate_candidate` or both, then `fit_for_serving`, then `stage_run`. With no ratings, skip the
-    evaluation.
+    Call `evaluate`, `evaluate_candidate` or both, then `fit_for_serving`, then `stage_run`. With no ratings, evaluate
+    with `evaluate_vectors` instead.
 
     Attributes:
         data: The rides to learn from.
         read_graph: Returns the pattern edges of the rides before a time, or of all rides for None.
         earlier: The run whose embeddings and layouts the new ones should resemble.
         metrics: The figures of the latest evaluation.
+        embedding_metrics: Its figures for the passengers' vectors, if any passenger could be judged.
+        judged: The test of those vectors, and each judged passenger's recall.
         curves: The losses by epoch, of the "evaluation" fit and the "serving" one.
         timings: The seconds that each stage took.
         tables: The run's tables, by file name.
@@ -62,6 +68,8 @@ class TrainingStages:
     read_graph: Callable[[pd.Timestamp | None], HeteroData]
     earlier: Run | None = None
     metrics: dict[str, Any] = field(default_factory=dict)
+    embedding_metrics: dict[str, Any] = field(default_factory=dict)
+    judged: tuple[NeighbourTest, pd.Series] | None = None
     curves: dict[str, Any] = field(default_factory=dict)
     timings: dict[str, float] = field(default_factory=dict)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
@@ -69,23 +77,59 @@ class TrainingStages:
 
     def evaluate(self, split: RideSplit) -> ValidatedChoices:
         """Fit a model that sees nothing of the test period, measure it there, and return what validation chose."""
-        graph = self._graph_source("Model for evaluation", split.validation_from)
+        assert split.validation_from
+        graph = self._graph_source("Model for evaluation", split.validation_from, self._fits)
         with self._timed("Model for evaluation: training"):
             result = held_out.evaluate(split, graph, self.options, self._reporter("Model for evaluation"))
         self._keep_evaluation(result, split)
-        return result.choices
+        self._judge_vectors(split.validation_from, graph, result.model)
+        return result.model.choices
 
     def evaluate_candidate(self, split: RideSplit, choices: ValidatedChoices) -> pd.DataFrame:
         """Fit a candidate for the promotion gate, and return its scores of the test rides.
 
         It is fitted as for serving, with `choices`, but only on what was known when the test period began.
         """
-        graph = self._graph_source("Candidate", split.test_from)
+        assert split.test_from
+        graph = self._graph_source("Candidate", split.test_from, self._fits)
         with self._timed("Candidate: training"):
             model, curves = fit_model(split.history, graph, self.options, choices, self._reporter("Candidate"))
             scored = held_out.predict_held_out(model, split.test, split.history)
-        self._keep_evaluation(held_out.Evaluation(choices, curves, scored), split)
+        self._keep_evaluation(held_out.Evaluation(model, curves, scored), split)
+        self._judge_vectors(split.test_from, graph, model)
         return scored
+
+    def evaluate_vectors(self, cut: pd.Timestamp) -> None:
+        """Learn vectors from the trips before `cut`, and judge the passengers' on the trips after it."""
+        self._judge_vectors(cut, self._graph_source("Model for evaluation", cut), None)
+
+    def _judge_vectors(self, cut: pd.Timestamp, graph: GraphSource, model: RatingModel | None) -> None:
+        """Judge the vectors of a model that was fitted before `cut`. If it has none, they are learned from `graph`."""
+        self.judged, self.embedding_metrics = None, {}
+        with self._timed("Judging embeddings"):
+            test = NeighbourTest.of("passenger", self.data.visits(), cut, self.options.places)
+            if not len(test.judged):
+                return
+            past = self.data.before(cut)
+            if not (model and self._embeds):
+                model = fit_embeddings(past, graph, self.options, self._reporter("Model for evaluation"))
+            self.judged = test, recalls(test, "passenger", model, past)
+            self.embedding_metrics = {
+                "passengers": len(test.judged),
+                "recall": float(self.judged[1].mean()),
+                "recall_of_popularity": float(test.recalls_of_popularity().mean()),
+                "judged_from": cut.tz_localize(None).isoformat(),
+            }
+
+    @property
+    def _embeds(self) -> bool:
+        """Whether the rating model learns from the graph, and so has vectors of its own."""
+        return bool(MODELS[self.options.model].contexts)
+
+    @property
+    def _fits(self) -> int:
+        """How many fits read the graph, for a rating model and its vectors."""
+        return 1 if self._embeds else 2
 
     def _keep_evaluation(self, result: held_out.Evaluation, split: RideSplit) -> None:
         assert split.validation_from and split.test_from
@@ -94,9 +138,9 @@ class TrainingStages:
         self.tables |= {"evaluation": result.scored, "reliability": held_out.reliability(result.scored, stars)}
         self.metrics = held_out.held_out_metrics(result.scored, stars) | {
             "beats_the_mean": held_out.beats_the_mean(result.scored),
-            "validation_mse": result.choices.validation_mse,
-            "epochs": result.choices.epochs,
-            "tree_share": result.choices.blend.tree_shares[0],
+            "validation_mse": result.model.choices.validation_mse,
+            "epochs": result.model.choices.epochs,
+            "tree_share": result.model.choices.blend.tree_shares[0],
             "validation_from": split.validation_from.tz_localize(None).isoformat(),
             "test_from": split.test_from.tz_localize(None).isoformat(),
         }
@@ -111,16 +155,20 @@ class TrainingStages:
         with self._timed("Embedding"):
             ids = {entity: people(self.record, entity) for entity in PEOPLE}
             ids["spot"] = pd.Index(self.options.places.spots["id"])
-            vectors = {name: embedder.embeddings(name, ids[name], self.data) for name in ids}
-            if self.earlier:
-                vectors = align_embeddings(vectors, {name: self.earlier.embeddings(name) for name in ids})
-            self.tables |= {f"embeddings-{name}": table for name, table in vectors.items()}
+            vectors = embeddings(embedder, ids, self.data)
+            # Vectors of another kind would only hold the new ones to a picture that no longer fits.
+            earlier = self.earlier if self.earlier and self.earlier.embeds_newcomers == bool(embedder.cells) else None
+            cells = {CELL_VECTORS: embedder.cells.to_table()} if embedder.cells else {}
+            rotation = rotation_towards(vectors, {name: earlier.embeddings(name) for name in ids}) if earlier else None
+            if rotation is not None:
+                vectors, cells = ({key: rotated(each[key], rotation) for key in each} for each in (vectors, cells))
+            self.tables |= cells | {f"embeddings-{name}": table for name, table in vectors.items()}
         if choices:
             self._explain(model)
         with self._timed("Laying out embeddings"):
             for name in ids:
                 release_memory()
-                before = self.earlier.layout(name) if self.earlier else None
+                before = earlier.layout(name) if earlier else None
                 layout = lay_out(vectors[name], self.options.config.layout_landmarks, self.options.seed, before)
                 known = traits(name, ids[name], self.data, embedder.featuriser, self.tables.get("predictions"))
                 self.tables[f"layout-{name}"] = layout.join(known.add_prefix(FACTOR))
@@ -128,14 +176,13 @@ class TrainingStages:
 
     def _refit(self, choices: ValidatedChoices | None) -> tuple[RatingModel, RatingModel]:
         """Return the model, and the one whose embeddings are kept. They are the same if the model uses the graph."""
-        embeds = bool(MODELS[self.options.model].contexts)
-        graph = self._graph_source("Model for serving", None, fits=2 if choices and not embeds else 1)
+        graph = self._graph_source("Model for serving", None, self._fits if choices else 1)
         with self._timed("Model for serving: training"):
             fitting, progress = (self.data, graph, self.options), self._reporter("Model for serving")
             if choices:
                 model, curves = fit_model(*fitting, choices, progress)
                 self.curves["serving"] = asdict(curves)
-            embedder = model if choices and embeds else fit_embeddings(*fitting, progress)
+            embedder = model if choices and self._embeds else fit_embeddings(*fitting, progress)
         return model if choices else embedder, embedder
 
     def _graph_source(self, title: str, before: pd.Timestamp | None, fits: int = 1) -> GraphSource:
@@ -149,6 +196,7 @@ class TrainingStages:
         with self._timed("Scoring rides"):
             self._ride_factors, progress = pa.BufferOutputStream(), partial(self.progress, "Scoring rides")
             self.tables["predictions"] = score(model, self.data, self.data, progress, self._ride_factors)
+            self.tables[HOUR_DIGESTS] = hour_digests(self.data)
         with self._timed("Ranking factors"):
             factors = model.factors(self.data.sample(), self.data)
             views = ofat(model, factors, self.options.seed, partial(self.progress, "Ranking factors"))
@@ -177,14 +225,16 @@ class TrainingStages:
             "config": self.options.config.model_dump(),
             "data": {
                 "fingerprint": fingerprint(self.data),
+                "version": input_version(self.record.manifest),
                 "rows": len(self.data.rides),
                 "rated": int(self.data.rides["rating"].count()),
-                "last_start_at": last_usual(self.data.rides["start_at"]).isoformat(),
+                "last_start_at": last_usual(self.data.visits()["at"]).isoformat(),
                 "simulated": self.record.manifest.simulated,
             },
             "versions": {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},
             "timings": self.timings,
             "metrics": self.metrics,
+            "embedding_metrics": self.embedding_metrics,
             "losses": self.curves,
         }
 

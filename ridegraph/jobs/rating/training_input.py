@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from ml.history.data import RideData
+from ml.history.data import PEOPLE, RideData
 from ml.rating.fitting import RatingFitOptions
 from ml.rating.model import choose_device
 from ridegraph.errors import InputError
@@ -54,7 +54,7 @@ def prepare(record: Record, settings: Settings, request: FitRequest) -> Training
     """Read the stored rides, leave out the columns that give the rating away, and apply the flags to the settings.
 
     Raises:
-        InputError: A flag is not valid, or the workspace holds no ride that had a driver.
+        InputError: A flag is not valid, or the workspace holds no ride or request that names anyone.
     """
     asked = asdict(request)
     unhappy_stars = asked.pop("unhappy_stars")
@@ -63,8 +63,12 @@ def prepare(record: Record, settings: Settings, request: FitRequest) -> Training
     config = overridden(settings.phine_with(chosen.preset), unhappy_stars=unhappy_stars)
     check_fit("train", record, config)
     data, grid = ride_data(record), record.grid
-    if data.rides.empty or grid is None:
-        raise InputError("The workspace holds no ride that had a driver. Load some with `ridegraph load FILE`.")
+    named = [rows[f"{entity}_id"].count() for rows in (data.rides, data.requests) for entity in PEOPLE]
+    if grid is None or not any(named):
+        raise InputError(
+            "The workspace holds no ride or request that names a passenger or a driver. Load some with "
+            "`ridegraph load FILE`."
+        )
     options = RatingFitOptions(chosen.model, config, grid, chosen.seed, choose_device(chosen.device))
     giveaways = giveaway_columns(record, data, config.unhappy_stars)
     notices = [*giveaways.values(), *SuspectRatings(record).notices(stored_rides(record))]

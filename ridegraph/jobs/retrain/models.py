@@ -49,7 +49,8 @@ def stage_models(
         return patterns_before(transaction.folder, store, str(before.graph), record, cut)
 
     def rating() -> Verdict:
-        if not is_ride(Record(transaction.folder, before).columns("rides", ["driver_id", "status"])).any():
+        rows = Record(transaction.folder, before).columns("rides", ["driver_id", "status"])
+        if not (before.rating_run or is_ride(rows).any()):
             raise CannotTrainError("The workspace holds no ride that had a driver.")
         asked = FitRequest(request.model, request.seed, request.device)
         retrainer = RatingRetrainer(transaction, settings, asked, request.cold, read_graph, progress)

@@ -19,8 +19,10 @@ from ml.rating.fitting import RatingFitOptions
 from ml.rating.model import RatingModel, ValidatedChoices
 from ml.rating.split import keep_recent_ratings, split_by_time
 from ml.rating.warm_start import can_inherit
+from ridegraph.jobs.rating.rescore import rides_at_last_retrain
 from ridegraph.jobs.rating.train_stages import TrainingStages
 from ridegraph.jobs.rating.training_input import FitRequest, prepare
+from ridegraph.jobs.retrain.embeddings import judge_without_ratings, rejection_of_vectors
 from ridegraph.jobs.retrain.verdict import Verdict, choices_hold
 from ridegraph.results import Progress
 from ridegraph.usefulness import doubt_about
@@ -78,6 +80,12 @@ class RatingRetrainer:
         Raises:
             CannotTrainError: The data allows no model to be trained.
         """
+        if self.run and not self.run.predicts and not self.data.rides["rating"].count():
+            training = self._training(self.options)
+            verdict = judge_without_ratings(training, self.run)
+            if verdict.outcome == "promote":
+                verdict.run = self._serve(training, None, {"parent": None, "model": "phine"})
+            return verdict
         if not (self.run and self.run.predicts):
             return self._serve_untested("No model was serving, so there was none to compare it with.")
         if leaks := self._leaks_into_the_serving_model():  # its errors would be flattered at the gate
@@ -86,7 +94,7 @@ class RatingRetrainer:
             return self._serve_untested(reason)
         rides, name, least = self.data.rides, self.run.path.name, self.policy.min_ratings
         unseen = unseen_rides(rides, self._rides_seen())
-        scored = self.run.table("predictions")["ride_id"]
+        scored = rides_at_last_retrain(self.transaction, self.run)
         new = 0 if unseen.any() else int((pd.Index(scored.unique()).get_indexer(rides["ride_id"]) < 0).sum())
         if new:
             self.attention.append(
@@ -111,6 +119,8 @@ class RatingRetrainer:
         choices = self._serving.choices if keeps_choices else training.evaluate(split)
         by_serving = predict_held_out(self._serving, split.test, split.history)
         verdict = self._apply_gate(by_serving, training.evaluate_candidate(split, choices))
+        if verdict.outcome == "promote":
+            verdict = rejection_of_vectors(training, self.run) or verdict
         verdict.warm_start, verdict.judged_from = warm, training.metrics["test_from"]
         if verdict.outcome == "promote":
             if warm:
@@ -203,7 +213,7 @@ class RatingRetrainer:
         read_graph = partial(self.read_graph, self.record)
         return TrainingStages(self.record, self.data, options, self.progress, read_graph, self.run)
 
-    def _serve(self, training: TrainingStages, choices: ValidatedChoices, lineage: dict[str, Any]) -> str:
+    def _serve(self, training: TrainingStages, choices: ValidatedChoices | None, lineage: dict[str, Any]) -> str:
         """Refit on all the data, stage that as the serving run with `lineage` in its run.json, and return its name."""
         model = training.fit_for_serving(choices)
         facts = {"retrained": True, "window": self.policy.window}

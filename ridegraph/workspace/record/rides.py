@@ -9,6 +9,7 @@ from graph.counting import rows_of
 from graph.network_input import NetworkInput
 from ml.history.clock import minutes
 from ml.history.data import PEOPLE, RideData, ride_start
+from ml.history.visits import COLUMNS
 from ridegraph.ingest.fields.numbers.spellings import numbers_as_text
 from ridegraph.ingest.fields.places.paths import path_points
 from ridegraph.ingest.fields.statuses import is_cancelled
@@ -69,7 +70,15 @@ def ride_data(record: Record, rides: pd.DataFrame | None = None, learned: Collec
         requests.loc[is_cancelled(requests), ["passenger_id", "driver_id", "start_at"]],
         _waypoints(rides, record.table("stops")),
         {entity: usable_columns(record, f"{entity}s", record.table(f"{entity}s"), learned) for entity in PEOPLE},
+        trips(requests[~is_ride(requests)]),
     )
+
+
+def trips(rows: pd.DataFrame) -> pd.DataFrame:
+    """Return rows of the rides table as `visits_of` takes them. A request that was no ride is no driver's trip."""
+    rode = is_ride(rows)
+    at = rows["requested_at"].mask(rode).fillna(rows["start_at"])
+    return rows[COLUMNS].assign(driver_id=rows["driver_id"].where(rode), at=at)
 
 
 def network_input(record: Record) -> NetworkInput:

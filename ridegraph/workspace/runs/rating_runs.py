@@ -8,7 +8,6 @@ from typing import Any, Self
 
 import pandas as pd
 
-from graph.network import RunOutputs
 from ml.history.data import ENTITIES
 from ridegraph.errors import InputError
 from ridegraph.workspace.folder import Folder
@@ -16,6 +15,7 @@ from ridegraph.workspace.manifest import Manifest
 
 FACTOR_VIEWS = {"ranking": "factors"} | {view: f"factor-{view}" for view in ("curves", "entities", "pairs")}
 SCORES = ("predictions", "ride-factors")
+CELL_VECTORS = "cell-vectors"  # the table from which newcomers get their embeddings
 _ROW_GROUP = 50_000  # so that a few rows can be read without holding them all
 
 
@@ -92,6 +92,11 @@ class Run(RunFolder):
         return (self.path / "predictions.parquet").exists()
 
     @property
+    def embeds_newcomers(self) -> bool:
+        """Whether the run's vectors started from propagation, so that later arrivals can be given one too."""
+        return (self.path / f"{CELL_VECTORS}.parquet").exists()
+
+    @property
     def giveaways(self) -> set[tuple[str, str]]:
         """The table and name of each column that its training left out for giving the rating away."""
         return {(table, column) for table, column in self.summary.get("giveaways", [])}
@@ -131,8 +136,3 @@ class Run(RunFolder):
         files = (self.path / f"{name}.parquet" for name in ("predictions", "inherited"))
         ids = [pd.read_parquet(file, columns=["ride_id"])["ride_id"] for file in files if file.exists()]
         return pd.Index(pd.concat(ids) if ids else [], dtype="str").unique()
-
-    def learned(self) -> RunOutputs:
-        """Return the predictions and embeddings that are written into the graph."""
-        scores = self.table("predictions") if self.predicts else None
-        return RunOutputs(scores, {entity: self.embeddings(entity) for entity in ENTITIES})

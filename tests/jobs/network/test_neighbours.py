@@ -41,11 +41,17 @@ def test_neighbours_are_the_highest_cosines(_trained, entity):
     assert np.allclose(found["similarity"], cosines[found["id"]], atol=1e-5)
 
 
-def test_an_unknown_id_or_a_zero_vector_has_no_neighbours(trained):
-    first, second, *rest = trained.embeddings("passenger")["id"]
-    zero_out(trained, first)
+def test_an_unknown_id_or_a_node_with_no_edges_has_no_neighbours(trained, tmp_path):
+    first, (second, *rest) = "never rode", trained.embeddings("passenger")["id"]
+    trained.load(write(tmp_path, f"passenger_id,age\n{first},30\n", "passengers.csv"), table="passengers")
+    assert not trained.embeddings("passenger").set_index("id").loc[first].any()
+    assert trained.query("MATCH (p:Passenger) WHERE p.embedding IS NULL RETURN p.id").rows == [[first]]
     assert set(trained.neighbours("passenger", second, top=10_000)["id"]) == set(rest)
-    for who, top, message in ((first, 1, "all zeros"), ("nobody", 1, "no passenger 'nobody'"), (second, 0, "--top")):
+    for who, top, message in (
+        (first, 1, "has no ride or request"),
+        ("nobody", 1, "no passenger 'nobody'"),
+        (second, 0, "--top"),
+    ):
         with pytest.raises(InputError, match=message):
             trained.neighbours("passenger", who, top=top)
 
@@ -70,6 +76,7 @@ def test_the_vector_index_agrees_through_a_change_of_size_and_a_zero_vector(neo4
     check("driver", "d1")
 
     file = passenger_vectors(workspace)
+    file.with_name("cell-vectors.parquet").unlink()  # as in a run of format 3, which cannot embed anyone anew
     pd.read_parquet(file).iloc[:, :9].to_parquet(file)
     zero_out(workspace, "p2")
     workspace.load(write(tmp_path, "ride_id,rating\nr00001,1\nr00002,2\n"))

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.stats import ortho_group
 from sklearn.preprocessing import normalize
 
-from ml.embeddings.alignment import align_embeddings
+from ml.embeddings.alignment import rotated, rotation_towards
 from ml.embeddings.layout import lay_out
 from ml.promotion.drift import input_shifts, link_shift, rating_shifts
 from ml.promotion.gate import GateResult, holdout_start
@@ -99,7 +99,7 @@ def table(vectors):
 def test_alignment_undoes_a_rotation_and_changes_no_cosine():
     vectors = np.random.default_rng(0).normal(size=(50, 8))
     turned = table(vectors @ ortho_group.rvs(8, random_state=0))[::-1]
-    found = align_embeddings({"driver": turned}, {"driver": table(vectors[:30])})["driver"]
+    found = rotated(turned, rotation_towards({"driver": turned}, {"driver": table(vectors[:30])}))
     assert list(found["id"]) == list(turned["id"])
     assert found.iloc[::-1, 1:].to_numpy() == pytest.approx(vectors, abs=1e-4)
 

@@ -37,12 +37,13 @@ def test_with_the_grid_fixed_later_rides_change_no_training_tensor(city, tmp_pat
     workspace: Workspace = quick_workspace(tmp_path / "workspace")
     fit, seen = Trainer.fit, []
 
-    def recording_fit(trainer, train, stop, progress):
-        if not isinstance(stop, int):  # the evaluated model, not the refit
+    def recording_fit(trainer, train, stop, progress, restraint_share):
+        if not isinstance(stop, int) and restraint_share == 1:  # the evaluated model's first fit, not the refit
             tensors = [getattr(part.rides, field.name) for part in (train, stop) for field in fields(part.rides)]
             tensors += trainer._steps._node_codes.values()
+            tensors += [encoder.own.weight.clone() for encoder in trainer._network.encoders.values()]
             seen.append([*tensors, train.rows, train.rating, stop.rows, stop.rating])
-        return fit(trainer, train, stop, progress)
+        return fit(trainer, train, stop, progress, restraint_share)
 
     monkeypatch.setattr(Trainer, "fit", recording_fit)
     graphs = []
