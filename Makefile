@@ -3,7 +3,7 @@ BIN := .venv/bin
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 INSTALL := $(BIN)/python -m pip install --constraint constraints.txt --editable
 
-.PHONY: demo test check docs install lint bench
+.PHONY: demo test check docs install lint bench gpu-check
 
 demo: install
 	$(BIN)/ridegraph demo --workspace ridegraph-demo
@@ -19,6 +19,10 @@ docs: .venv/dev-installed
 
 bench: .venv/dev-installed
 	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+# With the caller's own Python, so that a GPU machine needs only the few packages that the script lists.
+gpu-check:
+	$(PYTHON) -m benchmarks.gpu_check $(ARGS)
 
 install: .venv/installed
 

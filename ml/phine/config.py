@@ -70,7 +70,7 @@ class PhineConfig(BaseModel):
     batch_size: PositiveInt | None = None  # None: scaled to the data
     learning_rate: float = Field(default=0.001, gt=0)
     table_learning_rate: float = Field(default=0.02, gt=0)  # for the id and context tables, whose rows move rarely
-    tuning_rate: NonNegativeFloat = 0.002  # in place of that, for id vectors that start from propagation
+    tuning_rate: NonNegativeFloat = 0.01  # in place of that, for tables that start from propagation
     max_epochs: PositiveInt = 100
     patience: PositiveInt = 6
     members: PositiveInt | None = None  # of the seed ensembles of networks and of trees. None: scaled to the data

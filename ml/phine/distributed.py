@@ -62,6 +62,8 @@ def join_process_group() -> ProcessGroup:
     if not distributed.is_available() or not distributed.is_torchelastic_launched() or os.environ["WORLD_SIZE"] == "1":
         return ProcessGroup()
     on_gpus = torch.cuda.is_available() and distributed.is_nccl_available()
+    # Otherwise NCCL's watchdog ends the process on lost contact, where it should raise an error that can be explained.
+    os.environ.setdefault("TORCH_NCCL_BLOCKING_WAIT", "1")
     with detect_lost_contact():
         distributed.init_process_group("cpu:gloo,cuda:nccl" if on_gpus else "gloo", timeout=_LONGEST_WAIT)
         return ProcessGroup(

@@ -13,6 +13,7 @@ from torch.nn import functional
 
 from ml.factors.featuriser import RideTensors
 from ml.phine.batches import PatternBatch, RideBatch
+from ml.phine.kernels.row_adagrad import RowAdagrad
 from ml.phine.kernels.row_adam import RowAdam
 from ml.phine.network import Encoder, Phine
 from ml.phine.process_group import ALONE, ProcessGroup
@@ -28,13 +29,13 @@ class GradientSteps:
         network: The network to change.
         node_codes: [nodes, factors] by entity, the binned factors of the graph's nodes.
         group: The processes over which gradients are averaged.
-        propagated: Whether the id vectors start from propagation, so that pattern steps should only tune them.
+        propagated: Whether the node tables start from propagation, so that pattern steps should only tune them.
     """
 
     def __init__(
         self, network: Phine, node_codes: Mapping[str, Tensor], group: ProcessGroup = ALONE, *, propagated: bool = False
     ) -> None:
-        self._id_rate = network.config.tuning_rate if propagated else network.config.table_learning_rate
+        self._propagated = propagated
         self._network, self._config, self._node_codes, self._group = network, network.config, node_codes, group
         self._encoders = {entity: cast(Encoder, network.encoders[entity]) for entity in node_codes}
         self._dense = [parameter for parameter in network.parameters() if parameter.requires_grad]
@@ -93,10 +94,13 @@ class GradientSteps:
         return loss.detach()
 
     @cached_property
-    def _tables(self) -> dict[str, RowAdam]:
-        """The optimiser of each table with a row per node. They are large, so only a pattern step sets them up."""
-        tables = {entity: RowAdam(encoder.own.weight, self._id_rate) for entity, encoder in self._encoders.items()}
-        return tables | {"context": RowAdam(self._network.context.weight, self._config.table_learning_rate)}
+    def _tables(self) -> dict[str, RowAdam | RowAdagrad]:
+        """The optimiser of each table with a row per node. Adam's is large, so only a pattern step sets them up."""
+        tables = {entity: encoder.own.weight for entity, encoder in self._encoders.items()}
+        tables["context"] = self._network.context.weight
+        if self._propagated:
+            return {name: RowAdagrad(table, self._config.tuning_rate) for name, table in tables.items()}
+        return {name: RowAdam(table, self._config.table_learning_rate) for name, table in tables.items()}
 
     def _descend(self, loss: Tensor, optimiser: torch.optim.Optimizer) -> None:
         """Move all weights but the node tables down the gradient of `loss`, averaged over the processes."""

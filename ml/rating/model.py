@@ -13,7 +13,6 @@ from pydantic import BaseModel
 from scipy.special import expit
 
 from ml.embeddings.propagation import CellVectors
-from ml.errors import CannotTrainError
 from ml.factors.bins import FactorVocabulary
 from ml.factors.featuriser import Places, RatingFeaturiser, RideTensors
 from ml.factors.ride_factors import Factors, ride_factors
@@ -163,19 +162,3 @@ class RatingModel:
             networks = PhineEnsemble.load(folder, saved.networks, featuriser, saved.config, device)
         trees = BoostedTrees.load(folder, saved.choices.trees, saved.forests) if saved.forests else None
         return cls(saved.config, featuriser, saved.trend, networks, trees, saved.choices)
-
-
-def choose_device(name: str) -> torch.device:
-    """Return the device for a `--device` value: auto, cpu, cuda or cuda:N.
-
-    Raises:
-        CannotTrainError: The value names no device, or a GPU that PyTorch does not find.
-    """
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    kind, _, number = name.partition(":")
-    if name != "cpu" and (kind != "cuda" or not (number or "0").isdecimal()):
-        raise CannotTrainError(f"{name!r} is not a device. Use --device auto, cpu, cuda or cuda:N.")
-    if kind == "cuda" and int(number or 0) >= torch.cuda.device_count():
-        raise CannotTrainError(f"PyTorch finds no GPU for --device {name}. Use --device cpu, or check the CUDA driver.")
-    return torch.device(kind, int(number or 0)) if kind == "cuda" else torch.device("cpu")

@@ -5,13 +5,13 @@ from collections.abc import Callable
 import pandas as pd
 import torch
 
-from ml.rating.model import choose_device
 from ridegraph.errors import RideGraphError
 from ridegraph.jobs.doctor import files
 from ridegraph.jobs.doctor.findings import Finding
 from ridegraph.jobs.doctor.privacy import check_privacy
 from ridegraph.jobs.doctor.rides import check_doubled_rides, check_statuses
 from ridegraph.jobs.doctor.store import check_store
+from ridegraph.jobs.hardware import choose_device, gpu_problem
 from ridegraph.results import Progress
 from ridegraph.workspace.failures import public_errors
 from ridegraph.workspace.folder import Folder
@@ -68,10 +68,12 @@ def _check_workspace(folder: Folder, progress: Progress) -> list[Finding]:
 
 
 def _check_device(asked: str) -> Finding:
-    """Compute a small product on the device that training would use, and describe that device."""
+    """Describe the device that training would use, or say why a GPU that is there cannot be used."""
+    if asked == "auto" and torch.cuda.device_count() and (problem := gpu_problem(torch.device("cuda", 0))):
+        remedy = "Update the NVIDIA driver, or install a PyTorch that is built for this one."
+        return Finding("device", "warning", f"{problem} Training uses the CPU.", remedy)
     with public_errors():
         device = choose_device(asked)
-    torch.ones(8, 8, device=device).matmul(torch.ones(8, device=device)).sum().item()  # fails on a mismatched driver
     if device.type != "cuda":
         why = "as it is set to" if asked == "cpu" else "as it finds no GPU"
         return Finding("device", "ok", f"PyTorch {torch.__version__} trains on the CPU, {why}.")

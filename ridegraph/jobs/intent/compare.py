@@ -3,6 +3,7 @@
 from ml.intent.metrics import roc
 from ml.intent.model_specs import STUDIES
 from ml.intent.study import IntentStudy, pattern_table
+from ridegraph.jobs.hardware import computing
 from ridegraph.jobs.intent.study import IntentRequest, fit_options_for, review_data
 from ridegraph.results import Comparison, Progress
 from ridegraph.workspace.failures import public_errors
@@ -13,6 +14,7 @@ from ridegraph.workspace.runs.comparisons import keep
 
 
 @public_errors()
+@computing
 def compare(folder: Folder, request: IntentRequest, progress: Progress) -> Comparison:
     """Measure every model in `STUDIES`, and store and return the comparison. The serving run stays as it is."""
     options, record = fit_options_for(folder, request), Record(folder, folder.manifest())

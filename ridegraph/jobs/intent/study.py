@@ -8,7 +8,7 @@ from ml.intent.features.config import PRESETS, IntentConfig
 from ml.intent.features.data import IntentData
 from ml.intent.fitting import IntentFitOptions
 from ml.intent.study import IntentStudy
-from ml.rating.model import choose_device
+from ridegraph.jobs.hardware import choose_device
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.settings import overridden, read_settings
 

@@ -15,6 +15,7 @@ from ml.intent.fitting import IntentFitOptions
 from ml.intent.model import IntentModel
 from ml.intent.model_specs import CANDIDATES
 from ml.intent.study import IntentStudy, fit_for_serving, pattern_table
+from ridegraph.jobs.hardware import computing
 from ridegraph.jobs.intent.study import IntentRequest, fit_options_for, review_data
 from ridegraph.results import Progress, TrainResult
 from ridegraph.workspace.commit import Transaction, begin_transaction
@@ -30,6 +31,7 @@ _PATTERNS_SHOWN = 20
 
 
 @public_errors()
+@computing
 def train(folder: Folder, request: IntentRequest, progress: Progress) -> TrainResult:
     """Train an intent model, and store and serve it, in one commit. Return the run's name and its figures."""
     started, options = time.perf_counter(), fit_options_for(folder, request)

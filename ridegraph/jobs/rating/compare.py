@@ -10,6 +10,7 @@ from ml.rating.evaluation.embedding_study import LEARNED, study_embeddings, visi
 from ml.rating.evaluation.studies import select_patterns, vary_architecture
 from ml.rating.split import split_by_passenger, split_by_time
 from ridegraph.errors import InputError
+from ridegraph.jobs.hardware import computing
 from ridegraph.jobs.network.patterns import patterns_before
 from ridegraph.jobs.network.publish import reading_graph
 from ridegraph.jobs.rating.training_input import UNEVEN_RATINGS, FitRequest, prepare
@@ -41,6 +42,7 @@ class ComparisonRequest:
 
 
 @public_errors()
+@computing
 def compare(folder: Folder, progress: Progress, models: Sequence[str], request: ComparisonRequest) -> Comparison:
     """Measure the named `models`, or all if none is named, and store and return the comparison.
 
@@ -59,6 +61,7 @@ def compare(folder: Folder, progress: Progress, models: Sequence[str], request: 
 
 
 @public_errors()
+@computing
 def study(folder: Folder, progress: Progress, subject: str, request: ComparisonRequest) -> Comparison:
     """Judge PHINE's "embeddings", or vary its "patterns" or "architecture", and store and return the comparison."""
     if subject == "embeddings":

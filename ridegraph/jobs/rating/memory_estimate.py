@@ -14,7 +14,8 @@ from ridegraph.workspace.record.record import Record
 _BYTES_PER_CELL = 16  # of the rides, stops and profiles: the table, and the copies that are cut from it
 _BYTES_PER_RIDE = 280  # its history, and for training the sampler's edges
 _BYTES_PER_RATING = {"train": 1000, "predict": 0}  # its factors, binned and as numbers
-_VECTORS_PER_NODE = {"train": 7, "predict": 3}  # its two tables, Adam's moments of both, and the best so far
+_VECTORS_PER_NODE = 3  # its two tables, and a copy
+_ADAM_VECTORS = 4  # the moments of both tables, unless they start from propagation
 _BYTES_PER_PART_RIDE = 4000  # rides are scored in parts, and one part's factors are held at once
 _PART_RIDES = 100_000
 _BASE_BYTES = 100 * 2**20
@@ -38,6 +39,7 @@ def _needed_bytes(job: str, record: Record, config: PhineConfig) -> int:
                 nodes += sum(pc.count_distinct(column).as_py() for column in ids.columns)
                 rated = pc.count(pq.read_table(record.path(name), columns=["rating"])["rating"]).as_py()
     rides, cells = shapes.get("rides", (0, 0))[0], sum(rows * columns for rows, columns in shapes.values())
-    vectors = nodes * _VECTORS_PER_NODE[job] * 4 * config.embedding_size
+    needs_adam = job == "train" and not config.propagates("phine")
+    vectors = nodes * (_VECTORS_PER_NODE + _ADAM_VECTORS * needs_adam) * 4 * config.embedding_size
     tables = cells * _BYTES_PER_CELL + rides * _BYTES_PER_RIDE + rated * _BYTES_PER_RATING[job]
     return _BASE_BYTES + tables + min(rides, _PART_RIDES) * _BYTES_PER_PART_RIDE + vectors

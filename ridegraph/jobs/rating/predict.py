@@ -17,7 +17,7 @@ from ml.history.asof import positions
 from ml.history.data import RideData
 from ml.phine.config import PhineConfig
 from ml.rating.explain.reasons import TYPICAL_RIDES, reasons
-from ml.rating.model import RatingModel, choose_device
+from ml.rating.model import RatingModel
 from ml.rating.scoring import score
 from ridegraph.errors import InputError, InputWarning
 from ridegraph.ingest.check_and_merge import ReadOptions, check_and_merge
@@ -27,6 +27,7 @@ from ridegraph.ingest.readers.files import read_sheet
 from ridegraph.ingest.schema.rules import DateOrder, one_of
 from ridegraph.ingest.schema.tables import FACTOR, TABLES
 from ridegraph.jobs.data.load import city_centre
+from ridegraph.jobs.hardware import choose_device
 from ridegraph.jobs.rating.memory_estimate import check_fit
 from ridegraph.results import Progress
 from ridegraph.workspace.failures import public_errors

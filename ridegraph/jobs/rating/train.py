@@ -10,6 +10,7 @@ from ml.history.data import RideData
 from ml.rating.evaluation.embedding_study import visit_cuts
 from ml.rating.split import RideSplit, split_by_time
 from ridegraph.ingest.fields.times.assembly import moment
+from ridegraph.jobs.hardware import computing
 from ridegraph.jobs.network.patterns import patterns_before
 from ridegraph.jobs.network.publish import publish, repair
 from ridegraph.jobs.rating.train_stages import TrainingStages
@@ -44,6 +45,7 @@ class TrainRequest:
 
 
 @public_errors()
+@computing
 def train(folder: Folder, request: TrainRequest, progress: Progress) -> TrainResult:
     """Train a rating model and store it as a run, in one commit. Return the run's name and its figures on the test."""
     started, settings = time.perf_counter(), read_settings(folder.path)

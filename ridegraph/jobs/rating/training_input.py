@@ -5,8 +5,8 @@ from typing import Any
 
 from ml.history.data import PEOPLE, RideData
 from ml.rating.fitting import RatingFitOptions
-from ml.rating.model import choose_device
 from ridegraph.errors import InputError
+from ridegraph.jobs.hardware import choose_device
 from ridegraph.jobs.rating.memory_estimate import check_fit
 from ridegraph.workspace.record.record import Record
 from ridegraph.workspace.record.rides import ride_data, stored_rides

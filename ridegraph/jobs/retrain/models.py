@@ -9,7 +9,7 @@ from torch_geometric.data import HeteroData
 from graph.stores.store import Store
 from ml.errors import CannotTrainError
 from ml.promotion.drift import Shift
-from ml.rating.model import choose_device
+from ridegraph.jobs.hardware import choose_device, computing
 from ridegraph.jobs.intent.study import IntentRequest
 from ridegraph.jobs.network.patterns import patterns_before
 from ridegraph.jobs.rating.rescore import rescore
@@ -81,7 +81,7 @@ def _decide(kind: str, retrain: Callable[[], Verdict], transaction: Transaction,
     """Return the verdict of `retrain`, or "wait" if the model cannot be trained, and report what needs attention."""
     transaction.next_token()
     try:
-        verdict = retrain()
+        verdict = computing(lambda _: retrain())(transaction.folder)
     except CannotTrainError as error:
         if current := serving(transaction.manifest, kind):
             report.attention.append(f"No new {kind} model could be trained. {error}")

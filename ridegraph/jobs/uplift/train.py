@@ -11,6 +11,7 @@ from ml.uplift.qini import gains, qini_curve
 from ml.uplift.trial import Trial
 from ridegraph.errors import InputError
 from ridegraph.ingest.schema.tables import FACTOR
+from ridegraph.jobs.hardware import computing
 from ridegraph.jobs.uplift.cohort_trial import cohort_trial
 from ridegraph.jobs.uplift.file_trial import file_trial
 from ridegraph.jobs.uplift.request import UpliftRequest
@@ -26,6 +27,7 @@ _LIBRARIES = ("ridegraph", "lightgbm", "pandas", "numpy")
 
 
 @public_errors()
+@computing
 def train(folder: Folder, request: UpliftRequest, progress: Progress) -> UpliftResult:
     """Train an uplift model, and store and serve it, in one commit. A trial file needs no earlier workspace.
 

@@ -142,7 +142,7 @@ def test_a_run_without_ratings_explains_why_it_cannot_predict(trained):
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-def test_a_gpu_is_used_when_present_and_agrees_with_the_cpu(trained):
+def test_a_gpu_is_used_when_present_and_agrees_with_the_cpu(trained, city):
     assert trained.train().device.startswith("cuda")
-    on_gpu, on_cpu = (trained.predict(device=device)["predicted_rating"] for device in ("cuda", "cpu"))
+    on_gpu, on_cpu = (trained.predict(city["rides"], device=device)["predicted_rating"] for device in ("cuda", "cpu"))
     assert np.allclose(on_gpu, on_cpu, atol=5e-3)

@@ -17,6 +17,7 @@ from ml.phine.distributed import shard
 from ml.phine.gradient_steps import GradientSteps
 from ml.phine.joint_training import LabelledRides, predict
 from ml.phine.kernels import lookups
+from ml.phine.kernels.row_adagrad import RowAdagrad
 from ml.phine.network import OneHotLayer, Phine, _level_and_steps
 from ml.phine.sequence_lstm import PackedOrder
 from tests.ml.phine.literal_phine import PAPER, LiteralPhine, LiteralTrainer
@@ -212,7 +213,8 @@ def both_steps(device, kind="phine", **settings):
     (network, node_codes), rides = network_of(PhineConfig(**settings)), some_rides()
     pairs = moved(next(pattern_batches(ContextSampler(kind, some_graph(), PAPER, CPU), 50, 5)), device)
     batch, rating = moved(*ride_batches(rides, [torch.arange(ROWS)]), device), torch.rand(ROWS).to(device) * 4 + 1
-    own, rides = GradientSteps(network.to(device), {e: node_codes[e].to(device) for e in NODES}), rides.to(device)
+    node_codes, rides = {entity: node_codes[entity].to(device) for entity in NODES}, rides.to(device)
+    own = GradientSteps(network.to(device), node_codes, propagated=network.config.propagates(kind))
     return lambda: torch.stack([own.rating(rides, batch, rating, 0.1), own.pattern(pairs)])
 
 
@@ -246,3 +248,15 @@ def test_steps_on_a_gpu_never_wait_for_it_and_agree_with_the_cpu():
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert_close_to_the_cpus(losses)
+
+
+def test_the_light_optimiser_is_adagrad_with_one_sum_for_each_row():
+    table, rows = torch.randn(6, 4), torch.tensor([4, 1])
+    literal = table[rows].clone().requires_grad_()
+    ours, theirs, untouched = RowAdagrad(table, 0.1), torch.optim.Adagrad([literal], 0.1), table[[0, 2, 3, 5]]
+    for _ in range(3):
+        literal.grad = torch.rand(2, 1) * torch.randn(2, 4).sign()  # of one size within a row, where the two agree
+        ours.step(rows, literal.grad.clone())
+        theirs.step()
+    torch.testing.assert_close(ours.rows(rows), literal.detach())
+    assert torch.equal(table[[0, 2, 3, 5]], untouched)
