@@ -1,6 +1,6 @@
 """Showing a table with readable headers and numbers, and offering it for download."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -14,7 +14,12 @@ _SHOWN = 2000
 _LONG_ID = 16
 _PERCENT = ("probability", "share", "rate", "support")
 _WORDS = {"mse": "MSE", "auc": "AUC", "sd": "SD", "utc": "(UTC)"}
-_HEADERS = {"unhappy_probability": "Chance unhappy", "start_at": "Started", "at": "When"}
+_HEADERS = {
+    "unhappy_probability": "Chance unhappy",
+    "start_at": "Started",
+    "at": "When",
+    "leave_probability": "Chance of leaving",
+}
 
 
 def table(
@@ -24,6 +29,7 @@ def table(
     *,
     raw: bool = False,
     lines: int = 1,
+    first: Sequence[str] = (),
 ) -> None:
     """Draw a table's first 2,000 rows, and a button that downloads all of them.
 
@@ -33,8 +39,10 @@ def table(
         columns: Streamlit's settings for some columns, to replace those that are worked out here.
         raw: Whether to leave all headers and formats as they are.
         lines: The lines of text that a row has room for.
+        first: Columns to show ahead of the rest. The download keeps the table's own order.
     """
     shown = flattened(frame.head(_SHOWN))
+    shown = shown[[*first, *shown.columns.drop(list(first))]] if first else shown
     settings = {} if raw else {column: _setting(column, shown[column]) for column in shown} | dict(columns or {})
     row = 35 if lines == 1 else 22 * lines + 6
     height = row * min(len(shown), 10 if lines == 1 else 8) + 38

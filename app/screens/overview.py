@@ -9,7 +9,7 @@ import streamlit as st
 from app import charts, job_panel
 from app.screens import add_data, nightly
 from app.tables import table
-from app.text import aside, counted, lead, note, warn
+from app.text import aside, counted, lead, warn
 from ridegraph.views import overview, runs
 from ridegraph.views.snapshot import Snapshot
 
@@ -115,9 +115,6 @@ def _data(snapshot: Snapshot) -> None:
         words += f" The model was trained on {runs.started(snapshot.run.path.name):%d %B %Y at %H:%M} UTC."
     aside(words)
     nightly.alert(snapshot)
-    if snapshot.run and snapshot.run.predicts and fresh.unscored:
-        note(f"{counted(fresh.unscored, 'ride')} came after the model, and have no scores on these pages yet.")
-        job_panel.button(snapshot, "Train again", "Training", [("train", {})])
     warnings = loads["warnings"].head(20).str.split("\n").explode().replace("", None).dropna().unique()
     if len(warnings):
         with st.expander(f"Warnings from the latest loads ({len(warnings)})"):

@@ -7,7 +7,7 @@ import streamlit as st
 
 from app import pickers
 from app.text import aside, note
-from ridegraph.views import rides
+from ridegraph.views import explain, rides
 from ridegraph.views.names import factor_name
 from ridegraph.views.snapshot import Snapshot
 
@@ -24,11 +24,9 @@ def show(snapshot: Snapshot, ranking: pd.DataFrame) -> None:
     if not ride:
         return
     with st.spinner("Reading the model"):
-        from ridegraph.views import explain  # PyTorch is slow to import, and the rest of the page need not wait
-
         factors = explain.factors_of(snapshot, (ride,))
     if factors.ids.empty:
-        note(f"The model has not scored a ride {ride}. Check the id, or train again if it is new.", "warning")
+        note(f"There is no ride {ride}. Check the id.", "warning")
         return
     passengers, seat = factors.ids["passenger_id"].tolist(), 0
     if len(passengers) > 1:

@@ -1,5 +1,6 @@
 """The results of `train`, `calls` and `factors`, in words and tables."""
 
+import shlex
 from typing import TYPE_CHECKING
 
 from ridegraph.cli.terminal import preview
@@ -37,12 +38,32 @@ def describe_run(result: TrainResult) -> str:
     return "\n".join(lines)
 
 
-def describe_calls(listed: "pd.DataFrame") -> str:
-    """Return two lines for each row of `Workspace.calls`: the chance with the ride, and then the reasons."""
-    chance = (100 * listed["unhappy_probability"]).round().astype(int).astype("str").str.rjust(3) + "%  "
+def describe_calls(listed: "pd.DataFrame", *, is_crowded: bool = False, saved: str | None = None) -> str:
+    """Return two lines for each row of `Workspace.calls`: the rating or chance with the ride, and then the reasons.
+
+    Args:
+        listed: The call list.
+        is_crowded: Whether it is full, so that low ratings may have kept predicted ones off it.
+        saved: The name of the cohort that it was saved as, if it was.
+    """
+    if listed.empty:
+        return "Nobody is left to call. Try more --days."
+    stars, since, spend = listed["rating"], listed["rides_since"], listed["spend_at_risk"]
+    chance = listed["unhappy_probability"].map("{:.0%}".format).mask(stars.notna(), stars.map("rated {:g}".format))
     ride = listed["passenger_id"] + ", ride " + listed["ride_id"] + listed["start_at"].dt.strftime(" on %Y-%m-%d %H:%M")
-    lines = chance + ride + "\n      " + listed["reasons"].replace("", "nothing stands out")
-    return "\n".join(lines) or "Nobody is left to call. Try more --days."
+    after = since.map("; rides since: {:,}".format)
+    at_risk = spend.map("; at risk: {:,.2f}".format).where(spend.notna(), "")
+    flag = ("check first: " + listed["flag"] + "; ").where(listed["flag"] != "", "")
+    why = (flag + listed["reasons"]).str.removesuffix("; ").replace("", "nothing on record stands out, so ask")
+    lines = list(chance.str.rjust(7) + "  " + ride + after + at_risk + "\n         " + why)
+    if is_crowded and stars.notna().all():
+        lines.append("Low ratings fill this list. Raise --top, or add --only unrated for the rides that nobody rated.")
+    if saved is not None:
+        lines.append(
+            f"Saved as cohort {saved!r}. Call only these {len(listed):,}. Once 30 more days of rides are loaded, "
+            f"`ridegraph campaign report --cohort {shlex.quote(saved)}` compares them with those held out."
+        )
+    return "\n".join(lines)
 
 
 def describe_factors(ranking: "pd.DataFrame") -> str:

@@ -14,25 +14,21 @@ _PERIODS = {"day": (45, "D"), "week": (730, "W"), "month": (np.inf, "M")}  # eac
 
 @dataclass(frozen=True)
 class Freshness:
-    """How recent the requests and their scores are.
+    """How recent the requests are.
 
     Attributes:
         first: The local time of the earliest request, leaving out stray dates far from the rest.
         last: That of the latest.
-        unscored: The number of rides that the serving run has not scored, because they came after it.
     """
 
     first: pd.Timestamp
     last: pd.Timestamp
-    unscored: int
 
 
 @cached_view
 def freshness(snapshot: Snapshot) -> Freshness:
-    """Return the span of the stored requests, and how many rides have no score."""
-    rows = snapshot.requests
-    unscored = rows.loc[rows["is_ride"] & rows["predicted_rating"].isna(), "ride_id"].nunique()
-    return Freshness(*usual_span(rows["start_at"]), unscored)
+    """Return the span of the stored requests."""
+    return Freshness(*usual_span(snapshot.requests["start_at"]))
 
 
 @cached_view

@@ -10,6 +10,7 @@ import pandas as pd
 
 from ridegraph.api import Workspace
 from ridegraph.errors import InputError
+from ridegraph.jobs.scores.stored import RideScores
 from ridegraph.results import Cohort, Status
 from ridegraph.usefulness import doubt_about
 from ridegraph.workspace.folder import Folder
@@ -24,6 +25,10 @@ _Result = TypeVar("_Result")
 _SCORES = ["predicted_rating", "unhappy_probability", "prior_ratings"]
 _KEPT = ["ride_id", "passenger_id", "driver_id", "rating", "fare", "status"]
 _ENDS = [f"{end}_{part}" for end in ("start", "end") for part in ("at", "lat", "lon")]
+
+
+def no_progress(stage: str, done: int, total: int) -> None:
+    """Stand in for a job's progress callback, since a page shows a spinner instead."""
 
 
 def stamp(path: Path) -> bytes:
@@ -85,11 +90,16 @@ class Snapshot:
         return self.run
 
     @cached_property
+    def scores(self) -> RideScores:
+        """The serving run's scores of every ride. Raises `InputError` if no run that predicts is serving."""
+        return RideScores(self.record, self.trained(), no_progress)
+
+    @cached_property
     def requests(self) -> pd.DataFrame:
         """Every request, with a row for each passenger, in order of `start_at`, which is local and has no zone.
 
         Beside the stored columns there are `is_ride`, the hour and the spot of each end (`start_hour`, `start_spot`,
-        `end_hour`, `end_spot`), and the serving run's scores, which are NaN where it gave none. A spot is a row of the
+        `end_hour`, `end_spot`), and the serving run's scores, which are NaN if no run predicts. A spot is a row of the
         grid's `spots`, or -1 for none. Ratings that were set aside as suspect are left out.
         """
         rows, grid = self.record.columns("rides", _KEPT + _ENDS), self.record.grid
@@ -106,7 +116,7 @@ class Snapshot:
         del rows  # free the coordinates before the scores are read
         if not (self.run and self.run.predicts):
             return requests.assign(**dict.fromkeys(_SCORES, np.nan))
-        return requests.merge(self.run.table("predictions"), how="left", on=["ride_id", "passenger_id"])
+        return requests.merge(self.scores.table, how="left", on=["ride_id", "passenger_id"])
 
 
 def cached_view(

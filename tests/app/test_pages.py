@@ -154,11 +154,3 @@ def test_other_methods_and_comparisons_appear_once_run(town, tmp_path):
     driver = labelled(page.selectbox, "Find").select_index(0).value
     assert "drivers fall into" in words(page.run())
     assert page.dataframe[0].value["id"].tolist() == workspace.neighbours("driver", driver)["id"].tolist()
-
-
-def test_rides_newer_than_the_model_are_owned_up_to(trained, city, tmp_path):
-    later = pd.read_csv(city["rides"]).query("status == 'completed'").drop_duplicates("ride_id").tail(7)
-    trained.load(save(tmp_path, later.assign(ride_id="new" + later["ride_id"], rating=None, rated_at=None)))
-    snapshot = Snapshot(trained.path)
-    assert "Left out: 7 unrated rides" in words(opened("rides", snapshot))
-    assert "7 rides came after the model" in words(opened("", snapshot))

@@ -20,7 +20,7 @@ from ridegraph.views.contrast import contrast, in_words
 from ridegraph.views.embeddings import enclosed
 from ridegraph.views.snapshot import Snapshot
 from ridegraph.views.upload import preview
-from tests.samples import RIDES, write
+from tests.samples import RIDES, save, write
 
 
 @given(st.integers(0, 1000))
@@ -65,10 +65,11 @@ def test_drivers_intervals_cover_the_truth_though_some_drive_only_strict_raters(
     assert (found["high"] - found["low"]).mean() < 0.35
 
 
-def test_stored_factors_give_the_scores_and_reasons_that_history_gives(_trained):
-    snapshot, listed = Snapshot(_trained.path), _trained.calls(top=8)
-    stored = explain.reasons_for(snapshot, tuple(listed["ride_id"])).replace("nothing stands out", "")
-    assert len(listed.merge(stored)) == len(listed) == 8
+def test_stored_factors_give_the_scores_and_reasons_that_history_gives(_trained, city, tmp_path):
+    snapshot, last = Snapshot(_trained.path), pd.read_csv(city["rides"]).query("status == 'completed'").tail(80)
+    afresh = _trained.predict(save(tmp_path, last[last["ride_id"] != last["ride_id"].iloc[0]]), reasons=True)
+    assert afresh["reasons"].str.len().any()
+    assert snapshot.scores.reasons(afresh)["reasons"].tolist() == afresh["reasons"].tolist()
     everyone = _trained.predict(include_rated=True)
     shared = everyone[everyone["ride_id"] == everyone["ride_id"][everyone["ride_id"].duplicated()].iloc[0]]
     scores = explain.what_if(snapshot, shared["ride_id"].iloc[0], 1, {})

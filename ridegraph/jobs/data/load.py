@@ -1,4 +1,4 @@
-"""The `load` command: check files, merge them into the record, and update the graph, all in one commit.
+"""The `load` command: check files, merge them into the record, score them and update the graph, all in one commit.
 
 This file does the writing. `load_checks` reads and merges the files in memory first, with the help of `load_again` and
 `load_corrections` where a load corrects an earlier one.
@@ -19,6 +19,7 @@ from ridegraph.jobs.data.load_advice import condensed_warnings, load_advice
 from ridegraph.jobs.data.load_again import standing_loads
 from ridegraph.jobs.data.load_checks import CheckedLoad, LoadRequest, check_files, city_centre
 from ridegraph.jobs.network.publish import holds_current, publish
+from ridegraph.jobs.scores.stored import stage_scores
 from ridegraph.results import LoadReport, Progress
 from ridegraph.workspace.commit import Transaction, begin_transaction
 from ridegraph.workspace.folder import Folder
@@ -54,6 +55,7 @@ def load(folder: Folder, request: LoadRequest, progress: Progress) -> LoadReport
         report, changes_graph = stage_load(transaction, before, request, check_files(before, request, progress))
         del before
         transaction.update(store=asked_store or old.store)
+        changes_graph |= stage_scores(transaction, progress)
         if changes_graph or transaction.manifest.store != old.store or not holds_current(store, old):
             publish(transaction, store, progress)
         transaction.commit()

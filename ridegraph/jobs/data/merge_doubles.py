@@ -8,6 +8,7 @@ from ridegraph.ingest.schema.keys import renamed
 from ridegraph.ingest.schema.sheet import among
 from ridegraph.ingest.schema.tables import TABLES
 from ridegraph.jobs.network.publish import publish
+from ridegraph.jobs.scores.stored import stage_scores
 from ridegraph.results import Progress
 from ridegraph.workspace.commit import begin_transaction
 from ridegraph.workspace.folder import Folder
@@ -42,6 +43,7 @@ def merge_doubles(folder: Folder, progress: Progress, *, dry_run: bool) -> pd.Da
                 kept.stage(transaction)
             stage(transaction, "rides", merge_load(rides.iloc[:0], rows, TABLES["rides"]).table)
             stage_new_ride_ids(transaction, new_ids)
+            stage_scores(transaction, progress)
             publish(transaction, store, progress)
             transaction.commit()
     return _as_table(new_ids)

@@ -18,6 +18,7 @@ from ridegraph.ingest.schema.sheet import count
 from ridegraph.ingest.schema.tables import TABLES, Table
 from ridegraph.jobs.data.load_again import take_back_load
 from ridegraph.jobs.network.publish import publish
+from ridegraph.jobs.scores.stored import stage_scores
 from ridegraph.results import Progress, UndoReport
 from ridegraph.workspace.commit import Transaction, begin_transaction
 from ridegraph.workspace.folder import Folder
@@ -81,6 +82,7 @@ def undo(folder: Folder, progress: Progress, name: str | None, *, dry_run: bool)
             plan = _plan(record, name, dry_run=False)
             report = plan.report
             _stage(transaction, record, plan)
+            stage_scores(transaction, progress)
             publish(transaction, store, progress)
             receipt.write({"report": asdict(report), "entries": len(read_log(record))})
             transaction.commit()

@@ -1,24 +1,17 @@
-"""`predict`: score the stored rides, or a file's rides without storing them."""
+"""`predict`: read the stored rides' scores, or score a file's rides without storing them."""
 
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
-import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from graph.spots.grid import SpotGrid
 from ml.factors.ride_factors import Factors
-from ml.history.asof import positions
 from ml.history.data import RideData
 from ml.phine.config import PhineConfig
-from ml.rating.explain.reasons import TYPICAL_RIDES, reasons
-from ml.rating.model import RatingModel
-from ml.rating.scoring import score
 from ridegraph.errors import InputError, InputWarning
 from ridegraph.ingest.check_and_merge import ReadOptions, check_and_merge
 from ridegraph.ingest.fields.headers import with_choices
@@ -27,83 +20,54 @@ from ridegraph.ingest.readers.files import read_sheet
 from ridegraph.ingest.schema.rules import DateOrder, one_of
 from ridegraph.ingest.schema.tables import FACTOR, TABLES
 from ridegraph.jobs.data.load import city_centre
-from ridegraph.jobs.hardware import choose_device
 from ridegraph.jobs.rating.memory_estimate import check_fit
+from ridegraph.jobs.scores.stored import TYPICAL_RIDES, RideScores
 from ridegraph.results import Progress
 from ridegraph.workspace.failures import public_errors
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.record.record import Record
-from ridegraph.workspace.record.rides import ride_data
-from ridegraph.workspace.record.usable_columns import without_columns
+from ridegraph.workspace.record.rides import is_ride
+from ridegraph.workspace.record.suspect_ratings import SuspectRatings
 from ridegraph.workspace.runs.rating_runs import Run
 from ridegraph.workspace.settings import overridden, read_settings
+
+if TYPE_CHECKING:
+    from ml.rating.model import RatingModel
 
 
 @dataclass(frozen=True)
 class RideScorer:
-    """A run's model, ready to score rides with the stored rides as their history.
+    """A run's model, ready to score any rides with the stored rides as their history.
 
     Attributes:
         past: The stored rides, with the columns that the run was trained with.
     """
 
-    record: Record
+    stored: RideScores
     past: RideData
-    model: RatingModel
-    run: Run
-    progress: Progress
+    model: "RatingModel"
 
     @classmethod
     def open(cls, folder: Folder, progress: Progress, run_name: str | None, device: str | None) -> Self:
         """Load the named run, or else the serving one, with the workspace's committed record."""
-        record = Record(folder, folder.manifest())
-        return cls.of(folder, record, Run.find(folder, record.manifest, run_name), progress, device)
-
-    @classmethod
-    def of(cls, folder: Folder, record: Record, run: Run, progress: Progress, device: str | None) -> Self:
-        """Load a run's model onto `device`, or else onto the one that ridegraph.toml names. `record` may be staged.
-
-        Raises:
-            InputError: The run learned only embeddings, so it cannot predict.
-        """
-        run.require_predictions()
-        check_fit("predict", record, PhineConfig(**run.summary["config"]))
-        chosen_device = choose_device(overridden(read_settings(folder.path).train, device=device).device)
-        model = RatingModel.load(run.path, SpotGrid.load(run.grid_file), chosen_device)
-        return cls(record, _with_trained_columns(record, run, model), model, run, progress)
+        stored = _stored_scores(folder, progress, run_name, device)
+        _check_memory(stored)
+        return cls(stored, stored.ride_data(), stored.model)
 
     def factors(self, scored: RideData) -> Factors:
         """Return the model's inputs for the rides in `scored`."""
-        self.progress("Scoring rides", 0, 0)
         return self.model.factors(scored, self.past)
 
-    def reasons(self, factors: Factors, rows: NDArray[np.int64]) -> pd.Series:
-        """Return the reasons for the predictions at these positions of `factors`, indexed by position.
 
-        A reason says how a ride differs from the usual, and what is usual comes from the latest stored rides.
-        """
-        if not len(rows):
-            return pd.Series(dtype="str")
-        ride_ids = factors.ids["ride_id"]
-        whole_rides = factors.take(np.flatnonzero(positions(ride_ids, ride_ids.iloc[rows]) >= 0))
-        return reasons(self.model, whole_rides, self._typical, partial(self.progress, "Finding reasons")).loc[rows]
-
-    def reasons_in_parts(self, scored: RideData, rows: NDArray[np.int64]) -> pd.Series:
-        """Return the reasons for these positions of `scored`, whose factors need not fit in memory at once."""
-        parts = []
-        for part in scored.parts(TYPICAL_RIDES):
-            own = np.flatnonzero(np.isin(part, rows))
-            parts.append(self.reasons(self.model.factors(scored.take(part), self.past), own).set_axis(part[own]))
-        return pd.concat(parts)
-
-    @cached_property
-    def _typical(self) -> Factors:
-        return self.model.factors(replace(self.past, rides=self.past.rides.tail(TYPICAL_RIDES)), self.past)
+def _stored_scores(folder: Folder, progress: Progress, run_name: str | None, device: str | None) -> RideScores:
+    """Return a run's scores of the committed record. The model runs on `device`, or else as ridegraph.toml says."""
+    record = Record(folder, folder.manifest())
+    chosen = overridden(read_settings(folder.path).train, device=device).device
+    return RideScores(record, Run.find(folder, record.manifest, run_name), progress, chosen)
 
 
-def _with_trained_columns(record: Record, run: Run, model: RatingModel, rides: pd.DataFrame | None = None) -> RideData:
-    """Return the stored rides, or the given ones, with the columns that the run was trained with."""
-    return without_columns(ride_data(record, rides, model.featuriser.supplied_columns), run.giveaways)
+def _check_memory(stored: RideScores) -> None:
+    check_fit("predict", stored.record, PhineConfig(**stored.run.summary["config"]))
 
 
 @public_errors()
@@ -135,19 +99,42 @@ def predict(
     Raises:
         InputError: No run can predict, or the file has too many bad rows or only cancelled requests.
     """
+    if file is None:
+        stored = _stored_scores(folder, progress, run_name, device)
+        return _predict_stored(stored, device, include_rated=include_rated, with_reasons=with_reasons)
+
+    from ml.rating.explain.reasons import explain  # only here, since PyTorch takes seconds to import
+    from ml.rating.scoring import score
+
     scorer = RideScorer.open(folder, progress, run_name, device)
-    record, past = scorer.record, scorer.past
-    scored, keys = past, None
-    if file is not None:
-        rides, keys = _read_rides(record, past, file, mapping, date_order, encoding)
-        scored = _with_trained_columns(record, scorer.run, scorer.model, rides)
-    predictions = score(scorer.model, scored, past, partial(progress, "Scoring rides"))
-    if keys is None and not include_rated:
-        predictions = predictions[past.rides["rating"].isna()]
+    rides, keys = _read_rides(scorer.stored.record, scorer.past, file, mapping, date_order, encoding)
+    scored = scorer.stored.ride_data(rides)
+    predictions = score(scorer.model, scored, scorer.past, partial(progress, "Scoring rides"))
     if with_reasons:
-        predictions = predictions.assign(reasons=scorer.reasons_in_parts(scored, np.asarray(predictions.index)))
-    if keys is not None:
-        return keys.merge(predictions, on=["ride_id", "passenger_id"])[[*predictions.columns, *keys.columns[2:]]]
+        latest = scorer.past.rides.tail(TYPICAL_RIDES)
+        typical, report = scorer.factors(replace(scorer.past, rides=latest)), partial(progress, "Finding reasons")
+        predictions["reasons"] = pd.concat(
+            explain(scorer.model, scorer.factors(scored.take(part)), typical, report)["reasons"].set_axis(part)
+            for part in scored.parts(TYPICAL_RIDES)
+        )
+    return keys.merge(predictions, on=["ride_id", "passenger_id"])[[*predictions.columns, *keys.columns[2:]]]
+
+
+def _predict_stored(stored: RideScores, device: str | None, *, include_rated: bool, with_reasons: bool) -> pd.DataFrame:
+    """Return the stored rides' scores. The model runs only for stale rides and for reasons."""
+    if device not in (None, "auto", "cpu"):
+        from ridegraph.jobs.hardware import choose_device
+
+        choose_device(str(device))  # a wrong --device is refused, whether or not anything needs scoring
+    if not stored.is_current:
+        _check_memory(stored)
+    predictions = stored.table
+    if not include_rated:
+        rides = stored.record.columns("rides", ["ride_id", "passenger_id", "driver_id", "status", "start_at", "rating"])
+        ratings = SuspectRatings(stored.record).sound_only(rides.loc[is_ride])["rating"]
+        predictions = predictions[ratings.isna().to_numpy()]
+    if with_reasons:
+        predictions = predictions.assign(reasons=stored.reasons(predictions)["reasons"])
     return predictions.reset_index(drop=True)
 
 
@@ -176,6 +163,7 @@ def _read_rides(
         notes.append(f"{file}: left out {cancelled.sum():,} cancelled requests.")
     factors = past.rides.filter(regex=f"^{FACTOR}").columns.str.removeprefix(FACTOR)
     stored_as = {name: name if name in table.fields else FACTOR + name for name in factors}
+    rows = rows.join(known[[column for column in known if column not in rows]].iloc[:0])
     if absent := [name for name, column in stored_as.items() if known[column].count() and not rows[column].count()]:
         notes.append(f"{file} has no values for {', '.join(absent)}, so its rides were scored without them.")
     for note in notes:

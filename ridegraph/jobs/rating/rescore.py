@@ -1,42 +1,29 @@
-"""Scoring newer rides with a model that was trained on older ones. Its run stays as it is; the scores lie beside it."""
+"""Bringing the serving run's scores up to date for `retrain` and `promote`, and noting which rides they have seen.
 
-from functools import partial
+A `load` scores its rides too, but does not look for drift in them. The next `retrain` must still know them as new.
+"""
 
 import pandas as pd
 
-from ml.rating.scoring import score
-from ridegraph.jobs.rating.predict import RideScorer
-from ridegraph.jobs.rating.train_stages import fingerprint
+from ridegraph.jobs.scores.stored import stage_scores
 from ridegraph.results import Progress
 from ridegraph.workspace.commit import Transaction
-from ridegraph.workspace.failures import public_errors
-from ridegraph.workspace.record.record import Record
 from ridegraph.workspace.runs.rating_runs import Run, RunFolder
+from ridegraph.workspace.settings import overridden, read_settings
+
+_LAST_RETRAIN = "last retrain"  # a key of the manifest's `scores`
 
 
-@public_errors()
 def rescore(transaction: Transaction, progress: Progress, device: str | None = None) -> bool:
-    """Stage the serving run's scores of every stored ride, and return whether any were staged.
-
-    Nothing is staged if no serving run can predict, or if it has scored exactly this data already.
-    """
-    run = Run.find(transaction.folder, transaction.manifest) if transaction.manifest.rating_run else None
-    if run is None or not run.predicts:
-        return False
-    scorer = RideScorer.of(transaction.folder, Record(transaction.folder, transaction.manifest), run, progress, device)
-    data = {"fingerprint": fingerprint(scorer.past)}
-    if scorer.past.rides.empty or data["fingerprint"] == (run.scores or run).summary["data"]["fingerprint"]:
-        return False
-    transaction.next_token()
-    scores = RunFolder(transaction.new_path("runs", "{}-scores"))
-    scores.path.mkdir()
-    factors_file = str(scores.path / "ride-factors.parquet")
-    predictions = score(scorer.model, scorer.past, scorer.past, partial(progress, "Scoring rides"), factors_file)
-    scores.save({"kind": "scores", "run": run.path.name, "data": data}, {"predictions": predictions})
-    transaction.update(scores={run.path.name: scores.path.name})
-    return True
+    """Stage the serving run's scores of any stale rides, and return whether there were some."""
+    chosen_device = overridden(read_settings(transaction.folder.path).train, device=device).device
+    is_staged, scores = stage_scores(transaction, progress, chosen_device), transaction.manifest.scores
+    if latest := scores.get(transaction.manifest.rating_run or ""):
+        transaction.update(scores=scores | {_LAST_RETRAIN: latest})
+    return is_staged
 
 
 def rides_at_last_retrain(transaction: Transaction, run: Run) -> pd.Series:
     """Return the ids of the rides that were stored when the serving run was trained, promoted or last checked."""
-    return run.table("predictions")["ride_id"]
+    name = transaction.manifest.scores.get(_LAST_RETRAIN, run.path.name)
+    return pd.read_parquet(RunFolder(run.path.with_name(name)).file("predictions"), columns=["ride_id"])["ride_id"]

@@ -33,15 +33,16 @@ def test_a_containers_limit_is_found_and_its_file_cache_counts_as_free(tmp_path,
     assert list(cgroup_room(tmp_path)) == room
 
 
-def test_training_and_predicting_refuse_before_they_start_unless_told_to_try(trained, monkeypatch):
+def test_training_and_predicting_refuse_before_they_start_unless_told_to_try(trained, city, monkeypatch):
     monkeypatch.setattr("ridegraph.memory.cgroup_room", lambda _: [2**20])
     files = snapshot(trained.path)
-    for job in (trained.train, trained.predict):
+    for job in (trained.train, lambda: trained.predict(city["rides"])):
         with pytest.raises(RideGraphError, match=r"needs about 0\.\d GiB of memory, and only 0\.0 GiB is free"):
             job()
     assert snapshot(trained.path) == files
+    assert len(trained.predict())  # which only reads stored scores
     monkeypatch.setenv("RIDEGRAPH_SKIP_MEMORY_CHECK", "1")
-    assert len(trained.predict())
+    assert len(trained.predict(city["rides"]))
 
 
 def test_the_need_grows_with_the_settings(trained):

@@ -104,6 +104,8 @@ def test_reasons_name_the_planted_causes_with_the_rides_own_values(planted):
     slow = scored[scored["end_at"] - scored["start_at"] == pd.Timedelta(minutes=39)]
     assert slow["reasons"].str.contains(r"took 39 minutes, (?:1\.\d times|twice) the usual for this trip").mean() > 0.8
     assert scored["reasons"].str.count("; ").max() == 2
+    assert not scored["reasons"].str.contains("ride with this driver|started at|day").any()
+    assert scored["reasons"].str.contains("noise").mean() < 0.03
 
 
 def test_the_call_list_holds_each_passengers_worst_recent_unrated_ride(planted):
@@ -111,11 +113,11 @@ def test_the_call_list_holds_each_passengers_worst_recent_unrated_ride(planted):
     scored = workspace.predict().join(rides["start_at"], on="ride_id")
     recent = scored[scored["start_at"] >= rides["start_at"].max() - pd.Timedelta(days=3)]
     expected = recent.groupby("passenger_id")["unhappy_probability"].max().nlargest(20)
-    listed = workspace.calls(top=20, days=3)
+    listed = workspace.calls(top=20, days=3, only="unrated")
     assert list(listed["passenger_id"]) == list(expected.index)
     assert list(listed["unhappy_probability"]) == pytest.approx(list(expected), abs=1e-5)
     assert listed["reasons"].head(5).str.contains("lateness|heat|cooling|took").all()
-    assert listed["reasons"][0] in printed("calls", "--days", 3, "--workspace", workspace.path)
+    assert listed["reasons"][0] in printed("calls", "--days", 3, "--only", "unrated", "--workspace", workspace.path)
 
 
 def test_those_already_contacted_are_left_out_until_they_ride_again(planted, tmp_path):

@@ -11,6 +11,7 @@ from ridegraph.jobs.data.forget.outputs import cleaned_outputs
 from ridegraph.jobs.data.forget.prose import Censor
 from ridegraph.jobs.data.forget.spots import Visits
 from ridegraph.jobs.data.forget.traces import Traces, input_table_of
+from ridegraph.jobs.scores.stored import stage_scores
 from ridegraph.results import ForgetReport, Progress
 from ridegraph.workspace.commit import begin_transaction
 from ridegraph.workspace.folder import Folder
@@ -79,6 +80,7 @@ def erase(folder: Folder, progress: Progress, plan: Callable[[Record], Erasure],
         for file, content in cleaned_outputs(folder, traces, erasure.visits):
             transaction.replacement(file).write_bytes(content)
             files.append(file)
+        stage_scores(transaction, progress)  # later rides' scores drew on what is erased
         warnings = erase_from_graphs(transaction, progress)
         for file in _stranded(folder, traces):
             file.unlink(missing_ok=True)

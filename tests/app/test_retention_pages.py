@@ -1,0 +1,33 @@
+"""The Retention page, and the call list on the Rides page."""
+
+import pandas as pd
+import pytest
+
+from ridegraph.views.snapshot import Snapshot
+from tests.app.test_pages import labelled, opened, words
+from tests.jobs.insights.test_retention import half_a_year
+from tests.samples import random_rides, save
+
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::ridegraph.InputWarning")]
+
+
+def test_the_retention_page_needs_no_model(workspace, graphless, tmp_path):
+    workspace.load(save(tmp_path, random_rides(50)))
+    assert "under 7 days" in words(opened("retention", Snapshot(workspace.path)))
+    workspace.load(save(tmp_path, half_a_year().assign(ride_id=lambda rides: "long" + rides["ride_id"])))
+    page = opened("retention", Snapshot(workspace.path))
+    assert all(text in words(page) for text in ("will take no ride", "no proof of cause", "from your own past"))
+    assert len(page.get("plotly_chart")) == 2
+    labelled(page.radio, "Passengers").set_value("Slowing").run()
+    expected = workspace.retention().query("trend == 'slowing'")
+    assert page.dataframe[0].value["passenger_id"].tolist() == expected["passenger_id"].tolist() != []
+
+
+def test_the_rides_page_lists_the_rows_of_calls(_trained):
+    page = opened("rides", Snapshot(_trained.path))
+    assert "of these days got 3 stars or fewer" in words(page)
+    pd.testing.assert_frame_equal(page.dataframe[0].value, _trained.calls(), check_like=True)
+    labelled(page.selectbox, "Rides").set_value("Unrated")
+    labelled(page.selectbox, "Order").set_value("Most spend at stake").run()
+    expected = _trained.calls(only="unrated", order="spend")
+    pd.testing.assert_frame_equal(page.dataframe[0].value, expected, check_like=True)
