@@ -1,4 +1,4 @@
-"""Embeddings: everyone on a plane, their clusters and neighbours, and a selection as a cohort."""
+"""Embeddings: everyone on a plane, their clusters, neighbours and segments, and any group as a cohort."""
 
 from typing import Any
 
@@ -15,56 +15,114 @@ from ridegraph.views.names import plain
 from ridegraph.views.snapshot import Snapshot
 
 _MOST_POINTS = 4000
+_WIDTHS = {"when": 215, "how_often": 150, "how_far": 100, "where": 290, "rule": 290}
 
 
 def show(snapshot: Snapshot) -> None:
-    """Draw the Embeddings page."""
-    snapshot.trained()
-    answer, (entity_box, colour_box, search_box) = st.container(), st.columns(3)
+    """Draw the Embeddings page. Segments need no model, so they show even where the picture cannot."""
+    answer, (entity_box, *boxes) = st.container(), st.columns(3)
     with entity_box:
         entity = pickers.entity(snapshot, "Show", "embedded")
-    places, traits = embeddings.layout(snapshot, entity)
-    if places.empty:
-        note(f"The rides name no {entity}s. Choose another kind above.")
-        return
-    clusters = embeddings.clusters(snapshot, entity)
-    with answer:
-        lead(
-            f"{counted(len(places), entity)} fall into {counted(len(clusters), 'cluster')}. What sets the largest "
-            f"apart: {clusters['set_apart_by'][0]}."
-        )
+    picture, segments, methods = st.container(), st.container(), st.container()
+    is_saving = False
+    with picture, explained():
+        places, stored = embeddings.layout(snapshot, entity)
+        if places.empty:
+            note(f"The model knows no {entity} with a ride or a request. Choose another kind above.")
+        else:
+            with answer:
+                lead(_answer(snapshot, entity, places))
+            colours, sought = _choices(snapshot, entity, stored, *boxes)
+            is_saving = _picture(snapshot, entity, colours, sought)
+            st.subheader("Clusters")
+            _described(embeddings.clusters(snapshot, entity), "clusters")
+            with methods:
+                _other_methods(snapshot, entity, places.head(_MOST_POINTS), colours)
+    if entity == "passenger" and snapshot.status.passengers:
+        with segments, explained():
+            _segments(snapshot, can_save=not is_saving)
+
+
+def _answer(snapshot: Snapshot, entity: str, places: pd.DataFrame) -> str:
+    sizes = places["cluster"].value_counts()
+    largest = embeddings.in_travel_terms(snapshot, entity, places.index[places["cluster"] == sizes.index[0]])
+    whose = "Rides from the largest" if entity == "spot" else "The largest"
+    return (
+        f"{counted(len(places), entity)} fall into {counted(len(sizes), 'cluster')}. {whose}, cluster "
+        f"{sizes.index[0]}: {largest[0].lower()}{largest[1:]}"
+    )
+
+
+def _choices(
+    snapshot: Snapshot, entity: str, stored: pd.DataFrame, colour_box: Any, search_box: Any
+) -> tuple[pd.Series, str | None]:
+    """Ask what to colour by and whom to find. Return everyone's colour, as a number or a label, and the id sought."""
+    places, habits = embeddings.layout(snapshot, entity)[0], embeddings.habits(snapshot, entity)
+    traits = dict(habits.items()) | {name: values for name, values in stored.items() if name not in habits}
     trait = colour_box.selectbox("Colour by", ["", *traits], format_func=lambda name: plain(name) or "cluster")
-    colours = traits[trait] if trait else "Cluster " + places["cluster"].astype("str")
     with search_box:
-        busiest = [identity for identity in network.busiest(snapshot, entity) if identity in places.index]
+        busiest = network.busiest(snapshot, entity)
+        if entity == "spot":  # they may have been drawn again since the training
+            busiest = [identity for identity in busiest if identity in places.index]
         sought = pickers.identity("Find", busiest, f"sought {entity}")
-    nearest = None
+    return traits[trait] if trait else "Cluster " + places["cluster"].astype("str"), sought
+
+
+def _picture(snapshot: Snapshot, entity: str, colours: pd.Series, sought: str | None) -> bool:
+    """Draw the points, and describe any selection and neighbours. Return whether anyone is selected."""
+    (places, everyone), nearest = embeddings.layout(snapshot, entity), None
     with explained():
         nearest = embeddings.nearest(snapshot, entity, sought) if sought else None
-
     shown = places.head(_MOST_POINTS)
     figure = _scatter(shown, colours)
-    if nearest is not None:
-        _mark(figure, places.loc[nearest["id"]], "Nearest", "circle-open", 13)
-        _mark(figure, places.loc[[sought]], "Found", "star", 20)
+    if nearest is not None:  # those who came after the training have neighbours, but no place
+        _mark(figure, places.reindex(nearest["id"]).dropna(), "Nearest", "circle-open", 13)
+        _mark(figure, places.reindex([sought]).dropna(), "Found", "star", 20)
     key = f"layout {entity} {snapshot.manifest.rating_run}"
     figure.update_layout(dragmode="lasso")
     event = charts.draw(figure, 520, key=key, on_select="rerun", selection_mode=["lasso", "box"])
     some = f"A random {len(shown):,} of {len(places):,} are drawn, but a selection takes in everyone inside it. "
     aside(
         f"{some if len(shown) < len(places) else ''}Draw around some points to profile them, and double-click to "
-        "clear. Close points are alike in their factors and their network; the axes, and long distances, mean nothing."
+        "clear. Close points are alike in where and when they travel; the axes, and long distances, mean nothing."
     )
+    if unplaced := len(everyone) - len(places):
+        note(f"Left off the picture, with no ride or request for the model to go by: {counted(unplaced, entity)}.")
     inside = _selected(places, event.selection)
     if inside is not None:
-        _profile_selection(snapshot, entity, traits, inside)
+        _profile_selection(snapshot, entity, inside)
     if nearest is not None:
         st.subheader("Nearest neighbours")
         table(nearest, "neighbours")
     download(places.reset_index(), f"{entity}-layout", "Download every point")
-    st.subheader("Clusters")
-    table(clusters, "clusters", {"set_apart_by": st.column_config.Column("Set apart by", width=800)})
-    _other_methods(snapshot, entity, shown, colours)
+    return inside is not None and bool(inside.any())
+
+
+def _described(groups: pd.DataFrame, name: str) -> None:
+    """Draw a table of clusters or segments, with room for the phrases that describe them."""
+    headers = {"passenger_share": "Of all", "ride_share": "Of rides", "spend_share": "Of spend"}
+    shares = {
+        column: st.column_config.NumberColumn(header, format="percent", step=0.01) for column, header in headers.items()
+    }
+    phrases = {column: st.column_config.Column(plain(column).capitalize(), width=px) for column, px in _WIDTHS.items()}
+    table(groups, name, shares | phrases, lines=3)
+
+
+def _segments(snapshot: Snapshot, *, can_save: bool) -> None:
+    st.subheader("Segments")
+    segments, summary = embeddings.segments(snapshot), embeddings.segment_summary(snapshot)
+    aside(
+        "Clusters come from the model. Segments follow fixed rules about how each passenger travels, so a name means "
+        f"the same after every training. {segments.doubt or ''}"
+    )
+    _described(summary, "segments")
+    download(segments.passengers, "passenger-segments", "Download each passenger's segment")
+    why = None if can_save else "Double-click the picture to clear your selection first."
+    name = st.selectbox(
+        "Save a segment as a cohort", summary["segment"], None, help=why, disabled=not can_save, width=360
+    )
+    if name and can_save:
+        cohort_form.save(snapshot, {"segment": name})
 
 
 def _scatter(places: pd.DataFrame, colours: pd.Series, *, legend: bool = True) -> go.Figure:
@@ -108,16 +166,18 @@ def _selected(places: pd.DataFrame, selection: Any) -> pd.Series | None:
     return pd.concat([embeddings.enclosed(places, *shape) for shape in shapes], axis=1).any(axis=1) if shapes else None
 
 
-def _profile_selection(snapshot: Snapshot, entity: str, traits: pd.DataFrame, inside: pd.Series) -> None:
+def _profile_selection(snapshot: Snapshot, entity: str, inside: pd.Series) -> None:
     st.subheader("Your selection")
     if not inside.any():
         note("Nobody is inside it. Draw around some points.")
         return
-    differences = contrast(traits, inside)
+    habits = embeddings.habits(snapshot, entity)
+    differences = contrast(habits, inside)
     lead(f"{counted(inside.sum(), entity)} selected. Against the rest: {in_words(differences)}.")
+    lead(embeddings.in_travel_terms(snapshot, entity, inside.index[inside]))
     if len(differences):
         charts.gaps(differences, key="selection gaps")
-    members = traits[inside].rename_axis(f"{entity}_id").reset_index()
+    members = habits[inside].rename_axis(f"{entity}_id").reset_index()
     with st.expander("As a table"):
         table(members, "selection")
     if entity == "passenger":

@@ -1,4 +1,4 @@
-"""Traits of each driver, passenger or spot at the end of the data, to colour and tell apart their embeddings."""
+"""Traits of each driver, passenger or spot at the end of the data, by which the map of embeddings is coloured."""
 
 import numpy as np
 import pandas as pd
@@ -12,9 +12,7 @@ from ml.history.data import RideData
 def traits(
     entity: str, ids: pd.Index, past: RideData, featuriser: RatingFeaturiser, predictions: pd.DataFrame | None
 ) -> pd.DataFrame:
-    """Return the factors and usual behaviour of each driver, passenger or spot, in the order of `ids`.
-
-    People get their factors and their median pickup place and hour. Spots get their place, hour and count of pickups.
+    """Return each person's factors, or each spot's hour and count of pickups, in the order of `ids`.
 
     Args:
         entity: "driver", "passenger" or "spot".
@@ -25,17 +23,15 @@ def traits(
             added.
     """
     rides, places = past.rides, featuriser.places
-    minute = rides["start_at"].dt.hour * 60 + rides["start_at"].dt.minute
     if entity == "spot":
+        minute = rides["start_at"].dt.hour * 60 + rides["start_at"].dt.minute
         owner = places.locate(rides["start_lat"], rides["start_lon"], minute)
-        spots = places.spots
-        own = pd.DataFrame({"latitude": spots["lat"], "longitude": spots["lon"], "hour_of_day": spots["minute"] / 60})
-        usual = pd.DataFrame({"pickups": np.bincount(owner, minlength=len(ids))})
+        pickups = np.bincount(owner, minlength=len(ids))
+        own = pd.DataFrame({"hour_of_day": places.spots["minute"] / 60, "pickups": pickups})
     else:
         owner = positions(rides[f"{entity}_id"], ids)
         own = person_factors(entity, ids, past, featuriser.priors)
-        habits = {"latitude": rides["start_lat"], "longitude": rides["start_lon"], "hour": minute / 60}
-        usual = pd.DataFrame(habits).groupby(owner).median().reindex(range(len(ids))).add_prefix("usual_pickup_")
-    if predictions is not None:
-        usual = usual.join(predictions[["predicted_rating", "unhappy_probability"]].groupby(owner).mean())
-    return join_supplied(usual.set_axis(own.index), own)
+    if predictions is None:
+        return own
+    means = predictions[["predicted_rating", "unhappy_probability"]].groupby(owner).mean()
+    return join_supplied(means.reindex(range(len(ids))).set_axis(own.index), own)

@@ -57,20 +57,20 @@ class GroupTravel:
     A phrase is empty where the data cannot say.
 
     Attributes:
+        ride_share: Its share of all rides.
+        spend_share: Its share of all fares, or NaN if there are none.
         when: Such as "mostly on weekdays (91%), at 07:00-09:00 and 17:00-19:00 (74%)".
         how_often: Such as "typically 14 rides each, 1.2 a week".
         how_far: Such as "trips of about 4.2 km".
         where: The commonest pair of areas, and an area that the group uses far more than everyone does.
-        ride_share: Its share of all rides.
-        spend_share: Its share of all fares, or NaN if there are none.
     """
 
+    ride_share: float
+    spend_share: float
     when: str
     how_often: str
     how_far: str
     where: str
-    ride_share: float
-    spend_share: float
 
     def __str__(self) -> str:
         shares = shares_in_words(self.ride_share, self.spend_share)
@@ -82,11 +82,11 @@ def describe_travel(trips: pd.DataFrame, chosen: np.ndarray, usual: pd.Series) -
     theirs = trips[chosen]
     rides, spend = (theirs[name].sum() / total if (total := trips[name].sum()) else np.nan for name in ("rode", "fare"))
     if theirs.empty:
-        return GroupTravel("", "no rides", "", "", rides, spend)
+        return GroupTravel(rides, spend, "", "no rides", "", "")
     each, weight = habits(theirs), _weights(theirs)
     km = each["km"].median()
     how_far = "" if np.isnan(km) else f"trips of about {km:,.1f} km"
-    return GroupTravel(_when(theirs, weight), _how_often(each), how_far, _where(theirs, weight, usual), rides, spend)
+    return GroupTravel(rides, spend, _when(theirs, weight), _how_often(each), how_far, _where(theirs, weight, usual))
 
 
 def shares_in_words(rides: float, spend: float) -> str:

@@ -15,18 +15,19 @@ def wanted_at(requests: pd.DataFrame) -> pd.Series:
     )
 
 
-def is_unserved_attempt(requests: pd.DataFrame, rode: pd.Series) -> pd.Series:
+def is_unserved_attempt(requests: pd.DataFrame, now: pd.Timestamp | None = None) -> pd.Series:
     """Return whether each request is the first of a run of retries, none of which became a ride.
 
     A passenger's requests are one run while each comes within 30 minutes of the one before, unless that one was a ride
     which had already ended. A request that names no passenger is a run of its own.
 
     Args:
-        requests: Every request, with `passenger_id`, `requested_at`, `start_at` and `end_at`.
-        rode: Whether each became a ride.
+        requests: Every request, with `passenger_id`, `requested_at`, `start_at`, `end_at`, and whether it was
+            `cancelled` or they `rode`.
+        now: If given, a booking for this time or later has not gone unserved, unless it was cancelled.
     """
-    person = pd.factorize(requests["passenger_id"])[0]
-    at, ended = (times.to_numpy("datetime64[us]") for times in (wanted_at(requests), requests["end_at"].where(rode)))
+    person, rode, wanted = pd.factorize(requests["passenger_id"])[0], requests["rode"], wanted_at(requests)
+    at, ended = (times.to_numpy("datetime64[us]") for times in (wanted, requests["end_at"].where(rode)))
     order = np.lexsort((at, person))
     person, at, ended = person[order], at[order], ended[order]
     begins = person < 0
@@ -35,6 +36,8 @@ def is_unserved_attempt(requests: pd.DataFrame, rode: pd.Series) -> pd.Series:
     run = np.cumsum(begins) - 1
     unserved = np.empty(len(order), bool)
     unserved[order] = begins & (np.bincount(run, rode.to_numpy(bool)[order]) == 0)[run]
+    if now is not None:
+        unserved &= (requests["cancelled"] | (wanted < now)).to_numpy()
     return pd.Series(unserved, requests.index)
 
 

@@ -10,7 +10,6 @@ from ridegraph.views.names import plain
 
 _LABELS = 12
 _CLEAR = 0.3  # standard deviations
-_COMPASS = {"latitude": ("south", "north"), "longitude": ("west", "east")}
 _COLUMNS = ["trait", "group", "rest", "gap", "is_share"]
 
 
@@ -23,7 +22,7 @@ def contrast(traits: pd.DataFrame, inside: pd.Series) -> pd.DataFrame:
 
     Returns:
         A row for each `trait`, with its mean in the `group` and in the `rest`, the `gap` between them in standard
-            deviations, and whether the means are the shares of a label (`is_share`). The largest gap comes first.
+            deviations, and whether the means are shares (`is_share`). The largest gap comes first.
             Traits whose gap cannot be computed are left out.
     """
     rows = []
@@ -44,19 +43,16 @@ def _gap_in_words(row: dict[str, Any]) -> str:
     trait, group, rest = row["trait"], row["group"], row["rest"]
     if row["is_share"]:
         return f"{trait} ({group:.0%} against {rest:.0%})"
-    if directions := _COMPASS.get(trait.removeprefix("usual pickup ")):
-        less, more = directions
-        return f"{'pickups ' if trait.startswith('usual') else ''}further {more if group > rest else less}"
     decimals = int(np.clip(1 - np.floor(np.log10(abs(group - rest))), 0, 4))  # just enough to show the difference
     return f"{trait} ({group:,.{decimals}f} against {rest:,.{decimals}f})"
 
 
 def _measures(traits: pd.DataFrame) -> Iterator[tuple[str, pd.Series, bool]]:
-    """Yield each trait's name, its values as numbers, and whether they are the 0 or 1 of a label."""
+    """Yield each trait's name, its values as numbers, and whether they are shares, as the 0 or 1 of a label is."""
     for column, values in traits.items():
         name = plain(str(column))
         if pd.api.types.is_numeric_dtype(values):
-            yield name, values.astype(float), False
+            yield name, values.astype(float), name.startswith("share of ")
         else:
             common = values.value_counts().index
             for label in common[: 1 if len(common) == 2 else _LABELS]:  # of two values, each says it all

@@ -1,29 +1,69 @@
-"""The layouts that training stored, their clusters, and what a selection in one holds."""
+"""The layouts that training stored, and how their clusters, a selection in one, and the segments travel."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
 
+from graph.spots.grid import SpotGrid
 from ridegraph.ingest.schema.tables import FACTOR
-from ridegraph.views.contrast import contrast, in_words
+from ridegraph.jobs.insights.segments import Segments, Travel, in_a_sentence
 from ridegraph.views.snapshot import Snapshot, cached_view
 from ridegraph.workspace.runs.rating_runs import Run
 
 METHODS = ("PHINE", "PATH", "NEIGHBOR")
 _PLACE = ["x", "y", "cluster"]
-_DESCRIBED_FROM = 50_000
+_COORDINATES = "^(usual_pickup_.*|latitude|longitude)$"  # which earlier runs stored, and areas say better
+_HABITS = {"km": "km_a_trip", "weekend": "share_of_trips_at_weekends", "night": "share_of_trips_at_night"} | {
+    part: f"share_of_trips_in_the_{part}" for part in ("morning", "daytime", "evening")
+}
 
 
 @cached_view
 def layout(snapshot: Snapshot, entity: str) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return the places (`x`, `y`, `cluster`) and the traits of all drivers, passengers or spots, by id.
+    """Return the places (`x`, `y`, `cluster`) and the stored traits of drivers, passengers or spots, by id.
 
-    The rows are shuffled, so that the first ones are a fair sample.
+    Those with no edges have traits but no place. The rows are shuffled, so that the first ones are a fair sample.
     """
     table = snapshot.trained().table(f"layout-{entity}").set_index("id").sample(frac=1, random_state=0)
     traits = table.drop(columns=_PLACE).rename(columns=lambda name: name.removeprefix(FACTOR))
-    return table[_PLACE], traits.dropna(axis=1, how="all")
+    traits = traits.loc[:, ~traits.columns.str.match(_COORDINATES)]
+    return table[_PLACE].dropna().astype({"cluster": "int64"}), traits.dropna(axis=1, how="all")
+
+
+@cached_view
+def _travel(snapshot: Snapshot, entity: str) -> Travel:
+    if entity == "spot":
+        return Travel.of_spots(snapshot.record, SpotGrid.load(snapshot.trained().grid_file))
+    return (Travel.of_passengers if entity == "passenger" else Travel.of_drivers)(snapshot.record)
+
+
+@cached_view
+def segments(snapshot: Snapshot) -> Segments:
+    """Return the passengers' segments, or raise `InputError` if no request names a passenger."""
+    return Segments(_travel(snapshot, "passenger"))
+
+
+@cached_view
+def segment_summary(snapshot: Snapshot) -> pd.DataFrame:
+    """Return the table of `Workspace.segments(summary=True)`."""
+    return segments(snapshot).summary()
+
+
+@cached_view
+def habits(snapshot: Snapshot, entity: str) -> pd.DataFrame:
+    """Return how everyone with a place in the layout travels, by id and in its order. Passengers have a `segment`."""
+    table = _travel(snapshot, entity).each.rename(columns=_HABITS)
+    table = table[["usual_area", *table.columns.drop("usual_area")]]
+    if entity == "passenger" and table["usual_area"].count():
+        table.insert(0, "segment", segments(snapshot).names)
+    return table.reindex(layout(snapshot, entity)[0].index).dropna(axis=1, how="all")
+
+
+def in_travel_terms(snapshot: Snapshot, entity: str, ids: Collection[str]) -> str:
+    """Return a sentence on how some drivers or passengers travel, or on the rides that begin at some spots."""
+    return in_a_sentence(_travel(snapshot, entity).describe(ids))
 
 
 def method(run: Run) -> str:
@@ -46,18 +86,20 @@ def other_layouts(snapshot: Snapshot, entity: str) -> dict[str, pd.DataFrame]:
 
 @cached_view
 def clusters(snapshot: Snapshot, entity: str) -> pd.DataFrame:
-    """Return each `cluster` of a layout with its `size`, and what it is `set_apart_by` in words."""
-    places, traits = layout(snapshot, entity)
-    table = places["cluster"].value_counts().sort_index().reset_index(name="size")
-    some, theirs = traits.head(_DESCRIBED_FROM), places["cluster"].head(_DESCRIBED_FROM)
-    return table.assign(set_apart_by=[in_words(contrast(some, theirs == number)) for number in table["cluster"]])
+    """Return each `cluster` of a layout with its `size`, described in the same columns as a segment is."""
+    travel, places = _travel(snapshot, entity), layout(snapshot, entity)[0]
+    rows = [
+        {"cluster": number, "size": len(members)} | asdict(travel.describe(members.index))
+        for number, members in places.groupby("cluster")
+    ]
+    return pd.DataFrame(rows)
 
 
 @cached_view
 def nearest(snapshot: Snapshot, entity: str, identity: str) -> pd.DataFrame:
-    """Return the nearest neighbours of one driver, passenger or spot, each with its cluster."""
+    """Return the nearest neighbours of one driver, passenger or spot, each with its cluster if it has one."""
     found = snapshot.workspace.neighbours(entity, identity, run=snapshot.manifest.rating_run)
-    return found.join(layout(snapshot, entity)[0]["cluster"], on="id")
+    return found.join(layout(snapshot, entity)[0]["cluster"].astype("Int64"), on="id")
 
 
 def enclosed(places: pd.DataFrame, xs: Sequence[float], ys: Sequence[float]) -> pd.Series:

@@ -29,31 +29,35 @@ _FEWEST_TO_DOUBT = 100  # rides from 01:00 to 05:00
 class Travel:
     """The trips of all passengers, drivers or spots, from which any group of them can be described.
 
+    Args:
+        rows: Rows of the rides table, with whether each passenger `rode`.
+        owner: For each row, the position in `ids` of whom it counts for, or -1 to leave it out.
+
     Attributes:
         ids: Everyone, in the order that the trips' `owner` counts.
         trips: As `ml.insights.travel` takes them.
     """
 
     def __init__(self, record: Record, ids: pd.Index, rows: pd.DataFrame, owner: np.ndarray) -> None:
-        self.ids, rows = ids, rows[owner >= 0]
+        self.ids = ids
         local, rode = rows["start_at"].dt.tz_localize(None), rows["rode"]
-        starts, ends = area_names(record, rows), area_names(record, rows, "end")
-        areas = pd.CategoricalDtype(pd.Index(starts.unique()).union(ends.dropna().unique()).sort_values())
+        starts, ends = (area_names(record, rows, end).astype("category").cat for end in ("start", "end"))
+        areas = starts.categories.union(ends.categories)
         north, east = (rows[f"end_{axis}"].sub(rows[f"start_{axis}"]).fillna(0) for axis in ("lat", "lon"))
         columns = {
-            "owner": owner[owner >= 0],
+            "owner": owner,
             "day": (epoch_seconds(local) // DAY).astype(np.int32),
             "hour": local.dt.hour.astype(np.int8),
             "weekend": local.dt.day_of_week >= 5,
             "km": trip_km(rows),
             "lat": rows["start_lat"] + north / 2,
             "lon": rows["start_lon"] + ((east + 180) % 360 - 180) / 2,  # the short way, across longitude 180
-            "from_area": starts.astype(areas),
-            "to_area": ends.astype(areas),
+            "from_area": starts.set_categories(areas),
+            "to_area": ends.set_categories(areas),
             "fare": rows["fare"].where(rode),
             "rode": rode,
         }
-        self.trips = pd.DataFrame(columns).reset_index(drop=True)
+        self.trips = pd.DataFrame(columns, copy=False)[owner >= 0].reset_index(drop=True)
 
     @classmethod
     def of_passengers(cls, record: Record, before: pd.Timestamp | None = None) -> Self:
@@ -62,24 +66,25 @@ class Travel:
         rows = rows if before is None else rows[rows["start_at"] < before]
         owner = positions(rows["passenger_id"], ids)
         never_rode = ~np.isin(owner, owner[rows["rode"]])
-        counts = rows["rode"] | (never_rode & is_unserved_attempt(rows, rows["rode"]))
+        counts = rows["rode"] | (never_rode & is_unserved_attempt(rows))
         return cls(record, ids, rows, np.where(counts, owner, -1))
 
     @classmethod
     def of_drivers(cls, record: Record) -> Self:
         """Take each driver's rides. A shared ride counts once, with all its fares."""
-        rides, ids = _requests(record).query("rode"), people(record, "driver")
-        fares = rides.groupby("ride_id", sort=False)["fare"].transform("sum")
-        rides = rides.assign(fare=fares).drop_duplicates("ride_id")
-        return cls(record, ids, rides, positions(rides["driver_id"], ids))
+        rows, ids = _requests(record), people(record, "driver")
+        ride = pd.Series(pd.factorize(rows["ride_id"])[0], rows.index).where(rows["rode"])
+        owner = np.where(rows["rode"] & ~ride.duplicated(), positions(rows["driver_id"], ids), -1)
+        fares = rows["fare"].groupby(ride).sum(min_count=1)
+        return cls(record, ids, rows.assign(fare=ride.map(fares)), owner)
 
     @classmethod
     def of_spots(cls, record: Record, grid: SpotGrid) -> Self:
         """Take the rides that began at each spot of a grid."""
-        rides = _requests(record).query("rode")
-        at = rides["start_at"].dt
-        spot = grid.locate(rides["start_lat"], rides["start_lon"], at.hour * 60 + at.minute)
-        return cls(record, pd.Index(grid.spots["id"]), rides, spot)
+        rows = _requests(record)
+        at = rows["start_at"].dt
+        spot = grid.locate(rows["start_lat"], rows["start_lon"], at.hour * 60 + at.minute)
+        return cls(record, pd.Index(grid.spots["id"]), rows, np.where(rows["rode"], spot, -1))
 
     def describe(self, ids: Collection[str]) -> GroupTravel:
         """Return how a group travels. Unknown ids are ignored."""
@@ -146,9 +151,7 @@ class Segments:
             | {"rule": HABITS[members["habit"].iloc[0]]}
             for name, members in self._names.groupby("segment")
         ]
-        table = pd.DataFrame(rows).sort_values(["ride_share", "passengers"], ascending=False, ignore_index=True)
-        sizes = ["segment", "passengers", "passenger_share", "ride_share", "spend_share"]
-        return table[[*sizes, *table.columns.drop(sizes)]]
+        return pd.DataFrame(rows).sort_values(["ride_share", "passengers"], ascending=False, ignore_index=True)
 
     def members(self, name: str) -> pd.Index:
         """Return the passengers of a segment, or else of all the segments of a habit such as "commuters"."""

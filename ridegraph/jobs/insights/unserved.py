@@ -38,7 +38,7 @@ def attempts(record: Record) -> pd.DataFrame:
     """
     rows = record.table("rides")
     rode, at = became_ride(rows), wanted_at(rows)
-    lost = is_unserved_attempt(rows, rode) & (is_cancelled(rows) | (at < data_now(record)))
+    lost = is_unserved_attempt(rows.assign(rode=rode, cancelled=is_cancelled(rows)), data_now(record))
     person = pd.factorize(rows["passenger_id"])[0]
     person = np.where(person < 0, len(rows) + np.arange(len(rows)), person)  # with no id, each is someone else
     table = rows[["passenger_id"]].assign(person=person, at=at, hour=at.dt.hour, unserved=lost)

@@ -169,7 +169,7 @@ class TrainingStages:
             for name in ids:
                 release_memory()
                 before = earlier.layout(name) if earlier else None
-                layout = lay_out(vectors[name], self.options.config.layout_landmarks, self.options.seed, before)
+                layout = lay_out(vectors[name], self.options.config.layout_landmarks, before)
                 known = traits(name, ids[name], self.data, embedder.featuriser, self.tables.get("predictions"))
                 self.tables[f"layout-{name}"] = layout.join(known.add_prefix(FACTOR))
         return model

@@ -70,7 +70,7 @@ def test_one_person_who_retries_30_times_does_not_move_the_top_area(workspace, t
 def test_an_unserved_attempt_has_no_ride_or_earlier_try_within_half_an_hour(rows):
     rows = pd.DataFrame(rows, columns=["passenger_id", "minute", "rode"]).astype({"minute": int, "rode": bool})
     at = pd.Timestamp("2024-01-01", tz="UTC") + pd.to_timedelta(rows["minute"], unit="min")
-    rows["found"] = is_unserved_attempt(rows.assign(requested_at=at, start_at=at, end_at=at.shift(999)), rows["rode"])
+    rows["found"] = is_unserved_attempt(rows.assign(requested_at=at, start_at=at, end_at=at.shift(999)))
     rows = rows.sort_values(["passenger_id", "minute"])
     begins = ~(rows.groupby("passenger_id")["minute"].diff() <= 30)
     assert rows["found"].tolist() == (begins & ~rows["rode"].groupby(begins.cumsum()).transform("any")).tolist()

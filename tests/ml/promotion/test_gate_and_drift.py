@@ -108,9 +108,9 @@ def test_a_layout_goes_on_from_the_last_one_and_still_follows_who_has_moved():
     random = np.random.default_rng(0)
     centres, group = normalize(random.normal(size=(5, 8))), np.arange(200) % 5
     vectors = centres[group] + random.normal(0, 0.1, (200, 8))
-    first = lay_out(table(vectors[:160]), 200, 0)
+    first = lay_out(table(vectors[:160]), 200)
     vectors[0] = centres[1]
-    second = lay_out(table(vectors + random.normal(0, 0.02, (200, 8))), 200, 1, first)
+    second = lay_out(table(vectors + random.normal(0, 0.02, (200, 8))), 200, first)
     before, after = (layout[["x", "y"]].to_numpy()[:160] for layout in (first, second))
     assert np.median(np.linalg.norm(after - before, axis=1)) < 0.3 * before.std()
     assert (first["cluster"] == second["cluster"][:160])[1:].all()
