@@ -20,7 +20,7 @@ class NetworkInput:
             the place and time of both ends, `minutes`, `rating` and factors.
         waypoints: The `ride_id`, `at`, `lat` and `lon` of points on the way, in the order travelled.
         requests: The `passenger_id`, `at`, `status`, `start_at`, `start_lat` and `start_lon` of requests that did not
-            become rides.
+            become rides. `unserved` marks the first of each run of retries that got no ride.
         drivers: Each driver's `id` and factors.
         passengers: Each passenger's `id` and factors.
         members: The `cohort`, `passenger_id` and `arm` of each member of a cohort.

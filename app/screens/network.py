@@ -1,19 +1,23 @@
-"""Network: the spots on a map, and any driver, passenger or spot with those around it."""
+"""Network: the spots and unmet demand on a map, and any driver, passenger or spot with those around it."""
+
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import plotly.graph_objects as go
 import pydeck
 import streamlit as st
 from plotly.colors import hex_to_rgb
 
 from app import charts, pickers
 from app.tables import table
-from app.text import aside, counted, lead, note
+from app.text import aside, counted, explained, lead, note
 from ridegraph.views import network
 from ridegraph.views.snapshot import Snapshot
 
-_MEASURES = {"visits": "Visits", "unserved": "Unserved requests", "predicted_rating": "Predicted rating"}
+_MEASURES = {"visits": "Visits", "unserved": "Unserved demand", "predicted_rating": "Predicted rating"}
 _MOST_SPOTS = 4000
+_WIDEST_INTERVAL = 0.3  # of a rate that is given a colour
 
 
 def show(snapshot: Snapshot) -> None:
@@ -21,63 +25,126 @@ def show(snapshot: Snapshot) -> None:
     answer = st.container()
     hours_box, measure_box, streets_box = st.columns([5, 5, 2], gap="large", vertical_alignment="bottom")
     first, last = hours_box.slider("Time of day", 0, 24, (0, 24), format="%02d:00")
-    start = "visits" if snapshot.status.rides else "unserved"
+    start = "visits" if len(network.spots(snapshot, 0, 24)) else "unserved"
     measure = measure_box.segmented_control(
         "Colour by", list(_MEASURES), default=start, format_func=_MEASURES.__getitem__, required=True
     )
     streets = streets_box.toggle("Streets", True, help="Your browser fetches them from CARTO. Spots show without them.")
     first, last = min(first, 23), min(max(last, first + 1), 24)  # at least one hour
-    spots = network.spots(snapshot, first, last)
-    with answer:
-        lead(_answer(spots, str(measure), first, last))
-    if len(spots):
-        _map(spots, str(measure), network.spots(snapshot, 0, 24), streets=streets)
-        with st.expander("As a table"):
-            table(spots, "spots")
+    when = "Over the whole day" if last - first == 24 else f"From {first:02}:00 to {last:02}:00"
+    with explained():
+        if measure == "unserved":
+            words = _unserved(snapshot, first, last, streets=streets)
+        else:
+            words = _spots(snapshot, str(measure), first, last, streets=streets)
+        with answer:
+            lead(f"{when}, {words}")
     _look_up(snapshot)
 
 
-def _answer(spots: pd.DataFrame, measure: str, first: int, last: int) -> str:
-    when = "Over the whole day" if last - first == 24 else f"From {first:02}:00 to {last:02}:00"
-    if spots.empty:
-        return f"{when}, nobody asked for a ride. Widen the time of day."
-    words = f"{when}, there were {counted(spots['pickups'].sum(), 'passenger pickup')} at {counted(len(spots), 'spot')}"
-    words += f", and {counted(spots['unserved'].sum(), 'unserved request')}."
-    if measure != "predicted_rating":
-        top = spots.loc[spots[measure].idxmax()]
-        most = f" Spot {top['spot']} had the most {_MEASURES[measure].lower()}: {top[measure]:,}."
-        return words + most if top[measure] else words
+def _spots(snapshot: Snapshot, measure: str, first: int, last: int, *, streets: bool) -> str:
+    """Draw the spots, coloured by `measure`, and return what they show."""
+    spots = network.spots(snapshot, first, last)
+    if not spots["pickups"].any():
+        return "no ride began. Widen the time of day."
+    is_rating = measure == "predicted_rating"
+    values = spots[measure] if is_rating else np.log10(spots["visits_per_km2_hour"])
+    low, high = values.quantile([0.98, 0.02] if is_rating else [0.02, 0.98])  # red is what needs a look
+    points = spots[["spot", "hours", "visits", "lat", "lon"]].assign(
+        heat=(values - low) / ((high - low) or 1),
+        size=np.sqrt(spots["visits"] / spots["visits"].quantile(0.98)).clip(0.4, 1.5)
+        * np.clip(200 / np.sqrt(len(spots)), 3, 10),
+        stars=spots["predicted_rating"].astype(float).round(2).astype("str").fillna("none"),
+    )
+    points = points.sample(min(len(points), _MOST_SPOTS), random_state=0).sort_values("heat", na_position="first")
+    tip = "{spot}, {hours}\n{visits} visits\nPredicted rating: {stars}"
+    _map(points, tip, _view(network.spots(snapshot, 0, 24)), streets=streets, on_select=_picked, key="map")
+    if not is_rating:
+        ends = (f"{10**end:,.0f}" if end >= 1 else f"{10**end:.2g}" for end in (low, high))
+        _legend("Visits for each km² and hour of the day, on a log scale", *ends)
+    elif values.count():
+        _legend("Predicted rating", f"{low:.2f}", f"{high:.2f}")
+    some = f"A random {_MOST_SPOTS:,} of the {len(spots):,} spots are drawn; the table has them all. "
+    aside(
+        f"{some if len(points) < len(spots) else ''}A spot is a patch of the city during a span of the day. Busy "
+        "places have many small ones. Click one to look it up."
+    )
+    with st.expander("As a table"):
+        table(spots, "spots")
+
+    words = f"there were {counted(spots['pickups'].sum(), 'passenger pickup')} at {counted(len(spots), 'spot')}."
+    if not is_rating:
+        area, pickups = network.busiest_area(snapshot, first, last)
+        return f"{words} The most were in {area}: {pickups:,}."
     usual = spots[spots["pickups"] >= spots["pickups"].median()].dropna(subset=measure)
     if usual.empty:
         return f"{words} No ratings are predicted yet: train a model on the Runs page."
     top = usual.loc[usual[measure].idxmin()]
-    lowest = f"rides from {top['spot']} are predicted lowest, at {top[measure]:.2f} stars"
-    return f"{words} Among the busier spots, {lowest}."
-
-
-def _map(spots: pd.DataFrame, measure: str, city: pd.DataFrame, *, streets: bool) -> None:
-    """Draw the spots, coloured by `measure`. `city` holds the whole day's spots, so that the view stays still."""
-    values, sampled = spots[measure], len(spots) > _MOST_SPOTS
-    low, high = values.quantile([0.02, 0.98])
-    low, high = (high, low) if measure == "predicted_rating" else (low, max(high, low + 1))  # red is what needs a look
-    heat = ((values - low) / ((high - low) or 1)).clip(0, 1)
-    stops = np.array([hex_to_rgb(colour) for colour in charts.SCALE])
-    position, steps = heat.fillna(0), np.linspace(0, 1, len(stops))
-    colours = {band: np.interp(position, steps, stops[:, i]).round() for i, band in enumerate("rgb")}
-    used = spots["visits"] + spots["unserved"]
-    points = spots[["spot", "hours", "visits", "unserved"]].assign(
-        **colours,
-        lat=spots["lat"].round(5),
-        lon=spots["lon"].round(5),
-        size=(np.sqrt(used / used.quantile(0.98)).clip(0.4, 1.5) * np.clip(200 / np.sqrt(len(spots)), 3, 10)).round(1),
-        stars=spots["predicted_rating"].astype(float).round(2).astype("str").fillna("none"),
+    return (
+        f"{words} Among the busier spots, rides from {top['spot']} are predicted lowest, at {top[measure]:.2f} stars."
     )
-    points.loc[heat.isna(), ["r", "g", "b"]] = 150
-    if sampled:
-        points = points.sample(_MOST_SPOTS, random_state=0)
+
+
+def _unserved(snapshot: Snapshot, first: int, last: int, *, streets: bool) -> str:
+    """Draw unmet demand by area and by hour, and return what it shows."""
+    ways = "A month, a week or some days: 2025-04, 2025-W14 or 2025-04-01..2025-04-15."
+    period = st.text_input("Period", placeholder="All the data", help=ways, width=260).strip()
+    areas = network.unserved(snapshot, "area", period, first, last)
+    if areas.empty:
+        return "nobody asked for a ride. Widen the time of day or the period."
+    if not areas["unserved"].any():
+        if not network.unserved(snapshot, "area", "", 0, 24)["unserved"].any():
+            note(network.NOTHING_UNSERVED)
+        return "no attempt to get a ride went unserved."
+    placed = areas.join(network.area_places(snapshot), on="area")
+    known = areas["unserved_rate"].where(areas["rate_high"] - areas["rate_low"] <= _WIDEST_INTERVAL)
+    highest = max(2 * areas["unserved"].sum() / areas["attempts"].sum(), known.fillna(0).max())
+    rate, low, high = (areas[name].map("{:.0%}".format) for name in ("unserved_rate", "rate_low", "rate_high"))
+    points = placed[["area", "people", "unserved_people", "lat", "lon"]].assign(
+        heat=known / highest,
+        size=3 + np.sqrt(areas["unserved_people"] / areas["unserved_people"].max()) * 20,
+        rate=rate + " (" + low + " to " + high + ")",
+    )
+    tip = "{area}\n{unserved_people} of {people} people went unserved\nAttempts unserved: {rate}"
+    city = network.unserved(snapshot, "area", "", 0, 24).join(network.area_places(snapshot), on="area")
+    _map(points, tip, _view(city.loc[city.index.repeat(city["people"])]), streets=streets, key="areas")
+    if known.count():
+        _legend("Attempts that went unserved", "0%", f"{min(highest, 1):.0%}")
+    aside(
+        "An area is drawn larger the more people went unserved in it, and grey if too few tried to tell its rate. A "
+        "passenger's retries within 30 minutes are one attempt, which is served if any of them became a ride."
+    )
+    _rates(areas, "unserved-by-area")
+    st.subheader("By hour of the day")
+    hours = network.unserved(snapshot, "hour", period, first, last)
+    rates = hours["unserved_rate"]
+    margins = charts.margins(rates, hours["rate_low"], hours["rate_high"])
+    colours = np.where(hours["stands_out"], charts.ORANGE, charts.BLUE)
+    figure = go.Figure(go.Bar(x=hours["hour"], y=rates, error_y=margins, marker_color=colours))
+    figure.update_xaxes(dtick=1).update_yaxes(tickformat=".0%")
+    charts.draw(figure, 260, x="Hour", y="Attempts unserved", key="unserved hours")
+    aside("Lines are 95% intervals. An orange hour is clearly above the rest.")
+    with st.expander("As a table"):
+        _rates(hours, "unserved-by-hour")
+    return network.unserved_in_words(areas)
+
+
+def _rates(rates: pd.DataFrame, name: str) -> None:
+    ends = {"rate_low": "95% interval, from", "rate_high": "to"}
+    columns = {end: st.column_config.NumberColumn(header, format="percent", step=0.001) for end, header in ends.items()}
+    table(rates, name, columns)
+
+
+def _map(points: pd.DataFrame, tip: str, view: pydeck.ViewState, *, streets: bool, **options: Any) -> None:
+    """Draw circles at `lat` and `lon`, of a `size` in pixels, coloured by a `heat` from 0 to 1, or grey without one."""
+    stops = np.array([hex_to_rgb(colour) for colour in charts.SCALE])
+    steps, heat = np.linspace(0, 1, len(stops)), points["heat"].astype(float)
+    colours = {
+        band: np.nan_to_num(np.interp(heat, steps, stops[:, i]), nan=150).round() for i, band in enumerate("rgb")
+    }
     layer = pydeck.Layer(
         "ScatterplotLayer",
-        points.loc[heat[points.index].fillna(-1).sort_values().index],
+        points.drop(columns="heat").assign(**colours).round({"lat": 5, "lon": 5, "size": 1}),
         id="spots",
         get_position=["lon", "lat"],
         get_fill_color="[r, g, b, 200]",
@@ -85,26 +152,18 @@ def _map(spots: pd.DataFrame, measure: str, city: pd.DataFrame, *, streets: bool
         radius_units=pydeck.types.String("pixels"),
         pickable=True,
     )
-    tip = "{spot}, {hours}\n{visits} visits, {unserved} unserved\nPredicted rating: {stars}"
-    deck = pydeck.Deck(
-        [layer],
-        initial_view_state=_view(city),
-        map_style=None,
-        map_provider="carto" if streets else None,
-        tooltip={"text": tip},
-    )
-    st.pydeck_chart(deck, height=480, on_select=_picked, key="map")
-    if values.count():
-        digits = 2 if measure == "predicted_rating" else 0
-        ramp = f'<span class="ramp" style="background: linear-gradient(90deg, {", ".join(charts.SCALE)})"></span>'
-        st.html(f'<p class="aside">{_MEASURES[measure]}: {low:,.{digits}f} {ramp} {high:,.{digits}f}</p>')
-    some = f"A random {_MOST_SPOTS:,} of the {len(spots):,} spots are drawn; the table has them all. "
-    legend = "A spot is an area during a span of the day, drawn larger the busier it is. Click one to look it up."
-    aside(some + legend if sampled else legend)
+    provider = "carto" if streets else None
+    deck = pydeck.Deck([layer], initial_view_state=view, map_style=None, map_provider=provider, tooltip={"text": tip})
+    st.pydeck_chart(deck, height=480, **options)
+
+
+def _legend(title: str, low: str, high: str) -> None:
+    ramp = f'<span class="ramp" style="background: linear-gradient(90deg, {", ".join(charts.SCALE)})"></span>'
+    st.html(f'<p class="aside">{title}: {low} {ramp} {high}</p>')
 
 
 def _view(city: pd.DataFrame) -> pydeck.ViewState:
-    """Return the centre and zoom that fit all but the outermost spots."""
+    """Return the centre and zoom that fit all but the outermost places. Give it the whole day's, so it stays still."""
     if city["lon"].abs().median() > 170:  # it may lie on both sides of longitude 180
         city = city.assign(lon=city["lon"] % 360)
     low, high = city[["lat", "lon"]].quantile([0.01, 0.99]).to_numpy()
@@ -132,7 +191,7 @@ def _look_up(snapshot: Snapshot) -> None:
         return
     rides, rated = requests[requests["is_ride"]], requests["rating"].dropna()
     words = f"{entity.title()} {identity} has {counted(rides['ride_id'].nunique(), 'ride')} and "
-    words += f"{counted(len(requests) - len(rides), 'unserved request')}, "
+    words += f"{counted(len(requests) - len(rides), 'request')} that got none, "
     words += f"the latest on {requests['start_at'].max():%d %B %Y}."
     lead(words + (f" The mean of {counted(len(rated), 'rating')} is {rated.mean():.2f}." if len(rated) else ""))
     if len(edges := network.neighbourhood(requests, entity, identity)):

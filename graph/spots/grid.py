@@ -18,6 +18,7 @@ from graph.spots.tree import LEAF, BoxTree, Ints, grow_tree
 DAY = 1440
 _AXES = ("lat", "lon", "slot")
 _NEAR_ANTIMERIDIAN = 170  # degrees east or west
+_KM_PER_DEGREE = 111.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,9 +84,9 @@ class SpotGrid:
 
     @cached_property
     def spots(self) -> pd.DataFrame:
-        """A row for each spot, in order of `id`, with its centre and the span of the day that it covers."""
+        """A row for each spot, in order of `id`, with its centre, the span of the day that it covers, and its size."""
         low, high = self.tree.low[self.tree.leaves], self.tree.high[self.tree.leaves]
-        lon = self.centres[:, 1]
+        lon, sides = self.centres[:, 1], (high - low)[:, :2] * self.degrees * _KM_PER_DEGREE
         return pd.DataFrame(
             {
                 "id": f"g{self.generation}-" + pd.Series(np.arange(len(self))).astype("str").str.zfill(7),
@@ -94,6 +95,7 @@ class SpotGrid:
                 "minute": self.centres[:, 2],
                 "minute_from": low[:, 2] * self.minutes,
                 "minute_to": high[:, 2] * self.minutes,
+                "km2": sides.prod(axis=1) * np.cos(np.radians((low + high)[:, 0] / 2 * self.degrees)),
             }
         )
 

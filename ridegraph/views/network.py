@@ -1,36 +1,75 @@
-"""Spots on the map, and the rides and neighbourhood of one driver, passenger or spot."""
+"""Spots and unmet demand on the map, and the rides and neighbourhood of one driver, passenger or spot."""
 
 import pandas as pd
 
+from ridegraph.ingest.fields.times.periods import parse_period
+from ridegraph.jobs.insights.unserved import NOTHING_UNSERVED, attempts, became_ride, unserved_in_words, unserved_table
 from ridegraph.views.snapshot import Snapshot, cached_view
+from ridegraph.workspace.record.areas import area_centres
 
+__all__ = ["NOTHING_UNSERVED", "unserved_in_words"]
 _SUGGESTED = 300
 _NEAREST = 7  # of each type, in a neighbourhood
 
 
 @cached_view
 def spots(snapshot: Snapshot, from_hour: int, to_hour: int) -> pd.DataFrame:
-    """Return the spots used from `from_hour` until just before `to_hour` of the day, busiest first.
+    """Return the spots that rides used from `from_hour` until just before `to_hour` of the day, busiest first.
 
-    Each has its place and `hours`, its `pickups`, `drop_offs` and their sum (`visits`), its `unserved` requests, and
-    the `mean_rating` and mean `predicted_rating` of the rides that began there.
+    Each has its place, `hours` and size (`km2`), its `pickups`, `drop_offs` and their sum (`visits`), and the
+    `mean_rating` and mean `predicted_rating` of the rides that began there. Spots are drawn to have about equally many
+    visits, so the busiest are those with the most `visits_per_km2_hour`.
     """
     assert snapshot.record.grid
-    rows = snapshot.requests
+    rows, rode = snapshot.requests, _rode(snapshot)
     starts, ends = (rows[f"{end}_hour"].between(from_hour, to_hour, inclusive="left") for end in ("start", "end"))
-    pickups = rows.loc[starts & rows["is_ride"], ["start_spot", "rating", "predicted_rating"]].groupby("start_spot")
-    counts = {
-        "pickups": pickups.size(),
-        "drop_offs": rows.loc[ends & rows["is_ride"], "end_spot"].value_counts(),
-        "unserved": rows.loc[starts & ~rows["is_ride"], "start_spot"].value_counts(),
-    }
+    pickups = rows.loc[starts & rode, ["start_spot", "rating", "predicted_rating"]].groupby("start_spot")
+    counts = {"pickups": pickups.size(), "drop_offs": rows.loc[ends & rode, "end_spot"].value_counts()}
     places = snapshot.record.grid.spots
-    table = places[["id", "lat", "lon"]].rename(columns={"id": "spot"})
-    table["hours"] = _clock(places["minute_from"]) + " to " + _clock(places["minute_to"])
+    table = places[["id", "lat", "lon", "km2"]].rename(columns={"id": "spot"})
+    table.insert(3, "hours", _clock(places["minute_from"]) + " to " + _clock(places["minute_to"]))
     table = table.assign(**{name: count.reindex(table.index, fill_value=0) for name, count in counts.items()})
-    table.insert(4, "visits", table["pickups"] + table["drop_offs"])
+    hours = (places["minute_to"].clip(upper=60 * to_hour) - places["minute_from"].clip(lower=60 * from_hour)) / 60
+    table["visits"] = table["pickups"] + table["drop_offs"]
+    table["visits_per_km2_hour"] = table["visits"] / table["km2"] / hours
     table = table.join(pickups.mean().rename(columns={"rating": "mean_rating"}))
-    return table[table["visits"] + table["unserved"] > 0].sort_values(["visits", "unserved"], ascending=False)
+    return table[table["visits"] > 0].sort_values("visits_per_km2_hour", ascending=False)
+
+
+@cached_view
+def busiest_area(snapshot: Snapshot, from_hour: int, to_hour: int) -> tuple[str, int]:
+    """Return the area with the most pickups in some hours of the day, and their number. There must be some."""
+    in_hours = snapshot.requests["start_hour"].between(from_hour, to_hour, inclusive="left") & _rode(snapshot)
+    counts = _attempts(snapshot)["area"].loc[in_hours.index[in_hours]].value_counts()
+    return counts.index[0], counts.iloc[0]
+
+
+@cached_view
+def unserved(snapshot: Snapshot, by: str, period: str, from_hour: int, to_hour: int) -> pd.DataFrame:
+    """Return the table of `Workspace.unserved` for some hours of the day. An empty `period` is all the data.
+
+    Raises:
+        InputError: The period cannot be read.
+    """
+    chosen = _attempts(snapshot)
+    chosen = chosen[chosen["hour"].between(from_hour, to_hour, inclusive="left")]
+    return unserved_table(chosen[parse_period(period, "Period").includes(chosen["at"])] if period else chosen, by)
+
+
+@cached_view
+def area_places(snapshot: Snapshot) -> pd.DataFrame:
+    """Return where to draw each area in which a ride was wanted, as `lat` and `lon` by name."""
+    return area_centres(snapshot.record.table("rides"), _attempts(snapshot)["area"])
+
+
+@cached_view
+def _attempts(snapshot: Snapshot) -> pd.DataFrame:
+    return attempts(snapshot.record)
+
+
+@cached_view
+def _rode(snapshot: Snapshot) -> pd.Series:
+    return became_ride(snapshot.requests)
 
 
 @cached_view
@@ -45,7 +84,7 @@ def busiest(snapshot: Snapshot, entity: str) -> list[str]:
 def history(snapshot: Snapshot, entity: str, identity: str) -> pd.DataFrame:
     """Return the requests of one driver, passenger or spot with their scores, latest first."""
     assert snapshot.record.grid
-    rows, ids = snapshot.requests, snapshot.record.grid.spots["id"]
+    rows, ids = snapshot.requests.assign(is_ride=_rode(snapshot)), snapshot.record.grid.spots["id"]
     if entity == "spot":
         rows = rows[rows[["start_spot", "end_spot"]].isin(ids.index[ids == identity]).any(axis=1)]
     else:

@@ -53,7 +53,7 @@ def test_requests_alone(workspace, tmp_path):
     workspace.load(save(tmp_path, random_rides(40).drop(columns=["driver_id", "rating"])))
     said = all_pages(workspace)
     assert "none names a driver" in said[""]
-    assert "40 unserved requests" in said["network"]
+    assert "40 passenger pickups" in said["network"]
     assert all("Train one on the Runs page" in said[name] for name in ("embeddings", "factors", "rides"))
 
 

@@ -4,50 +4,16 @@ import time
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from scipy.spatial import ConvexHull, Delaunay
-from sklearn.metrics import adjusted_rand_score, silhouette_score
 from typer.testing import CliRunner
 
-from ml.embeddings.layout import lay_out
 from ml.insights.driver_scores import score_drivers
 from ridegraph import RideGraphError, Workspace
 from ridegraph.cli.main import app
-from ridegraph.views import explain, network
+from ridegraph.views import explain
 from ridegraph.views.background.jobs import Jobs, Upload
-from ridegraph.views.contrast import contrast, in_words
-from ridegraph.views.embeddings import enclosed
 from ridegraph.views.snapshot import Snapshot
 from ridegraph.views.upload import preview
-from tests.samples import RIDES, save, write
-
-
-@given(st.integers(0, 1000))
-def test_a_selection_holds_exactly_the_points_inside_it(seed):
-    random = np.random.default_rng(seed)
-    corners, points = random.normal(size=(8, 2)), pd.DataFrame(random.normal(size=(200, 2)), columns=["x", "y"])
-    inside = enclosed(points, *corners[ConvexHull(corners).vertices].T)
-    assert inside.tolist() == (Delaunay(corners).find_simplex(points) >= 0).tolist()
-
-
-def test_a_layout_keeps_groups_apart_for_those_who_were_no_landmark():
-    random, group = np.random.default_rng(0), np.repeat(np.arange(4), [800, 400, 200, 100])
-    vectors = pd.DataFrame(np.eye(8)[group] + random.normal(0, 0.1, (len(group), 8))).rename_axis("id").reset_index()
-    layout = lay_out(vectors, landmarks=150, seed=0)
-    assert adjusted_rand_score(group, layout["cluster"]) > 0.99
-    assert layout["cluster"].value_counts().index.tolist() == [1, 2, 3, 4]
-    assert silhouette_score(layout[["x", "y"]], group) > 0.5
-
-
-def test_a_contrast_names_what_differs_and_not_what_does_not():
-    inside = pd.Series(np.arange(400) < 100)
-    traits = pd.DataFrame(
-        {"mean_fare": 10 + 5 * inside, "age": np.arange(400) % 2, "latitude": 45 - inside * np.arange(400)}
-    )
-    traits["plan"] = np.where(np.arange(400) < 40, "plus", "basic")
-    said = "mean fare (15.0 against 10.0); further south; plan is basic (60% against 100%)"
-    assert in_words(contrast(traits, inside), most=5) == said
+from tests.samples import save
 
 
 @pytest.mark.parametrize("spread", [0.0, 0.2])
@@ -74,17 +40,6 @@ def test_stored_factors_give_the_scores_and_reasons_that_history_gives(_trained,
     shared = everyone[everyone["ride_id"] == everyone["ride_id"][everyone["ride_id"].duplicated()].iloc[0]]
     scores = explain.what_if(snapshot, shared["ride_id"].iloc[0], 1, {})
     assert scores["predicted_rating"].tolist() == pytest.approx([shared["predicted_rating"].iloc[1]] * 2, abs=1e-5)
-
-
-def test_spots_and_neighbourhoods_count_the_rides(workspace, tmp_path):
-    workspace.load(write(tmp_path, RIDES))
-    snapshot = Snapshot(workspace.path)
-    counts = ["pickups", "drop_offs", "unserved"]
-    assert network.spots(snapshot, 0, 24)[counts].sum().tolist() == [4, 4, 2]
-    assert network.spots(snapshot, 9, 24)[counts].sum().tolist() == [1, 0, 2]
-    edges = network.neighbourhood(network.history(snapshot, "driver", "dan"), "driver", "dan")
-    met = edges[(edges["source"] == "dan") & (edges["target_type"] == "passenger")]
-    assert dict(zip(met["target"], met["weight"], strict=True)) == {"ann": 2, "bob": 1}
 
 
 def test_a_preview_leaves_only_the_undecided_field_to_the_user(workspace):

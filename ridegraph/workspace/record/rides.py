@@ -10,12 +10,14 @@ from graph.network_input import NetworkInput
 from ml.history.clock import minutes
 from ml.history.data import PEOPLE, RideData, ride_start
 from ml.history.visits import COLUMNS
+from ml.insights.unserved import is_unserved_attempt
 from ridegraph.ingest.fields.numbers.spellings import numbers_as_text
 from ridegraph.ingest.fields.places.paths import path_points
 from ridegraph.ingest.fields.statuses import is_cancelled
 from ridegraph.ingest.schema.sheet import among
 from ridegraph.ingest.schema.tables import FACTOR, TABLES
 from ridegraph.workspace.record.cohorts import SavedCohorts
+from ridegraph.workspace.record.now import data_now
 from ridegraph.workspace.record.record import Record
 from ridegraph.workspace.record.suspect_ratings import SuspectRatings
 from ridegraph.workspace.record.usable_columns import Column, usable_columns
@@ -86,12 +88,14 @@ def network_input(record: Record) -> NetworkInput:
     data, rows, saved = ride_data(record, stored_rides(record)), record.table("rides"), SavedCohorts.read(record)
     requests = rows[~is_ride(rows)]
     requests = requests.assign(at=requests["requested_at"].fillna(requests["start_at"]))
+    unserved = is_unserved_attempt(passenger_requests(record), data_now(record))
+    requests = requests.assign(unserved=unserved.reindex(requests.index, fill_value=False))
     personal = data.rides.columns.str.startswith(tuple(f"{FACTOR}{entity}_" for entity in PEOPLE))
     passengers, members = _person_nodes(record, data, "passenger"), saved.members(*saved.latest.values())
     return NetworkInput(
         _local_times(data.rides.loc[:, ~personal].assign(minutes=_ride_minutes(data.rides))),
         _local_times(data.waypoints),
-        _local_times(requests[["passenger_id", "at", "status", "start_at", "start_lat", "start_lon"]]),
+        _local_times(requests[["passenger_id", "at", "status", "unserved", "start_at", "start_lat", "start_lon"]]),
         drivers=_person_nodes(record, data, "driver"),
         passengers=passengers,
         members=members[among(members["passenger_id"], passengers["id"])],  # an undo may have taken some away
