@@ -19,6 +19,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 
 from ridegraph import Workspace, simulate_city
 from ridegraph.workspace.commit import begin_transaction
@@ -67,7 +68,13 @@ def measure(scratch: Path) -> None:
     where, out = ["--workspace", str(scratch / "workspace")], scratch / "scores.parquet"
     started = time.perf_counter()
     print("score:", finish(subprocess.Popen([*PROGRAM, "score", "--out", str(out), *where]), started))
+    for start in ("after a load", "from its stored state"):
+        print(f"watch, {start}:")
+        measure_watch(scratch, where)
 
+
+def measure_watch(scratch: Path, where: list[str]) -> None:
+    """Run `intent watch` on the events, one at a time, and print what it took to start and to answer."""
     started, waits = time.perf_counter(), []
     process = subprocess.Popen([*PROGRAM, "watch", *where], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     assert process.stdin and process.stdout
@@ -77,9 +84,11 @@ def measure(scratch: Path) -> None:
         process.stdin.flush()
         json.loads(process.stdout.readline())
         waits.append(1000 * (time.perf_counter() - sent))
+        if len(waits) == 1:
+            cpu = sum(psutil.Process(process.pid).cpu_times()[:2])
     process.stdin.close()
     median, high, most = np.percentile(waits[1:], [50, 99, 100])
-    print(f"watch: first answer after {waits[0] / 1000:.0f} s;", finish(process, started))
+    print(f"First answer after {waits[0] / 1000:.0f} s ({cpu:.1f} s of CPU). In all,", finish(process, started))
     print(f"From a line sent to its answer read: median {median:.1f} ms, 99th percentile {high:.1f}, most {most:.1f}")
 
 

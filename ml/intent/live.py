@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from ml.intent.features.events import EVER, Moments, PassengerEvents
-from ml.intent.features.timeline import QUERY_PLACES, PassengerTimeline, query_events
+from ml.intent.features.timeline import QUERY_PLACES, query_events
 from ml.intent.model import IntentModel
+from ml.intent.timeline_file import TimelineFile
 
 
 class LiveScorer:
     """Scores map queries as they arrive. It remembers them in memory, and leaves the stored timeline as it is."""
 
-    def __init__(self, model: IntentModel, timeline: PassengerTimeline) -> None:
+    def __init__(self, model: IntentModel, timeline: TimelineFile) -> None:
         self._model, self._timeline = model, timeline
         self._queries: dict[str, PassengerEvents] = {}  # stored and live, of each passenger who has been heard from
 
@@ -24,16 +25,16 @@ class LiveScorer:
         Args:
             query: Its `passenger_id`, its `at` as a timestamp, its `category`, and the fields in `QUERY_PLACES`.
         """
-        passenger, ids, vocabulary = query["passenger_id"], self._timeline.passengers, self._model.vocabulary
-        who = ids.get_loc(passenger) if passenger in ids else len(ids)  # a number that has no stored events
+        passenger, vocabulary = query["passenger_id"], self._model.vocabulary
+        own, who = self._timeline.of_passenger(passenger), np.array([0])
         event = query_events(
-            np.array([who]),
+            who,
             np.array([query["at"].value // 10**9]),
             np.array([vocabulary.query_token(query["category"])]),
             np.array([[query[name] for name in QUERY_PLACES]], dtype=float),
         )
-        known = self._queries.get(passenger) or self._timeline.queries.of_passenger(who)
+        known = self._queries.get(passenger) or own.queries
         if vocabulary.searches:
-            known = self._queries[passenger] = PassengerEvents.stacked([known, event], [0, 0]).distinct()
-        moment = Moments(np.array([who]), event.key % EVER + 1)
-        return float(self._model.score(replace(self._timeline, queries=known), moment)[0])
+            known = self._queries[passenger] = known.followed_by(event).distinct()
+        moment = Moments(who, event.key % EVER + 1)
+        return float(self._model.score(replace(own, queries=known), moment)[0])

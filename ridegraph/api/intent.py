@@ -108,7 +108,7 @@ class IntentMethods(WorkspaceBase):
         allow_overlap: bool = False,
         encoding: str | None = None,
     ) -> Iterator[dict[str, Any]]:
-        """Decide at once, for each map query, whether it earns a coupon. Nothing is stored.
+        """Decide at once, for each map query, whether it earns a coupon. No query or decision is stored.
 
         Nobody who has opted out or been forgotten gets one. A bad event is skipped with an `InputWarning`.
 

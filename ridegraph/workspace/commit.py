@@ -74,8 +74,10 @@ class Transaction:
         return self.folder.area(area) / name
 
     def update(self, **fields: Any) -> None:
-        """Set fields of the manifest that will be committed."""
-        self.manifest = self.manifest.model_copy(update=fields)
+        """Set fields of the manifest that will be committed. A stored state of `watch` goes if that outdates it."""
+        before, self.manifest = self.manifest, self.manifest.model_copy(update=fields)
+        if before.watch_state and before.watch_inputs != self.manifest.watch_inputs:
+            self.manifest = self.manifest.model_copy(update={"watch_state": None})
 
     def keep_id(self) -> None:
         """Save a new workspace's id ahead of its first commit.
@@ -91,7 +93,7 @@ class Transaction:
 
     def erase(self) -> None:
         """Make the commit an erasure, which keeps no file of the state before it."""
-        self.update(erasing=self.manifest.erasing or {})
+        self.update(erasing=self.manifest.erasing or {}, watch_state=None)
 
     def replacement(self, file: Path) -> Path:
         """Return where to write the content that takes the place of `file` once the erasure is committed."""

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from ridegraph.errors import InputError
 from ridegraph.ingest.schema.rules import ReadingRules
+from ridegraph.ingest.schema.tables import TABLES
 
 FORMAT = 4
 
@@ -42,6 +43,7 @@ class Manifest(BaseModel):
         rating_run: The rating run that serves.
         intent_runs: The intent runs, which are in runs/ too, oldest first.
         intent_run: The intent run that serves.
+        watch_state: The folder in runs/ with the record encoded for that run, which lets `watch` start quickly.
         uplift_runs: The uplift runs, likewise.
         uplift_run: The uplift run that serves.
         served: The runs that others replaced, oldest first, for `rollback`.
@@ -64,6 +66,7 @@ class Manifest(BaseModel):
     rating_run: str | None = None
     intent_runs: list[str] = []
     intent_run: str | None = None
+    watch_state: str | None = None
     uplift_runs: list[str] = []
     uplift_run: str | None = None
     served: list[str] = []
@@ -73,7 +76,18 @@ class Manifest(BaseModel):
     @property
     def run_folders(self) -> list[str]:
         """The name of every folder in runs/ that this state needs."""
-        return [*self.runs, *self.intent_runs, *self.uplift_runs, *self.scores.values()]
+        return [
+            *self.runs,
+            *self.intent_runs,
+            *self.uplift_runs,
+            *filter(None, [self.watch_state]),
+            *self.scores.values(),
+        ]
+
+    @property
+    def watch_inputs(self) -> tuple[object, ...]:
+        """What `watch_state` is made from. It is outdated once any of this changes."""
+        return self.intent_run, self.rules, {name: file for name, file in self.record.items() if name in TABLES}
 
     @classmethod
     def read(cls, path: Path) -> Self:

@@ -3,7 +3,6 @@
 Times are whole seconds since 1970. An event counts at a moment only if its second is earlier.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -116,16 +115,10 @@ class PassengerEvents:
         age[any_yet] = moments.now[any_yet] - self.key[first[any_yet]] % EVER
         return age
 
-    def of_passenger(self, who: int) -> Self:
-        """Return the events of the passenger with this number."""
-        first, end = np.searchsorted(self.key, [who * EVER, (who + 1) * EVER])
-        return self._take(np.arange(first, end))
-
-    @classmethod
-    def stacked(cls, parts: list[Self], offsets: Iterable[int]) -> Self:
-        """Concatenate the parts without sorting, adding each part's offset to its passengers' numbers."""
-        key = np.concatenate([part.key + offset * EVER for part, offset in zip(parts, offsets, strict=True)])
-        return cls(key, {name: np.concatenate([part.values[name] for part in parts]) for name in parts[0].values})
+    def followed_by(self, other: Self) -> Self:
+        """Return these events and then the others, without sorting."""
+        values = {name: np.concatenate([column, other.values[name]]) for name, column in self.values.items()}
+        return type(self)(np.concatenate([self.key, other.key]), values)
 
     def distinct(self) -> Self:
         """Return the events sorted and without exact repeats.

@@ -70,21 +70,6 @@ class PassengerTimeline:
             _weather(data.weather, vocabulary),
         )
 
-    @classmethod
-    def stacked(cls, parts: list[Self]) -> Self:
-        """Join the timelines of different passengers, given in the order of their ids.
-
-        The first one's weather serves them all.
-        """
-        offsets = np.cumsum([0, *(len(part.passengers) for part in parts[:-1])])
-        personal = ("requests", "outcomes", "queries", "profiles", "visits")
-        return cls(
-            passengers=parts[0].passengers.append([part.passengers for part in parts[1:]]),
-            first_seen=np.concatenate([part.first_seen for part in parts]),
-            weather=parts[0].weather,
-            **{name: PassengerEvents.stacked([getattr(part, name) for part in parts], offsets) for name in personal},
-        )
-
 
 def query_events(who: Array, second: Array, token: Array, places: Array) -> PassengerEvents:
     """Return queries as sorted events without repeats. `places` has a row for each, and the columns `QUERY_PLACES`."""

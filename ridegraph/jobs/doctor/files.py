@@ -13,6 +13,7 @@ import torch
 from graph.spots.grid import SpotGrid
 from ml.history.data import ENTITIES
 from ml.intent.model import IntentModel
+from ml.intent.timeline_file import TimelineFile
 from ml.rating.model import RatingModel
 from ml.uplift.learner import UpliftModel
 from ridegraph.jobs.doctor.findings import Finding
@@ -20,6 +21,7 @@ from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.manifest import FORMAT, Manifest
 from ridegraph.workspace.record.kept_rows import HISTORY_PREFIXES
 from ridegraph.workspace.record.record import Record
+from ridegraph.workspace.runs.intent_runs import WATCH_FILE
 from ridegraph.workspace.runs.rating_runs import Run
 from ridegraph.workspace.runs.registry import every_run
 
@@ -59,6 +61,9 @@ def check_runs(folder: Folder, manifest: Manifest) -> list[Finding]:
             if name in commands:
                 remedy = f"Restore it from a backup, or replace it with `ridegraph {commands[name]}`."
                 findings.append(Finding("runs", "broken", f"{path}, which is serving, {_fault(error)}.", remedy))
+            elif name == manifest.watch_state:
+                remedy = "It is only a cache. The next `ridegraph intent watch` or `intent train` writes it anew."
+                findings.append(Finding("runs", "warning", f"{path} {_fault(error)}.", remedy))
             else:
                 remedy = "It is not serving. Restore it from a backup before you promote it or roll back to it."
                 findings.append(Finding("runs", "warning", f"{path} {_fault(error)}.", remedy))
@@ -93,6 +98,7 @@ def check_disk(folder: Folder, record: Record) -> Finding:
     """Report whether there is room for a change, which writes its tables, graph and runs beside the current ones."""
     manifest = record.manifest
     places = [("graph", manifest.graph), ("runs", manifest.rating_run), ("runs", manifest.intent_run)]
+    places += [("runs", manifest.watch_state)]
     places += [("record", file) for name, file in manifest.record.items() if not name.startswith(HISTORY_PREFIXES)]
     needed = _size(folder.path / area / name for area, name in places if name)
     free = shutil.disk_usage(folder.path).free
@@ -105,6 +111,10 @@ def check_disk(folder: Folder, record: Record) -> Finding:
 
 def _open_run(folder: Folder, path: Path, manifest: Manifest) -> None:
     """Read a run's files and load its model, raising whatever error that meets."""
+    if path.name == manifest.watch_state:
+        with (path / WATCH_FILE).open("rb") as stored:
+            TimelineFile(stored)
+        return
     for file in sorted(path.iterdir()):
         if file.suffix == ".parquet":
             _read_through(file)

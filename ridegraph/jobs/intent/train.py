@@ -17,6 +17,7 @@ from ml.intent.model_specs import CANDIDATES
 from ml.intent.study import IntentStudy, fit_for_serving, pattern_table
 from ridegraph.jobs.hardware import computing
 from ridegraph.jobs.intent.study import IntentRequest, fit_options_for, review_data
+from ridegraph.jobs.intent.watch_state import stage_watch_state
 from ridegraph.results import Progress, TrainResult
 from ridegraph.workspace.commit import Transaction, begin_transaction
 from ridegraph.workspace.failures import public_errors
@@ -38,6 +39,9 @@ def train(folder: Folder, request: IntentRequest, progress: Progress) -> TrainRe
     with begin_transaction(folder, "intent train") as transaction:
         data = IntentSources(Record(folder, transaction.manifest)).whole()
         run, warnings = stage_training(transaction, data, options, lambda stage: progress(stage, 0, 0), {})
+        del data
+        progress("Storing the history for `watch`", 0, 0)
+        stage_watch_state(transaction)
         transaction.commit()
     seconds, simulated = round(time.perf_counter() - started, 1), transaction.manifest.simulated
     model, metrics = run.summary["model"], run.summary["metrics"]

@@ -1,20 +1,20 @@
-"""`intent watch`: decide on a coupon for each map query as it arrives. It stores nothing."""
+"""`intent watch`: decide on a coupon for each map query as it arrives. It stores no query or decision."""
 
 import warnings
+import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-import pyarrow as pa
+import pandas as pd
 
-from ml.history.strays import last_usual
-from ml.intent.features.timeline import PassengerTimeline
+from ml.intent.features.categories import QueryCategoriser
 from ml.intent.live import LiveScorer
 from ml.intent.model import IntentModel
 from ridegraph.errors import InputError, InputWarning
 from ridegraph.jobs.intent.events import EventReader, whole_lines
+from ridegraph.jobs.intent.watch_state import open_watch_state
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.record.coupon_rule import LiveCouponRule
-from ridegraph.workspace.record.intent_data import IntentSources
 from ridegraph.workspace.record.record import Record
 from ridegraph.workspace.runs.intent_runs import IntentRun
 
@@ -35,7 +35,7 @@ def watch(
 ) -> Iterator[dict[str, Any]]:
     """Return an iterator of coupon decisions, one for each usable event. A bad event is skipped with a warning.
 
-    The history is read now, and the events as the result is iterated. Opt-outs and cohorts' waves are followed live.
+    The history is fixed now, and events are read as the result is iterated. Opt-outs and waves are followed live.
 
     Args:
         events: Map queries, as JSON lines or mappings.
@@ -65,12 +65,11 @@ def watch(
             InputWarning,
             stacklevel=3,
         )
-    sources = IntentSources(record, vocabulary.supplied_columns)
-    stale_from = last_usual(sources.request_times()) + run.fresh_for
-    parts = [PassengerTimeline.of(share, vocabulary) for share in sources.shares()]
-    pa.default_memory_pool().release_unused()  # stacking them is the peak of memory
-    rule, categories = LiveCouponRule(folder, allow_overlap=allow_overlap), sources.categories
-    scorer = LiveScorer(model, PassengerTimeline.stacked(parts))
+    categories = QueryCategoriser(record.table("pois"))
+    file, timeline = open_watch_state(folder, record, run, vocabulary)
+    scorer, stale_from = LiveScorer(model, timeline), pd.Timestamp(timeline.facts["last_request_at"]) + run.fresh_for
+    weakref.finalize(scorer, file.close)
+    rule = LiveCouponRule(folder, allow_overlap=allow_overlap)
     cutoff = model.fitted.threshold if threshold is None else threshold
 
     def decisions() -> Iterator[dict[str, Any]]:

@@ -102,11 +102,13 @@ class _RetrainSteps:
         self.store.check_writable()
         failure = None
         if self.request.force or _has_new_data(transaction.manifest):
+            from ridegraph.jobs.intent.watch_state import stage_watch_state
             from ridegraph.jobs.retrain.models import stage_models  # torch takes seconds to import
 
             scored, failure = stage_models(transaction, self.store, self.settings, self.request, report, self.progress)
             report.pruned += stage_pruning(transaction, self.settings.retrain.keep_runs, only_retrained=True)
             transaction.update(retrained={} if failure else _input_versions(transaction.manifest))
+            stage_watch_state(transaction)
             self._commit(graph_changed=scored)  # cohorts are drawn from committed scores and their graph
         waves, failures = stage_due_waves(transaction, self.progress)
         report.cohorts = [{key: getattr(wave, key) for key in ("name", "wave", "at", "size")} for wave in waves]

@@ -9,6 +9,8 @@ from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.manifest import Manifest
 from ridegraph.workspace.runs.rating_runs import RunFolder
 
+WATCH_FILE = "timeline.bin"  # in the folder that the manifest names as `watch_state`
+
 
 class IntentRun(RunFolder):
     """The folder of one trained intent model."""

@@ -14,6 +14,9 @@ from ml.intent.features.timeline import PassengerTimeline
 from ml.intent.model import IntentModel
 from ridegraph import InputError, InputWarning, Workspace
 from ridegraph.cli.main import app
+from ridegraph.workspace.commit import begin_transaction
+from ridegraph.workspace.folder import Folder
+from tests.jobs.data.forget.search import holding
 from tests.jobs.intent.record import sources
 from tests.samples import RIDES, quick_workspace, save, snapshot, write
 from tests.workspace.stored.make import STORED
@@ -115,6 +118,33 @@ def test_watch_agrees_with_score_once_its_events_are_loaded(served, tables, tmp_
     assert list(served.watch_intent(events, threshold=0.6)) == decisions  # stored queries are not counted twice
 
 
+def test_watch_starts_from_a_stored_history_until_the_data_changes(served, tables, tmp_path, monkeypatch):
+    regular = tables["rides"]["passenger_id"].mode()[0]
+    events = [{"passenger_id": regular, "at": "2025-03-15 20:00:00", "category": "Hotel"}]
+
+    def from_the_store():
+        before = snapshot(served.path)
+        with monkeypatch.context() as patch:
+            patch.setattr("ridegraph.jobs.intent.watch_state.write_timeline", None)
+            decisions = list(served.watch_intent(events))
+        assert snapshot(served.path) == before
+        return decisions
+
+    trained_on = from_the_store()
+    served.load(save(tmp_path, tables["rides"][tables["rides"]["requested_at"] >= CUT]))
+    with begin_transaction(Folder(served.path), "a long job"):
+        while_busy = list(served.watch_intent(events))
+    assert trained_on != while_busy == list(served.watch_intent(events)) == from_the_store()
+
+    stored = served.path / "runs" / Folder(served.path).manifest().watch_state / "timeline.bin"
+    stored.write_bytes(stored.read_bytes()[:-100])
+    assert "only a cache" in served.doctor().query("check == 'runs'")["remedy"].item()
+    assert list(served.watch_intent(events)) == while_busy == from_the_store()
+    served.forget(regular)
+    assert holding(served, regular) == []
+    assert not list(served.path.glob("runs/watch-*"))
+
+
 def test_watch_reports_and_skips_bad_lines(served):
     good = json.dumps({"user_id": 7, "timestamp": CUT, "category": "Cafe"}).encode()
     bad = [b"{oops", b"[1]", b"\xff\xfe{", b'{"at": "2025-03-15 10:00"}', good.replace(CUT.encode(), b"noon")]
@@ -154,6 +184,7 @@ def test_taking_the_passengers_in_shares_changes_no_score(served, tables, monkey
     scores, decisions = served.score_intent(CUT), list(served.watch_intent(events))
     monkeypatch.setattr("ridegraph.workspace.record.intent_data._SHARE_ROWS", 3000)
     assert len(list(sources(served).shares())) > 2
+    shutil.rmtree(next(served.path.glob("runs/watch-*")))
     pd.testing.assert_frame_equal(served.score_intent(CUT), scores)
     assert list(served.watch_intent(events)) == decisions
 

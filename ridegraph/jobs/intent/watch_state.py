@@ -1,0 +1,76 @@
+"""The history that `intent watch` starts from, encoded for the serving run and stored beside it.
+
+It is a cache of the record. `intent train` and `retrain` write it, and `watch` does when it finds none. The first
+commit that changes the rows, the rules or the serving run drops it, as does every `forget`.
+"""
+
+import shutil
+import tempfile
+from contextlib import ExitStack, suppress
+from typing import IO
+
+from ml.history.strays import last_usual
+from ml.intent.features.timeline import PassengerTimeline
+from ml.intent.features.vocabulary import IntentVocabulary
+from ml.intent.model import IntentModel
+from ml.intent.timeline_file import TimelineFile, write_timeline
+from ridegraph.errors import RideGraphError
+from ridegraph.workspace.commit import Transaction, begin_transaction
+from ridegraph.workspace.folder import Folder
+from ridegraph.workspace.record.intent_data import IntentSources
+from ridegraph.workspace.record.record import Record
+from ridegraph.workspace.runs.intent_runs import WATCH_FILE, IntentRun
+
+
+def stage_watch_state(transaction: Transaction) -> None:
+    """Encode the record for the serving intent run, unless that is stored already or there is no such run."""
+    folder, manifest = transaction.folder, transaction.manifest
+    if manifest.intent_run and not manifest.watch_state:
+        vocabulary = IntentModel.load(IntentRun.find(folder, manifest).path).vocabulary
+        with _staged_file(transaction) as file:
+            _encode(file, Record(folder, manifest), vocabulary)
+
+
+def open_watch_state(
+    folder: Folder, record: Record, run: IntentRun, vocabulary: IntentVocabulary
+) -> tuple[IO[bytes], TimelineFile]:
+    """Return an open file of the record as a run reads it, which the caller closes, and that file's reader.
+
+    If none is stored, or it is damaged, it is written to a file with no name, and a copy is kept for the next start.
+    """
+    manifest = record.manifest
+    is_serving = run.path.name == manifest.intent_run
+    if is_serving and manifest.watch_state:
+        with suppress(OSError, ValueError), ExitStack() as stack:
+            file: IO[bytes] = stack.enter_context((folder.path / "runs" / manifest.watch_state / WATCH_FILE).open("rb"))
+            timeline = TimelineFile(file)
+            stack.pop_all()
+            return file, timeline
+    file = tempfile.TemporaryFile()  # noqa: SIM115
+    _encode(file, record, vocabulary)
+    if is_serving:
+        _keep(folder, record, file)
+    return file, TimelineFile(file)
+
+
+def _keep(folder: Folder, record: Record, file: IO[bytes]) -> None:
+    """Store a copy, unless the workspace is busy, read-only or full, or has changed since `record` was read."""
+    with suppress(RideGraphError, OSError), begin_transaction(folder, "intent watch") as transaction:
+        if transaction.manifest == record.manifest:
+            file.seek(0)
+            with _staged_file(transaction) as copy:
+                shutil.copyfileobj(file, copy)
+            transaction.commit()
+
+
+def _staged_file(transaction: Transaction) -> IO[bytes]:
+    path = transaction.new_path("runs", "watch-{}")
+    path.mkdir()
+    transaction.update(watch_state=path.name)
+    return (path / WATCH_FILE).open("wb")
+
+
+def _encode(file: IO[bytes], record: Record, vocabulary: IntentVocabulary) -> None:
+    sources = IntentSources(record, vocabulary.supplied_columns)
+    facts = {"last_request_at": last_usual(sources.request_times()).isoformat()}
+    write_timeline(file, (PassengerTimeline.of(share, vocabulary) for share in sources.shares()), facts)
