@@ -7,7 +7,7 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from app import charts, cohort_form, cohort_uplift, job_panel
+from app import charts, cohort_form, cohort_sources, cohort_uplift, job_panel
 from app.screens import campaigns
 from app.tables import table
 from app.text import aside, counted, explained, lead, note, warn
@@ -18,7 +18,13 @@ from ridegraph.views.snapshot import Snapshot
 
 def show(snapshot: Snapshot) -> None:
     """Draw the Cohorts page."""
-    ways = {"Intent": _by_intent, "Uplift": cohort_uplift.show}
+    ways = {
+        "Intent": _by_intent,
+        "Uplift": cohort_uplift.show,
+        "Spend at risk": cohort_sources.at_risk,
+        "Unhappy rides": cohort_sources.unhappy,
+        "Segment": cohort_sources.segment,
+    }
     way = st.radio("Audience by", list(ways), horizontal=True)
     with explained():
         ways[str(way)](snapshot)

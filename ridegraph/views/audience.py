@@ -28,11 +28,11 @@ _SHARES = np.linspace(0, 1, 201)
 
 @cached_view
 def candidates(snapshot: Snapshot, **filters: Any) -> Cohort:
-    """Return everyone whom a ranked cohort could take now, best first, as a cohort that is not saved.
+    """Return everyone whom a cohort could take now, best first, as a cohort that is not saved.
 
     Args:
         snapshot: The workspace.
-        **filters: Keywords of `Workspace.create_cohort` that rank passengers or leave some out, such as `lapsed`.
+        **filters: Keywords of `Workspace.create_cohort` that choose passengers or leave some out, such as `lapsed`.
 
     Raises:
         InputError: Nobody qualifies.
@@ -43,6 +43,12 @@ def candidates(snapshot: Snapshot, **filters: Any) -> Cohort:
     except EmptyCohortError as error:
         advice = "Loosen the choices under Leave some out, or tick Allow overlap there."
         raise InputError(f"Nobody qualifies. {advice}") from error
+
+
+@cached_view
+def segment_names(snapshot: Snapshot) -> list[str]:
+    """Return the names of the passengers' segments, the largest first."""
+    return list(in_subprocess(snapshot.workspace.segments)["segment"].value_counts().index)
 
 
 def warnings(snapshot: Snapshot, everyone: Cohort, members: pd.Series) -> list[str]:
