@@ -39,8 +39,8 @@ def main() -> None:
     rows = rows.assign(treated=treated, outcome=outcome).reset_index(drop=True)
     warnings.simplefilter("ignore", InputWarning)
     with tempfile.TemporaryDirectory() as scratch:
-        if arguments.splits:
-            _compare(rows, [_scores(rows, split, Path(scratch), arguments.peers) for split in range(arguments.splits)])
+        if splits := [_scores(rows, split, Path(scratch)) for split in range(arguments.splits)]:
+            _compare(rows, _with_peers(splits, Path(scratch), arguments.peers) if arguments.peers else splits)
         shuffled = (
             rows.assign(outcome=np.random.default_rng(seed).permutation(outcome)) for seed in range(arguments.shuffles)
         )
@@ -55,22 +55,24 @@ def _train(rows: pd.DataFrame, scratch: Path) -> tuple[Workspace, bool]:
     return workspace, result.tells_apart
 
 
-def _scores(rows: pd.DataFrame, split: int, scratch: Path, peers: str | None) -> pd.DataFrame:
-    """Return each learner's scores for the people whom one split holds out."""
+def _scores(rows: pd.DataFrame, split: int, scratch: Path) -> pd.DataFrame:
+    """Return RideGraph's and the propensity's scores for the people whom one split holds out, and save the split."""
     is_test = np.random.default_rng(split).permutation(len(rows)) >= 0.6 * len(rows)
     people = rows.drop(columns=["treated", "outcome"])
     people[is_test].to_csv(scratch / "test.csv", index=False)
     scores = {"RideGraph": _train(rows[~is_test], scratch)[0].score_uplift(scratch / "test.csv")["uplift"].to_numpy()}
     x, w, y = pd.get_dummies(people).to_numpy(float), rows["treated"].to_numpy(), rows["outcome"].to_numpy()
     controls = ~is_test & (w == 0)
-    propensity = lightgbm.LGBMClassifier(verbose=-1, random_state=split).fit(x[controls], y[controls])
+    propensity = lightgbm.LGBMClassifier(verbose=-1, random_state=split, n_jobs=1).fit(x[controls], y[controls])
     scores["Propensity"] = np.asarray(propensity.predict_proba(x[is_test]))[:, 1]
-    if peers:
-        np.savez(scratch / "split.npz", x=x[~is_test], w=w[~is_test], y=y[~is_test], test=x[is_test])
-        script = Path(__file__).with_name("uplift_peers.py")
-        subprocess.run([peers, "-I", script, scratch / "split.npz", scratch / "peers.npz"], check=True)
-        scores |= dict(np.load(scratch / "peers.npz"))
+    np.savez(scratch / f"{split}.npz", x=x[~is_test], w=w[~is_test], y=y[~is_test], test=x[is_test])
     return pd.DataFrame(scores, rows.index[is_test])
+
+
+def _with_peers(splits: list[pd.DataFrame], scratch: Path, python: str) -> list[pd.DataFrame]:
+    files = [scratch / f"{split}.npz" for split in range(len(splits))]
+    subprocess.run([python, "-I", Path(__file__).with_name("uplift_peers.py"), *files], check=True)
+    return [scores.assign(**np.load(file)) for scores, file in zip(splits, files, strict=True)]
 
 
 def _compare(rows: pd.DataFrame, splits: list[pd.DataFrame]) -> None:

@@ -38,17 +38,8 @@ def write_timeline(file: IO[bytes], shares: Iterable[PassengerTimeline], facts: 
             layouts = {source: _layout(getattr(share, source)) for source in (*_PERSONAL, "weather")}
             weather = len(share.weather.key)
             file.write(_packed(share.weather, layouts["weather"]).data)
-        index = {"id": pa.array(share.passengers, pa.large_string()), "first_seen": share.first_seen}
-        for source in _PERSONAL:
-            events = getattr(share, source)
-            rows = _packed(events, layouts[source])
-            bounds = np.searchsorted(events.key, np.arange(len(share.passengers) + 1) * EVER)
-            index |= {
-                source: file.tell() + bounds[:-1] * rows.itemsize,
-                f"{source} rows": np.diff(bounds).astype(np.int32),
-            }
-            file.write(rows.data)
-        indexes.append(pa.table(index))
+        indexes.append(_write_share(file, share, layouts))
+        del share  # before the next is made
     header = json.dumps({"layouts": layouts, "weather": weather, "facts": facts})
     table, start = pa.concat_tables(indexes).combine_chunks().replace_schema_metadata({"header": header}), file.tell()
     with pa.ipc.new_stream(file, table.schema) as stream:
@@ -99,6 +90,19 @@ class TimelineFile:
         rows = np.frombuffer(self._file.read(count * row.itemsize), row, count)
         columns = {name: rows[f"f{place}"].copy() for place, name in enumerate(layout)}
         return columns.pop(_KEY), columns
+
+
+def _write_share(file: IO[bytes], share: PassengerTimeline, layouts: dict[str, dict[str, str]]) -> pa.Table:
+    """Append some passengers' events, and return their rows of the index."""
+    index = {"id": pa.array(share.passengers, pa.large_string()), "first_seen": share.first_seen}
+    for source in _PERSONAL:
+        events = getattr(share, source)
+        rows = _packed(events, layouts[source])
+        bounds = np.searchsorted(events.key, np.arange(len(share.passengers) + 1) * EVER)
+        index[source] = file.tell() + bounds[:-1] * rows.itemsize
+        index[f"{source} rows"] = np.diff(bounds).astype(np.int32)
+        file.write(rows.data)
+    return pa.table(index)
 
 
 def _layout(events: PassengerEvents) -> dict[str, str]:

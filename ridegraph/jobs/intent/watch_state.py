@@ -10,11 +10,13 @@ from contextlib import ExitStack, suppress
 from typing import IO
 
 from ml.history.strays import last_usual
+from ml.intent.features.data import IntentData
 from ml.intent.features.timeline import PassengerTimeline
 from ml.intent.features.vocabulary import IntentVocabulary
 from ml.intent.model import IntentModel
 from ml.intent.timeline_file import TimelineFile, write_timeline
 from ridegraph.errors import RideGraphError
+from ridegraph.memory import release_memory
 from ridegraph.workspace.commit import Transaction, begin_transaction
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.record.intent_data import IntentSources
@@ -73,4 +75,11 @@ def _staged_file(transaction: Transaction) -> IO[bytes]:
 def _encode(file: IO[bytes], record: Record, vocabulary: IntentVocabulary) -> None:
     sources = IntentSources(record, vocabulary.supplied_columns)
     facts = {"last_request_at": last_usual(sources.request_times()).isoformat()}
-    write_timeline(file, (PassengerTimeline.of(share, vocabulary) for share in sources.shares()), facts)
+
+    def encoded(share: IntentData) -> PassengerTimeline:
+        release_memory()
+        return PassengerTimeline.of(share, vocabulary)
+
+    release_memory()
+    write_timeline(file, map(encoded, sources.shares()), facts)
+    release_memory()
