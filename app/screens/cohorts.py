@@ -13,6 +13,7 @@ from app.tables import table
 from app.text import aside, counted, explained, lead, note, warn
 from ridegraph.views import audience
 from ridegraph.views.contrast import in_words
+from ridegraph.views.embeddings import in_travel_terms
 from ridegraph.views.snapshot import Snapshot
 
 
@@ -82,6 +83,7 @@ def _audience(snapshot: Snapshot) -> None:
 
     st.subheader("Who they are")
     differences = audience.profile(snapshot, chosen["passenger_id"], everyone.members["passenger_id"])
+    aside(in_travel_terms(snapshot, "passenger", chosen["passenger_id"]))
     lead(f"Against the other passengers: {in_words(differences)}.")
     if len(differences):
         charts.gaps(differences, key="audience gaps")

@@ -38,11 +38,11 @@ class CohortMethods(WorkspaceBase):
             allow_overlap: Let the members of open waves into this wave.
             encoding: The encoding of files of ids that are not UTF-8 or UTF-16.
             **options: The other flags of `ridegraph cohort create`, with underscores. Passengers are ranked by intent,
-                unless one of `uplift`, `random`, `near` (with `km`), `unhappy` (with `days`), `segment`, `cypher`,
-                `ids` or `like` is given, and `run` names the run that scores them. The size comes from `threshold`, and
-                from one of `top`, `size`, `budget` or `same_size_as`. The filters are `exclude`, `lapsed`, `active` and
-                `cap` (with `cap_days`). The trial is set by `coupon`, `cost`, `holdout`, `seed` and `horizon`, and
-                `every` is as for `repeat_cohort`.
+                unless one of `uplift`, `random`, `near` (with `km`), `unhappy` (with `days`), `at_risk`, `segment`,
+                `cypher`, `ids` or `like` is given, and `run` names the run that scores them. The size comes from
+                `threshold`, and from one of `top`, `size`, `budget` or `same_size_as`. The filters are `exclude`,
+                `lapsed`, `active` and `cap` (with `cap_days`). The trial is set by `coupon`, `cost`, `holdout`, `seed`
+                and `horizon`, and `every` is as for `repeat_cohort`.
 
         Returns:
             The wave, with its members, who was left out and why, and the lift that it can detect.

@@ -12,7 +12,8 @@ _SOURCES = {
     "uplift": "What a coupon would add",
     "random": "Chance",
     "near": "Last position within {km:g} km of {places}",
-    "unhappy": "The chance that an unrated ride of the last {days:g} days went badly",
+    "unhappy": "The chance that a ride of the last {days:g} days went badly",
+    "at_risk": "Spend at risk in the next 30 days",
     "segment": "The segment {segment!r}",
     "cypher": "{cypher}",
     "ids": "A list of ids",
@@ -29,8 +30,10 @@ def describe_cohort(cohort: Cohort) -> str:
     """Return how a wave was chosen, who was left out, its two arms, and the lift that it can detect."""
     rules, scores = cohort.definition, cohort.members["score"]
     chosen = _SOURCES[rules["source"]].format(**rules, places=" or ".join(rules["near"]))
-    if cohort.run:
-        chosen += f", scoring {scores.min():.3f} to {scores.max():.3f} in run {cohort.run}"
+    if scores.count():
+        chosen += f", scoring {scores.min():,.3f} to {scores.max():,.3f}" + (
+            f" in run {cohort.run}" if cohort.run else ""
+        )
     spend = f", costing {cohort.treatment * rules['cost']:,.2f} in all" if rules["cost"] else ""
     lines = {
         "Chosen by": chosen,
@@ -45,7 +48,7 @@ def describe_cohort(cohort: Cohort) -> str:
         price = f", at {cohort.treatment * rules['cost'] / extra:,.2f} each" if rules["cost"] else ""
         lines["Should add"] = f"About {extra:,.0f} extra rides{price}"
     if better := cohort.larger_holdout:
-        reach = ", though the coupons would reach further down the ranking" if cohort.run else ""
+        reach = ", though the coupons would reach further down the ranking" if scores.count() else ""
         lines["At no cost"] = (
             f"--holdout {better['holdout']:g} would give {better['control']:,} controls, and detect about "
             f"{_points(better['detectable_lift'])}{reach}"

@@ -39,7 +39,9 @@ def test_without_a_model_that_tells_people_apart_the_page_points_to_intent(town,
     assert "is serving" in words(opened("runs", Snapshot(workspace.path)))
 
 
-@pytest.mark.parametrize(("way", "said"), [("Unhappy rides", "bad ride"), ("Segment", "at random from the")])
+@pytest.mark.parametrize(
+    ("way", "said"), [("Spend at risk", "most spend"), ("Unhappy rides", "bad ride"), ("Segment", "at random from the")]
+)
 def test_other_audiences_can_be_saved(town, way, said):
     page = chosen_by(way, town)
     assert said in words(page)

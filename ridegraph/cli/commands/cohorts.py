@@ -81,8 +81,9 @@ def create(
         list[str] | None, Option(metavar="PLACE", help="Those last seen near LAT,LON, or a POI name or category.")
     ] = None,
     km: Annotated[float | None, Option("--km", metavar="KM", help="How near. Default: 5.")] = None,
-    unhappy: Annotated[bool, Option("--unhappy", help="Rank by the chance that an unrated ride went badly.")] = False,
+    unhappy: Annotated[bool, Option("--unhappy", help="Rank by the chance that a recent ride went badly.")] = False,
     days: Annotated[float | None, Option(metavar="D", help="How recent that ride is. Default: 30.")] = None,
+    at_risk: Annotated[bool, Option("--at-risk", help="Rank by the spend at risk of `ridegraph retention`.")] = False,
     segment: Annotated[str | None, Option(metavar="NAME", help="Those in one of `ridegraph segments`.")] = None,
     cypher: Annotated[str | None, Option(metavar="QUERY", help="Those whom a query returns. It may use $at.")] = None,
     ids: Annotated[Path | None, Option(metavar="FILE", help="Those whom a file lists.")] = None,
@@ -114,8 +115,9 @@ def create(
 ) -> None:
     """Choose passengers, hold some out at random, and save the cohort.
 
-    They are ranked by intent, unless one of --uplift, --random, --near, --unhappy, --segment, --cypher, --ids or --like
-    is given. Those who have opted out, have an open booking or are in an open wave are left out.
+    They are ranked by intent, unless one of --uplift, --random, --near, --unhappy, --at-risk, --segment, --cypher,
+    --ids or --like is given.
+    Those who have opted out, have an open booking or are in an open wave are left out.
     """
     with terminal(workspace, as_json, debug, out) as screen:
         _check_send_to(send_to, out, dry_run=dry_run)

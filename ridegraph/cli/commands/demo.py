@@ -42,7 +42,7 @@ def demo(
             describe_status(held),
             describe_run(result),
             "What moves the predicted rating most:\n" + describe_factors(city.factors().head(8)),
-            "The unrated rides most likely to have gone badly:\n" + describe_calls(city.calls(top=5)),
+            "The unrated rides most likely to have gone badly:\n" + describe_calls(city.calls(top=5, only="unrated")),
             describe_intent_run(result.intent),
             *_coupon_loop(city, result),
             "All of this is simulated. To explore it:\n  "

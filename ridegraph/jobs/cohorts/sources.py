@@ -143,18 +143,19 @@ def _near(context: WaveContext) -> Candidates:
 
 
 def _unhappy(context: WaveContext) -> Candidates:
-    """Score each passenger by the highest chance that one of their unrated rides of the last days was unhappy."""
-    from ridegraph.jobs.rating.predict import predict
+    """Score each passenger as the call list does: by the highest chance that a ride of the last days went badly."""
+    from ridegraph.jobs.insights.calls import unhappy_scores
 
-    folder, progress = context.folder, context.progress
-    run = Run.find(folder, context.record.manifest, context.definition.run).path.name
-    unrated = predict(
-        folder, progress, None, run_name=run, include_rated=False, mapping={}, date_order=None, device=None
-    )
-    since = context.at - pd.Timedelta(days=context.definition.days)
-    recent = context.requests[context.requests["start_at"].between(since, context.at, inclusive="left")]
-    scored = unrated.merge(recent[["ride_id", "passenger_id"]])
-    return Candidates(scored.groupby("passenger_id")["unhappy_probability"].max(), run)
+    run = Run.find(context.folder, context.record.manifest, context.definition.run)
+    scores = unhappy_scores(context.record, run, context.at, context.definition.days, context.progress)
+    return Candidates(scores, run.path.name)
+
+
+def _at_risk(context: WaveContext) -> Candidates:
+    """Score the active passengers by how much less than usual they stand to spend."""
+    from ridegraph.jobs.insights.retention import at_risk_scores
+
+    return Candidates(at_risk_scores(context.folder, context.record, context.at, context.progress))
 
 
 def _segment(context: WaveContext) -> Candidates:
@@ -239,6 +240,7 @@ _SOURCES: dict[str, Callable[[WaveContext], Candidates]] = {
     "random": _random,
     "near": _near,
     "unhappy": _unhappy,
+    "at_risk": _at_risk,
     "segment": _segment,
     "cypher": _cypher,
     "ids": _ids,

@@ -8,11 +8,13 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, V
 
 from ridegraph.errors import InputError
 
-Source = Literal["intent", "random", "near", "unhappy", "cypher", "ids", "like", "uplift", "segment"]
+Source = Literal["intent", "random", "near", "unhappy", "cypher", "ids", "like", "uplift", "segment", "at_risk"]
 
-_SOURCES = ("random", "near", "unhappy", "cypher", "ids", "like", "uplift", "segment")
-_SCORED = ("intent", "unhappy", "like", "uplift")
-_SWITCHES = ("random", "unhappy", "uplift")  # sources that take no value
+_SOURCES = ("random", "near", "unhappy", "cypher", "ids", "like", "uplift", "segment", "at_risk")
+_BY_RUN = ("intent", "unhappy", "like", "uplift")
+_SCORED = (*_BY_RUN, "at_risk")
+_UNBOUNDED = ("uplift", "at_risk")  # whose scores may be amounts
+_SWITCHES = ("random", "unhappy", "uplift", "at_risk")  # sources that take no value
 _SIZES = ("top", "size", "budget", "same_size_as")
 _GOES_WITH = {"km": "near", "days": "unhappy", "cap_days": "cap", "budget": "cost"}
 _DAYS = 36_500
@@ -39,7 +41,7 @@ class CohortDefinition(BaseModel):
     segment: str | None = None
     run: str | None = None
 
-    threshold: float | None = Field(default=None, ge=-1, le=1)
+    threshold: float | None = Field(default=None, ge=-1)
     top: float | None = Field(default=None, gt=0, le=1)
     size: PositiveInt | None = None
     budget: PositiveFloat | None = None
@@ -90,9 +92,11 @@ class CohortDefinition(BaseModel):
         for option, other in _GOES_WITH.items():
             if option in given and other not in given:
                 raise InputError(f"{_flags([option])} needs {_flags([other])}. Add it.")
-        for option in ("threshold", "run"):
-            if option in given and self.source not in _SCORED:
-                raise InputError(f"--{self.source} uses no model's scores, so --{option} does not apply. Leave it out.")
+        for option, sources, what in (("threshold", _SCORED, "scores"), ("run", _BY_RUN, "stored run")):
+            if option in given and self.source not in sources:
+                raise InputError(f"{_flags([self.source])} uses no {what}, so --{option} does not apply. Leave it out.")
+        if (self.threshold or 0) > 1 and self.source not in _UNBOUNDED:
+            raise InputError("--threshold: no score is above 1. Write a chance like 0.1.")
         if not sizes and self.threshold is None and self.source in (*_SCORED, "random"):
             threshold = "--threshold, " if self.source in _SCORED else ""
             ways = f"{threshold}--top, --size, --budget or --same-size-as"

@@ -38,12 +38,26 @@ def members(workspace, at=LATER, **options):
     return cohort.members.set_index("passenger_id")["score"]
 
 
-def test_unhappy_passengers_are_ranked_by_their_worst_recent_unrated_ride(old):
-    rides = old.predict().merge(stored(old)[["ride_id", "passenger_id", "start_at"]])
+def test_unhappy_passengers_are_ranked_by_their_worst_recent_ride(old):
+    rides = stored(old)[["ride_id", "passenger_id", "start_at", "rating"]].merge(
+        old.predict(), how="left", on=["ride_id", "passenger_id"], suffixes=("", "_")
+    )
+    rides["unhappy_probability"] = rides["unhappy_probability"].mask(rides["rating"] <= 3, 1.0)
     at = rides["start_at"].max() + pd.Timedelta(hours=13)
-    worst = rides[rides["start_at"] >= at - pd.Timedelta(days=3)].groupby("passenger_id")["unhappy_probability"].max()
+    recent = rides[rides["start_at"] >= at - pd.Timedelta(days=3)]
+    worst = recent.groupby("passenger_id")["unhappy_probability"].max().dropna()
     assert len(worst) > 10
-    assert members(old, at, unhappy=True, days=3, size=10).to_dict() == pytest.approx(worst.nlargest(10).to_dict())
+    assert members(old, at, unhappy=True, days=3, top=1).to_dict() == pytest.approx(worst.to_dict(), abs=1e-4)
+
+
+def test_passengers_at_risk_are_ranked_as_retention_ranks_them(trained, cli):
+    at_risk = trained.retention().set_index("passenger_id")["spend_at_risk"]
+    found = members(trained, None, at_risk=True, threshold=2)
+    assert len(found) > 10
+    assert found.min() >= 2
+    assert found.to_dict() == pytest.approx(at_risk[found.index].to_dict(), abs=0.01)
+    said = cli("cohort", "create", "x", "--at-risk", "--size", 20, "--dry-run", "--workspace", trained.path)
+    assert "Spend at risk" in said
 
 
 def test_look_alikes_are_nearest_to_the_seeds_and_exclude_them(old):
