@@ -50,6 +50,7 @@ def test_unhappy_passengers_are_ranked_by_their_worst_recent_ride(old):
     assert members(old, at, unhappy=True, days=3, top=1).to_dict() == pytest.approx(worst.to_dict(), abs=1e-4)
 
 
+@pytest.mark.filterwarnings("ignore:These 14 days")
 def test_passengers_at_risk_are_ranked_as_retention_ranks_them(trained, cli):
     at_risk = trained.retention().set_index("passenger_id")["spend_at_risk"]
     found = members(trained, None, at_risk=True, threshold=2)
