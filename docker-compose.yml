@@ -39,6 +39,8 @@ x-scheduler: &scheduler
     # These may hold a token, which `ps` would show if it were in the command.
     RIDEGRAPH_WEBHOOK: ${RIDEGRAPH_WEBHOOK:-}
     RIDEGRAPH_ON_FAILURE: ${RIDEGRAPH_ON_FAILURE:-}
+    RIDEGRAPH_SQL_PASSWORD: ${RIDEGRAPH_SQL_PASSWORD:-}
+    RIDEGRAPH_OUT_SQL_PASSWORD: ${RIDEGRAPH_OUT_SQL_PASSWORD:-}
   stop_grace_period: 40s # a running retrain gets 20 s to clean up
   volumes:
     - workspace:/data/workspace

@@ -26,6 +26,7 @@ from ridegraph.results import (
 
 if TYPE_CHECKING:
     from ridegraph.api import Workspace
+    from ridegraph.export import write_sql
     from ridegraph.simulate.city import simulate_city
     from ridegraph.simulate.coupons import simulate_coupons
 
@@ -50,6 +51,7 @@ __all__ = [
     "Workspace",
     "simulate_city",
     "simulate_coupons",
+    "write_sql",
 ]
 
 # Imported on first use, so that `ridegraph --help` does not wait for pandas.
@@ -57,6 +59,7 @@ _HOMES = {
     "Workspace": "ridegraph.api",
     "simulate_city": "ridegraph.simulate.city",
     "simulate_coupons": "ridegraph.simulate.coupons",
+    "write_sql": "ridegraph.export",
 }
 
 

@@ -1,4 +1,4 @@
-"""Writing a table to a user's file, whole or not at all."""
+"""Writing a table to a user's file or database, whole or not at all."""
 
 import json
 import os
@@ -7,6 +7,7 @@ from typing import BinaryIO
 
 import pandas as pd
 
+from ridegraph.destination import Destination
 from ridegraph.errors import InputError
 
 _FORMULA = r"\s*[=+\-@]|[\t\r]"
@@ -19,8 +20,43 @@ def check_destination(path: Path) -> None:
         raise InputError(f"Cannot write {path}. Name a file that ends in .csv or .parquet.")
 
 
-def write_table(frame: pd.DataFrame, path: Path) -> None:
-    """Write a table as CSV or Parquet, by the extension of `path`. The file appears whole or not at all."""
+def write_table(frame: pd.DataFrame, out: Path | Destination) -> None:
+    """Write a table to a file, to a database, or to both. Each gets all of it or nothing.
+
+    A file is CSV or Parquet, by its extension.
+    """
+    out = Destination(out) if isinstance(out, Path) else out
+    if out.table:
+        out.table.write(flattened(frame))
+    if out.file:
+        _write_file(frame, out.file)
+
+
+def write_sql(frame: pd.DataFrame, url: str, table: str, *, schema: str | None = None) -> None:
+    """Make a table of a SQL database hold exactly a frame's rows, in one transaction, as `--out-sql` does.
+
+    A table that has the frame's columns is refilled, so that its views, indexes and grants stay. One with other columns
+    is replaced only if RideGraph made it.
+
+    Args:
+        frame: The rows. Its index is not written.
+        url: The database's SQLAlchemy URL. The password may be left to RIDEGRAPH_OUT_SQL_PASSWORD.
+        table: The table's name, exactly as it is to be spelled.
+        schema: The table's schema. Default: the user's own.
+
+    Raises:
+        InputError: The URL is wrong, the table is your own and has other columns, or the database refuses the rows.
+        RideGraphError: The database cannot be reached, or the connection was lost.
+
+    Examples:
+        >>> write_sql(city.predict(), "postgresql://analyst@warehouse/rides", "ride_scores")
+    """
+    from ridegraph.warehouse.tables import SqlTable  # only here, since SQLAlchemy is slow to import
+
+    write_table(frame, Destination(table=SqlTable.named(url, table, schema)))
+
+
+def _write_file(frame: pd.DataFrame, path: Path) -> None:
     check_destination(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
@@ -41,8 +77,12 @@ def write_csv(frame: pd.DataFrame, target: Path | BinaryIO) -> None:
 
 
 def flattened(frame: pd.DataFrame) -> pd.DataFrame:
-    """Return a table with its lists and maps as JSON text, which both formats can hold."""
-    return frame.apply(lambda column: column.map(_as_text).astype("str") if column.dtype == object else column)
+    """Return a table with its lists and maps as JSON text, which every format can hold."""
+    flat = frame.copy(deep=False)
+    for place, (_, column) in enumerate(frame.items()):
+        if column.dtype == object:
+            flat.isetitem(place, column.map(_as_text).astype("str"))
+    return flat
 
 
 def _defused(column: pd.Series) -> pd.Series:

@@ -1,8 +1,11 @@
 """What the public API returns. With --json, a command prints the same fields."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
+
+from ridegraph.display import Displayed, first_rows_as_html
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -12,7 +15,7 @@ Progress = Callable[[str, int, int], None]
 
 
 @dataclass(frozen=True)
-class LoadReport:
+class LoadReport(Displayed):
     """What a load did. `rows_read` is always the sum of the four counts after it.
 
     Attributes:
@@ -51,7 +54,7 @@ class LoadReport:
 
 
 @dataclass(frozen=True)
-class UndoReport:
+class UndoReport(Displayed):
     """What taking a load back did.
 
     Attributes:
@@ -74,7 +77,7 @@ class UndoReport:
 
 
 @dataclass(frozen=True)
-class ForgetReport:
+class ForgetReport(Displayed):
     """What an erasure removed.
 
     Attributes:
@@ -95,7 +98,7 @@ class ForgetReport:
 
 
 @dataclass(frozen=True)
-class Status:
+class Status(Displayed):
     """What a workspace holds.
 
     Attributes:
@@ -130,7 +133,7 @@ class Status:
 
 
 @dataclass(frozen=True)
-class TrainResult:
+class TrainResult(Displayed):
     """What training a rating model or an intent model gave.
 
     Attributes:
@@ -156,7 +159,7 @@ class TrainResult:
 
 
 @dataclass
-class RetrainReport:
+class RetrainReport(Displayed):
     """What one night's `retrain` did.
 
     Attributes:
@@ -175,6 +178,7 @@ class RetrainReport:
         warnings: The notices of its loads and trainings.
         seconds: How long it took.
         simulated: Whether the data is the demo's simulated city.
+        scores_written: The table that the scores went `to`, and its `rows`. A stored report does not have it.
     """
 
     at: str
@@ -192,10 +196,11 @@ class RetrainReport:
     warnings: list[str] = field(default_factory=list)
     seconds: float = 0.0
     simulated: bool = False
+    scores_written: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Comparison(Displayed):
     """Models, or settings of one model, measured on the same held-out data.
 
     Attributes:
@@ -220,7 +225,7 @@ class Comparison:
 
 
 @dataclass(frozen=True)
-class Cohort:
+class Cohort(Displayed):
     """One wave of a cohort. A command prints every field but `members`, which `--out` writes.
 
     Attributes:
@@ -266,7 +271,7 @@ class Cohort:
 
 
 @dataclass(frozen=True)
-class CampaignReport:
+class CampaignReport(Displayed):
     """What a campaign changed.
 
     A row has `outcome`, `arm`, `size`, `rate` and `verdict`, and the `lift` over the control, whose 95% interval runs
@@ -306,7 +311,7 @@ class CampaignReport:
 
 
 @dataclass(frozen=True)
-class TrialPlan:
+class TrialPlan(Displayed):
     """The size of a trial that would detect a lift, or the lift that a budget can detect, four times in five.
 
     Attributes:
@@ -346,7 +351,7 @@ class TrialPlan:
 
 
 @dataclass(frozen=True)
-class UpliftResult:
+class UpliftResult(Displayed):
     """What an uplift model learned from a trial. Every figure comes from people whom the model had not seen.
 
     Attributes:
@@ -413,28 +418,39 @@ class DemoResult(TrainResult):
 
 
 @dataclass(frozen=True)
-class QueryResult:
+class QueryResult(Displayed):
     """The answer to a Cypher query.
 
     Attributes:
         columns: The names of the columns.
         rows: The rows, as JSON values. A node or relationship is a dict of its properties and a `_label`.
         truncated: Whether more rows matched than the limit allows.
+        time_columns: The positions of the columns that hold times or dates, which are ISO text in `rows`. A command
+            does not print it.
     """
 
     columns: list[str]
     rows: list[list[Any]]
     truncated: bool
+    time_columns: list[int] = field(default_factory=list)
 
     def to_frame(self) -> "pd.DataFrame":
-        """Return the rows as a pandas frame."""
+        """Return the rows as a pandas frame, with times as times. They are the city's, and carry no zone."""
         import pandas as pd
 
-        return pd.DataFrame(self.rows, columns=self.columns, dtype=object).convert_dtypes()
+        frame = pd.DataFrame(self.rows, columns=self.columns, dtype=object).convert_dtypes()
+        for place in self.time_columns:
+            with suppress(ValueError):  # times that a query made with several offsets have no one type
+                frame.isetitem(place, pd.to_datetime(frame.iloc[:, place], format="ISO8601"))
+        return frame
+
+    def _repr_html_(self) -> str:
+        cut = "<p>More rows matched than the limit allows.</p>" if self.truncated else ""
+        return first_rows_as_html(replace(self, rows=self.rows[:100]).to_frame(), len(self.rows)) + cut
 
 
 @dataclass(frozen=True)
-class ServerStatus:
+class ServerStatus(Displayed):
     """The state of the workspace's own Neo4j server. The other fields are None unless it is running.
 
     Attributes:

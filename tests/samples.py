@@ -7,14 +7,18 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 from typer.testing import CliRunner
 
 from ridegraph import Workspace
 from ridegraph.cli.main import app
+from ridegraph.ingest.check_and_merge import merge_files, read_files
 from ridegraph.jobs.data.load import LoadRequest, check_files
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.manifest import Manifest
 from ridegraph.workspace.record.record import Record
+
+needs_dgl = pytest.mark.skipif(sys.version_info >= (3, 12), reason="DGL 1.1.3 has no wheel for this Python")
 
 # r2 is shared, r4 was cancelled, and r5 never got a driver.
 RIDES = """\
@@ -57,6 +61,11 @@ def save(folder, frame, name="rides.csv"):
 def read(*files, **options):
     """What a first load would store, without a workspace."""
     return check_files(Record(Folder(Path()), Manifest()), LoadRequest(files, **options), lambda *_: None)
+
+
+def check_and_merge(sheets, table, stored, rules, options):
+    files, rules = read_files(sheets, table, stored, rules, options)
+    return merge_files(files, table, stored, stored.iloc[:0], rules, options)
 
 
 def quick_workspace(path, settings=QUICK):

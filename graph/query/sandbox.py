@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from datetime import date, datetime
 from typing import Any
 
@@ -39,6 +39,7 @@ class Answer:
     columns: list[str]
     rows: list[list[Any]]
     truncated: bool
+    time_columns: list[int] = field(default_factory=list)  # the positions of those that hold times or dates
 
 
 def _in_its_own_zone(moment: datetime) -> datetime:
@@ -75,7 +76,7 @@ def run_query(
     reply = json.loads(_supervise(json.dumps(request, default=_tagged_time).encode(), limits, caveat))
     if "fault" not in reply:
         columns = [statement.headings.get(column, column) for column in reply["columns"]]
-        return Answer(columns, reply["rows"], reply["truncated"])
+        return Answer(columns, reply["rows"], reply["truncated"], reply["time_columns"])
     if reply["fault"] == "store":
         raise GraphError(reply["message"])
     passed_limit = {"time": _too_slow(limits), "memory": _too_large(limits)}

@@ -115,8 +115,14 @@ def _ask_neo4j(request: Mapping[str, Any]) -> Reply:
 
 
 def _answer(columns: list[str], rows: Iterable[Iterable[Any]], limit: int) -> Reply:
-    kept = [[_plain(value) for value in row] for row in islice(rows, limit + 1)]
-    return {"columns": columns, "rows": kept[:limit], "truncated": len(kept) > limit}
+    kept: list[list[Any]] = []
+    kinds: list[set[str]] = [set() for _ in columns]
+    for row in islice(rows, limit + 1):
+        kept.append([_plain(value) for value in row])
+        for found, value in zip(kinds, row, strict=True):
+            found.add(type(value).__name__.lower())  # Neo4j's driver has a Date and a DateTime of its own
+    times = [place for place, found in enumerate(kinds) if found - {"nonetype"} in ({"date"}, {"datetime"})]
+    return {"columns": columns, "rows": kept[:limit], "truncated": len(kept) > limit, "time_columns": times}
 
 
 def _plain(value: Any) -> Any:

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from ridegraph.api.base import PathLike, WorkspaceBase, several
+from ridegraph.api.base import WorkspaceBase, several
+from ridegraph.ingest.readers.frames import FileOrFrame, as_source
 from ridegraph.jobs.data.lists import Ids
 from ridegraph.results import CampaignReport, Cohort
 
@@ -187,7 +187,7 @@ class CohortMethods(WorkspaceBase):
 
     def campaign_report(
         self,
-        file: PathLike | None = None,
+        file: FileOrFrame | None = None,
         *,
         cohort: str | Sequence[str] = (),
         arm: str | None = None,
@@ -208,7 +208,7 @@ class CohortMethods(WorkspaceBase):
         that were loaded since the cohorts were drawn. A file that holds both needs no workspace.
 
         Args:
-            file: A file with a row for each participant.
+            file: A file or frame with a row for each participant.
             cohort: The saved cohort, or several to pool and compare.
             arm: The file's column of arms. Default: "arm".
             control: The arm that got nothing. Default: "control".
@@ -235,7 +235,7 @@ class CohortMethods(WorkspaceBase):
         from ridegraph.jobs.campaign.request import ReportRequest
 
         request = ReportRequest(
-            file=None if file is None else Path(file),
+            file=None if file is None else as_source(file),
             cohorts=several(cohort),
             arm=arm,
             control=None if control is None else str(control),

@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ridegraph.api.base import PathLike, WorkspaceBase
-from ridegraph.jobs.data import load, merge_doubles, status, undo
+from ridegraph.api.base import WorkspaceBase
+from ridegraph.errors import InputError
+from ridegraph.ingest.readers.frames import FileOrFrame, as_source
+from ridegraph.jobs.data import load, load_sql, merge_doubles, status, undo
 from ridegraph.jobs.network import publish, query, server
+from ridegraph.jobs.scores.rides import list_rides
 from ridegraph.results import DemoResult, LoadReport, QueryResult, ServerStatus, Status, UndoReport
 
 if TYPE_CHECKING:
@@ -22,7 +24,7 @@ class DataMethods(WorkspaceBase):
 
     def load(
         self,
-        *files: PathLike,
+        *files: FileOrFrame,
         table: str = "rides",
         mapping: Mapping[str, str] | None = None,
         ignore: Sequence[str] = (),
@@ -41,14 +43,18 @@ class DataMethods(WorkspaceBase):
         encoding: str | None = None,
         sheet: str | None = None,
         completed: Sequence[str] = (),
+        sql: str | None = None,
+        query: str | None = None,
+        changed_column: str | None = None,
     ) -> LoadReport:
-        """Check files, store their rows and update the graph. All the files load together, or none does.
+        """Check files, frames or a database's rows, store them and update the graph. All load together, or none does.
 
         The workspace remembers the options that say how to read a file, so later exports need none. A row whose key is
         stored already updates it. Loading the same content with other options replaces its earlier load.
 
         Args:
             *files: Files, folders or glob patterns. CSV, workbooks, Parquet and JSON lines are read, packed or not.
+                Or pandas, Polars or Arrow tables, which go through the same checks.
             table: What they hold: "rides", "stops", "drivers", "passengers", "queries", "pois", "visits" or "weather".
             mapping: The column that holds each field, for headers that are not recognised.
             ignore: Columns not to read.
@@ -67,6 +73,11 @@ class DataMethods(WorkspaceBase):
             encoding: The encoding of files that are not UTF-8 or UTF-16, such as "cp1252".
             sheet: The sheet to read from a workbook.
             completed: Statuses that mean that a ride took place.
+            sql: The SQLAlchemy URL of a database to read instead of files. Its password is never stored, and may be
+                left to RIDEGRAPH_SQL_PASSWORD.
+            query: The SELECT that gives the rows from that database.
+            changed_column: The query's column whose value grows whenever a row is added or changed. With it, each
+                `retrain` pulls the rows that have changed since.
 
         Returns:
             What became of the rows, the columns that were read, and any warnings.
@@ -74,14 +85,21 @@ class DataMethods(WorkspaceBase):
         Raises:
             InputError: A file cannot be read, can be read in two ways, or has too many unusable rows. The message
                 names the cell and the option that settles it.
-            RideGraphError: The graph cannot be written, or too little memory is free.
+            RideGraphError: The graph cannot be written, the database cannot be reached, or too little memory is free.
 
         Examples:
             >>> city.load("exports/", mapping={"rating": "stars"}, timezone="America/Lima").added
             12039
         """
+        pull = None
+        if (sql, query, changed_column) != (None, None, None):
+            if files:
+                raise InputError("--sql, --query and --changed-column read a database. Load files by themselves.")
+            pull = load_sql.first_pull(sql, query, changed_column, table, allow_rejects, self._progress)
+        names = [f"<frame {place}>" if len(files) > 1 else "<frame>" for place in range(1, len(files) + 1)]
         request = load.LoadRequest(
-            files=[Path(file) for file in files],
+            files=list(map(as_source, files, names)),
+            pull=pull,
             table=table,
             mapping=mapping or {},
             ignore=[ignore] if isinstance(ignore, str) else ignore,
@@ -118,6 +136,61 @@ class DataMethods(WorkspaceBase):
             ['january.csv', 'february.csv']
         """
         return undo.list_loads(self._folder)
+
+    def sources(self) -> pd.DataFrame:
+        """List the SQL queries from which `retrain` pulls new and changed rows.
+
+        Returns:
+            A row for each, with its `name`, `table`, `url` without any password, `query` and `changed_column`, and the
+            value of that column `since` which the next pull reads.
+
+        Raises:
+            InputError: There is no workspace.
+
+        Examples:
+            >>> city.sources()["name"].tolist()
+            ['sql-3fa9c1']
+        """
+        return load_sql.list_sources(self._folder)
+
+    def stop_source(self, name: str) -> None:
+        """Stop pulling a SQL query. The rows that came from it stay.
+
+        Args:
+            name: Its name in `sources`.
+
+        Raises:
+            InputError: No query of this name is pulled.
+
+        Examples:
+            >>> city.stop_source("sql-3fa9c1")
+        """
+        load_sql.stop_source(self._folder, name)
+
+    def rides(
+        self, *, period: str | None = None, passenger: str | None = None, driver: str | None = None
+    ) -> pd.DataFrame:
+        """Return the stored rides with the serving model's scores, oldest first. Cancelled requests are not rides.
+
+        The model has learned from most of the rated rides, so their scores say little about its accuracy.
+
+        Args:
+            period: Only the rides that start in it: "2025-04", "2025-W14" or "2025-04-01..2025-04-15".
+            passenger: Only this passenger's rides.
+            driver: Only this driver's rides.
+
+        Returns:
+            A row for each passenger of each ride, with `ride_id`, `passenger_id`, `driver_id`, `start_at`, `rating`,
+            `predicted_rating` and `unhappy_probability`, and then the other fields and the export's own columns. The
+            scores are missing until a model is trained.
+
+        Raises:
+            InputError: There is no workspace, or `period` cannot be read.
+
+        Examples:
+            >>> by_driver = city.rides(period="2025-04").groupby("driver_id")["predicted_rating"].mean()
+        """
+        return list_rides(self._folder, self._progress, period, passenger, driver)
 
     def undo(self, load: str | None = None, *, dry_run: bool = False) -> UndoReport:
         """Make the tables, the remembered options and the graph what they would be without one load.

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from pathlib import Path
 
 import pandas as pd
 
-from ridegraph.api.base import PathLike, WorkspaceBase
+from ridegraph.api.base import WorkspaceBase
+from ridegraph.ingest.readers.frames import FileOrFrame, as_source
 from ridegraph.results import Comparison, TrainResult
 from ridegraph.workspace.record.record import Record
 from ridegraph.workspace.runs.rating_runs import Run
@@ -138,7 +138,7 @@ class RatingMethods(WorkspaceBase):
 
     def predict(
         self,
-        file: PathLike | None = None,
+        file: FileOrFrame | None = None,
         *,
         run: str | None = None,
         include_rated: bool = False,
@@ -148,13 +148,13 @@ class RatingMethods(WorkspaceBase):
         reasons: bool = False,
         encoding: str | None = None,
     ) -> pd.DataFrame:
-        """Predict the ratings of the stored rides that have none, or of the rides in a file.
+        """Predict the ratings of the stored rides that have none, or of the rides in a file or frame.
 
         A file's rides are not stored, and its own ratings are never used. What cannot be used of it brings an
-        `InputWarning`.
+        `InputWarning`. To compare drivers for one request, give it a row for each: they are scored apart.
 
         Args:
-            file: A file of rides, read as `load` would read it. Default: the stored rides.
+            file: A file or frame of rides, read as `load` would read it. Default: the stored rides.
             run: The run whose model to use. Default: the serving one.
             include_rated: Score the rated stored rides too. The model has seen their ratings.
             mapping: The column of the file that holds each field.
@@ -165,7 +165,7 @@ class RatingMethods(WorkspaceBase):
 
         Returns:
             A row for each passenger of each ride, with `ride_id`, `passenger_id`, `predicted_rating`,
-            `unhappy_probability` and `prior_ratings`.
+            `unhappy_probability`, `prior_ratings` and `driver_id`.
 
         Raises:
             InputError: No model has learned from ratings, or the file cannot be read.
@@ -178,7 +178,7 @@ class RatingMethods(WorkspaceBase):
         return predict(
             self._folder,
             self._progress,
-            None if file is None else Path(file),
+            None if file is None else as_source(file),
             run_name=run,
             include_rated=include_rated,
             mapping=mapping or {},

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from ridegraph.api.base import PathLike, WorkspaceBase
+from ridegraph.api.base import WorkspaceBase
 from ridegraph.errors import InputError
+from ridegraph.ingest.readers.frames import FileOrFrame, as_source, is_frame
 
 
 class RetentionMethods(WorkspaceBase):
@@ -46,7 +47,7 @@ class RetentionMethods(WorkspaceBase):
         days: float = 7,
         order: str = "chance",
         only: str | None = None,
-        contacted: PathLike | Sequence[PathLike] = (),
+        contacted: FileOrFrame | Sequence[FileOrFrame] = (),
         save: str | None = None,
         holdout: float | None = None,
         run: str | None = None,
@@ -62,8 +63,8 @@ class RetentionMethods(WorkspaceBase):
             order: "chance" puts the low ratings first, and then the likeliest. "spend" goes by the chance times the
                 passenger's spend at risk.
             only: "rated" or "unrated", to list only such rides.
-            contacted: Files of passengers to leave out, such as earlier call lists. If one has a `contacted_at`
-                column, only their rides up to that time are left out.
+            contacted: Files or frames of passengers to leave out, such as earlier call lists. If one has a
+                `contacted_at` column, only their rides up to that time are left out.
             save: Save the list as a cohort of this name, for `campaign_report`, and return only those to call.
             holdout: With `save`, the share to hold out at random. Default: that of any cohort.
             run: The run whose model to use. Default: the serving one.
@@ -84,7 +85,8 @@ class RetentionMethods(WorkspaceBase):
         """
         from ridegraph.jobs.insights.calls import CallRequest, calls
 
-        files = [Path(file) for file in ([contacted] if isinstance(contacted, str | os.PathLike) else contacted)]
+        lists: Any = [contacted] if isinstance(contacted, str | os.PathLike) or is_frame(contacted) else contacted
+        files = list(map(as_source, lists))
         request = CallRequest(top, days, order, only, files, encoding)
         if save is not None:
             from ridegraph.jobs.cohorts.call_list import save_calls

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from pathlib import Path
 
 import pandas as pd
 
-from ridegraph.api.base import PathLike, WorkspaceBase, several
+from ridegraph.api.base import WorkspaceBase, several
+from ridegraph.ingest.readers.frames import FileOrFrame, as_source
 from ridegraph.results import TrialPlan, UpliftResult
 
 
@@ -57,7 +57,7 @@ class UpliftMethods(WorkspaceBase):
 
     def train_uplift(
         self,
-        file: PathLike | None = None,
+        file: FileOrFrame | None = None,
         *,
         arm: str | None = None,
         control: str | None = None,
@@ -99,7 +99,7 @@ class UpliftMethods(WorkspaceBase):
         from ridegraph.jobs.uplift.train import train
 
         request = UpliftRequest(
-            file=None if file is None else Path(file),
+            file=None if file is None else as_source(file),
             cohorts=several(cohort),
             arm=arm,
             control=None if control is None else str(control),
@@ -113,7 +113,7 @@ class UpliftMethods(WorkspaceBase):
 
     def score_uplift(
         self,
-        file: PathLike | None = None,
+        file: FileOrFrame | None = None,
         *,
         at: str | datetime | None = None,
         run: str | None = None,
@@ -141,5 +141,5 @@ class UpliftMethods(WorkspaceBase):
         """
         from ridegraph.jobs.uplift.score import score
 
-        path = None if file is None else Path(file)
+        path = None if file is None else as_source(file)
         return score(self._folder, self._progress, path, at=at, run_name=run, encoding=encoding)

@@ -23,6 +23,7 @@ from ridegraph.cli.commands import (
     uplift,
 )
 from ridegraph.cli.commands.insights import reports, retention, travel
+from ridegraph.cli.sql_flags import add_sql_flags
 
 app = typer.Typer(
     help="Predict and explain passenger ratings from your own ride exports.",
@@ -55,6 +56,7 @@ app.add_typer(cohorts.app, name="cohort")
 app.add_typer(cohorts.opt_outs, name="suppress")
 app.add_typer(campaign.app, name="campaign")
 app.add_typer(neo4j.app, name="neo4j")
+add_sql_flags(app)
 
 
 def main() -> None:

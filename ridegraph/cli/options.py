@@ -5,7 +5,14 @@ from typing import Annotated
 
 from typer import Option
 
+from ridegraph.destination import Destination
 from ridegraph.errors import InputError
+
+
+def out_file(path: str) -> Destination:
+    """Return the destination that `--out` names."""
+    return Destination(Path(path))
+
 
 WorkspaceDir = Annotated[
     Path | None,
@@ -15,7 +22,11 @@ WorkspaceDir = Annotated[
 ]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Debug = Annotated[bool, Option("--debug", help="Show the traceback of an error.")]
-Out = Annotated[Path | None, Option("--out", metavar="FILE", help="Write the table to a .csv or .parquet file.")]
+# `sql_flags` adds --out-sql to each command that has this.
+Out = Annotated[
+    Destination | None,
+    Option("--out", metavar="FILE", parser=out_file, help="Write the table to a .csv or .parquet file."),
+]
 RunName = Annotated[str | None, Option("--run", metavar="RUN", help="Use this run, not the current one.")]
 Device = Annotated[str | None, Option(metavar="D", help="auto (default: CUDA if present), cpu, cuda or cuda:N.")]
 Seed = Annotated[int | None, Option(metavar="S", help="The same seed gives the same model on a CPU.")]

@@ -19,6 +19,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 import ridegraph
+from ridegraph.destination import Destination
 from ridegraph.errors import InputError, InputWarning, RideGraphError
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 _PREVIEW_ROWS = 40
 _QUIET_SECONDS = 10
+_URL_PASSWORD = re.compile(r"(\w:/{1,2}[^\s:/]*:)\S+@")
 
 
 class Terminal:
@@ -34,10 +36,10 @@ class Terminal:
     Args:
         workspace: The folder of `--workspace`, or None for the default.
         as_json: Whether results are printed as JSON instead of text.
-        out: The file of `--out`, to which `show_table` writes.
+        out: Where `show_table` writes: the file of `--out`, the table of `--out-sql`, or both.
     """
 
-    def __init__(self, workspace: Path | None, as_json: bool, out: Path | None) -> None:
+    def __init__(self, workspace: Path | None, as_json: bool, out: Destination | None) -> None:
         self._workspace, self._as_json, self._out = workspace, as_json, out
         label = TextColumn("{task.description}", markup=False)
         columns = label, BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
@@ -76,7 +78,7 @@ class Terminal:
         self._say(json.dumps(result) if self._as_json else text)
 
     def show_table(self, frame: "pd.DataFrame", result: Mapping[str, Any] | None = None, text: str = "") -> None:
-        """Write a table to the file of `--out`, or print it if there is none.
+        """Write a table to where `--out` and `--out-sql` say, or print it if neither is given.
 
         Args:
             frame: The table.
@@ -106,6 +108,7 @@ class Terminal:
     def fail(self, message: str) -> None:
         """Print an error as one line on stderr, and with `--json` also as an object on stdout."""
         self.end_progress()
+        message = _URL_PASSWORD.sub(r"\1***@", message)  # as when a database's URL is given in a file's place
         self._say(f"Error: {' '.join(message.splitlines())}", error=True)
         if self._as_json:
             self._say(json.dumps({"error": message}))
@@ -127,14 +130,14 @@ def preview(frame: "pd.DataFrame") -> str:
 
 
 @contextmanager
-def terminal(workspace: Path | None, as_json: bool, debug: bool, out: Path | None = None) -> Iterator[Terminal]:
+def terminal(workspace: Path | None, as_json: bool, debug: bool, out: Destination | None = None) -> Iterator[Terminal]:
     """Give a command its `Terminal`, and turn any failure inside the block into one line and an exit code.
 
     Args:
         workspace: The folder of `--workspace`, or None for the default.
         as_json: Whether results are printed as JSON instead of text.
         debug: Whether to let exceptions and libraries' warnings through.
-        out: The file of `--out`. It is checked here, before any work is done.
+        out: Where the table goes. Its file is checked here, before any work is done.
 
     Raises:
         typer.Exit: The block failed. The code is 2 for bad input, and otherwise 1.
@@ -148,10 +151,10 @@ def terminal(workspace: Path | None, as_json: bool, debug: bool, out: Path | Non
                 warnings.simplefilter("ignore")  # libraries' notices to programmers
             warnings.simplefilter("always", InputWarning)
             warnings.showwarning = lambda message, *args, **kwargs: screen.warn([message])
-            if out:
+            if out and out.file:
                 from ridegraph.export import check_destination
 
-                check_destination(out)
+                check_destination(out.file)
             yield screen
     except BrokenPipeError:
         raise  # the reader has gone, as with `| head`; Typer ends quietly

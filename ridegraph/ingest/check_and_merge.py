@@ -85,14 +85,6 @@ def is_content_of(sheet: Sheet, sha256: str, name: str) -> bool:
     return content_of(sheet) in (sha256, f"{sha256}/{name}")
 
 
-def check_and_merge(
-    sheets: Sequence[Sheet], table: Table, stored: pd.DataFrame, rules: ReadingRules, options: ReadOptions
-) -> MergedFiles:
-    """Run `read_files` and then `merge_files`, with no rows waiting from earlier loads."""
-    files, rules = read_files(sheets, table, stored, rules, options)
-    return merge_files(files, table, stored, stored.iloc[:0], rules, options)
-
-
 def read_files(
     sheets: Sequence[Sheet], table: Table, stored: pd.DataFrame, rules: ReadingRules, options: ReadOptions
 ) -> tuple[list[TypedSheet], ReadingRules]:

@@ -1,7 +1,6 @@
 """Reading the list of passengers who have been contacted already. An earlier call list will do."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import pandas as pd
 
@@ -9,6 +8,7 @@ from ridegraph.errors import InputError
 from ridegraph.ingest.fields.cells import type_sheets
 from ridegraph.ingest.fields.headers import find_layout
 from ridegraph.ingest.readers.files import read_sheet
+from ridegraph.ingest.readers.frames import Source
 from ridegraph.ingest.schema.rules import ReadingRules
 from ridegraph.ingest.schema.tables import TABLES, Field, Table
 
@@ -19,7 +19,7 @@ _FIELDS = {
 _CONTACTS = Table("contacts", _FIELDS, key=("passenger_id",), required=(("passenger_id",),), order=("passenger_id",))
 
 
-def read_contacts(path: Path, rules: ReadingRules, encoding: str | None) -> pd.Series:
+def read_contacts(path: Source, rules: ReadingRules, encoding: str | None) -> pd.Series:
     """Return, by passenger id, the time up to which that passenger's rides have been dealt with.
 
     A date with no time covers that whole day. A passenger with no date gets one in the far future.

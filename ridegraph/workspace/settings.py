@@ -69,6 +69,9 @@ class RetrainSettings(_Section):
         min_requests: The fewest samples followed by a request on which an intent candidate is judged.
         tolerance: How much worse than the serving model a candidate may be and still be promoted, as a share.
         keep_runs: How many of each model's latest runs are kept.
+        out_sql: The URL, without a password, of the database that gets every ride's scores after each retrain.
+        out_table: The table that holds them.
+        out_schema: That table's schema. None means the user's own.
     """
 
     inbox: str | None = None
@@ -80,6 +83,9 @@ class RetrainSettings(_Section):
     min_requests: int = Field(default=200, ge=10)
     tolerance: float = Field(default=0.03, ge=0)
     keep_runs: PositiveInt = 10
+    out_sql: str | None = None
+    out_table: str | None = None
+    out_schema: str | None = None
 
     @property
     def span(self) -> pd.Timedelta | None:

@@ -77,7 +77,7 @@ def test_query_parameters_are_typed_and_results_can_be_saved(_trained, tmp_path)
         4,
         "3",
         "007",
-        "2024-05-31T00:00:00",
+        pd.Timestamp("2024-05-31"),
         "[1, 2]",
     ]
 

@@ -68,6 +68,7 @@ def test_the_main_job(request, store):
         "predicted_rating",
         "unhappy_probability",
         "prior_ratings",
+        "driver_id",
     ]
     assert len(job["predict"].dropna()) == 12_039 - 4600
     stars, chance = job["predict"]["predicted_rating"], job["predict"]["unhappy_probability"]

@@ -6,9 +6,10 @@ import pytest
 import torch
 
 from ridegraph import RideGraphError
-from tests.samples import RIDES, write
+from tests.samples import RIDES, needs_dgl, write
 
 
+@needs_dgl
 @pytest.mark.parametrize("before", [None, "2024-01-01"])
 def test_the_dgl_graph_is_the_pyg_one(workspace, tmp_path, before):
     workspace.load(write(tmp_path, RIDES))
@@ -23,12 +24,14 @@ def test_the_dgl_graph_is_the_pyg_one(workspace, tmp_path, before):
         assert torch.equal(graph.edges[edge_type].data["edge_weight"], data[edge_type].edge_weight)
 
 
+@needs_dgl
 def test_a_network_with_no_edge_is_refused_in_words(workspace, tmp_path):
     workspace.load(write(tmp_path, "passenger_id,start_at,start_lat,start_lon\nann,2024-01-01 10:00,45,10\n"))
     with pytest.raises(RideGraphError, match="no edge yet"):
         workspace.dgl_graph(before="2024-01-01")
 
 
+@needs_dgl
 def test_importing_dgl_prints_nothing_and_leaves_the_home_folder_alone(tmp_path):
     environment = {name: value for name, value in os.environ.items() if not name.startswith("DGL")}
     script = "from graph.dgl_graph import import_dgl; import_dgl()"

@@ -5,14 +5,14 @@ import re
 
 import pytest
 
-from ridegraph import Workspace, simulate_city, simulate_coupons
+from ridegraph import Workspace, simulate_city, simulate_coupons, write_sql
 
 METHODS = {name: method for name, method in inspect.getmembers(Workspace, inspect.isfunction) if name[0] != "_"}
 NEVER_RAISE = {"doctor", "neo4j_status"}
 
 
 @pytest.mark.parametrize(
-    "function", [simulate_city, simulate_coupons, *METHODS.values()], ids=lambda function: function.__name__
+    "function", [simulate_city, simulate_coupons, write_sql, *METHODS.values()], ids=lambda function: function.__name__
 )
 def test_a_public_function_gives_its_arguments_result_errors_and_an_example(function):
     text, signature = inspect.getdoc(function), inspect.signature(function)

@@ -9,6 +9,7 @@ from typer import Argument, Context, Option, Typer
 from ridegraph.cli.cohort_text import describe_cohort, describe_cohorts, describe_plan, summary
 from ridegraph.cli.options import AsJson, Debug, Encoding, Out, RunName, WorkspaceDir
 from ridegraph.cli.terminal import Terminal, terminal
+from ridegraph.destination import Destination
 from ridegraph.errors import InputError
 from ridegraph.results import Cohort
 
@@ -229,15 +230,15 @@ def list_opt_outs(
         screen.show_table(screen.workspace.suppressed())
 
 
-def _check_send_to(send_to: Path | None, out: Path | None, *, dry_run: bool = False) -> None:
+def _check_send_to(send_to: Path | None, out: Destination | None, *, dry_run: bool = False) -> None:
     """Refuse a list that cannot or must not be written, before any wave is saved."""
     from ridegraph.export import check_destination
 
     if send_to is None:
         return
     check_destination(send_to)
-    if out and out.resolve() == send_to.resolve():
-        raise InputError(f"--send-to and --out both name {out}, and hold different rows. Give each its own file.")
+    if out and out.file and out.file.resolve() == send_to.resolve():
+        raise InputError(f"--send-to and --out both name {out.file}, and hold different rows. Give each its own file.")
     if dry_run:
         raise InputError(
             "A dry run saves no control arm, so a coupon sent to its list could not be measured. Leave out --dry-run "
@@ -245,7 +246,9 @@ def _check_send_to(send_to: Path | None, out: Path | None, *, dry_run: bool = Fa
         )
 
 
-def _show(screen: Terminal, cohort: Cohort, send_to: Path | None, out: Path | None, *, dry_run: bool = False) -> None:
+def _show(
+    screen: Terminal, cohort: Cohort, send_to: Path | None, out: Destination | None, *, dry_run: bool = False
+) -> None:
     """Describe a wave, and write the files that `--send-to` and `--out` name."""
     from ridegraph.export import write_table
 

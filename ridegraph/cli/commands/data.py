@@ -89,7 +89,8 @@ def query(
         result = screen.workspace.query(cypher, name=name, parameters=parameters, limit=limit, timeout=timeout)
         if result.truncated:
             screen.warn([f"Only the first {len(result.rows):,} rows were returned. Raise --limit for more."])
-        screen.show_table(result.to_frame(), vars(result))
+        printed = {"columns": result.columns, "rows": result.rows, "truncated": result.truncated}
+        screen.show_table(result.to_frame(), printed)
 
 
 @app.command()

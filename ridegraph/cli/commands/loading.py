@@ -17,9 +17,14 @@ DryRun = Annotated[bool, Option("--dry-run", help="Show what would go; change no
 @app.command()
 def load(
     files: Annotated[
-        list[Path],
-        Argument(metavar="FILE...", help="CSV, xlsx, Parquet or JSON lines, packed or not; folders; patterns."),
-    ],
+        list[Path] | None,
+        Argument(metavar="[FILE]...", help="CSV, xlsx, Parquet or JSON lines, packed or not; folders; patterns."),
+    ] = None,
+    sql: Annotated[str | None, Option(metavar="URL", help="Read from this database instead of files.")] = None,
+    query: Annotated[str | None, Option(metavar="Q", help="The SELECT that gives the rows of --sql.")] = None,
+    changed_column: Annotated[
+        str | None, Option(metavar="COL", help="When each row last changed. `retrain` then pulls later changes.")
+    ] = None,
     table: Annotated[
         str, Option(metavar="T", help="rides, stops, drivers, passengers, queries, pois, visits or weather.")
     ] = "rides",
@@ -56,14 +61,17 @@ def load(
     as_json: AsJson = False,
     debug: Debug = False,
 ) -> None:
-    """Check files, store their rows and update the graph.
+    """Check files or a database's rows, store them and update the graph.
 
     Every flag that says how to read a file is remembered for later ones. Loading a file again with other flags replaces
     its earlier load.
     """
     with terminal(workspace, as_json, debug) as screen:
         report = screen.workspace.load(
-            *files,
+            *files or (),
+            sql=sql,
+            query=query,
+            changed_column=changed_column,
             table=table,
             mapping=pairs(mappings, "--map"),
             ignore=ignore or (),
@@ -93,6 +101,23 @@ def loads(out: Out = None, workspace: WorkspaceDir = None, as_json: AsJson = Fal
     with terminal(workspace, as_json, debug, out) as screen:
         log = screen.workspace.loads()
         screen.show_table(log, text=preview(log.drop(columns=["at", "sha256", "warnings"]).tail(40)))
+
+
+@app.command()
+def sources(
+    stop: Annotated[str | None, Option(metavar="NAME", help="Stop pulling this one. Its rows stay.")] = None,
+    out: Out = None,
+    workspace: WorkspaceDir = None,
+    as_json: AsJson = False,
+    debug: Debug = False,
+) -> None:
+    """List the SQL queries from which `retrain` pulls new and changed rows."""
+    with terminal(workspace, as_json, debug, out) as screen:
+        if stop is None:
+            screen.show_table(screen.workspace.sources())
+        else:
+            screen.workspace.stop_source(stop)
+            screen.show({"stopped": stop}, f"{stop} is no longer pulled. Its rows stay.")
 
 
 @app.command()

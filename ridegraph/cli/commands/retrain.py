@@ -137,6 +137,8 @@ def _describe_retrain(night: RetrainReport) -> str:
             lines.append(f"{title}{' (simulated)' if night.simulated else ''}: {outcome}. {verdict['reason']}")
     lines += ["Drew wave {wave} of cohort {name!r}: {size:,} passengers.".format(**wave) for wave in night.cohorts]
     lines += [f"Removed the old run {run}." for run in night.pruned]
+    if night.scores_written:
+        lines.append("Wrote {rows:,} rows of scores to {to}.".format(**night.scores_written))
     if not night.finished:
         lines.append("It has not ended. If it is not running, the next retrain finishes it.")
     return "\n".join(lines if night.changed else [*lines, "Nothing is new."])

@@ -16,6 +16,7 @@ from python_calamine import CalamineError
 from ridegraph.errors import InputError
 from ridegraph.ingest.readers.decoding import as_utf8, check_encoding
 from ridegraph.ingest.readers.delimited import read_delimited
+from ridegraph.ingest.readers.frames import Source, TableInMemory, read_frame
 from ridegraph.ingest.readers.json_lines import is_json, read_json
 from ridegraph.ingest.readers.parquet import read_parquet
 from ridegraph.ingest.readers.sources import read_contents
@@ -31,12 +32,13 @@ _DAMAGE = (
 
 
 def read_sheets(
-    path: Path, *, encoding: str | None = None, tab: str | None = None, likely_tabs: Sequence[str] = ()
+    path: Source, *, encoding: str | None = None, tab: str | None = None, likely_tabs: Sequence[str] = ()
 ) -> list[Sheet]:
     """Return every table of a file. An archive or a workbook may hold several.
 
     Args:
-        path: A delimited, JSON, Parquet or workbook file, which may be compressed or in a zip archive.
+        path: A delimited, JSON, Parquet or workbook file, which may be compressed or in a zip archive. Or a
+            table in memory.
         encoding: The encoding of text that is not UTF-8 or UTF-16.
         tab: The workbook sheet that the user asked for.
         likely_tabs: Without `tab`, the names to look for if a workbook's sheets differ, the likeliest first.
@@ -46,6 +48,8 @@ def read_sheets(
     """
     if encoding:
         check_encoding(encoding)
+    if isinstance(path, TableInMemory):
+        return [read_frame(path)]
     sheets: list[Sheet] = []
     warnings: list[str] = []
     try:
@@ -70,7 +74,7 @@ def read_sheets(
 
 
 def read_sheet(
-    path: Path, *, may_be_empty: bool = False, encoding: str | None = None, likely_tabs: Sequence[str] = ()
+    path: Source, *, may_be_empty: bool = False, encoding: str | None = None, likely_tabs: Sequence[str] = ()
 ) -> Sheet:
     """Return the only table of a file, as `read_sheets` reads it.
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ridegraph.errors import InputError
+from ridegraph.ingest.readers.frames import Source, TableInMemory
 from ridegraph.ingest.schema.limits import MemoryAllowance, check_size, most_unpacked
 
 _TABLE = re.compile(r"\.(csv|tsv|tab|psv|txt|xlsx|xlsm|xlsb|xls|ods|parquet|pq|jsonl?|ndjson|zip|gz|bz2|xz)$", re.I)
@@ -26,18 +27,23 @@ _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 _MAX_DEPTH = 3
 
 
-def find_files(named: Sequence[Path], warnings: list[str]) -> list[Path]:
+def find_files(named: Sequence[Source], warnings: list[str]) -> list[Source]:
     """Return the files to read: for a folder, the tables in and below it, and for a pattern, its matches.
 
-    Each folder's or pattern's files are sorted by `in_order`. Files that are skipped are noted in `warnings`.
+    Each folder's or pattern's files are sorted by `in_order`. Files that are skipped are noted in `warnings`. A table
+    in memory stands for itself.
 
     Raises:
         InputError: If nothing is named, a pattern matches nothing or a folder holds no table.
     """
     if not named:
         raise InputError("There is nothing to load. Name one file or more.")
-    files = []
-    for path in (path.expanduser() for path in named):
+    files: list[Source] = []
+    for given in named:
+        if isinstance(given, TableInMemory):
+            files.append(given)
+            continue
+        path = given.expanduser()
         matches = [path]
         if not path.exists() and re.search(r"[*?[]", str(path)):
             matches = in_order(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207

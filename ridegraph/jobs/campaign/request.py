@@ -3,9 +3,9 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from ridegraph.errors import InputError
+from ridegraph.ingest.readers.frames import Source
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class ReportRequest:
         encoding: The file's text encoding.
     """
 
-    file: Path | None = None
+    file: Source | None = None
     cohorts: Sequence[str] = ()
     arm: str | None = None
     control: str | None = None

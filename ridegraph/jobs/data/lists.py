@@ -3,47 +3,49 @@
 import re
 from collections.abc import Iterable
 from os import PathLike
-from pathlib import Path
+from typing import Any, cast
 
 import pandas as pd
 
 from ridegraph.errors import InputError
 from ridegraph.ingest.fields.numbers.spellings import without_float_tail
 from ridegraph.ingest.readers.files import read_sheet
+from ridegraph.ingest.readers.frames import FileOrFrame, Source, TableInMemory, as_source, is_frame
 from ridegraph.ingest.schema.rules import letters, plain_name
 from ridegraph.ingest.schema.sheet import Sheet
 from ridegraph.ingest.schema.tables import TABLES
 
-Ids = str | PathLike[str] | Iterable[str | int]
-"""A file that lists passengers, or their ids."""
+Ids = FileOrFrame | Iterable[str | int]
+"""A file or frame that lists passengers, or their ids."""
 
 
 def read_ids(given: Ids, flag: str, encoding: str | None = None) -> pd.Index:
     """Return the distinct passenger ids of a list, in their order.
 
     Args:
-        given: The ids, or a file that has a passenger column or is a single column with no header.
+        given: The ids, or a file or frame that has a passenger column or is a single column.
         flag: The option or command that was given the list, for error messages.
         encoding: The file's text encoding. None detects it.
 
     Raises:
-        InputError: `given` is a data frame, or the file cannot be read or has no column that is clearly the ids.
+        InputError: The table cannot be read, or has no column that is clearly the ids.
     """
-    if isinstance(given, pd.DataFrame):
-        raise InputError(f"{flag} takes ids, not a table. Give its passenger_id column.")
-    if not isinstance(given, str | PathLike):
-        ids = pd.Series(list(given), dtype="str").str.strip().str.normalize("NFC")  # as a load would store them
+    if isinstance(given, Iterable) and not (isinstance(given, str | PathLike) or is_frame(given)):
+        listed = cast(Any, given).to_pylist() if hasattr(given, "to_pylist") else list(given)  # Arrow's own scalars
+        ids = pd.Series(listed, dtype="str").str.strip().str.normalize("NFC")  # as a load would store them
         return pd.Index(without_float_tail(ids[ids != ""]).dropna().unique())
-    sheet = read_whole(Path(given), encoding, may_be_empty=True)  # a lone id looks like a header with no rows
+    source = as_source(cast(FileOrFrame, given))
+    sheet = read_whole(source, encoding, may_be_empty=True)  # a lone id looks like a header with no rows
     ids = passenger_column(sheet)
     if ids is None and len(sheet.headers) > 1:
         raise InputError(f"{sheet.path}, given to {flag}, has no passenger_id column. Give its ids that header.")
     if ids is None:
-        ids = as_labels(pd.concat([pd.Series(sheet.headers, dtype="str"), sheet.cells[0]]))
+        first = [] if isinstance(source, TableInMemory) else sheet.headers  # a file's list may have no header
+        ids = as_labels(pd.concat([pd.Series(first, dtype="str"), sheet.cells[0]]))
     return pd.Index(ids.dropna().unique())
 
 
-def read_whole(path: Path, encoding: str | None, *, may_be_empty: bool = False) -> Sheet:
+def read_whole(path: Source, encoding: str | None, *, may_be_empty: bool = False) -> Sheet:
     """Read a file, and refuse it if any row is malformed, as a missing row would silently change who is counted."""
     sheet = read_sheet(path, may_be_empty=may_be_empty, encoding=encoding)
     if sheet.ragged:

@@ -18,6 +18,7 @@ from ridegraph.ingest.schema.sheet import among, count
 from ridegraph.jobs.data.load_advice import condensed_warnings, load_advice
 from ridegraph.jobs.data.load_again import standing_loads
 from ridegraph.jobs.data.load_checks import CheckedLoad, LoadRequest, check_files, city_centre
+from ridegraph.jobs.data.load_sql import stage_pull
 from ridegraph.jobs.network.publish import holds_current, publish
 from ridegraph.jobs.scores.stored import stage_scores
 from ridegraph.results import LoadReport, Progress
@@ -93,6 +94,8 @@ def stage_load(
     log.loc[checked.superseded, "undone"] = True
     log.loc[checked.superseded, "replaced_by"] = transaction.token
     stage_log(transaction, log, _log_entries(transaction, request.table, old.rules, checked))
+    if request.pull:
+        stage_pull(transaction, request.pull, checked.accounts[0].sheet.sha256)
     changes_graph = bool(checked.superseded) or _changes_graph(before, report, checked)
     return _write_rejects(transaction, report, [*checked.accounts, *checked.read_again]), changes_graph
 

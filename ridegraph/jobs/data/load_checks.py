@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
-from pathlib import Path
 
 from ridegraph.errors import InputError
 from ridegraph.ingest.check_and_merge import MergedFiles, ReadOptions, merge_files, read_files
@@ -18,6 +17,7 @@ from ridegraph.ingest.fields.typed_sheet import TypedSheet
 from ridegraph.ingest.file_report import FileReport
 from ridegraph.ingest.readers.decoding import check_encoding
 from ridegraph.ingest.readers.files import is_empty, no_rows, read_sheets
+from ridegraph.ingest.readers.frames import Source
 from ridegraph.ingest.readers.sources import find_files
 from ridegraph.ingest.schema.rules import ColumnRules, DateOrder, Decimal, PointOrder, ReadingRules, one_of
 from ridegraph.ingest.schema.sheet import Sheet, among
@@ -25,6 +25,7 @@ from ridegraph.ingest.schema.tables import table_named
 from ridegraph.jobs.data.load_again import find_superseded, read_known_files, replace_superseded, standing_loads
 from ridegraph.jobs.data.load_corrections import misread_sheets
 from ridegraph.jobs.data.load_memory import check_load_fits
+from ridegraph.jobs.data.load_sql import Pull
 from ridegraph.results import Progress
 from ridegraph.workspace.record.forgotten import Forgotten
 from ridegraph.workspace.record.kept_rows import KeptRows, waiting_rows
@@ -36,10 +37,11 @@ from ridegraph.workspace.record.rides import people
 class LoadRequest:
     """The files of one load and the options for reading them. `Workspace.load` describes the options.
 
-    `simulated` is not among its arguments: it marks the rows of the demo city.
+    Two are not among its arguments: `simulated` marks the rows of the demo city, and `pull` holds a database's rows,
+    which take the place of `files`.
     """
 
-    files: Sequence[Path]
+    files: Sequence[Source]
     table: str = "rides"
     mapping: Mapping[str, str] = field(default_factory=dict)
     ignore: Sequence[str] = ()
@@ -59,6 +61,7 @@ class LoadRequest:
     point_order: str | None = None
     encoding: str | None = None
     sheet: str | None = None
+    pull: Pull | None = None
 
 
 @dataclass(frozen=True)
@@ -94,8 +97,11 @@ def check_files(record: Record, request: LoadRequest, progress: Progress) -> Che
         raise InputError("--as-of dates profiles. Use it with --table drivers or --table passengers.")
     if (request.rating_scale or request.cancelled or request.completed) and table.name != "rides":
         raise InputError("--rating-scale, --cancelled and --completed are about rides. Leave them out here.")
-    check_load_fits(record, table.name, request.files)
     columns = _with_format_flags(rules.columns(table.name), request)
+    if request.pull:
+        named = [*request.mapping.values(), *request.ignore, *request.factors]
+        request = replace(request, files=[request.pull.rows_for(table, columns, named)])
+    check_load_fits(record, table.name, request.files)
     options = ReadOptions(
         date_order=one_of(request.date_order, DateOrder, "--date-order"),
         rating_scale=parse_scale(request.rating_scale) if request.rating_scale else None,
@@ -154,7 +160,7 @@ def _check_rejects(file_reports: Sequence[FileReport], request: LoadRequest) -> 
 
 def _read_all(request: LoadRequest, columns: ColumnRules, progress: Progress) -> list[Sheet]:
     """Read every file, skipping the empty ones with a warning: a day with no rows is no reason to refuse the others."""
-    warnings: list[str] = []
+    warnings = list(request.pull.warnings) if request.pull else []
     files, sheets = find_files(request.files, warnings), []
     for done, file in enumerate(files):
         progress("Reading files", done, len(files))
@@ -168,7 +174,7 @@ def _read_all(request: LoadRequest, columns: ColumnRules, progress: Progress) ->
     return filled
 
 
-def _read_one(request: LoadRequest, columns: ColumnRules, file: Path) -> list[Sheet]:
+def _read_one(request: LoadRequest, columns: ColumnRules, file: Source) -> list[Sheet]:
     likely = [columns.sheet or "", request.table]
     return read_sheets(file, encoding=columns.encoding, tab=request.sheet, likely_tabs=likely)
 

@@ -5,10 +5,10 @@ size on disk, so its need is underestimated.
 """
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import pyarrow.parquet as pq
 
+from ridegraph.ingest.readers.frames import Source, TableInMemory
 from ridegraph.ingest.readers.sources import find_files
 from ridegraph.ingest.schema.limits import MAX_BYTES
 from ridegraph.memory import require_memory
@@ -21,10 +21,9 @@ _PER_BUFFERED_RIDE, _MOST_BUFFERED_RIDES = 800, 1_300_000  # the store's buffer 
 _FILE_BYTES_PER_RIDE = 160
 
 
-def check_load_fits(record: Record, table: str, paths: Sequence[Path]) -> None:
-    """Refuse to load these files or folders into a table if there is too little memory to do so."""
-    sizes = [file.stat().st_size for file in find_files(paths, []) if file.is_file()]
-    size = sum(size for size in sizes if size <= MAX_BYTES)  # a larger file has a refusal of its own
+def check_load_fits(record: Record, table: str, paths: Sequence[Source]) -> None:
+    """Refuse to load these files, folders or frames into a table if there is too little memory to do so."""
+    size = sum(map(_size, find_files(paths, [])))
     needed = size * (_PER_RIDES_FILE_BYTE if table == "rides" else _PER_FILE_BYTE)
     rides = size // _FILE_BYTES_PER_RIDE if table == "rides" else 0
     for name in record.manifest.record.keys() & (_IN_GRAPH if table in _IN_GRAPH else [table]):
@@ -36,3 +35,16 @@ def check_load_fits(record: Record, table: str, paths: Sequence[Path]) -> None:
             rides += shape.num_rows
     needed += min(rides, _MOST_BUFFERED_RIDES) * _PER_BUFFERED_RIDE
     require_memory(needed, f"To load {size / 1e6:,.0f} MB into this workspace, RideGraph", "load fewer rows")
+
+
+def check_rows_fit(rows: int, size: int) -> None:
+    """Stop reading from a database once the rows so far, of `size` bytes as text, are too many to load."""
+    require_memory(size * _PER_RIDES_FILE_BYTE, f"To load even the first {rows:,} rows, RideGraph", "narrow the query")
+
+
+def _size(source: Source) -> int:
+    """Return the bytes of a frame or a file, or 0 for a file that has a refusal of its own: missing or too large."""
+    if isinstance(source, TableInMemory):
+        return source.rows.nbytes
+    size = source.stat().st_size if source.is_file() else 0
+    return size if size <= MAX_BYTES else 0

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -18,6 +17,7 @@ from ml.history.events import rating_known_at
 from ml.history.strays import last_usual
 from ridegraph.errors import InputError, InputWarning
 from ridegraph.ingest.contacted_passengers import read_contacts
+from ridegraph.ingest.readers.frames import Source
 from ridegraph.jobs.insights.retention import Retention, TooLittleHistoryError
 from ridegraph.jobs.scores.stored import RideScores
 from ridegraph.results import Progress
@@ -61,7 +61,7 @@ class CallRequest:
     days: float = 7
     order: str = "chance"
     only: str | None = None
-    contacted: Sequence[Path] = ()
+    contacted: Sequence[Source] = ()
     encoding: str | None = None
 
     def __post_init__(self) -> None:

@@ -97,7 +97,7 @@ def query(
                 rules, address = manifest.rules, store.address(str(manifest.graph))
                 stored = {key: _as_stored(key, value, checked.text, rules) for key, value in parameters.items()}
                 answer = run_query(address, checked, stored, limits, partial(local_time, rules=rules))
-            return QueryResult(answer.columns, answer.rows, answer.truncated)
+            return QueryResult(answer.columns, answer.rows, answer.truncated, answer.time_columns)
         except UpdatingError:
             if not retries or folder.manifest().graph == asked_of:
                 raise

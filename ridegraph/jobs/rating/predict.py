@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 import pandas as pd
@@ -13,13 +12,15 @@ from ml.factors.ride_factors import Factors
 from ml.history.data import RideData
 from ml.phine.config import PhineConfig
 from ridegraph.errors import InputError, InputWarning
-from ridegraph.ingest.check_and_merge import ReadOptions, check_and_merge
+from ridegraph.ingest.check_and_merge import ReadOptions, merge_files, read_files
 from ridegraph.ingest.fields.headers import with_choices
 from ridegraph.ingest.fields.statuses import is_cancelled
 from ridegraph.ingest.readers.files import read_sheet
+from ridegraph.ingest.readers.frames import Source
 from ridegraph.ingest.schema.rules import DateOrder, one_of
 from ridegraph.ingest.schema.tables import FACTOR, TABLES
 from ridegraph.jobs.data.load import city_centre
+from ridegraph.jobs.rating.candidates import in_turns, marked_ids, unmarked
 from ridegraph.jobs.rating.memory_estimate import check_fit
 from ridegraph.jobs.scores.stored import TYPICAL_RIDES, RideScores
 from ridegraph.results import Progress
@@ -74,7 +75,7 @@ def _check_memory(stored: RideScores) -> None:
 def predict(
     folder: Folder,
     progress: Progress,
-    file: Path | None,
+    file: Source | None,
     *,
     run_name: str | None,
     include_rated: bool,
@@ -87,7 +88,8 @@ def predict(
     """Return the predictions for a file's rides or the stored ones, with a row for each ride and passenger.
 
     Args:
-        file: The rides to score, or None for the stored ones. A file's rows keep their order.
+        file: The rides to score, or None for the stored ones. A file's rows keep their order, and those that give
+            one ride id to several drivers are scored apart.
         run_name: The run to use, or None for the serving one.
         include_rated: Whether to score stored rides that have a rating too.
         mapping: The columns of the file that `--map` names.
@@ -103,13 +105,26 @@ def predict(
         stored = _stored_scores(folder, progress, run_name, device)
         return _predict_stored(stored, device, include_rated=include_rated, with_reasons=with_reasons)
 
+    scorer = RideScorer.open(folder, progress, run_name, device)
+    record = scorer.stored.record
+    rides, keys = _read_rides(record, scorer.past, file, mapping, date_order, encoding)
+    stored_ids = pd.concat([record.table(name)["ride_id"] for name in ("rides", "stops")])
+    predictions = pd.concat(
+        _predict_rows(scorer, part, progress, with_reasons=with_reasons).assign(ride_id=marked.array)
+        for part, marked in in_turns(rides, stored_ids)
+    )
+    in_order = keys.merge(predictions, on=["ride_id", "passenger_id"])[[*predictions.columns, *keys.columns[2:]]]
+    return in_order.assign(ride_id=unmarked(in_order["ride_id"]))
+
+
+def _predict_rows(scorer: RideScorer, rides: pd.DataFrame, progress: Progress, *, with_reasons: bool) -> pd.DataFrame:
+    """Return the scores of rows of the rides table that need not be stored, in their order."""
     from ml.rating.explain.reasons import explain  # only here, since PyTorch takes seconds to import
     from ml.rating.scoring import score
 
-    scorer = RideScorer.open(folder, progress, run_name, device)
-    rides, keys = _read_rides(scorer.stored.record, scorer.past, file, mapping, date_order, encoding)
     scored = scorer.stored.ride_data(rides)
     predictions = score(scorer.model, scored, scorer.past, partial(progress, "Scoring rides"))
+    predictions["driver_id"] = rides["driver_id"].array
     if with_reasons:
         latest = scorer.past.rides.tail(TYPICAL_RIDES)
         typical, report = scorer.factors(replace(scorer.past, rides=latest)), partial(progress, "Finding reasons")
@@ -117,7 +132,7 @@ def predict(
             explain(scorer.model, scorer.factors(scored.take(part)), typical, report)["reasons"].set_axis(part)
             for part in scored.parts(TYPICAL_RIDES)
         )
-    return keys.merge(predictions, on=["ride_id", "passenger_id"])[[*predictions.columns, *keys.columns[2:]]]
+    return predictions
 
 
 def _predict_stored(stored: RideScores, device: str | None, *, include_rated: bool, with_reasons: bool) -> pd.DataFrame:
@@ -128,10 +143,11 @@ def _predict_stored(stored: RideScores, device: str | None, *, include_rated: bo
         choose_device(str(device))  # a wrong --device is refused, whether or not anything needs scoring
     if not stored.is_current:
         _check_memory(stored)
-    predictions = stored.table
+    columns = ["ride_id", "passenger_id", "driver_id", "status", "start_at", "rating"]
+    rides = stored.record.columns("rides", columns).loc[is_ride]
+    predictions = stored.table.assign(driver_id=rides["driver_id"].array)
     if not include_rated:
-        rides = stored.record.columns("rides", ["ride_id", "passenger_id", "driver_id", "status", "start_at", "rating"])
-        ratings = SuspectRatings(stored.record).sound_only(rides.loc[is_ride])["rating"]
+        ratings = SuspectRatings(stored.record).sound_only(rides)["rating"]
         predictions = predictions[ratings.isna().to_numpy()]
     if with_reasons:
         predictions = predictions.assign(reasons=stored.reasons(predictions)["reasons"])
@@ -139,17 +155,25 @@ def _predict_stored(stored: RideScores, device: str | None, *, include_rated: bo
 
 
 def _read_rides(
-    record: Record, past: RideData, file: Path, mapping: Mapping[str, str], date_order: str | None, encoding: str | None
+    record: Record,
+    past: RideData,
+    file: Source,
+    mapping: Mapping[str, str],
+    date_order: str | None,
+    encoding: str | None,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return the file's rides, read as `load` would read them, and their keys in the file's order.
 
-    Where the file has no ride ids to join the scores by, the keys come with their `row` in it.
+    The ride ids are `marked_ids`. Where the file has none to join the scores by, the keys come with their `row` in it.
     """
     table, known, columns = TABLES["rides"], record.table("rides"), record.manifest.rules.columns("rides")
     sheet = read_sheet(file, encoding=encoding or columns.encoding, likely_tabs=[columns.sheet or "", "rides"])
     rules = record.manifest.rules.with_columns("rides", with_choices(columns, table, [sheet], mapping, (), ()))
     options = ReadOptions(one_of(date_order, DateOrder, "--date-order"), city=city_centre(record), needs_rating=False)
-    checked = check_and_merge([sheet], table, known.iloc[:0], rules, options)
+    nothing = known.iloc[:0]
+    (typed,), rules = read_files([sheet], table, nothing, rules, options)
+    typed.rows["ride_id"] = marked_ids(typed.rows)
+    checked = merge_files([typed], table, nothing, nothing, rules, options)
     rows, (report,) = checked.table, checked.accounts
     if report.too_many_rejects:
         raise report.refusal("Nothing was scored. Correct or remove them.")

@@ -3,17 +3,23 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import Any
 
 from ridegraph.errors import InputError, RideGraphError
 from ridegraph.jobs.data.load import LoadRequest, check_files, stage_load
 from ridegraph.jobs.retrain.inbox import Inbox, InboxFile
 from ridegraph.jobs.retrain.sorting import InboxFileKind, sort_file
-from ridegraph.results import Progress, RetrainReport
+from ridegraph.results import LoadReport, Progress, RetrainReport
 from ridegraph.workspace.commit import Transaction
 from ridegraph.workspace.record.loads import OUTCOMES, read_log
 from ridegraph.workspace.record.record import Record
 
 _REPORTED = ("table", "load", "rows_read", *OUTCOMES, "rejects_file", "waiting")
+
+
+def summary_of(file: str, loaded: LoadReport) -> dict[str, Any]:
+    """Return a load's entry in `RetrainReport.loaded`."""
+    return {"file": file} | {name: getattr(loaded, name) for name in _REPORTED}
 
 
 @dataclass
@@ -64,7 +70,7 @@ class InboxLoader:
         loaded, changes_graph = stage_load(self.transaction, before, request, checked)
         self.transaction.next_token()
         self.changes_graph |= changes_graph
-        self.report.loaded.append({"file": file.name} | {name: getattr(loaded, name) for name in _REPORTED})
+        self.report.loaded.append(summary_of(file.name, loaded))
         self.report.warnings.extend(loaded.warnings)
         if kind.only_updates and loaded.rejected:
             why = f" {loaded.rejects_file} says why." if loaded.rejects_file else ""

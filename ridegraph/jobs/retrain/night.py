@@ -16,6 +16,7 @@ from ridegraph.jobs.registry import stage_pruning
 from ridegraph.jobs.retrain.inbox import Inbox
 from ridegraph.jobs.retrain.loading import InboxLoader
 from ridegraph.jobs.retrain.request import RetrainRequest
+from ridegraph.jobs.retrain.warehouse import WarehouseSteps, scores_table
 from ridegraph.results import Progress, RetrainReport
 from ridegraph.workspace.commit import Transaction, begin_transaction
 from ridegraph.workspace.folder import Folder
@@ -29,7 +30,7 @@ from ridegraph.workspace.stores import open_store
 
 
 def retrain(folder: Folder, request: RetrainRequest, progress: Progress) -> RetrainReport:
-    """Load the inbox's new files, retrain the models if there is new data, and draw the cohorts' waves that are due.
+    """Load new files and a database's new rows, retrain the models if any are new, and draw the waves that are due.
 
     If it raises, the steps that it had committed stay, and the next call goes on from there.
 
@@ -40,6 +41,7 @@ def retrain(folder: Folder, request: RetrainRequest, progress: Progress) -> Retr
     policy = overridden(settings.retrain, window=request.window, wait=request.wait)
     settings = settings.model_copy(update={"retrain": policy})
     request.check(settings)
+    scores_to = scores_table(policy)
     inbox = request.inbox or (folder.path / Path(policy.inbox).expanduser() if policy.inbox else None)
     with begin_transaction(folder, "retrain", create=inbox is not None, wait=60 * policy.wait) as transaction:
         record = Record(folder, transaction.manifest)
@@ -57,10 +59,15 @@ def retrain(folder: Folder, request: RetrainRequest, progress: Progress) -> Retr
             steps = _RetrainSteps(transaction, store, settings, request, report, progress, started)
             if found and found.ready:
                 steps.load(found)
+            warehouse = WarehouseSteps(transaction, report, progress)
+            steps.pull(warehouse)
             if transaction.manifest.record:
                 repair(transaction, store, progress)  # even with nothing new: a killed load may leave half a graph
                 if is_due or report.changed:
                     steps.update_models_and_cohorts()
+        if scores_to:
+            warehouse.write_scores(scores_to)
+    warehouse.raise_failures()
     report.finished, report.seconds = True, report.seconds or round(time.perf_counter() - started, 1)
     return report
 
@@ -94,6 +101,14 @@ class _RetrainSteps:
                 entry["moved_to"] = inbox.set_aside(str(entry["file"]), str(entry["reason"]))
             if not entry["moved_to"]:
                 self.report.warnings.append(f"{entry['file']} could not be moved, so it will be tried every time.")
+
+    def pull(self, warehouse: WarehouseSteps) -> None:
+        """Load and commit the new and changed rows of the remembered queries, if there are any."""
+        if warehouse.stage_pulls():
+            self.store.check_writable()
+            self.report.changed = True
+            is_stale = not holds_current(self.store, self.transaction.manifest)
+            self._commit(graph_changed=warehouse.changes_graph or is_stale)
 
     def update_models_and_cohorts(self) -> None:
         """Retrain the models and commit them, then draw the waves that are due and commit the finished report."""

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from ml.uplift.trial import Trial
 from ridegraph.errors import InputError
+from ridegraph.ingest.readers.frames import Source
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class UpliftRequest:
         encoding: The file's text encoding.
     """
 
-    file: Path | None = None
+    file: Source | None = None
     cohorts: Sequence[str] = ()
     arm: str | None = None
     control: str | None = None

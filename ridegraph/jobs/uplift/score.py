@@ -2,7 +2,6 @@
 
 import warnings
 from datetime import datetime
-from pathlib import Path
 
 import pandas as pd
 
@@ -10,6 +9,7 @@ from ml.uplift.learner import UpliftModel
 from ridegraph.errors import InputError, InputWarning
 from ridegraph.ingest.fields.headers import extra_name
 from ridegraph.ingest.fields.times.assembly import moment
+from ridegraph.ingest.readers.frames import Source
 from ridegraph.ingest.schema.rules import plain_name
 from ridegraph.ingest.schema.tables import FACTOR, TABLES
 from ridegraph.jobs.data.lists import passenger_column, read_whole
@@ -29,7 +29,7 @@ _MOSTLY_TRIED = 0.8
 def score(
     folder: Folder,
     progress: Progress,
-    file: Path | None,
+    file: Source | None,
     *,
     at: str | datetime | None,
     run_name: str | None,

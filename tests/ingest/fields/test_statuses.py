@@ -98,8 +98,9 @@ def test_stored_statuses_can_be_brought_up_to_the_latest_word():
 
 
 def test_rides_that_are_only_scored_may_have_any_status(with_status):
-    from ridegraph.ingest.check_and_merge import ReadOptions, check_and_merge
+    from ridegraph.ingest.check_and_merge import ReadOptions
     from ridegraph.ingest.readers.files import read_sheet
+    from tests.samples import check_and_merge
 
     table, sheet = TABLES["rides"], read_sheet(with_status("scheduled", "cancelled"))
     loaded = check_and_merge([sheet], table, table.empty("UTC"), ReadingRules(), ReadOptions(needs_rating=False))

@@ -6,11 +6,11 @@ import pandas as pd
 import pytest
 
 from ridegraph import InputError
-from ridegraph.ingest.check_and_merge import ReadOptions, check_and_merge
+from ridegraph.ingest.check_and_merge import ReadOptions
 from ridegraph.ingest.readers.files import read_sheet
 from ridegraph.ingest.schema.rules import ReadingRules
 from ridegraph.ingest.schema.tables import TABLES
-from tests.samples import printed, random_rides, read, save, stored, write
+from tests.samples import check_and_merge, printed, random_rides, read, save, stored, write
 
 pytestmark = pytest.mark.usefixtures("graphless")
 RIDES = random_rides(4).assign(start_at=lambda rides: rides["start_at"] + pd.Timedelta("12 days 23:35:00"))

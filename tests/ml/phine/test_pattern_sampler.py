@@ -12,6 +12,7 @@ from ml.phine.alias_table import UNIT, alias_table
 from ml.phine.config import PhineConfig
 from ml.phine.context_pairs import ContextSampler
 from ml.phine.pattern_sampler import PatternSampler
+from tests.samples import needs_dgl
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))]
 # Nodes are numbered drivers 0-1, passengers 2-4, spots 5-8. Passenger 4 and spot 8 have no edges.
@@ -119,7 +120,7 @@ def undirected(first, second):
     return {tuple(sorted(pair)) for pair in zip(first.flatten().tolist(), second.flatten().tolist(), strict=True)}
 
 
-@pytest.mark.parametrize("walks", ["torch", "dgl"])
+@pytest.mark.parametrize("walks", ["torch", pytest.param("dgl", marks=needs_dgl)])
 def test_path_walks_every_edge_by_its_weight_whatever_its_pattern(graph, walks):
     contexts = ContextSampler("path", graph, PhineConfig(walks=walks), torch.device("cpu"))
     nodes = contexts._instances(20_000)

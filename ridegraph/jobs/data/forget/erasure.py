@@ -16,7 +16,8 @@ from ridegraph.results import ForgetReport, Progress
 from ridegraph.workspace.commit import begin_transaction
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.record.forgotten import Forgotten
-from ridegraph.workspace.record.record import Record, stage
+from ridegraph.workspace.record.record import Record, stage, unstage
+from ridegraph.workspace.record.sql_sources import SEEN, SOURCES
 
 _STRANDED = ("jobs/upload/*", "jobs/.latest.json", "comparisons/.*")  # what a killed job of the app leaves
 _NAMED = 5
@@ -72,6 +73,7 @@ def erase(folder: Folder, progress: Progress, plan: Callable[[Record], Erasure],
         transaction.erase()
         for name, rows in erasure.tables.items():
             stage(transaction, name, rows)
+        unstage(transaction, SEEN)
         if erasure.visits and record.grid and (grid := erasure.visits.recentred(record.grid)):
             stage(transaction, "grid", grid)
         if erasure.ride_owners is not None:
@@ -99,6 +101,10 @@ def _with_text_cleaned(record: Record, erasure: Erasure) -> Erasure:
     if "cohorts" in tables:
         remedy = "Check it before the next wave."
         warnings.append(f"A cohort's name or definition quoted what was erased, and was changed. {remedy}")
+    if SOURCES in tables:
+        warnings.append(
+            "A query that `retrain` pulls quoted what was erased, and was changed. See `ridegraph sources`."
+        )
     return replace(erasure, tables=tables, report=replace(erasure.report, warnings=warnings))
 
 
