@@ -108,7 +108,10 @@ def describe_plan(plan: TrialPlan, flags: list[str]) -> str:
         sections.append(f"A control costs nothing. With each holdout, the budget buys:\n{preview(table)}")
     flags = [*flags, f"--size {plan.size}", f"--holdout {plan.holdout:g}"]
     flags += [f"--every {math.ceil(plan.horizon / 24) + 1}"] * (plan.waves > 1)
-    return "\n\n".join([*sections, f"To start it:\n  ridegraph cohort create NAME {' '.join(flags)}"])
+    start = f"To start it:\n  ridegraph cohort create NAME {' '.join(flags)}"
+    if plan.waves > 1:
+        start += f"\nAfter wave {plan.waves:,}, stop it with `ridegraph cohort repeat NAME --every 0`."
+    return "\n\n".join([*sections, start])
 
 
 def _points(lift: float | None) -> str:

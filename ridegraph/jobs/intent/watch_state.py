@@ -4,6 +4,7 @@ It is a cache of the record. `intent train` and `retrain` write it, and `watch` 
 commit that changes the rows, the rules or the serving run drops it, as does every `forget`.
 """
 
+import json
 import shutil
 import tempfile
 from contextlib import ExitStack, suppress
@@ -19,6 +20,7 @@ from ridegraph.errors import RideGraphError
 from ridegraph.memory import release_memory
 from ridegraph.workspace.commit import Transaction, begin_transaction
 from ridegraph.workspace.folder import Folder
+from ridegraph.workspace.manifest import FORMAT
 from ridegraph.workspace.record.intent_data import IntentSources
 from ridegraph.workspace.record.record import Record
 from ridegraph.workspace.runs.intent_runs import WATCH_FILE, IntentRun
@@ -56,7 +58,12 @@ def open_watch_state(
 
 
 def _keep(folder: Folder, record: Record, file: IO[bytes]) -> None:
-    """Store a copy, unless the workspace is busy, read-only or full, or has changed since `record` was read."""
+    """Store a copy, unless the workspace is busy, read-only or full, or has changed since `record` was read.
+
+    One of an older format is left as it is, since a commit would close it to the release that wrote it.
+    """
+    if json.loads(folder.manifest_file.read_bytes())["format"] < FORMAT:
+        return
     with suppress(RideGraphError, OSError), begin_transaction(folder, "intent watch") as transaction:
         if transaction.manifest == record.manifest:
             file.seek(0)

@@ -5,7 +5,7 @@ import shutil
 import pandas as pd
 import pytest
 
-from ridegraph import InputError, Workspace, simulate_coupons
+from ridegraph import InputError, InputWarning, Workspace, simulate_coupons
 from tests.jobs.data.forget.search import holding
 from tests.jobs.intent.record import without_graph
 from tests.jobs.uplift.loop import SECOND, after_a_trial
@@ -62,6 +62,29 @@ def test_nothing_from_after_the_wave_reaches_the_model(loop, _loop, tmp_path):
     first = loop.runs().query("predicts == 'uplift'")["run"].iloc[-1]
     pd.testing.assert_frame_equal(loop.score_uplift(at=earlier), loop.score_uplift(at=earlier, run=first))
     assert before["uplift"].std() > 0.03
+
+
+def test_embeddings_are_read_only_from_a_run_that_came_before_the_wave(trained, city, tmp_path):
+    rides = pd.read_csv(city["rides"], parse_dates=["requested_at", "start_at", "end_at"]).drop(
+        columns=["rating", "rated_at"]
+    )
+    later = rides.assign(
+        ride_id="later-" + rides["ride_id"],
+        **{name: times + pd.Timedelta(days=15) for name, times in rides.select_dtypes("datetime").items()},
+    )
+
+    def learned_from(cohort):
+        bins = trained.path / "runs" / trained.train_uplift(cohort=cohort).run / "bins.parquet"
+        return set(pd.read_parquet(bins)["factor"])
+
+    with without_graph():
+        for name, at in {"during": "2025-03-10", "after": "2025-03-18"}.items():
+            trained.create_cohort(name, random=True, top=1, holdout=0.5, at=at, allow_overlap=True)
+        trained.load(save(tmp_path, later.head(600)))
+    assert "embedding_1" not in learned_from("during")
+    assert "embedding_1" in learned_from("after")
+    with pytest.warns(InputWarning, match="cannot tell"):
+        assert trained.score_uplift()["uplift"].notna().all()
 
 
 def test_a_run_that_cannot_tell_is_refused_and_the_last_can_serve_again(loop):
