@@ -30,6 +30,7 @@ nav:
       - The workspace: workspace.md
   - Method:
       - The rating models: method.md
+      - Embeddings: embeddings.md
       - Results: results.md
       - Performance: performance.md
       - The simulated city: simulator.md

@@ -1,4 +1,4 @@
-"""Uses of trained embeddings: nearest neighbours, a map with clusters, and alignment from one run to the next.
+"""Where embeddings start, how they are judged, and their uses: neighbours, a picture, segments and alignment.
 
 This package may import `ml.history` and `ml.factors`.
 """

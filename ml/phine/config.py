@@ -79,6 +79,11 @@ class PhineConfig(BaseModel):
     ofat_rides: int = Field(default=1000, ge=20)
     layout_landmarks: int = Field(default=2000, ge=10)
 
+    @property
+    def uses_patterns(self) -> bool:
+        """Whether a rating model learns from the graph at all."""
+        return bool(self.pattern_weight or self.warm_up_steps)
+
     def propagates(self, contexts: str | None) -> bool:
         """Return whether a model with these `contexts` starts from propagation. The paper's baselines never do."""
         return self.propagation and self.id_vectors and contexts == "phine"

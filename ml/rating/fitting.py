@@ -212,7 +212,7 @@ def _warm_up(
     if contexts and options.parent:
         inherit(network, featuriser, options.parent)
         share = _WARM_SHARE
-    if contexts and config.propagates(contexts.kind):
+    if contexts and config.propagates(contexts.kind) and (patterns_only or config.uses_patterns):
         progress("patterns", 0, 0)
         model = replace(model, cells=start_from_cells(network, featuriser, past))
     networks = PhineEnsemble.warmed_up(network, contexts, codes, progress, patterns_only=patterns_only, share=share)

@@ -124,7 +124,7 @@ class TrainingStages:
     @property
     def _embeds(self) -> bool:
         """Whether the rating model learns from the graph, and so has vectors of its own."""
-        return bool(MODELS[self.options.model].contexts)
+        return bool(MODELS[self.options.model].contexts) and self.options.config.uses_patterns
 
     @property
     def _fits(self) -> int:
