@@ -15,7 +15,7 @@ from ridegraph.views.names import plain
 from ridegraph.views.snapshot import Snapshot
 
 _MOST_POINTS = 4000
-_WIDTHS = {"when": 215, "how_often": 150, "how_far": 100, "where": 290, "rule": 290}
+_WIDTHS = {"when": 170, "how_often": 135, "how_far": 95, "where": 235, "rule": 290}
 
 
 def show(snapshot: Snapshot) -> None:
@@ -102,7 +102,8 @@ def _described(groups: pd.DataFrame, name: str) -> None:
     """Draw a table of clusters or segments, with room for the phrases that describe them."""
     headers = {"passenger_share": "Of all", "ride_share": "Of rides", "spend_share": "Of spend"}
     shares = {
-        column: st.column_config.NumberColumn(header, format="percent", step=0.01) for column, header in headers.items()
+        column: st.column_config.NumberColumn(header, format="percent", step=0.001)
+        for column, header in headers.items()
     }
     phrases = {column: st.column_config.Column(plain(column).capitalize(), width=px) for column, px in _WIDTHS.items()}
     table(groups, name, shares | phrases, lines=3)
