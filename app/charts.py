@@ -9,10 +9,11 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-BLUE, ORANGE, GREY = "#2a7de1", "#f08c2e", "#8b93a1"
+BLUE, ORANGE, GREY, PALE = "#2a7de1", "#f08c2e", "#8b93a1", "rgba(139,147,161,.35)"
 PALETTE = [BLUE, ORANGE, "#2fa876", "#d9485f", "#9467d6", "#22b3c7", "#b59a1f", "#e377c2"]
 ENTITY_COLOURS = dict(zip(("passenger", "driver", "spot", "ride", "cohort"), PALETTE, strict=False))
 SCALE = ["#3b4cc0", "#4aa3d8", "#e8c547", "#f08c2e", "#c9283e"]  # readable on both themes, low to high
+_BAND = "rgba(42,125,225,.14)"
 _MOST_NAMED_NODES = 60
 
 
@@ -52,6 +53,15 @@ def bars(labels: pd.Series, values: pd.Series, title: str, *, key: str, **style:
     figure.update_traces(hovertext=names, hovertemplate="%{hovertext}: %{x:.3f}<extra></extra>", **style)
     figure.update_yaxes(tickvals=rows, ticktext=names, autorange="reversed")
     draw(figure, 90 + 27 * len(labels), x=title, key=key)
+
+
+def rating_trend(starts: pd.Series, mean: pd.Series, margin: pd.Series) -> go.Figure:
+    """Return a line of mean ratings over time, in a band of `margin` stars to either side where that is known."""
+    figure, margin = go.Figure(), margin.fillna(0)
+    band = {"mode": "lines", "line_width": 0, "hoverinfo": "skip", "showlegend": False}
+    figure.add_scatter(x=starts, y=(mean + margin).clip(upper=5), **band)
+    figure.add_scatter(x=starts, y=(mean - margin).clip(lower=1), fill="tonexty", fillcolor=_BAND, **band)
+    return figure.add_scatter(x=starts, y=mean, name="Rated, with 95% range", line_color=BLUE)
 
 
 def gaps(contrast: pd.DataFrame, *, key: str) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 import streamlit as st
 
 from app import job_panel, login
-from app.screens import cohorts, cypher, embeddings, factors, network, overview, retention, rides, runs
+from app.screens import cohorts, cypher, drivers, embeddings, factors, network, overview, report, retention, rides, runs
 from app.text import aside, explained
 from ridegraph import Workspace
 from ridegraph.views.runs import last_comparison
@@ -16,11 +16,13 @@ from ridegraph.views.snapshot import Snapshot, stamp
 
 _PAGES = {
     "Overview": (overview.show, "dashboard"),
+    "Report": (report.show, "summarize"),
     "Network": (network.show, "map"),
     "Embeddings": (embeddings.show, "scatter_plot"),
     "Factors": (factors.show, "tune"),
     "Rides": (rides.show, "local_taxi"),
     "Retention": (retention.show, "person_alert"),
+    "Drivers": (drivers.show, "badge"),
     "Cohorts": (cohorts.show, "groups"),
     "Cypher": (cypher.show, "terminal"),
     "Runs": (runs.show, "history"),

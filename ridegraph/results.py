@@ -179,6 +179,7 @@ class RetrainReport(Displayed):
         seconds: How long it took.
         simulated: Whether the data is the demo's simulated city.
         scores_written: The table that the scores went `to`, and its `rows`. A stored report does not have it.
+        weekly_report: The file of the weekly report, if it wrote one.
     """
 
     at: str
@@ -197,6 +198,7 @@ class RetrainReport(Displayed):
     seconds: float = 0.0
     simulated: bool = False
     scores_written: dict[str, Any] | None = None
+    weekly_report: str | None = None
 
 
 @dataclass(frozen=True)
@@ -415,6 +417,58 @@ class DemoResult(TrainResult):
     campaign: CampaignReport
     uplift: UpliftResult | None = None
     true_extra_rides: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class PeriodReport(Displayed):
+    """What changed from one period to another, and why. Intervals are 95%, and a figure that is unknown is None.
+
+    Attributes:
+        period: The period that is reported on.
+        against: The period that it is compared with.
+        title: Both, in words.
+        rating_change: The mean rating of `period` minus that of `against`.
+        rating_change_low: The lower end of its interval.
+        rating_change_high: The upper end.
+        cause: The part that explains most of the change, if it is beyond chance.
+        parts: For each `cause` ("raters", "drivers", "rides" and "other"), its `stars`, `stars_low` and `stars_high`.
+            The stars sum to `rating_change`.
+        movers: The `kind` ("driver", "area" or "hour") and `id` of each whose ratings moved beyond chance, with the
+            `stars` by which they moved against the rest, `stars_low`, `stars_high`, `ratings_before` and
+            `ratings_after`.
+        figures: For each `figure`, its value `before` (in `against`) and `after`, the `change` with `change_low` and
+            `change_high`, and a `verdict`. They are "rides_per_day", "unserved_share", "rating", "returning_rating"
+            and "unhappy_share", where the data has them.
+        counts: The `rides`, `ratings` and `raters` of each period, as [before, after], and the `returning_raters`.
+        trend: The `mean` rating and its `margin` for each day or week, which starts on `from`, around both periods.
+        unhappy_stars: The highest rating that counts as unhappy.
+        summary: The findings in sentences, the main one first.
+        simulated: Whether the data is the demo's simulated city.
+        warnings: What could make the comparison misleading.
+    """
+
+    period: str
+    against: str
+    title: str
+    rating_change: float | None
+    rating_change_low: float | None
+    rating_change_high: float | None
+    cause: str | None
+    parts: list[dict[str, Any]]
+    movers: list[dict[str, Any]]
+    figures: list[dict[str, Any]]
+    counts: dict[str, Any]
+    trend: list[dict[str, Any]]
+    unhappy_stars: float
+    summary: list[str]
+    simulated: bool
+    warnings: list[str]
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Return `figures` as a pandas frame."""
+        import pandas as pd
+
+        return pd.DataFrame(self.figures)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 from typing import Any
 
 import pandas as pd
-import plotly.graph_objects as go
 import streamlit as st
 
 from app import charts, job_panel
@@ -79,16 +78,13 @@ def _answer(snapshot: Snapshot, metrics: dict[str, Any]) -> str:
 def _trend(snapshot: Snapshot) -> None:
     period, trend = overview.rating_trend(snapshot)
     st.subheader(f"Mean rating by {period}")
-    rated, figure = trend.dropna(subset="mean_rating"), go.Figure()
-    band = {"mode": "lines", "line_width": 0, "hoverinfo": "skip", "showlegend": False}
-    figure.add_scatter(x=rated["from"], y=(rated["mean_rating"] + rated["margin"]).clip(upper=5), **band)
-    low = (rated["mean_rating"] - rated["margin"]).clip(lower=1)
-    figure.add_scatter(x=rated["from"], y=low, fill="tonexty", fillcolor="rgba(42,125,225,.14)", **band)
-    figure.add_scatter(x=rated["from"], y=rated["mean_rating"], name="Rated, with 95% range", line_color=charts.BLUE)
+    rated = trend.dropna(subset="mean_rating")
+    figure = charts.rating_trend(rated["from"], rated["mean_rating"], rated["margin"])
     if trend["predicted_for_unrated"].count():
         line = {"color": charts.ORANGE, "dash": "dot"}
         figure.add_scatter(x=trend["from"], y=trend["predicted_for_unrated"], name="Unrated, as predicted", line=line)
     charts.draw(figure.update_yaxes(hoverformat=".2f"), 280, y="Stars", key="trend")
+    aside("The Report page compares any two periods, and says why the rating moved.")
     with st.expander("As a table"):
         table(trend, "rating-trend")
 

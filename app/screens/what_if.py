@@ -12,14 +12,14 @@ from ridegraph.views.names import factor_name
 from ridegraph.views.snapshot import Snapshot
 
 
-def show(snapshot: Snapshot, ranking: pd.DataFrame) -> None:
-    """Draw the What if section of the Factors page. `ranking` is the factor ranking, whose factors can be changed."""
+def show(snapshot: Snapshot, singles: pd.DataFrame, ranking: pd.DataFrame) -> None:
+    """Draw the What if section of the Factors page. It offers the factors of `singles`, and starts on `ranking`'s."""
     st.subheader("What if")
     ride_box, factor_box = st.columns([1, 2])
     with ride_box:
         ride = pickers.identity("Ride", rides.riskiest(snapshot), "what if ride", first=True)
-    known = list(zip(ranking["entity"], ranking["factor"], strict=True))
-    of_the_ride = [factor for factor in known if factor[0] == "ride"]
+    known = list(zip(singles["entity"], singles["factor"], strict=True))
+    of_the_ride = [("ride", name) for name in ranking.loc[ranking["entity"] == "ride", "factor"]]
     chosen = factor_box.multiselect("Factors to change", known, of_the_ride[:2], factor_name)
     if not ride:
         return

@@ -10,6 +10,7 @@ from ridegraph.ingest.readers.frames import FileOrFrame, as_source
 from ridegraph.results import Comparison, TrainResult
 from ridegraph.workspace.record.record import Record
 from ridegraph.workspace.runs.rating_runs import Run
+from ridegraph.workspace.settings import read_settings
 
 
 class RatingMethods(WorkspaceBase):
@@ -189,25 +190,32 @@ class RatingMethods(WorkspaceBase):
         )
 
     def factors(self, *, run: str | None = None, view: str = "ranking") -> pd.DataFrame:
-        """Rank the factors by how far redrawing each one at random moves the predicted rating.
+        """Rank the factors by how far giving a ride another ride's values moves the predicted rating.
 
-        The figures describe the model, and prove no cause.
+        Factors that move together are redrawn as one group. The figures describe the model, and prove no cause.
 
         Args:
             run: The run to describe. Default: the serving one.
-            view: "ranking" gives a row for each factor, "curves" the points of each one's effect, "entities" the sums
-                for driver, passenger, spot and ride, and "pairs" the strongest factors two at a time.
+            view: "ranking" gives a row for each group, "curves" the points of each factor's effect, "entities" the sums
+                for driver, passenger, spot and ride, "pairs" the strongest groups two at a time, and "ofat" the PHINE
+                paper's ranking, in which each factor is redrawn alone.
 
         Returns:
             The view's table. In the ranking, `stars` is the mean move, and `sensitivity` is that over the largest.
+            `factor` is the first of the `group`'s `members`, `kind` is "changeable", "context" or "history", in which
+            order the rows come, and `noise` is true where the group cannot be told from noise. A run of an earlier
+            release keeps its ranking, which is the paper's.
 
         Raises:
             InputError: No model has learned from ratings, or there is no such view.
 
         Examples:
-            >>> strongest = city.factors().head(5)[["factor", "stars"]]
+            >>> to_act_on = city.factors().query("kind == 'changeable' and not noise")
         """
-        return self._run(run).factors(view)
+        from ml.rating.explain.factor_kinds import in_order
+
+        table = self._run(run).factors(view)
+        return in_order(table, read_settings(self.path).factors.kinds) if view == "ranking" else table
 
     def reliability(self, *, run: str | None = None) -> pd.DataFrame:
         """Compare the predicted chance of an unhappy rating with what happened, on the run's test rides.

@@ -67,5 +67,13 @@ def describe_calls(listed: "pd.DataFrame", *, is_crowded: bool = False, saved: s
 
 
 def describe_factors(ranking: "pd.DataFrame") -> str:
-    """Return the factor ranking as a table, without the columns that would make it too wide."""
-    return preview(ranking.drop(columns=["direction", "sensitivity_low", "sensitivity_high"], errors="ignore").round(3))
+    """Return a ranking of factors as a table, without the columns that would make it too wide.
+
+    A group goes by its own name, and its shape says which of its factors that is the shape of.
+    """
+    if "group" in ranking:
+        is_of_one = ranking["members"].str.contains(", ") & ~ranking["noise"]
+        shape = ranking["shape"].mask(is_of_one, ranking["shape"] + " (" + ranking["factor"] + ")")
+        ranking = ranking.assign(factor=ranking["group"], shape=shape)
+    shown = ["factor", "kind", "entity", "sensitivity", "stars", "stars_low", "stars_high", "shape"]
+    return preview(ranking.filter(shown).round(3))

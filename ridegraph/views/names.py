@@ -1,5 +1,7 @@
 """Column and factor names in the words that the pages use."""
 
+import re
+
 from ml.factors.ride_factors import Factor, owned_name
 
 _OF_A_PERSON = {
@@ -33,3 +35,10 @@ def plain(name: str) -> str:
 def factor_name(factor: Factor) -> str:
     """Return a factor's name in words, such as "driver's mean rating"."""
     return plain(owned_name(factor))
+
+
+def group_name(factor: Factor, group: str) -> str:
+    """Return the name of a ranking's row in words, from its first factor and its `group`."""
+    if group.startswith(factor[1]):
+        return factor_name(factor) + re.sub(r"\w+", lambda word: plain(word[0]), group.removeprefix(factor[1]))
+    return group

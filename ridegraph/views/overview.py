@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ml.history.strays import usual_span
+from ml.insights.differences import means_by_group
 from ridegraph.views.snapshot import Snapshot, cached_view
 from ridegraph.workspace.record.loads import read_log
 
@@ -38,19 +39,21 @@ def rating_trend(snapshot: Snapshot) -> tuple[str, pd.DataFrame]:
     A row has the period's start (`from`), its `rides` and `ratings`, the `mean_rating` with its 95% `margin`, and the
     mean prediction for its unrated rides (`predicted_for_unrated`).
     """
-    rides = snapshot.requests.loc[snapshot.requests["is_ride"], ["ride_id", "start_at", "rating", "predicted_rating"]]
+    columns = ["ride_id", "passenger_id", "start_at", "rating", "predicted_rating"]
+    rides = snapshot.requests.loc[snapshot.requests["is_ride"], columns]
     first, last = usual_span(rides["start_at"])
     rides, days = rides[rides["start_at"].between(first, last)], (last - first).days
     name, code = next((name, code) for name, (most, code) in _PERIODS.items() if days <= most)
     rides["predicted_rating"] = rides["predicted_rating"].where(rides["rating"].isna())
     rides["ride_id"] = ~rides["ride_id"].duplicated()  # a shared ride counts once
-    trend = rides.groupby(rides["start_at"].dt.to_period(code)).agg(
+    periods = rides["start_at"].dt.to_period(code)
+    trend = rides.groupby(periods).agg(
         rides=("ride_id", "sum"),
         ratings=("rating", "count"),
         mean_rating=("rating", "mean"),
         predicted_for_unrated=("predicted_rating", "mean"),
     )
-    trend["margin"] = 1.96 * rides["rating"].std() / np.sqrt(trend["ratings"].where(trend["ratings"] > 0))
+    trend["margin"] = means_by_group(rides["rating"], periods, rides["passenger_id"])["margin"]
     return name, trend.to_timestamp().rename_axis("from").reset_index()
 
 

@@ -48,6 +48,23 @@ class TrainSettings(_Section):
     device: str = "auto"
 
 
+class FactorSettings(_Section):
+    """The `[factors]` section, which corrects the kind that the ranking gives a factor.
+
+    Attributes:
+        changeable: The factors that the operator can change, by the names that `factors` shows.
+        context: The factors that they cannot.
+    """
+
+    changeable: tuple[str, ...] = ()
+    context: tuple[str, ...] = ()
+
+    @property
+    def kinds(self) -> dict[str, str]:
+        """The chosen kind of each named factor."""
+        return dict.fromkeys(self.context, "context") | dict.fromkeys(self.changeable, "changeable")
+
+
 class QuerySettings(_Section):
     """The `[query]` section: the seconds, rows and memory that a Cypher query may take."""
 
@@ -72,6 +89,7 @@ class RetrainSettings(_Section):
         out_sql: The URL, without a password, of the database that gets every ride's scores after each retrain.
         out_table: The table that holds them.
         out_schema: That table's schema. None means the user's own.
+        report: The folder that gets each week's report as a page, relative to the workspace. None writes none.
     """
 
     inbox: str | None = None
@@ -86,6 +104,7 @@ class RetrainSettings(_Section):
     out_sql: str | None = None
     out_table: str | None = None
     out_schema: str | None = None
+    report: str | None = None
 
     @property
     def span(self) -> pd.Timedelta | None:
@@ -100,6 +119,7 @@ class Settings(_Section):
     train: TrainSettings = TrainSettings()
     phine: PhineConfig = PhineConfig()
     intent: IntentConfig = IntentConfig()
+    factors: FactorSettings = FactorSettings()
     query: QuerySettings = QuerySettings()
     retrain: RetrainSettings = RetrainSettings()
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from playwright.sync_api import Browser, Page, sync_playwright
 
-PAGES = ("", "network", "embeddings", "factors", "rides", "retention", "cohorts", "cypher", "runs")
+PAGES = ("", "report", "network", "embeddings", "factors", "rides", "retention", "drivers", "cohorts", "cypher", "runs")
 _DRAWN = """() => document.querySelector('h1')
     && document.querySelector('.lead, .note, [data-testid=stAlert], [data-testid=stForm]')
     && document.querySelector('[data-testid=stApp]').dataset.testScriptState == 'notRunning'

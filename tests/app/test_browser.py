@@ -121,8 +121,9 @@ def test_log_in_run_a_query_on_neo4j_and_have_a_write_refused(browser, neo4j, wo
 
 
 def test_every_page_leads_with_its_answer_and_shows_users_text_as_text(page, served):
-    answers = ["rides were rated", "pickups at", "passengers fall into", "depends most on", "stars or fewer"]
-    answers += ["will take no ride", "of the riders expected", "Ask the network", "is serving"]
+    answers = ["rides were rated", "mean rating", "pickups at", "passengers fall into", "depends most on"]
+    answers += ["stars or fewer", "will take no ride", "drivers drove"]
+    answers += ["of the riders expected", "Ask the network", "is serving"]
     for name, words in zip(PAGES, answers, strict=True):
         visit(drawn(page), name)
         assert page.url.rstrip("/") == f"{served[1]}/{name}".rstrip("/")

@@ -75,9 +75,11 @@ def test_the_main_job(request, store):
     assert 4.3 < stars.mean() < 4.8 and stars.std() > 0.1  # the rated rides have a mean of 4.6
     assert stars.corr(chance) < -0.5
     assert list(job["factors"])[:3] == ["factor", "entity", "sensitivity"]
-    assert job["factors"]["entity"][0] == "passenger"  # on Lima, how strictly someone rates outweighs all else
+    ranking = job["factors"].set_index("group")
+    assert ranking["stars"].idxmax() == "passenger's history"  # how strictly someone rates outweighs all else
+    assert ranking.iloc[0][["factor", "kind", "direction"]].tolist() == ["duration_minutes", "changeable", "down"]
     assert {"icon", "fare", "start_lat"} <= set(job["factors"]["factor"])
-    assert "rider_score" not in set(job["factors"]["factor"])
+    assert "rider_score" not in " ".join(ranking["members"])
     assert list(job["embeddings"]) == ["id", *(f"e{i}" for i in range(16))]
     assert len(job["embeddings"].dropna()) == 932
 

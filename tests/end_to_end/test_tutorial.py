@@ -64,9 +64,10 @@ def test_the_tutorial_runs_as_written_and_shows_what_it_says(tmp_path, monkeypat
     assert "minutes for pickup" in output["calls"]
 
     factors = {line.split()[0]: line for line in output["factors"].splitlines()[1:]}
-    ranking = list(factors)
-    assert {"duration_minutes", "wait_minutes", "driver_mean_rating"} <= set(ranking[:6])
-    assert {"battery_level", "payment"} <= set(ranking[12:])
+    assert set(list(factors)[:2]) == {"duration_minutes", "wait_minutes"}
+    assert all("cannot be told from noise" in factors[name] for name in ("battery_level", "payment"))
+    stars = {name: float(re.findall(FIGURE, line)[1]) for name, line in factors.items()}
+    assert stars["driver's"] > 2 * max(stars["battery_level"], stars["payment"])
     assert "falls" in factors["wait_minutes"]
 
     stars = [float(line.split()[-1]) for line in output["query"].splitlines()[1:]]

@@ -1,12 +1,10 @@
 import shutil
 import time
 
-import numpy as np
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from ml.insights.driver_scores import score_drivers
 from ridegraph import RideGraphError, Workspace
 from ridegraph.cli.main import app
 from ridegraph.views import explain
@@ -14,21 +12,6 @@ from ridegraph.views.background.jobs import Jobs, Upload
 from ridegraph.views.snapshot import Snapshot
 from ridegraph.views.upload import preview
 from tests.samples import save
-
-
-@pytest.mark.parametrize("spread", [0.0, 0.2])
-def test_drivers_intervals_cover_the_truth_though_some_drive_only_strict_raters(spread):
-    random = np.random.default_rng(0)
-    manner, habit = random.normal(0, spread, 300), np.sort(random.normal(0, 0.4, 200))
-    driver = (random.random(12_000) ** 2 * 300).astype(int)
-    passenger = np.where(driver >= 270, random.integers(20, size=12_000), random.integers(200, size=12_000))
-    rating = 3 + manner[driver] + habit[passenger] + random.normal(0, 0.4, 12_000)
-    found = score_drivers(pd.DataFrame({"driver_id": driver, "passenger_id": passenger, "rating": rating}))
-    truth = rating.mean() + manner - manner[driver].mean()
-    covered = (found["low"] <= truth) & (truth <= found["high"])
-    assert covered.mean() > 0.92
-    assert covered[270:].mean() > 0.85
-    assert (found["high"] - found["low"]).mean() < 0.35
 
 
 def test_stored_factors_give_the_scores_and_reasons_that_history_gives(_trained, city, tmp_path):

@@ -3,7 +3,7 @@
 The job is run once. OFAT is held against a full new prediction of the same rides for each factor.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import count
 from unittest.mock import patch
 
@@ -54,7 +54,7 @@ def _ofat(bench: Bench, scorer: RideScorer) -> None:
         return measure(lambda: ofat(scorer.model, factors, 0, lambda done, total: None))
 
     def in_full() -> Timing:
-        with patch("ml.rating.explain.ofat.what_if", _predicted_anew):
+        with patch("ml.rating.explain.moves.what_if", _predicted_anew):
             return ours()
 
     quick, baseline = bench.trials({"OFAT": ours, "OFAT by full predictions": in_full})
@@ -62,16 +62,17 @@ def _ofat(bench: Bench, scorer: RideScorer) -> None:
 
 
 def _predicted_anew(
-    model: RatingModel, factors: Factors, changes: Sequence[FactorChange], output: int, _: Callable[[int, int], None]
+    model: RatingModel, factors: Factors, changes: Sequence[FactorChange], output: int, *_: object, **__: object
 ) -> NDArray[np.float32]:
-    """Stand in for `what_if`, with a full new prediction for each change."""
+    """Stand in for `what_if`, with a full new prediction for each change, and always with the gap."""
 
     def predicted(change: FactorChange) -> NDArray[np.float32]:
         """Predict with only the trees of this output, as `what_if` does."""
         inputs = model.inputs(factors.varied([change]))
         assert model.networks and model.trees and inputs.tensors
         networks, trees = model.networks.outputs(inputs.tensors), model.trees.outputs(inputs.rows, [output])
-        return model.choices.blend.mix(networks, trees)[..., output].clip(1, 5)
+        gap = trees[..., 0].mean(axis=0) - networks[..., output].mean(axis=0)
+        return np.vstack([model.choices.blend.mix(networks, trees)[..., output].clip(1, 5), gap])
 
     outputs = np.stack([predicted(change) for change in [{}, *changes]])
     return outputs[1:] - outputs[0]

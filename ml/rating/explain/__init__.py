@@ -1,4 +1,4 @@
-"""Explaining a fitted rating model: which factors matter overall (`ofat`), and why a ride looks unhappy (`reasons`).
+"""Explaining a fitted rating model: which factors matter overall (`ranking`), and why a ride may be bad (`reasons`).
 
-May import `ml.rating.model`, `ml.factors` and `ml.history`.
+May import `ml.rating.model`, `ml.insights`, `ml.factors` and `ml.history`.
 """

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 _MAX_LISTED = 24  # a number with no more distinct values than this is taken value by value, not as a range
 _STEPS = 8
+_LEAST_RIDES = 5  # behind a point
 _NEGLIGIBLE = 0.005  # stars, from the lowest point of a curve to the highest
 
 
@@ -25,8 +26,9 @@ def effect_curve(counts: pd.Series, drawn: NDArray[np.generic], moved: NDArray[n
     Returns:
         The columns value (for a number), label (for the commonest categories), effect, effect_low and effect_high.
     """
-    if is_continuous(counts):
-        step = pd.factorize(pd.cut(drawn, _STEPS, labels=False))[0]
+    drawn, moved = drawn[pd.notna(drawn)], moved[pd.notna(drawn)]
+    if is_continuous(counts):  # steps of equally many rides, each at their mean
+        step = pd.factorize(np.ceil(_STEPS * pd.Series(drawn).rank(pct=True)))[0]
         drawn = (np.bincount(step, drawn.astype(float)) / np.bincount(step))[step]
     elif len(counts) > _MAX_LISTED:
         listed = pd.Index(drawn).isin(counts.nlargest(_MAX_LISTED).index)
@@ -43,7 +45,7 @@ def effect_curve(counts: pd.Series, drawn: NDArray[np.generic], moved: NDArray[n
         "effect_low": effect - margin,
         "effect_high": effect + margin,
     }
-    return pd.DataFrame(columns)
+    return pd.DataFrame(columns)[count >= min(_LEAST_RIDES, len(drawn) / 100)].reset_index(drop=True)
 
 
 def describe(name: str, curve: pd.DataFrame) -> dict[str, object]:

@@ -24,6 +24,8 @@ def what_if(
     changes: Sequence[FactorChange],
     output: int,
     progress: Callable[[int, int], None],
+    *,
+    with_gap: bool = False,
 ) -> NDArray[np.float32]:
     """Return how far each change moves one output of the model, [changes, members, rows].
 
@@ -33,10 +35,11 @@ def what_if(
         changes: New values for some factors. Each change is applied on its own.
         output: `RATING`, or `UNHAPPY` for the log-odds of an unhappy rating.
         progress: Called with the changes tried and their total.
+        with_gap: Whether to add a last row after the members': how much further the trees move than the networks.
     """
     parts, moves = ride_parts(factors.ids["ride_id"], _ROWS_AT_ONCE), []
     for number, rows in enumerate(parts):
-        rides, moved = _CachedRides(model, factors.take(rows), output), []
+        rides, moved = _CachedRides(model, factors.take(rows), output, with_gap), []
         unchanged = rides.outputs_after({})
         for done, change in enumerate(changes):
             progress(number * len(changes) + done, len(parts) * len(changes))
@@ -49,14 +52,14 @@ def what_if(
 class _CachedRides:
     """Rides whose inputs and embeddings are kept, so that a change to a few factors costs less than a prediction."""
 
-    def __init__(self, model: RatingModel, factors: Factors, output: int) -> None:
+    def __init__(self, model: RatingModel, factors: Factors, output: int, with_gap: bool) -> None:
         self._model, self._output, self._inputs = model, output, model.inputs(factors)
-        self._linked = factors.linked()
+        self._linked, self._with_gap = factors.linked(), with_gap
         if model.networks and self._inputs.tensors:
             self._embeddings = model.networks.embeddings(self._inputs.tensors, model.featuriser.vocabularies)
 
     def outputs_after(self, change: FactorChange) -> NDArray[np.float32]:
-        """Return the output, [members, rows], with these new values of factors."""
+        """Return the output, [members, rows], with these new values of factors, and then any gap."""
         model, tensors = self._model, self._inputs.tensors
         rows, arrays = self._changed_inputs(change)
         networks = rows.start[None]
@@ -70,7 +73,13 @@ class _CachedRides:
                 rows.table[:, len(rows.is_label) :] = model.networks.sketch(tensors)
         trees = model.trees.outputs(rows, [self._output]) if model.trees else None
         mixed = model.choices.blend.mix(networks, trees)[..., self._output]
-        return mixed.clip(1, 5) if self._output == RATING else mixed
+        mixed = mixed.clip(1, 5) if self._output == RATING else mixed
+        if not self._with_gap:
+            return mixed
+        gap = np.zeros_like(mixed[0])
+        if trees is not None and model.networks:
+            gap = trees[..., 0].mean(axis=0) - networks[..., self._output].mean(axis=0)
+        return np.vstack([mixed, gap])
 
     def _changed_inputs(self, change: FactorChange) -> tuple[TreeRows, dict[str, NDArray[Any]]]:
         """Return a changed copy of the table and its first estimate, and the fields of `RideTensors` that change."""

@@ -41,7 +41,7 @@ def demo(
         sections = [
             describe_status(held),
             describe_run(result),
-            "What moves the predicted rating most:\n" + describe_factors(city.factors().head(8)),
+            "What moves the predicted rating most:\n" + describe_factors(city.factors().query("not noise").head(8)),
             "The unrated rides most likely to have gone badly:\n" + describe_calls(city.calls(top=5, only="unrated")),
             describe_intent_run(result.intent),
             *_coupon_loop(city, result),

@@ -99,17 +99,17 @@ def predict(
 
 @app.command()
 def factors(
-    view: Annotated[str, Option(metavar="V", help="ranking, curves, entities or pairs.")] = "ranking",
+    view: Annotated[str, Option(metavar="V", help="ranking, curves, entities, pairs or ofat.")] = "ranking",
     out: Out = None,
     run: RunName = None,
     workspace: WorkspaceDir = None,
     as_json: AsJson = False,
     debug: Debug = False,
 ) -> None:
-    """Rank the factors by how much each moves the predicted rating."""
+    """Rank what moves the predicted rating, with what you can change first."""
     with terminal(workspace, as_json, debug, out) as screen:
         table = screen.workspace.factors(run=run, view=view)
-        screen.show_table(table, text=describe_factors(table) if view == "ranking" else "")
+        screen.show_table(table, text=describe_factors(table) if view in ("ranking", "ofat") else "")
 
 
 @app.command()

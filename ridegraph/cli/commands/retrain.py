@@ -139,6 +139,7 @@ def _describe_retrain(night: RetrainReport) -> str:
     lines += [f"Removed the old run {run}." for run in night.pruned]
     if night.scores_written:
         lines.append("Wrote {rows:,} rows of scores to {to}.".format(**night.scores_written))
+    lines += [f"Wrote the weekly report to {night.weekly_report}."] if night.weekly_report else []
     if not night.finished:
         lines.append("It has not ended. If it is not running, the next retrain finishes it.")
     return "\n".join(lines if night.changed else [*lines, "Nothing is new."])

@@ -24,7 +24,7 @@ from ml.phine.config import MODELS
 from ml.phine.distributed import leader
 from ml.rating.evaluation import held_out
 from ml.rating.evaluation.embedding_study import recalls
-from ml.rating.explain.ofat import ofat
+from ml.rating.explain.ranking import rank_factors
 from ml.rating.fitting import GraphSource, RatingFitOptions, fit_embeddings, fit_model
 from ml.rating.model import RatingModel, ValidatedChoices
 from ml.rating.node_vectors import embeddings
@@ -192,14 +192,15 @@ class TrainingStages:
         return references.pop
 
     def _explain(self, model: RatingModel) -> None:
-        """Score every ride, and rank the factors by varying one at a time."""
+        """Score every ride, and rank the factors."""
         with self._timed("Scoring rides"):
             self._ride_factors, progress = pa.BufferOutputStream(), partial(self.progress, "Scoring rides")
             self.tables["predictions"] = score(model, self.data, self.data, progress, self._ride_factors)
             self.tables[HOUR_DIGESTS] = hour_digests(self.data)
         with self._timed("Ranking factors"):
-            factors = model.factors(self.data.sample(), self.data)
-            views = ofat(model, factors, self.options.seed, partial(self.progress, "Ranking factors"))
+            sample, progress = self.data.sample(), partial(self.progress, "Ranking factors")
+            factors = model.factors(sample, self.data)
+            views = rank_factors(model, factors, sample.rides["rating"], self.options.seed, progress)
             self.tables |= {FACTOR_VIEWS[view]: table for view, table in views.items()}
 
     def stage_run(self, transaction: Transaction, model: RatingModel, description: dict[str, Any]) -> Run:

@@ -17,6 +17,7 @@ from ridegraph.jobs.retrain.inbox import Inbox
 from ridegraph.jobs.retrain.loading import InboxLoader
 from ridegraph.jobs.retrain.request import RetrainRequest
 from ridegraph.jobs.retrain.warehouse import WarehouseSteps, scores_table
+from ridegraph.jobs.retrain.weekly_report import report_folder, write_weekly_report
 from ridegraph.results import Progress, RetrainReport
 from ridegraph.workspace.commit import Transaction, begin_transaction
 from ridegraph.workspace.folder import Folder
@@ -42,6 +43,7 @@ def retrain(folder: Folder, request: RetrainRequest, progress: Progress) -> Retr
     settings = settings.model_copy(update={"retrain": policy})
     request.check(settings)
     scores_to = scores_table(policy)
+    report_folder(folder, policy)  # a bad one is refused before anything is loaded
     inbox = request.inbox or (folder.path / Path(policy.inbox).expanduser() if policy.inbox else None)
     with begin_transaction(folder, "retrain", create=inbox is not None, wait=60 * policy.wait) as transaction:
         record = Record(folder, transaction.manifest)
@@ -65,6 +67,8 @@ def retrain(folder: Folder, request: RetrainRequest, progress: Progress) -> Retr
                 repair(transaction, store, progress)  # even with nothing new: a killed load may leave half a graph
                 if is_due or report.changed:
                     steps.update_models_and_cohorts()
+                else:
+                    write_weekly_report(transaction, policy, report, progress)
         if scores_to:
             warehouse.write_scores(scores_to)
     warehouse.raise_failures()
@@ -129,6 +133,7 @@ class _RetrainSteps:
         report.cohorts = [{key: getattr(wave, key) for key in ("name", "wave", "at", "size")} for wave in waves]
         report.warnings += [f"Cohort {wave.name!r}: {warning}" for wave in waves for warning in wave.warnings]
         report.attention += failures
+        write_weekly_report(transaction, self.settings.retrain, report, self.progress)
         report.finished, report.seconds = True, round(time.perf_counter() - self.started, 1)
         self._commit(graph_changed=bool(waves))
         if failure:

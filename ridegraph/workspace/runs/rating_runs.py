@@ -13,7 +13,7 @@ from ridegraph.errors import InputError
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.manifest import Manifest
 
-FACTOR_VIEWS = {"ranking": "factors"} | {view: f"factor-{view}" for view in ("curves", "entities", "pairs")}
+FACTOR_VIEWS = {"ranking": "factors"} | {view: f"factor-{view}" for view in ("curves", "entities", "pairs", "ofat")}
 SCORES = ("predictions", "ride-factors")
 CELL_VECTORS = "cell-vectors"  # the table from which newcomers get their embeddings
 _ROW_GROUP = 50_000  # so that a few rows can be read without holding them all
@@ -113,6 +113,8 @@ class Run(RunFolder):
         """Return the table of one of the `FACTOR_VIEWS`, and raise `InputError` for any other view."""
         if view not in FACTOR_VIEWS:
             raise InputError(f"There is no view {view!r}. Choose --view from {', '.join(FACTOR_VIEWS)}.")
+        if view == "ofat" and not (self.path / f"{FACTOR_VIEWS[view]}.parquet").exists():
+            view = "ranking"  # in a run of an earlier release, that is the paper's
         return self.finding(FACTOR_VIEWS[view])
 
     def finding(self, name: str) -> pd.DataFrame:

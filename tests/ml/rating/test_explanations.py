@@ -42,6 +42,11 @@ def test_a_planted_cause_is_learned_and_described(planted):
     assert factors.loc["lateness", "stars_low"] > factors["stars_high"].iloc[1]
     assert factors.loc["cooling", "shape"] == "lowest for off, highest for on"
     assert factors.loc["noise", "sensitivity"] < 0.03
+    assert set(factors.index[~factors["noise"]]) == {"lateness", "heat", "cooling", "duration_minutes"}
+    assert factors.loc["noise", "shape"] == "cannot be told from noise"
+    papers = workspace.factors(view="ofat")
+    assert list(papers.loc[0, ["factor", "sensitivity", "direction"]]) == ["lateness", 1, "down"]
+    assert {"start_lon", "passenger_unhappy_share"} <= set(papers["factor"]) - set(factors.index)
 
     curve = workspace.factors(view="curves").query("factor == 'lateness'")
     assert np.polyfit(curve["value"], curve["effect"], 1)[0] == pytest.approx(-1 / 9, rel=0.25)
@@ -49,6 +54,15 @@ def test_a_planted_cause_is_learned_and_described(planted):
     assert entities["stars"].to_dict() == pytest.approx(factors.groupby("entity")["stars"].sum().to_dict())
     assert entities["together"].idxmax() == "ride"
     assert set(workspace.factors(view="pairs").loc[0, ["factor", "other_factor"]]) == {"heat", "cooling"}
+
+
+def test_the_settings_correct_a_factors_kind_with_no_new_training(planted):
+    workspace = planted[0]
+    write(workspace.path, SETTINGS + '[factors]\ncontext = ["lateness", "heat"]\n', "ridegraph.toml")
+    factors = workspace.factors()
+    write(workspace.path, SETTINGS, "ridegraph.toml")
+    assert factors["kind"].is_monotonic_increasing  # changeable, context, history
+    assert factors.query("kind == 'context'")["factor"].tolist()[:2] == ["lateness", "heat"]
 
 
 def test_the_run_stores_a_reliability_curve_near_the_diagonal(planted):
@@ -65,14 +79,17 @@ def test_on_a_simulated_city_the_true_causes_lead_and_noise_is_near_zero(tmp_pat
         workspace.load(files[table], table=table)
     assert not workspace.train().warnings
     factors = workspace.factors().set_index("factor")
-    ranked = factors[factors["entity"] != "spot"]  # the places make up the delay, together with the duration
     causes = {
         "driver_mean_rating": "up",
         "passenger_mean_rating": "up",
         "duration_minutes": "down",
         "wait_minutes": "down",
     }
-    assert causes.items() <= ranked["direction"].head(6).to_dict().items()
+    assert causes.items() <= factors["direction"].to_dict().items()
+    assert set(factors.index[:2]) == {"duration_minutes", "wait_minutes"}
+    assert factors.loc[list(NO_EFFECT), "noise"].all()
+    curve = workspace.factors(view="curves").query("factor == 'passenger_unhappy_share'")
+    assert curve["effect"].iloc[0] > curve["effect"].iloc[-1]
     noise = factors.loc[list(NO_EFFECT), "sensitivity"]
     assert noise.drop("age").max() < 0.05
     assert noise["age"] < 0.15  # it has one value for each of only 166 drivers, so it matches their manner by chance
