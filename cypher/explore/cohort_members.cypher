@@ -1,4 +1,4 @@
-// The latest wave of a saved cohort, with each member's rides.
+// The latest wave of a saved cohort, with each member's rides of all time, not those since the wave.
 // param: cohort
 MATCH (p:Passenger)-[m:IN_COHORT]->(c:Cohort {name: $cohort})
 OPTIONAL MATCH (p)-[:TOOK]->(r:Ride)

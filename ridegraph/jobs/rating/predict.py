@@ -101,13 +101,32 @@ def predict(
     Raises:
         InputError: No run can predict, or the file has too many bad rows or only cancelled requests.
     """
-    if file is None:
+    if file is None and not with_reasons and device in (None, "auto", "cpu"):  # any other device is checked
         stored = _stored_scores(folder, progress, run_name, device)
-        return _predict_stored(stored, device, include_rated=include_rated, with_reasons=with_reasons)
+        if stored.is_current:
+            return _predict_stored(stored, include_rated=include_rated, with_reasons=False)
 
-    scorer = RideScorer.open(folder, progress, run_name, device)
+    from ridegraph.jobs.hardware import choose_device, computing  # only now, since PyTorch takes seconds to import
+
+    @computing
+    def with_the_model(folder: Folder) -> pd.DataFrame:
+        if file is not None:
+            scorer = RideScorer.open(folder, progress, run_name, device)
+            rides, keys = _read_rides(scorer.stored.record, scorer.past, file, mapping, date_order, encoding)
+            return _predict_file(scorer, rides, keys, progress, with_reasons=with_reasons)
+        choose_device(device or "cpu")
+        stored = _stored_scores(folder, progress, run_name, device)
+        _check_memory(stored)
+        return _predict_stored(stored, include_rated=include_rated, with_reasons=with_reasons)
+
+    return with_the_model(folder)
+
+
+def _predict_file(
+    scorer: RideScorer, rides: pd.DataFrame, keys: pd.DataFrame, progress: Progress, *, with_reasons: bool
+) -> pd.DataFrame:
+    """Score the rides that `_read_rides` returned, and put them in the order of its keys."""
     record = scorer.stored.record
-    rides, keys = _read_rides(record, scorer.past, file, mapping, date_order, encoding)
     stored_ids = pd.concat([record.table(name)["ride_id"] for name in ("rides", "stops")])
     predictions = pd.concat(
         _predict_rows(scorer, part, progress, with_reasons=with_reasons).assign(ride_id=marked.array)
@@ -135,16 +154,8 @@ def _predict_rows(scorer: RideScorer, rides: pd.DataFrame, progress: Progress, *
     return predictions
 
 
-def _predict_stored(stored: RideScores, device: str | None, *, include_rated: bool, with_reasons: bool) -> pd.DataFrame:
+def _predict_stored(stored: RideScores, *, include_rated: bool, with_reasons: bool) -> pd.DataFrame:
     """Return the stored rides' scores. The model runs only for stale rides and for reasons."""
-    if device not in (None, "auto", "cpu"):
-        from ridegraph.jobs.hardware import choose_device
-
-        choose_device(str(device))  # a wrong --device is refused, whether or not anything needs scoring
-    if not stored.is_current:
-        _check_memory(stored)
-    columns = ["ride_id", "passenger_id", "driver_id", "status", "start_at", "rating"]
-    rides = stored.record.columns("rides", columns).loc[is_ride]
     predictions = stored.table.assign(driver_id=rides["driver_id"].array)
     if not include_rated:
         ratings = SuspectRatings(stored.record).sound_only(rides)["rating"]

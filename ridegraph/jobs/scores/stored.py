@@ -145,14 +145,14 @@ def stage_scores(transaction: Transaction, progress: Progress, device: str = "cp
     run = Run.find(transaction.folder, manifest) if manifest.rating_run else None
     if run is None or not run.predicts:
         return False
-    scores = RideScores(Record(transaction.folder, manifest), run, progress, device)
-    if scores.is_current:
+    scores = partial(RideScores, Record(transaction.folder, manifest), run, progress, device)
+    if scores().is_current:
         return False
 
     from ridegraph.jobs.hardware import computing
 
     folder = RunFolder(transaction.new_path("runs", "{}-scores"))
-    computing(lambda _: scores.save(folder))(transaction.folder)
+    computing(lambda _: scores().save(folder))(transaction.folder)  # anew, since it may start again on the CPU
     transaction.update(scores=manifest.scores | {run.path.name: folder.path.name})
     return True
 

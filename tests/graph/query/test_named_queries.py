@@ -11,6 +11,7 @@ def test_every_named_query_finds_something_and_changing_store_loses_nothing(neo4
     workspace.train(model="bias")
     workspace.create_cohort("7", random=True, size=10)
     values = {"driver": "d1", "passenger": "p1", "spot": "g1-0000001", "cohort": 7, "since": datetime(2024, 1, 3)}
+    values |= {"days": 1, "min_rides": 2}
 
     def answers():
         return {
