@@ -1,8 +1,10 @@
 """Rides: the call list."""
 
+from typing import Any
+
 import streamlit as st
 
-from app import pickers
+from app import job_panel, pickers
 from app.tables import table
 from app.text import aside, counted, lead, note
 from ridegraph.views import network, rides
@@ -42,7 +44,7 @@ def show(snapshot: Snapshot) -> None:
     with answer:
         lead(
             f"{rated}{unrated if only != 'rated' else ''}The {len(listed):,} below hold about "
-            f"{listed['unhappy_probability'].sum():,.0f} of them{advice}."
+            f"{listed['unhappy_probability'].sum():,.0f} of all those{advice}."
         )
     bar = st.column_config.ProgressColumn("Unhappy", format="percent", step=0.01, min_value=0, max_value=1, width=110)
     columns = {
@@ -56,3 +58,19 @@ def show(snapshot: Snapshot) -> None:
         "For an unrated ride, the chance is of a low rating if one were given. People who rate differ from those who "
         "do not. Passengers who have opted out, or are held out of a saved call list, are left out."
     )
+    if advice and not driver:
+        _save(snapshot, {"top": top, "days": days, "order": order, "only": only})
+
+
+def _save(snapshot: Snapshot, options: dict[str, Any]) -> None:
+    """Draw the form that saves the list as a cohort. `options` are the keywords of `Workspace.calls` that made it."""
+    st.subheader("Does calling help?")
+    aside("Save this list with some held out at random, and call the rest. In 30 days the Cohorts page compares them.")
+    with st.form("call list"), st.container(horizontal=True, vertical_alignment="bottom"):
+        name = st.text_input("Cohort name", max_chars=100).strip()
+        holdout = st.number_input("Held out, %", 0, 90, 10, 5) / 100
+        submitted = st.form_submit_button("Save the call list", type="primary")
+    if submitted and not name:
+        note("Give the cohort a name.", "warning")
+    elif submitted:
+        job_panel.start(snapshot, "Saving the call list", [("calls", options | {"save": name, "holdout": holdout})])

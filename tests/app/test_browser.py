@@ -138,7 +138,7 @@ def test_every_page_leads_with_its_answer_and_shows_users_text_as_text(page, ser
         if name == "rides":
             assert page.get_by_label("Download as CSV").first.bounding_box() is None  # it defuses no formulas
             listed = downloaded(page, "Download CSV")
-            assert listed["reasons"].notna().all()
+            assert listed["reasons"].fillna("").tolist() == served[0].calls()["reasons"].tolist()
             assert listed["passenger_id"].is_unique
 
 

@@ -1,8 +1,11 @@
 """The Retention page, and the call list on the Rides page."""
 
+import time
+
 import pandas as pd
 import pytest
 
+from ridegraph.views.background.jobs import Jobs
 from ridegraph.views.snapshot import Snapshot
 from tests.app.test_pages import labelled, opened, words
 from tests.jobs.insights.test_retention import half_a_year
@@ -31,3 +34,14 @@ def test_the_rides_page_lists_the_rows_of_calls(_trained):
     labelled(page.selectbox, "Order").set_value("Most spend at stake").run()
     expected = _trained.calls(only="unrated", order="spend")
     pd.testing.assert_frame_equal(page.dataframe[0].value, expected, check_like=True)
+
+
+def test_the_rides_page_saves_its_list_with_some_held_out(trained):
+    page, listed, jobs = opened("rides", Snapshot(trained.path)), trained.calls(), Jobs(trained.path)
+    labelled(page.text_input, "Cohort name").set_value("monday")
+    labelled(page.button, "Save the call list").click().run()
+    while jobs.running():
+        time.sleep(0.1)
+    assert "get a call and" in jobs.latest().message
+    cohort = trained.cohort("monday")
+    assert cohort.control and set(cohort.members["passenger_id"]) <= set(listed["passenger_id"])

@@ -156,6 +156,8 @@ def _predict_rows(scorer: RideScorer, rides: pd.DataFrame, progress: Progress, *
 
 def _predict_stored(stored: RideScores, *, include_rated: bool, with_reasons: bool) -> pd.DataFrame:
     """Return the stored rides' scores. The model runs only for stale rides and for reasons."""
+    columns = ["ride_id", "passenger_id", "driver_id", "status", "start_at", "rating"]
+    rides = stored.record.columns("rides", columns).loc[is_ride]
     predictions = stored.table.assign(driver_id=rides["driver_id"].array)
     if not include_rated:
         ratings = SuspectRatings(stored.record).sound_only(rides)["rating"]

@@ -12,6 +12,7 @@ from typing import Any
 from ridegraph.api import Workspace
 from ridegraph.errors import RideGraphError
 from ridegraph.jobs.cohorts.reasons import left_out_in_words
+from ridegraph.jobs.insights.calls import CALL
 from ridegraph.results import Cohort, Comparison, LoadReport, TrainResult
 from ridegraph.views.background.jobs import Job
 
@@ -41,6 +42,8 @@ def main() -> None:
     try:
         for method, options in request["steps"]:
             result = getattr(Workspace(path, progress=progress), method)(*request["files"], **options)
+            if method == "calls":  # which is a job only when it saves its list
+                result = Workspace(path).cohort(options["save"])
             job.message = f"{job.message} {_outcome(result)}".strip()
             job.warnings += map(for_the_app, getattr(result, "warnings", ()))
             job.cohort = result.name if isinstance(result, Cohort) else None
@@ -72,7 +75,8 @@ def _outcome(result: Any) -> str:
         case Comparison():
             return f"{result.best} did best. The figures are on the Runs page."
         case _:
-            arms = f"{result.treatment:,} get the coupon and {result.control:,} are held out"
+            offer = "a call" if result.definition["coupon"] == CALL else "the coupon"
+            arms = f"{result.treatment:,} get {offer} and {result.control:,} are held out"
             left_out = f" Left out: {left_out_in_words(result)}." if result.left_out else ""
             return f"Saved cohort {result.name}: {arms}.{left_out}"
 
