@@ -114,7 +114,7 @@ def test_reasons_name_the_planted_causes_with_the_rides_own_values(planted):
     workspace, _, rides = planted
     scored = workspace.predict(reasons=True)
     pd.testing.assert_frame_equal(scored.drop(columns="reasons"), workspace.predict())
-    scored = scored.join(rides.drop(columns="passenger_id"), on="ride_id")
+    scored = scored.join(rides.drop(columns=["passenger_id", "driver_id"]), on="ride_id")
     late = scored[scored["lateness"] > 17]
     assert all(f"lateness was {ride.lateness:g}, against a usual " in ride.reasons for ride in late.itertuples())
     assert not scored.loc[scored["lateness"] < 9, "reasons"].str.contains("lateness").any()
