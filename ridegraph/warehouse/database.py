@@ -92,8 +92,9 @@ class Database:
                 url = url.update_query_dict({"connect_timeout": _CONNECT_SECONDS})
             return sa.create_engine(url, poolclass=sa.NullPool, hide_parameters=True)
         except ImportError as error:
-            package = "'ridegraph[postgres]'" if error.name == "psycopg" else f"the package of {error.name}"
-            raise InputError(f"The driver for {url.drivername} is not installed. Install {package} with pip.") from None
+            extra = "RideGraph with its postgres extra: pip install '.[postgres]'"
+            package = extra if error.name == "psycopg" else f"the package that provides {error.name}"
+            raise InputError(f"The driver for {url.drivername} is not installed. Install {package}.") from None
         except (sa.exc.SQLAlchemyError, ValueError, TypeError) as error:
             raise InputError(
                 f"{self._flag} {self} cannot be used: {self._first_line(error)}. Check the URL, and that SQLAlchemy's "

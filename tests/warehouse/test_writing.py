@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from ridegraph import InputError, RideGraphError, write_sql
 from ridegraph.cli.main import app
-from tests.samples import RIDES, write
+from tests.samples import RIDES, random_rides, write
 from tests.warehouse.databases import PASSWORD, TELLTALE, line_to
 
 FEW = pd.DataFrame({"id": ["a", "b"], "score": [0.5, 0.25]})
@@ -112,6 +112,14 @@ def test_a_command_writes_a_table_with_or_without_a_file(either_database, worksp
     cli(*to_sql, "both", "--out", tmp_path / "both.csv")
     for rows in (either_database.read("alone"), either_database.read("both"), pd.read_csv(tmp_path / "both.csv")):
         assert rows["passenger_id"].tolist() == ["ann", "bob"]
+
+
+def test_report_writes_its_page_to_the_file_and_its_figures_to_the_table(sqlite, workspace, tmp_path, cli, graphless):
+    workspace.load(random_rides(300))
+    flags = ["--out", tmp_path / "r.html", "--out-sql", sqlite.url, "--out-table", "t", "--workspace", workspace.path]
+    told = cli("report", "--period", "2024-01-02", "--against", "2024-01-01", *flags, "--json")
+    assert sqlite.run("SELECT change FROM t WHERE figure = 'rating'") == [(pytest.approx(told["rating_change"]),)]
+    assert "<html" in (tmp_path / "r.html").read_text()
 
 
 @pytest.mark.slow

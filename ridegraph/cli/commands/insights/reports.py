@@ -2,15 +2,15 @@
 
 import json
 from dataclasses import asdict
-from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Option
 
-from ridegraph.cli.options import AsJson, Debug, Out, WorkspaceDir
+from ridegraph.cli.options import AsJson, Debug, Out, WorkspaceDir, out_file
 from ridegraph.cli.report_text import describe_drivers, describe_report
 from ridegraph.cli.terminal import terminal
+from ridegraph.destination import Destination
 
 app = typer.Typer()
 _FORMS = "2025-04, 2025-W14 or 2025-04-01..2025-04-15"
@@ -20,14 +20,21 @@ _FORMS = "2025-04, 2025-W14 or 2025-04-01..2025-04-15"
 def report(
     period: Annotated[str | None, Option(metavar="P", help=f"{_FORMS}. Default: the latest whole month.")] = None,
     against: Annotated[str | None, Option(metavar="P", help="Compare with this. Default: the period before.")] = None,
-    out: Annotated[Path | None, Option(metavar="FILE.html", help="Write one page with charts, to mail.")] = None,
+    out: Annotated[
+        Destination | None, Option(metavar="FILE.html", parser=out_file, help="Write one page with charts, to mail.")
+    ] = None,
     workspace: WorkspaceDir = None,
     as_json: AsJson = False,
     debug: Debug = False,
 ) -> None:
-    """Compare two periods, and say why the mean rating moved."""
+    """Compare two periods, and say why the mean rating moved. --out-sql writes the figures of both."""
     with terminal(workspace, as_json, debug) as screen:
-        found = screen.workspace.report(period, against, out=out)
+        from ridegraph.export import write_table
+
+        found = screen.workspace.report(period, against, out=out.file if out else None)
+        if out and out.table:
+            figures = found.to_frame().assign(period=found.period, against=found.against)
+            write_table(figures, Destination(table=out.table))
         screen.warn(found.warnings)
         text = describe_report(found) + (f"\n\nWrote {out}" if out else "")
         screen.show(asdict(found) | ({"out": str(out)} if out else {}), text)
