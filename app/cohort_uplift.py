@@ -5,7 +5,7 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from app import charts, cohort_form, job_panel
-from app.text import aside, counted, lead, note, warn
+from app.text import aside, counted, explained, lead, note, warn
 from ridegraph.views import audience, persuasion
 from ridegraph.views.snapshot import Snapshot
 
@@ -20,7 +20,11 @@ def show(snapshot: Snapshot) -> None:
         aside(persuasion.gains_in_words(run))
     label = "Learn again from finished cohorts" if run else "Learn from finished cohorts"
     if run and not run.doubt:
-        _audience(snapshot)
+        with explained():
+            if run.summary["counts_rides"]:
+                _audience(snapshot)
+            else:
+                note(f"The model learned about {run.summary['outcome']!r}, so it cannot count extra rides.")
         st.subheader("How the model did in the trial")
         aside(persuasion.gains_in_words(run))
         _qini(run.table("qini"))
@@ -54,7 +58,7 @@ def _audience(snapshot: Snapshot) -> None:
             lead("That budget buys no coupon. Raise it.")
             return
         lead(
-            f"Coupons for {spent:,.0f} should add about {counted(round(extra), 'ride')} in the {everyone.horizon:g} "
+            f"Spending {spent:,.0f} should add about {counted(round(extra), 'ride')} in the {everyone.horizon:g} "
             f"hours from {pd.Timestamp(everyone.at):%d %B %Y, %H:%M}, at {spent / extra:,.2f} each."
         )
     left_out = f" Left out: {audience.left_out_in_words(everyone)}." if everyone.left_out else ""
