@@ -10,7 +10,7 @@ from sklearn.metrics.pairwise import cosine_similarity
 
 from ridegraph import InputError, TrainResult, Workspace
 from tests.jobs.intent.record import without_graph
-from tests.samples import quick_workspace, stored
+from tests.samples import quick_workspace, stored, write
 from tests.workspace.stored.make import STORED
 
 LATER = pd.Timestamp("2025-03-17 06:00")  # after the city's last ride has ended
@@ -69,16 +69,15 @@ def test_look_alikes_are_nearest_to_the_seeds_and_exclude_them(old):
     assert np.allclose(found, likeness[found.index], atol=1e-5)
 
 
-def test_seeds_without_a_vector_are_left_out_and_both_groups_are_described(trained):
-    file = next(trained.path.glob("runs/*/embeddings-passenger.parquet"))
-    vectors = pd.read_parquet(file)
-    vectors.iloc[0, 1:] = 0
-    vectors.to_parquet(file)
-    cohort = trained.create_cohort("alike", like=vectors["id"][:4], size=10, dry_run=True)
+def test_seeds_without_a_vector_are_left_out_and_both_groups_are_described(trained, tmp_path):
+    with without_graph():
+        trained.load(write(tmp_path, "passenger_id,plan\nnever-rode,basic\n"), table="passengers")
+    seeds = ["never-rode", *stored(trained)["passenger_id"].unique()[:3]]
+    cohort = trained.create_cohort("alike", like=seeds, size=10, dry_run=True)
     assert "1 of the 4 ids of --like" in cohort.warnings[0]
     assert list(cohort.travel) == ["seeds", "members"]
     with pytest.raises(InputError, match="not passengers with an embedding"):
-        trained.create_cohort("alike", like=vectors["id"][:1], size=10, dry_run=True)
+        trained.create_cohort("alike", like=seeds[:1], size=10, dry_run=True)
 
 
 def test_a_segment_is_a_cohort(trained):
