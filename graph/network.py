@@ -144,7 +144,8 @@ def _of_passengers(tables: NetworkInput, grid: SpotGrid | None, cohorts: pa.Chun
     """Return the relationships that come from requests and from membership of cohorts."""
     requests, members = tables.pickups[tables.pickups["passenger_id"].notna()], tables.members
     asked = Pairs(rows_of(requests["passenger_id"], tables.passengers["id"]), _located(requests, grid))
-    at, status, unserved = pa.array(requests["at"]), text(requests["status"]), pa.array(requests["unserved"])
+    at, status = pa.array(requests["at"]), text(requests["status"])
+    unserved = requests["unserved"].to_numpy(np.int64)
     joined = Pairs(rows_of(members["passenger_id"], tables.passengers["id"]), rows_of(members["cohort"], cohorts))
     return {
         RelationshipType("Passenger", "REQUESTED", "Spot"): _table(asked, at=at, status=status, unserved=unserved),

@@ -10,5 +10,5 @@
 
 // Ids are text and times are local. Your own columns are properties named f_ and the column's name.
 // A ride's minutes are right even when the clocks change. Compare a time like r.start_at >= '2024-05-31'.
-// A request is unserved if it is the first of a run of retries, none of which became a ride.
+// A request's unserved is 1 if it is the first of a run of retries that got no ride, and otherwise 0.
 // After training, drivers, passengers and spots have an embedding.

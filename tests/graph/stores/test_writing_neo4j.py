@@ -34,7 +34,7 @@ def flows(rides):
     return NetworkInput(
         rides,
         nowhere.set_axis(["ride_id", "at", "lat", "lon"], axis=1),
-        rides.head(3).assign(at=rides["start_at"], status=None).astype({"status": "str"}),
+        rides.head(3).assign(at=rides["start_at"], status=None, unserved=True).astype({"status": "str"}),
         *people,
         pd.DataFrame({"cohort": ODD, "passenger_id": rides["passenger_id"].head(1), "arm": "control"}),
     )
