@@ -36,4 +36,4 @@ def test_a_query_that_two_commits_overtake_is_asked_again(small, tmp_path, monke
         return query.run_query(*arguments)
 
     monkeypatch.setattr(query, "run_query", overtaken)
-    assert small.query(COUNT).rows == [[259, 180]]
+    assert small.query(COUNT).rows == [[259, 259]]
