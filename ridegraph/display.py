@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import pandas as pd
 
-_ROWS, _COLUMNS, _CELL = 10, 12, 80
+_ROWS, _COLUMNS, _CELL = 10, 24, 80
 _SHORT = reprlib.Repr()
 _SHORT.maxlevel, _SHORT.maxlist, _SHORT.maxdict, _SHORT.maxstring, _SHORT.maxother = 3, 5, 8, 200, _CELL
 
@@ -62,7 +62,9 @@ def _as_html(value: Any) -> str:
         return first_rows_as_html(pd.DataFrame(value[:_ROWS]), len(value))
     if not isinstance(value, list | dict):
         return escape(_cell(value, 500))
-    lines = [f"{key}: {_cell(item, 200)}" for key, item in value.items()] if isinstance(value, dict) else value
+    lines = value
+    if isinstance(value, dict):
+        lines = [f"{key}: {text}" for key, item in value.items() if (text := _cell(item, 200))]
     more = [f"and {len(lines) - 2 * _ROWS:,} more"] if len(lines) > 2 * _ROWS else []
     return "<br>".join(escape(_cell(line, 500)) for line in [*lines[: 2 * _ROWS], *more])
 

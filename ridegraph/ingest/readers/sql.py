@@ -145,7 +145,7 @@ def _new_rows(table: pa.Table, column: str, changes: pd.Series, bookmark: Bookma
     digests, is_compared = np.zeros(len(table), np.uint64), is_ahead | bool(len(bookmark.seen))
     digests[is_compared] = _digests(table.filter(is_compared))
     order = np.concatenate([np.flatnonzero(changes.isna()), ordered.index.to_numpy()])
-    new = order[~np.isin(digests[order], bookmark.seen)]
+    new = order[~np.isin(digests[order], bookmark.seen, kind="sort")]
     return QueriedRows(table.take(new), column, Bookmark(since, np.unique(digests[is_ahead])))
 
 

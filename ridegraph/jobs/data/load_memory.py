@@ -45,6 +45,9 @@ def check_rows_fit(rows: int, size: int) -> None:
 def _size(source: Source) -> int:
     """Return the bytes of a frame or a file, or 0 for a file that has a refusal of its own: missing or too large."""
     if isinstance(source, TableInMemory):
-        return source.rows.nbytes
+        try:
+            return source.rows.nbytes
+        except TypeError:  # an older Arrow cannot count Polars' text; this counts all of what a slice was cut from
+            return source.rows.get_total_buffer_size()
     size = source.stat().st_size if source.is_file() else 0
     return size if size <= MAX_BYTES else 0
