@@ -13,8 +13,13 @@ nav:
   - How-to:
       - The app: app.md
       - Updating and undoing loads: updates.md
+      - Retention and calls: retention.md
+      - Reports: reports.md
+      - What moves ratings: factors.md
+      - Segments and unmet demand: travel.md
       - Intent: intent.md
       - Cohorts and campaigns: cohorts.md
+      - Uplift: uplift.md
       - Retraining: retraining.md
       - Deployment: deployment.md
       - Operations: operations.md
