@@ -20,6 +20,7 @@ nav:
       - Intent: intent.md
       - Cohorts and campaigns: cohorts.md
       - Uplift: uplift.md
+      - Frames, notebooks and databases: stack.md
       - Retraining: retraining.md
       - Deployment: deployment.md
       - Operations: operations.md

@@ -376,7 +376,7 @@ class DataMethods(WorkspaceBase):
         publish.rebuild(self._folder, self._progress, neo4j=neo4j, embedded=embedded, new_grid=new_grid)
 
     def demo(self, *, rides: int = 30_000) -> DemoResult:
-        """Simulate a city, load it, train both models and run a campaign.
+        """Simulate a city, load it, train the models and run two waves of coupons.
 
         Args:
             rides: The number of completed rides to simulate.

@@ -77,7 +77,7 @@ class OperationMethods(WorkspaceBase):
         return read_reports(Record(self._folder, self._folder.manifest()))
 
     def runs(self) -> pd.DataFrame:
-        """List the stored runs of both models, latest first.
+        """List the stored runs of every model, latest first.
 
         Returns:
             A row for each `run`, with whether it is `serving`, what it `predicts`, its `model` and its main figures.

@@ -3,9 +3,10 @@
 import pandas as pd
 
 from ridegraph.ingest.fields.times.periods import parse_period
-from ridegraph.jobs.insights.unserved import NOTHING_UNSERVED, attempts, became_ride, unserved_in_words, unserved_table
+from ridegraph.jobs.insights.unserved import NOTHING_UNSERVED, attempts, unserved_in_words, unserved_table
 from ridegraph.views.snapshot import Snapshot, cached_view
 from ridegraph.workspace.record.areas import area_centres
+from ridegraph.workspace.record.rides import became_ride
 
 __all__ = ["NOTHING_UNSERVED", "unserved_in_words"]
 _SUGGESTED = 300

@@ -102,7 +102,7 @@ def command_line(command, name="ridegraph"):
         if each in arguments:
             yield (
                 f"command {name} > argument {arguments.index(each) + 1}",
-                [each.metavar.strip("[].") if each.metavar else each.name, *facts],
+                [*(each.metavar.strip("[].").split("|") if each.metavar else [each.name]), *facts],
             )
         else:
             for flag in (*each.opts, *each.secondary_opts):
@@ -162,8 +162,10 @@ def graph(workspace):
                 facts += [f"{source} to {target}" for source, target, *_ in ends]
             yield f"graph {name}", facts
         for name, query in named_queries().items():
-            given = {key: datetime(2025, 1, 1) if key == "since" else "" for key in query.defaults}
             defaults = query.with_defaults({})
-            yield f"query {name}", connection.execute(query.text, given | defaults).get_column_names()
+            given = {
+                key: datetime(2025, 1, 1) if key == "since" else "" for key in query.defaults if key not in defaults
+            }
+            yield f"query {name}", workspace.query(name=name, parameters=given).columns
             for key in query.defaults:
                 yield f"query {name} > {key}", [f"default {defaults[key]!r}" if key in defaults else "required"]

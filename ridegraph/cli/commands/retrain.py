@@ -59,7 +59,7 @@ def retrain(
 
 @runs.command("list")
 def list_runs(out: Out = None, workspace: WorkspaceDir = None, as_json: AsJson = False, debug: Debug = False) -> None:
-    """List the runs of both models, latest first."""
+    """List the runs of every model, latest first."""
     with terminal(workspace, as_json, debug, out) as screen:
         table = screen.workspace.runs()
         rows = json.loads(table.to_json(orient="records", date_format="iso", date_unit="s"))

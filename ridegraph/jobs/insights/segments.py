@@ -17,11 +17,10 @@ from ml.history.distance import trip_km
 from ml.insights.travel import GroupTravel, area_shares, describe_travel, habits, usual_areas
 from ml.insights.unserved import is_unserved_attempt
 from ridegraph.errors import InputError, InputWarning
-from ridegraph.jobs.insights.unserved import became_ride
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.record.areas import area_names
 from ridegraph.workspace.record.record import Record
-from ridegraph.workspace.record.rides import people
+from ridegraph.workspace.record.rides import became_ride, people
 
 _FEWEST_TO_DOUBT = 100  # rides from 01:00 to 05:00
 

@@ -14,7 +14,7 @@ from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.record.areas import area_names
 from ridegraph.workspace.record.now import data_now
 from ridegraph.workspace.record.record import Record
-from ridegraph.workspace.record.rides import is_ride
+from ridegraph.workspace.record.rides import became_ride
 
 NOTHING_UNSERVED = (
     "Every stored request became a ride, so the export may hold only those. Load the requests that were cancelled or "
@@ -22,11 +22,6 @@ NOTHING_UNSERVED = (
 )
 _GROUPINGS = ("area", "hour")
 _NAMED = 3  # of the areas or hours that stand out
-
-
-def became_ride(requests: pd.DataFrame) -> pd.Series:
-    """Return whether each request became a ride. Where none names a driver, only a cancellation says otherwise."""
-    return is_ride(requests) if requests["driver_id"].count() else ~is_cancelled(requests)
 
 
 def attempts(record: Record) -> pd.DataFrame:

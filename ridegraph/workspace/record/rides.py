@@ -30,6 +30,11 @@ def is_ride(requests: pd.DataFrame) -> pd.Series:
     return requests["driver_id"].notna() & ~is_cancelled(requests)
 
 
+def became_ride(requests: pd.DataFrame) -> pd.Series:
+    """Return whether each request was served. Where none names a driver, only a cancellation says otherwise."""
+    return is_ride(requests) if requests["driver_id"].count() else ~is_cancelled(requests)
+
+
 def people(record: Record, entity: str) -> pd.Index:
     """Return the sorted ids of every "driver" or "passenger" that any input table names."""
     key = f"{entity}_id"
@@ -38,15 +43,11 @@ def people(record: Record, entity: str) -> pd.Index:
 
 
 def passenger_requests(record: Record) -> pd.DataFrame:
-    """Return every request that names its passenger, with its time (`at`), `cancelled` and `rode`.
-
-    Where no row names a driver, only a cancellation tells a request from a ride.
-    """
+    """Return every request that names its passenger, with its time (`at`), `cancelled` and `rode`."""
     rows = record.table("rides")
     cancelled = is_cancelled(rows)
     at = rows["requested_at"].fillna(rows["start_at"])
-    rode = is_ride(rows) if rows["driver_id"].count() else ~cancelled
-    requests = rows[list(TABLES["rides"].fields)].assign(at=at, cancelled=cancelled, rode=rode)
+    requests = rows[list(TABLES["rides"].fields)].assign(at=at, cancelled=cancelled, rode=became_ride(rows))
     return requests[rows["passenger_id"].notna()]
 
 

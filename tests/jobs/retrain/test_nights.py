@@ -106,7 +106,8 @@ def test_the_outcomes(story):
 def test_every_night_scores_every_ride_and_leaves_old_runs_as_they_are(story):
     assert all(rides == scored for rides, scored in story.graphs)
     assert story.graphs[0][0] < story.graphs[1][0] < story.graphs[2][0]
-    pd.testing.assert_frame_equal(run(story.waiting).table("predictions"), story.waiting.predict(include_rated=True))
+    given = story.waiting.predict(include_rated=True).drop(columns="driver_id")
+    pd.testing.assert_frame_equal(run(story.waiting).table("predictions"), given)
     assert snapshot(story.workspace.path / "runs" / story.nights[0].rating["run"]) == story.first_run
 
 
