@@ -25,7 +25,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rides")
     parser.add_argument("--rating", default="rating", help="the column of ratings")
-    parser.add_argument("--seeds", type=int, nargs="+", default=[5, 6, 7, 8, 9])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[10, 11, 12, 13, 14])
     parser.add_argument("--workspace", help="keep the runs in this folder")
     options = parser.parse_args()
     warnings.simplefilter("ignore", InputWarning)

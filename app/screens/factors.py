@@ -64,8 +64,9 @@ def _answer(ranking: pd.DataFrame) -> str:
     words = "Nothing that you can change can be told from noise."
     if len(changeable):
         words = (
-            f"Of what you can change, the predicted rating depends most on {_listed(changeable)}. Giving a ride "
-            f"another's {changeable['name'].iloc[0]} moves it by {changeable['stars'].iloc[0]:.2f} stars on average."
+            f"Of what you can change, the predicted rating depends most on {_listed(changeable)}. Redrawing "
+            f"{'the first' if len(changeable) > 1 else 'that'} moves it by {changeable['stars'].iloc[0]:.2f} stars "
+            "on average."
         )
     return f"{words} Beyond your reach, it depends most on {_listed(rest)}." if len(rest) else words
 
@@ -85,7 +86,8 @@ def _by_kind(ranking: pd.DataFrame) -> None:
     kinds = st.pills("Show only", list(_KINDS), format_func=_KINDS.__getitem__, selection_mode="multi")
     chosen = ranking[ranking["kind"].isin(kinds or _KINDS)]
     top = chosen.sort_values(["noise", "stars"], ascending=[True, False]).head(_SHOWN).sort_index()
-    labels = _names(top) + " (" + top["kind"].mask(top["noise"], "noise") + ")"
+    marks = " (" + top["kind"].mask(top["noise"], "noise") + ")"
+    labels = _names(top) + marks.replace(" (history)", "")  # their names say so
     colours = top["kind"].map(_KIND_COLOURS).mask(top["noise"], charts.PALE)
     errors = charts.margins(top["stars"], top["stars_low"], top["stars_high"])
     charts.bars(labels, top["stars"], _STARS, key="ranking", marker_color=colours, error_x=errors)

@@ -19,13 +19,21 @@ class MoveMeter:
 
     Attributes:
         rows: Their positions among all the rides.
+        unseen_error: The standard error that one run cannot show, as a share of a move. It comes from settings that
+            validation chose narrowly, above all whether the trees start from the linear model.
     """
 
     def __init__(
-        self, model: RatingModel, factors: Factors, random: np.random.Generator, progress: Callable[[int, int], None]
+        self,
+        model: RatingModel,
+        factors: Factors,
+        random: np.random.Generator,
+        progress: Callable[[int, int], None],
+        unseen_error: float,
     ) -> None:
         ride = pd.factorize(factors.ids["ride_id"])[0]
         self.rows = np.flatnonzero(random.permutation(ride.max() + 1)[ride] < model.config.ofat_rides)
+        self.unseen_error = unseen_error
         self._model, self._sample, self._progress = model, factors.take(self.rows), progress
         self._passenger = passenger_numbers(self._sample.ids["passenger_id"])
 
@@ -36,9 +44,10 @@ class MoveMeter:
     def size(self, moved: Moves, name: str = "stars") -> dict[str, float]:
         """Return the mean size of a move under `name`, with a 95% interval for what another training would give.
 
-        The error has three parts. One is which rides were sampled, clustered by passenger. One is how far the
-        ensemble's members disagree about each ride's move. One is validation's choice between the networks and the
-        trees, taken as a quarter of the gap between their answers. The other training errs as much, which doubles it.
+        The error has three parts beside `unseen_error`. One is which rides were sampled, clustered by passenger. One is
+        how far the ensemble's members disagree about each ride's move. One is validation's choice between the networks
+        and the trees, taken as a quarter of the gap between their answers. The other training errs as much, which
+        doubles the variance.
         """
         members, move, gap = moved[:-1], mean_move(moved).astype(float), moved[-1]
         sizes, share = np.abs(move), self._model.choices.blend.tree_shares[RATING]
@@ -47,6 +56,7 @@ class MoveMeter:
         if len(members) > 1:
             variance += members.var(axis=0, ddof=1, dtype=float).mean() / len(members)
         variance += ((np.abs(move + (1 - share) * gap).mean() - np.abs(move - share * gap).mean()) / 4) ** 2
+        variance += (self.unseen_error * mean) ** 2
         margin = 1.96 * float(2 * variance) ** 0.5
         return {name: mean, f"{name}_low": max(mean - margin, 0.0), f"{name}_high": mean + margin}
 

@@ -11,6 +11,8 @@ from ml.rating.explain.effect_curves import describe, effect_curve, is_continuou
 from ml.rating.explain.moves import MoveMeter, mean_move, name_columns, with_sensitivity
 from ml.rating.model import RatingModel
 
+_UNSEEN_ERROR = 0.12  # set on Lima. It is large since trainings differ most on rides that cannot exist
+
 
 def ofat(model: RatingModel, factors: Factors, seed: int, progress: Callable[[int, int], None]) -> pd.DataFrame:
     """Redraw each raw factor alone and uniformly, and rank the factors by the mean absolute change in predicted rating.
@@ -28,7 +30,7 @@ def ofat(model: RatingModel, factors: Factors, seed: int, progress: Callable[[in
         Each factor's change in `stars`, that as a share of the largest (its `sensitivity`), and its effect in words.
     """
     random = np.random.default_rng(seed)
-    meter = MoveMeter(model, factors, random, progress)
+    meter = MoveMeter(model, factors, random, progress, _UNSEEN_ERROR)
     known = {name: values.value_counts(sort=False) for name, values in factors.values.items() if values.notna().any()}
     drawn = {name: _draw_values(counts, len(meter.rows), random) for name, counts in known.items()}
     rows = []

@@ -16,6 +16,7 @@ from ml.rating.explain.ofat import ofat
 from ml.rating.model import RatingModel
 
 _PAIRED = 6  # the strongest groups are tried in pairs
+_UNSEEN_ERROR = 0.04  # set on Lima
 _NOISE = {"direction": "none", "shape": "cannot be told from noise"}
 
 
@@ -38,7 +39,7 @@ def rank_factors(
             ranking.
     """
     random, redraws = np.random.default_rng(seed), GroupRedraws(factors)
-    meter = MoveMeter(model, factors, random, progress)
+    meter = MoveMeter(model, factors, random, progress, _UNSEEN_ERROR)
     changes = {group: redraws.redraw(group, meter.rows, random) for group in redraws.groups}
     moves = dict(zip(changes, meter.moves(list(changes.values())), strict=True))
     curves, rows = {}, []
