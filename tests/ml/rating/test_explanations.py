@@ -90,7 +90,7 @@ def test_on_a_simulated_city_the_true_causes_lead_and_noise_is_near_zero(tmp_pat
     assert factors.loc[list(NO_EFFECT), "noise"].all()
     curve = workspace.factors(view="curves").query("factor == 'passenger_unhappy_share'")
     assert curve["effect"].iloc[0] > curve["effect"].iloc[-1]
-    noise = factors.loc[list(NO_EFFECT), "sensitivity"]
+    noise = workspace.factors(view="ofat").set_index("factor").loc[list(NO_EFFECT), "sensitivity"]
     assert noise.drop("age").max() < 0.05
     assert noise["age"] < 0.15  # it has one value for each of only 166 drivers, so it matches their manner by chance
 
