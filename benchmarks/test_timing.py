@@ -8,8 +8,8 @@ from tests.samples import random_rides, save
 
 def test_a_command_is_measured_by_the_stages_that_it_announces(tmp_path):
     stages = measure_stages("load", save(tmp_path, random_rides(50)), "--workspace", tmp_path / "workspace")
-    assert list(stages) == ["Starting", "Reading files", "Checking rows", "Building the network", "Storing the graph"]
-    assert stages["Storing the graph"].peak > 0.05
+    assert list(stages) == ["Starting", "Reading files", "Checking rows", "Drawing the spots"]
+    assert stages["Drawing the spots"].peak > 0.05
 
 
 def test_a_command_that_fails_gives_no_timing(tmp_path):

@@ -124,7 +124,7 @@ def workspace(tmp_path):
 
 @pytest.fixture
 def graphless(monkeypatch):
-    """Loads and undos leave the graph to the first query, which builds it: most tests of the record never ask."""
+    """Loads and undos leave even the spots to the first query, which most tests of the record never ask."""
     for job in ("load", "undo"):
         monkeypatch.setattr(f"ridegraph.jobs.data.{job}.publish", lambda change, *_: change.update(graph=None))
 
@@ -150,6 +150,7 @@ def _trained(city, built_once):
         for table in ("rides", "stops", "drivers"):
             workspace.load(city[table], table=table)
         workspace.train()
+        workspace.query("RETURN 1")  # builds the graph once, for all the copies
 
     return Workspace(built_once(trained_city) / "workspace")
 
@@ -166,6 +167,7 @@ def _upgraded(built_once):
         shutil.unpack_archive(STORED / "format-1.zip", folder)
         write(folder, QUICK, "ridegraph.toml")
         Workspace(folder).train()
+        Workspace(folder).query("RETURN 1")
 
     return built_once(trained_further)
 

@@ -1,6 +1,7 @@
 """The embedded store: a Ladybug file for each version, never opened for writing once it is published."""
 
 import os
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
@@ -31,7 +32,7 @@ class EmbeddedStore:
     """A `Store` that keeps each version in `folder`/VERSION/graph.lbug. The protocol describes its methods."""
 
     def __init__(self, folder: Path, workspace_id: str) -> None:
-        self._folder = folder
+        self.folder = folder
         self._workspace_id = workspace_id
 
     def holds(self, version: str) -> bool:
@@ -43,11 +44,43 @@ class EmbeddedStore:
     def check_writable(self) -> None:
         """Do nothing. Each version gets a new file, so nobody else's data can be in the way."""
 
-    def write(self, network: Network, version: str, *, afresh: bool = False) -> None:
-        self._file(version).parent.mkdir(parents=True)
-        self._file(version).with_name(_FORMAT_MARK).touch()
+    def write(self, network: Network, version: str) -> None:
+        """Write a version's file aside and rename it into place. The caller makes the folder, and is its only writer.
+
+        The write fails if that folder is deleted meanwhile, and never makes it again.
+        """
+        file = self._file(version)
+        aside = file.with_name("unfinished") / file.name
+        shutil.rmtree(aside.parent, ignore_errors=True)  # what a killed write left
+        aside.parent.mkdir()
+        try:
+            self._fill(aside, network, version)
+            with aside.open("rb+") as written:
+                os.fsync(written.fileno())
+            aside.replace(file)
+            file.with_name(_FORMAT_MARK).touch()
+        finally:
+            shutil.rmtree(aside.parent, ignore_errors=True)
+
+    def edges(self, version: str, query: str, before: datetime) -> pd.DataFrame:
+        # Ladybug's way to Arrow takes no parameters.
+        query = query.replace("$before", f"timestamp('{before.isoformat(' ')}')")
+        with _connection(self._file(version)) as connection:
+            result = connection.query_as_arrow(query, _CHUNK)
+            return result.get_as_arrow().to_pandas().astype(EDGE_COLUMNS)
+
+    def address(self, version: str) -> Mapping[str, Any]:
+        return {"path": str(self._file(version))}
+
+    def close(self) -> None:
+        """Do nothing, as no file stays open between calls."""
+
+    def _file(self, version: str) -> Path:
+        return self.folder / version / "graph.lbug"
+
+    def _fill(self, file: Path, network: Network, version: str) -> None:
         stamp = pa.table({"id": ["stamp"], "workspace": [self._workspace_id], "version": [version]})
-        with self._connection(version, writing=network) as connection:
+        with _connection(file, writing=network) as connection:
             connection.execute("BEGIN TRANSACTION")
             for statement in cypher_files.statements("schema/ladybug"):
                 connection.execute(statement)
@@ -70,36 +103,20 @@ class EmbeddedStore:
                 columns = _column_list(table.column_names[2:])
                 _copy(connection, "load/ladybug_relationships", table, columns=columns, **link._asdict())
 
-    def edges(self, version: str, query: str, before: datetime) -> pd.DataFrame:
-        # Ladybug's way to Arrow takes no parameters.
-        query = query.replace("$before", f"timestamp('{before.isoformat(' ')}')")
-        with self._connection(version) as connection:
-            result = connection.query_as_arrow(query, _CHUNK)
-            return result.get_as_arrow().to_pandas().astype(EDGE_COLUMNS)
 
-    def address(self, version: str) -> Mapping[str, Any]:
-        return {"path": str(self._file(version))}
-
-    def close(self) -> None:
-        """Do nothing, as no file stays open between calls."""
-
-    def _file(self, version: str) -> Path:
-        return self._folder / version / "graph.lbug"
-
-    @contextmanager
-    def _connection(self, version: str, *, writing: Network | None = None) -> Iterator[ladybug.Connection]:
-        """Open a version's file, read-only unless `writing` gives the network that is to be written."""
-        try:
-            file = self._file(version)
-            buffer = _writing_buffer(writing) if writing else _LEAST_BUFFER + _BUFFER_PER_BYTE * file.stat().st_size
-            buffer = min(buffer, psutil.virtual_memory().total * 4 // 5)
-            with connect(file, read_only=writing is None, buffer_bytes=buffer) as connection:
-                yield connection
-        except (RuntimeError, FileNotFoundError) as error:
-            raise GraphError(
-                f"The embedded graph in {self._file(version).parent} failed: {error}. Check the free disk space; "
-                "`ridegraph rebuild` recreates the graph from the stored rows."
-            ) from error
+@contextmanager
+def _connection(file: Path, *, writing: Network | None = None) -> Iterator[ladybug.Connection]:
+    """Open a file, read-only unless `writing` gives the network that is to be written."""
+    try:
+        buffer = _writing_buffer(writing) if writing else _LEAST_BUFFER + _BUFFER_PER_BYTE * file.stat().st_size
+        buffer = min(buffer, psutil.virtual_memory().total * 4 // 5)
+        with connect(file, read_only=writing is None, buffer_bytes=buffer) as connection:
+            yield connection
+    except (RuntimeError, FileNotFoundError) as error:
+        raise GraphError(
+            f"The embedded graph in {file.parent} failed: {error}. Check the free disk space; `ridegraph rebuild` "
+            "recreates the graph from the stored rows."
+        ) from error
 
 
 def _writing_buffer(network: Network) -> int:

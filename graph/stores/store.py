@@ -28,8 +28,8 @@ class Store(Protocol):
     def check_writable(self) -> None:
         """Raise BadRequestError if `write` would touch data that is not this workspace's."""
 
-    def write(self, network: Network, version: str, *, afresh: bool = False) -> None:
-        """Store a network as a new version. `afresh` keeps nothing of the one held, even if it seems unchanged."""
+    def write(self, network: Network, version: str) -> None:
+        """Store a whole network as a new version."""
 
     def edges(self, version: str, query: str, before: datetime) -> pd.DataFrame:
         """Return the `EDGE_COLUMNS` of a trusted pattern query, in any order. `before` is its `$before`."""

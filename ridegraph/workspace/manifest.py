@@ -38,7 +38,7 @@ class Manifest(BaseModel):
         record: The file in record/ of each part: the input tables, "grid", "loads" and the rest.
         dropped_grid: The generation of a grid that was taken away, as by an undo. Its spot ids must not come back.
         erasing: None, unless a `forget` is unfinished. Then it maps staged files in record/ to those that they replace.
-        graph: The version of the graph that matches this record and run, or None if it has yet to be written.
+        graph: The version of the graph that matches this record and run, or None. The embedded store builds it late.
         runs: The rating runs in runs/, oldest first.
         rating_run: The rating run that serves.
         intent_runs: The intent runs, which are in runs/ too, oldest first.

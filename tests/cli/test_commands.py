@@ -88,6 +88,6 @@ def test_a_terminal_gets_a_progress_bar(tmp_path, monkeypatch):
     in_terminal = "import pty, sys; pty.spawn(sys.argv[1:])"
     load = [sys.executable, "-m", "ridegraph", "load", write(tmp_path, RIDES), "--workspace", tmp_path / "workspace"]
     shown = subprocess.check_output([sys.executable, "-c", in_terminal, *load], stdin=subprocess.DEVNULL).decode()
-    assert "Storing the graph" in shown
+    assert "Drawing the spots" in shown
     assert "━" in shown
     assert "6 added" in shown

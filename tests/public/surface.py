@@ -150,6 +150,7 @@ def outputs(program, workspace, folder):
 
 def graph(workspace):
     """The embedded store's. The stores' contract tests hold Neo4j equal to it."""
+    workspace.query("RETURN 1")  # builds it
     version = json.loads((workspace.path / "manifest.json").read_text())["graph"]
     with connect(workspace.path / "graph" / version / "graph.lbug", read_only=True, buffer_bytes=2**27) as connection:
         for name, kind in connection.execute("CALL show_tables() RETURN name, type ORDER BY name").get_all():

@@ -17,6 +17,7 @@ def small_workspace(folder):
     workspace.load(save(folder, RIDES[:179]))
     workspace.load(save(folder, RIDES[179:180]))
     workspace.train()
+    workspace.query("RETURN 1")  # builds the graph
 
 
 @pytest.fixture

@@ -18,6 +18,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from types import ModuleType
 from typing import Any, NamedTuple, cast
 
@@ -28,9 +29,12 @@ import pyarrow.parquet as pq
 
 import ridegraph.jobs
 from graph.stores.bolt import Bolt
+from graph.stores.embedded import EmbeddedStore
 from graph.stores.ladybug_file import connect
 from ridegraph import Workspace
 from ridegraph.ingest.schema.tables import TABLES
+from ridegraph.jobs.network.cache import write_embedded
+from ridegraph.jobs.network.publish import holds_current
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.leftovers import outdated
 from ridegraph.workspace.record.record import Record
@@ -198,14 +202,18 @@ class State(NamedTuple):
 
 
 def state(workspace: Path) -> State:
-    """Read without repairing anything."""
+    """Read without changing anything. An embedded graph that nobody has needed yet is built elsewhere."""
     folder = Folder(workspace)
     manifest = folder.manifest(or_new=True)
     record = Record(folder, manifest)
     rows = {name: record.table(name).to_csv(index=False) for name in TABLES if name in manifest.record}
-    with open_store(folder, manifest, lambda *_: None) as store:
-        if manifest.graph is None or not store.holds(manifest.graph):
+    with open_store(folder, manifest, lambda *_: None) as store, TemporaryDirectory() as elsewhere:
+        if manifest.graph is None or not holds_current(store, manifest):
             return State(rows, None)
+        if not store.holds(manifest.graph):
+            store = EmbeddedStore(Path(elsewhere), manifest.id)
+            Path(elsewhere, manifest.graph).mkdir()
+            write_embedded(folder, store, manifest, lambda *_: None)
         with _cypher(store.address(manifest.graph)) as ask:
             nodes = ask("MATCH (n) RETURN n")
             relationships = ask("MATCH (a)-[r]->(b) RETURN r, a.id, b.id, b.name")

@@ -41,12 +41,12 @@ def test_every_fault_is_told_at_once_and_none_is_mended(small):
     manifest = Folder(small.path).manifest()
     cut_short(small.path / "record" / manifest.record["rides"])
     (small.path / "runs" / manifest.rating_run / "nodes.parquet").unlink()
-    shutil.rmtree(small.path / "graph")
+    shutil.rmtree(small.path / "graph")  # which is no fault, since it is a cache
     write(small.path, "[train]\nmodel = 'oracle'\ndevice = 'cuda:99'\n", "ridegraph.toml")
     before = snapshot(small.path)
     found = faults(small)
-    assert list(found) == ["record", "runs", "store", "settings", "device"]
-    for check, words in zip(found, [manifest.record["rides"], "nodes", "rebuild", "oracle", "no GPU"], strict=True):
+    assert list(found) == ["record", "runs", "settings", "device"]
+    for check, words in zip(found, [manifest.record["rides"], "nodes", "oracle", "no GPU"], strict=True):
         assert found[check].startswith("broken")
         assert words in found[check]
     done = examine(small)
@@ -63,6 +63,7 @@ def test_a_graph_that_is_not_whole_is_found_and_the_remedy_works(small, damage):
     else:
         earlier = shutil.copy(small.path / "graph" / folder.manifest().graph / "graph.lbug", small.path.parent)
         small.undo()
+        small.query("RETURN 1")
         shutil.copy(earlier, small.path / "graph" / folder.manifest().graph)
     found = faults(small)
     assert list(found) == ["store"]

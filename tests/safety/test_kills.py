@@ -57,7 +57,31 @@ def kill_at_every_step(start, command, scratch):
 
 def test_load(small, tmp_path):
     steps, _ = kill_at_every_step(small.path, Command("load", (later_rides(tmp_path),)), tmp_path)
-    assert {"0: write record", "0: fill the embedded graph", "1: remove what is outdated"} <= steps
+    assert {"0: write record", "1: remove what is outdated"} <= steps
+
+
+def test_a_query_killed_while_it_builds_the_graph_leaves_the_next_to_finish(small, tmp_path):
+    small.load(later_rides(tmp_path))
+    twin, count = shutil.copytree(small.path, tmp_path / "twin"), Command("query", ("MATCH (r:Ride) RETURN count(r)",))
+    steps, whole = run(twin, count), state(twin)
+    assert {"0: fill the embedded graph", "0: rename graph"} <= set(steps)
+    for step in steps:
+        kill_at(small.path, count, step)
+        assert state(small.path) == whole, step
+    assert small.query(*count.arguments).rows == [[259]]
+    assert (state(small.path), snapshot(small.path).keys()) == (whole, snapshot(twin).keys())
+
+
+@pytest.mark.parametrize("step", ["0: fill the embedded graph", "0: rename graph"])
+def test_a_graph_that_is_being_built_does_not_outlive_a_forget(small, tmp_path, step):
+    small.load(later_rides(tmp_path))
+    with running(small.path, Command("query", ("RETURN 1",))) as process:
+        for reached in process.steps():
+            if reached == step:
+                small.forget("p1")  # and so the builder holds no lock that a writer needs
+    assert process.error is None
+    assert [entry.name for entry in small.path.glob("graph/*")] == [Folder(small.path).manifest().graph]
+    assert small.query("MATCH (p:Passenger) RETURN count(p)").rows == [[5]]
 
 
 def test_train(small, tmp_path):
@@ -68,7 +92,7 @@ def test_train(small, tmp_path):
 def test_retrain(small, tmp_path):
     fill_inbox(small.path)
     steps, ends = kill_at_every_step(small.path, RETRAIN, tmp_path)
-    assert {"1: rename inbox", "1: write runs", "2: rename manifest.json"} <= steps
+    assert {"1: rename inbox", "1: write runs", "2: rename manifest.json", "3: rename graph"} <= steps
     for workspace in map(Workspace, ends):
         (report,) = workspace.retrain_reports()
         assert (report.finished, report.rating["outcome"], len(report.loaded)) == (True, "wait", 1)
@@ -117,7 +141,7 @@ def small_disk(tmp_path):
     subprocess.run(["umount", "--lazy", disk], check=True)
 
 
-@pytest.mark.parametrize("free_kib", [0, 32, 2300])  # too little for anything, for the record, and for the graph
+@pytest.mark.parametrize("free_kib", [0, 32])  # too little for anything, and for the record
 def test_a_full_disk_leaves_the_old_state_and_says_so(small, small_disk, tmp_path, free_kib):
     path, load = shutil.copytree(small.path, small_disk / "workspace"), Command("load", (later_rides(tmp_path),))
     with (filler := small_disk / "filler").open("wb") as file:
@@ -130,3 +154,15 @@ def test_a_full_disk_leaves_the_old_state_and_says_so(small, small_disk, tmp_pat
         assert found.loc[found["status"] != "ok", ["check", "status"]].to_numpy().tolist() == [["disk", "broken"]]
         filler.unlink()
         assert Workspace(path).load(*load.arguments).added == 79
+
+
+def test_a_disk_too_full_for_the_graph_says_so_and_keeps_no_part_of_it(small, small_disk, tmp_path):
+    small.load(later_rides(tmp_path))
+    path, count = shutil.copytree(small.path, small_disk / "workspace"), Command("query", ("RETURN 1",))
+    with (filler := small_disk / "filler").open("wb") as file:
+        os.posix_fallocate(file.fileno(), 0, shutil.disk_usage(small_disk).free - 1024 * 2300)
+    with pytest.raises(RideGraphError, match=r"(?i)disk"):
+        run(path, count)
+    assert list((path / "graph" / Folder(path).manifest().graph).glob("[!.]*")) == []
+    filler.unlink()
+    run(path, count)

@@ -17,13 +17,13 @@ def test_pages_and_queries_answer_throughout_a_retrain(small):
     answers, left_open = {}, Snapshot(small.path)
     with running(small.path, RETRAIN) as process:
         for step in process.steps():
-            if step.endswith(("fill the embedded graph", "rename manifest.json")):
+            if step.endswith("rename manifest.json"):
                 answers[step] = small.query(COUNT).rows[0]
-            if step == "1: fill the embedded graph":
+            if step == "1: rename manifest.json":
                 assert "259 rides" in all_pages(small)[""]
                 opened_midway = Snapshot(small.path)
     assert process.error is None
-    assert list(answers.values()) == [[180, 180], [180, 180], [259, 180], [259, 180], [259, 259]]
+    assert list(answers.values()) == [[180, 180], [259, 180], [259, 259]]
     for snapshot in (left_open, opened_midway):  # they read their files only now
         assert "passengers" in words(opened("rides", snapshot))
 

@@ -67,9 +67,11 @@ def test_a_second_writer_is_told_who_holds_the_lock_and_readers_do_not_wait(upgr
 def test_outdated_files_go_but_the_users_own_stay(workspace, tmp_path):
     rides = random_rides(8)
     workspace.load(save(tmp_path, rides[:2]))
+    workspace.query("RETURN 1")
     notes = write(workspace.path / "graph", "mine", "notes.txt")
     for start in (2, 4):
         workspace.load(save(tmp_path, rides[start : start + 2]))
+        workspace.query("RETURN 1")
     assert len(list(workspace.path.glob("graph/*/graph.lbug"))) == len(list(workspace.path.glob("record/rides-*"))) == 2
     assert notes.read_text() == "mine"
 

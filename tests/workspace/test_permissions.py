@@ -42,6 +42,7 @@ def test_the_apps_first_job_closes_the_folder(workspace):
 def test_in_a_folder_of_other_things_only_our_own_are_closed(workspace):
     workspace.path.mkdir()
     workspace.load(write(workspace.path, RIDES + "r9,x,dan,torn\n"), allow_rejects=True)
+    workspace.query("RETURN 1")
     assert mode(workspace.path) == 0o755
     assert [mode(workspace.path / area) for area in ("record", "graph", "rejects")] == [0o700] * 3
     assert set(workspace.doctor()["status"]) == {"ok"}

@@ -48,6 +48,8 @@ def _check_graph(folder: Folder, record: Record, progress: Progress, is_busy: bo
         store.check_writable()
         if not manifest.record:
             return Finding("store", "ok", f"{name} answers. Nothing is loaded yet.")
+        if choice.kind == "embedded" and not store.holds(str(manifest.graph)):
+            return Finding("store", "ok", f"{name} will build its graph when a query or a training first needs it.")
         if not holds_current(store, manifest):
             message = f"{name} does not hold the current graph: a write was cut short, or one of the two was restored."
             return Finding("store", "broken", message, _REBUILD)

@@ -1,75 +1,78 @@
-"""Keeping the graph a true copy of the record and the current run."""
+"""Keeping the graph a true copy of the record and the current run.
+
+A change names a new version of the graph. A Neo4j server is brought to that version before the commit. The embedded
+store is a cache, which is built when something first reads it.
+"""
 
 import errno
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from graph.errors import GraphError
-from graph.network import Network, RunOutputs, build_network, visit_points
-from graph.network_input import NetworkInput
+from graph.network import visit_points
 from graph.spots.grid import SpotGrid
+from graph.stores.embedded import EmbeddedStore
 from graph.stores.neo4j_store import Neo4jStore
 from graph.stores.store import Store
-from ml.history.data import ENTITIES
 from ridegraph.errors import InputError, RideGraphError
-from ridegraph.jobs.network.embeddings import current_embeddings
+from ridegraph.jobs.network.cache import UpdatingError, built_version, write_embedded
+from ridegraph.jobs.network.contents import has_same_graph, whole_network
 from ridegraph.memory import release_memory
 from ridegraph.results import Progress
 from ridegraph.workspace.commit import Transaction, begin_transaction
-from ridegraph.workspace.failures import require_room
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.lock import BusyError
 from ridegraph.workspace.manifest import Manifest, StoreChoice
 from ridegraph.workspace.record.record import Record, stage
 from ridegraph.workspace.record.rides import network_input
-from ridegraph.workspace.runs.rating_runs import Run
 from ridegraph.workspace.servers import RemoteDatabase, remember_database
 from ridegraph.workspace.settings import read_settings
-from ridegraph.workspace.stores import open_store
-
-_EMPTY_GRAPH_BYTES = 2**21
-
-
-class UpdatingError(RideGraphError):
-    """The graph changed under a reader, or is partway through a change."""
-
-    def __init__(self, message: str = "The graph is being updated by another command. Try again when it ends.") -> None:
-        super().__init__(message)
+from ridegraph.workspace.stores import open_store, store_in_use
 
 
 def publish(
     transaction: Transaction, store: Store, progress: Progress, *, new_grid: bool = False, afresh: bool = False
 ) -> None:
-    """Write the graph of everything that a transaction has staged, and name it in the staged manifest.
+    """Name the graph of all that a transaction has staged, and send it to the store if that is a server.
+
+    The version stays if nothing that the graph holds has changed, and so does the cache. An erasure always drops both.
 
     Args:
         transaction: The change under way, which the caller commits.
-        store: Where to write.
+        store: The store in use.
         progress: Is told of each stage.
         new_grid: Whether to draw the spots again. They are always drawn if there are rides and no grid yet.
-        afresh: Whether to write everything, even to a store that could apply only the difference.
+        afresh: Whether to write the whole graph now, to either store.
     """
     folder = transaction.folder
-    progress("Building the network", 0, 0)
-    release_memory()
-    network = _network(transaction, new_grid=new_grid)
-    release_memory()
-    progress("Storing the graph", 0, 0)
-    require_room(folder.path, _EMPTY_GRAPH_BYTES)  # Ladybug ends the process if it cannot write its first page
-    remote = None
+    if new_grid or "grid" not in transaction.manifest.record:
+        _stage_grid(transaction, progress)
+    before, staged = folder.manifest(or_new=True), transaction.manifest
+    if not afresh and staged.erasing is None and has_same_graph(before, staged) and holds_current(store, before):
+        return
+    transaction.update(graph=transaction.token)
+    remote = store.remote if isinstance(store, Neo4jStore) else None
     if isinstance(store, Neo4jStore):
         transaction.keep_id()
-        if bolt := store.remote:
-            remote = RemoteDatabase(uri=bolt.uri, database=bolt.database)
-    remember_database(folder, remote)
-    folder.area("graph")
-    store.write(network, transaction.token, afresh=afresh)
-    transaction.update(graph=transaction.token)
+    remember_database(folder, RemoteDatabase(uri=remote.uri, database=remote.database) if remote else None)
+    if isinstance(store, Neo4jStore):
+        network = whole_network(folder, transaction.manifest, progress)
+        progress("Storing the graph", 0, 0)
+        folder.area("graph")
+        store.write(network, transaction.token, afresh=afresh)
+    elif afresh and isinstance(store, EmbeddedStore):
+        transaction.new_path("graph").mkdir()
+        write_embedded(folder, store, transaction.manifest, progress)
 
 
 def holds_current(store: Store, manifest: Manifest) -> bool:
-    """Return whether the store holds the manifest's graph, whole and in this release's format."""
-    return manifest.graph is not None and store.holds(manifest.graph)
+    """Return whether the manifest's graph can be read with no writer's help.
+
+    A server must hold it, whole and in this release's format. The embedded store needs only its name.
+    """
+    return manifest.graph is not None and (isinstance(store, EmbeddedStore) or store.holds(manifest.graph))
 
 
 def holds_outdated(store: Store, manifest: Manifest) -> bool:
@@ -77,37 +80,57 @@ def holds_outdated(store: Store, manifest: Manifest) -> bool:
     return manifest.graph is not None and store.holds_outdated(manifest.graph)
 
 
-def repair(transaction: Transaction, store: Store, progress: Progress) -> str:
-    """Return the current version of the graph, after writing and committing it if the store does not hold it.
+def repair(transaction: Transaction, store: Store, progress: Progress) -> None:
+    """Publish and commit the graph, unless the store holds it or can build it when it is needed.
 
-    That happens when a write was cut short, the store is another one, or an earlier release wrote the graph.
+    A server lacks it when a write was cut short, the store was another one, or an earlier release wrote the graph.
     """
     if not holds_current(store, transaction.manifest):
         publish(transaction, store, progress)
         transaction.commit()
-    return str(transaction.manifest.graph)
 
 
 @contextmanager
 def reading_graph(folder: Folder, progress: Progress) -> Iterator[tuple[Store, Manifest]]:
-    """Yield a store that holds the current graph, repaired if need be, and the manifest that names it.
+    """Yield a store that holds the current graph, built or repaired if need be, and the manifest that names it.
+
+    Someone who may not write to the workspace gets an embedded graph in a temporary folder, which ends with the block.
 
     Raises:
-        UpdatingError: Another command is changing the graph, or did so during the block. A reader never waits.
-        RideGraphError: The graph needs repair, and this user may not write to the workspace.
+        UpdatingError: Another command is changing the graph, or did so during the block. No writer is waited for.
+        RideGraphError: A server's graph needs repair, and this user may not write to the workspace.
     """
     manifest = folder.manifest()
-    with open_store(folder, manifest, progress) as store:
+    with ExitStack() as stack:
+        store = stack.enter_context(open_store(folder, manifest, progress))
         if not holds_current(store, manifest):
             manifest = _repair_for_reader(folder, manifest, store, progress)
+        version = str(manifest.graph)
+        try:
+            built_version(folder, store, manifest, progress)
+        except OSError as error:
+            if not _is_refusal(error):
+                raise
+            progress("Building a temporary graph, as the workspace cannot be written to", 0, 0)
+            store = EmbeddedStore(Path(stack.enter_context(TemporaryDirectory(prefix="ridegraph-"))), manifest.id)
+            (store.folder / version).mkdir()
+            write_embedded(folder, store, manifest, progress)
         try:
             yield store, manifest
         except (GraphError, RideGraphError):
-            if holds_current(store, manifest):
+            if store.holds(version):
                 raise
             raise UpdatingError from None  # which is why it failed
-        if not holds_current(store, manifest):
+        if not store.holds(version):
             raise UpdatingError
+
+
+def build_cache(folder: Folder, progress: Progress) -> None:
+    """Build the embedded graph if it is the store in use, so that the next reader need not wait for it."""
+    manifest = folder.manifest(or_new=True)
+    if manifest.graph and store_in_use(manifest).kind == "embedded":
+        with open_store(folder, manifest, progress) as store, suppress(UpdatingError):  # a newer one has replaced it
+            built_version(folder, store, manifest, progress)
 
 
 def _repair_for_reader(folder: Folder, manifest: Manifest, store: Store, progress: Progress) -> Manifest:
@@ -121,13 +144,17 @@ def _repair_for_reader(folder: Folder, manifest: Manifest, store: Store, progres
     except BusyError:
         raise UpdatingError from None
     except OSError as error:
-        if not isinstance(error, PermissionError) and error.errno != errno.EROFS:
+        if not _is_refusal(error):
             raise
         cause = "is from an earlier release" if holds_outdated(store, manifest) else "is missing or partly written"
         raise RideGraphError(
             f"The graph {cause} and must be rebuilt, but you may not write to {folder.path}. Ask someone who may to "
             "run `ridegraph rebuild`, or work on a copy of the workspace."
         ) from error
+
+
+def _is_refusal(error: OSError) -> bool:
+    return isinstance(error, PermissionError) or error.errno == errno.EROFS
 
 
 def rebuild(folder: Folder, progress: Progress, *, neo4j: str | None, embedded: bool, new_grid: bool) -> None:
@@ -153,30 +180,15 @@ def rebuild(folder: Folder, progress: Progress, *, neo4j: str | None, embedded: 
         transaction.commit()
 
 
-def _network(transaction: Transaction, *, new_grid: bool) -> Network:
-    """Build the network of the staged record. Each step lets go of what it read, since the next needs the room."""
-    folder, manifest = transaction.folder, transaction.manifest
-    record = Record(folder, manifest)
-    tables, grid = network_input(record), record.grid
-    needs_grid = (grid is None or new_grid) and len(record.table("rides"))
-    del record
+def _stage_grid(transaction: Transaction, progress: Progress) -> None:
+    """Draw the spots from the staged rides, if there are any. Their ids differ from those of every earlier grid."""
+    record = Record(transaction.folder, transaction.manifest)
+    if not record.row_counts().get("rides"):
+        return
+    progress("Drawing the spots", 0, 0)
     release_memory()
-    if needs_grid:
-        grid = _stage_grid(transaction, tables, generation=1 + (grid.generation if grid else manifest.dropped_grid))
-    return build_network(tables, grid, _run_outputs(folder, manifest))
-
-
-def _run_outputs(folder: Folder, manifest: Manifest) -> RunOutputs:
-    """Return the serving run's scores and embeddings, which the graph holds too."""
-    if not manifest.rating_run:
-        return RunOutputs()
-    record, run = Record(folder, manifest), Run.find(folder, manifest)
-    embeddings = {entity: current_embeddings(record, run, entity) for entity in ENTITIES}
-    return RunOutputs(run.table("predictions") if run.predicts else None, embeddings)
-
-
-def _stage_grid(transaction: Transaction, tables: NetworkInput, generation: int) -> SpotGrid:
-    points, settings = visit_points(tables), read_settings(transaction.folder.path).grid.model_dump()
+    generation = 1 + (record.grid.generation if record.grid else record.manifest.dropped_grid)
+    points, settings = visit_points(network_input(record)), read_settings(transaction.folder.path).grid.model_dump()
+    del record
     grid = SpotGrid.build(points["lat"], points["lon"], points["minute"], generation=generation, **settings)
     stage(transaction, "grid", grid)
-    return grid

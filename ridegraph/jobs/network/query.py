@@ -16,7 +16,8 @@ from graph.query.sandbox import Limits, run_query
 from ridegraph.errors import InputError
 from ridegraph.ingest.fields.times.assembly import moment
 from ridegraph.ingest.schema.rules import ReadingRules
-from ridegraph.jobs.network.publish import UpdatingError, reading_graph
+from ridegraph.jobs.network.cache import UpdatingError
+from ridegraph.jobs.network.publish import reading_graph
 from ridegraph.results import Progress, QueryResult
 from ridegraph.workspace.failures import public_errors
 from ridegraph.workspace.folder import Folder
@@ -70,7 +71,7 @@ def query(
 
     Args:
         folder: The workspace.
-        progress: Is told if the graph must be rebuilt first.
+        progress: Is told if the graph must be built first.
         cypher: The query's text. Give either this or `name`.
         name: The name of one of `named_queries`.
         parameters: The values of the query's parameters.

@@ -11,6 +11,7 @@ from ml.rating.evaluation.embedding_study import visit_cuts
 from ml.rating.split import RideSplit, split_by_time
 from ridegraph.ingest.fields.times.assembly import moment
 from ridegraph.jobs.hardware import computing
+from ridegraph.jobs.network.cache import built_version
 from ridegraph.jobs.network.patterns import patterns_before
 from ridegraph.jobs.network.publish import publish, repair
 from ridegraph.jobs.rating.train_stages import TrainingStages
@@ -71,7 +72,9 @@ def _stage_run(
     split, warnings = _choose_split(record, data, request)
     warnings += prepared.notices
     store.check_writable()
-    read_graph = partial(patterns_before, transaction.folder, store, repair(transaction, store, progress), record)
+    repair(transaction, store, progress)
+    version = built_version(transaction.folder, store, transaction.manifest, progress)
+    read_graph = partial(patterns_before, transaction.folder, store, version, record)
     serving = Run.find(transaction.folder, record.manifest) if record.manifest.rating_run else None
     training = TrainingStages(record, data, options, progress, read_graph, serving)
     name = options.model if split else "phine"

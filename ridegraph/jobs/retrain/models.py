@@ -11,6 +11,7 @@ from ml.errors import CannotTrainError
 from ml.promotion.drift import Shift
 from ridegraph.jobs.hardware import choose_device, computing
 from ridegraph.jobs.intent.study import IntentRequest
+from ridegraph.jobs.network.cache import built_version
 from ridegraph.jobs.network.patterns import patterns_before
 from ridegraph.jobs.rating.rescore import rescore
 from ridegraph.jobs.rating.training_input import FitRequest
@@ -46,7 +47,8 @@ def stage_models(
     before = transaction.manifest
 
     def read_graph(record: Record, cut: pd.Timestamp | None) -> HeteroData:
-        return patterns_before(transaction.folder, store, str(before.graph), record, cut)
+        version = built_version(transaction.folder, store, before, progress)
+        return patterns_before(transaction.folder, store, version, record, cut)
 
     def rating() -> Verdict:
         rows = Record(transaction.folder, before).columns("rides", ["driver_id", "status"])

@@ -11,7 +11,7 @@ from graph.stores.store import Store
 from ridegraph.ingest.fields.times.periods import parse_period
 from ridegraph.ingest.schema.tables import TABLES
 from ridegraph.jobs.cohorts.saving import stage_due_waves
-from ridegraph.jobs.network.publish import holds_current, publish, repair
+from ridegraph.jobs.network.publish import build_cache, holds_current, publish, repair
 from ridegraph.jobs.registry import stage_pruning
 from ridegraph.jobs.retrain.inbox import Inbox
 from ridegraph.jobs.retrain.loading import InboxLoader
@@ -71,6 +71,7 @@ def retrain(folder: Folder, request: RetrainRequest, progress: Progress) -> Retr
                     write_weekly_report(transaction, policy, report, progress)
         if scores_to:
             warehouse.write_scores(scores_to)
+    build_cache(folder, progress)
     warehouse.raise_failures()
     report.finished, report.seconds = True, report.seconds or round(time.perf_counter() - started, 1)
     return report

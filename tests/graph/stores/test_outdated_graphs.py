@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from ridegraph import InputError, RideGraphError, Workspace
-from ridegraph.jobs.network.publish import holds_current, holds_outdated
+from ridegraph.jobs.network.publish import holds_outdated
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.stores import open_store
 from tests.samples import RIDES, write
@@ -19,7 +19,7 @@ MINUTES = "MATCH (r:Ride) WHERE r.end_at IS NOT NULL RETURN count(r), count(r.mi
 def state(workspace):
     folder = Folder(workspace.path)
     with open_store(folder, folder.manifest(), lambda *_: None) as store:
-        return {"current": holds_current(store, folder.manifest()), "old": holds_outdated(store, folder.manifest())}
+        return {"current": store.holds(folder.manifest().graph), "old": holds_outdated(store, folder.manifest())}
 
 
 @pytest.mark.parametrize("archive", sorted(STORED.glob("format-*.zip")), ids=lambda path: path.stem)
@@ -33,17 +33,6 @@ def test_a_stored_workspace_has_minutes_at_its_first_query_and_is_rebuilt_once(a
         assert rides == with_minutes > 0
     assert stages.count("Storing the graph") == 1
     assert state(old) == {"current": True, "old": False}
-
-
-@pytest.mark.parametrize("code", [errno.EACCES, errno.EROFS])
-def test_a_reader_who_may_not_write_is_told_why_the_graph_cannot_be_read(tmp_path, monkeypatch, code):
-    def refuse(*_):  # permissions would not stop the tests where they run as root
-        raise OSError(code, "not writable")
-
-    shutil.unpack_archive(STORED / "format-3.zip", tmp_path)
-    monkeypatch.setattr("filelock.FileLock.acquire", refuse)
-    with pytest.raises(RideGraphError, match=r"from an earlier release.*may not write.*ridegraph rebuild"):
-        Workspace(tmp_path).query(MINUTES)
 
 
 @pytest.fixture
@@ -67,6 +56,16 @@ def test_an_old_graph_on_neo4j_is_known_as_ours_and_replaced_whole(neo4j, old_on
     assert old_on_neo4j.query(MINUTES).rows == [[3, 3]]
     assert state(old_on_neo4j) == {"current": True, "old": False}
     assert neo4j.run("MATCH (r:Ride) RETURN count(r), count(r.retired)") == [[3, 0]]
+
+
+@pytest.mark.parametrize("code", [errno.EACCES, errno.EROFS])
+def test_a_reader_who_may_not_write_is_told_why_the_graph_cannot_be_read(old_on_neo4j, monkeypatch, code):
+    def refuse(*_):  # permissions would not stop the tests where they run as root
+        raise OSError(code, "not writable")
+
+    monkeypatch.setattr("filelock.FileLock.acquire", refuse)
+    with pytest.raises(RideGraphError, match=r"from an earlier release.*may not write.*ridegraph rebuild"):
+        old_on_neo4j.query(MINUTES)
 
 
 def test_an_old_graph_with_a_users_nodes_beside_it_is_left_alone(neo4j, old_on_neo4j):
