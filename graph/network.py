@@ -8,12 +8,16 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from graph.counting import Pairs, Rows, chained, counted, packed, rows_of, shares, text
+from graph.counting import Pairs, Rows, Text, chained, counted, packed, rows_of, shares, text
 from graph.network_input import NetworkInput
 from graph.spots.grid import SpotGrid
 
-_SCORES = ["predicted_rating", "unhappy_probability"]
+KEYS = {"Driver": "id", "Passenger": "id", "Ride": "id", "Spot": "id", "Cohort": "name"}  # the property, by label
+TYPES = ("DROVE", "TOOK", "STOPPED_AT", "RODE_WITH", "VISITED", "NEXT_TO", "REQUESTED", "IN_COHORT")
+EMBEDDED_LABELS = ("Driver", "Passenger", "Spot")
+SCORES = ["predicted_rating", "unhappy_probability"]
 
 
 class RelationshipType(NamedTuple):
@@ -39,10 +43,6 @@ class Network:
 
     nodes: dict[str, pa.Table]
     relationships: Relationships
-
-    def key(self, label: str) -> str:
-        """Return the name of the property that identifies the nodes of a label."""
-        return str(self.nodes[label].column_names[0])
 
     @property
     def rows(self) -> int:
@@ -79,8 +79,11 @@ def visit_points(tables: NetworkInput) -> pd.DataFrame:
     return pd.concat([points[["lat", "lon", "minute"]] for points in (tables.stops, tables.pickups)])
 
 
-def build_network(tables: NetworkInput, grid: SpotGrid | None, outputs: RunOutputs) -> Network:
-    """Return the whole graph. `grid` may be None only while there is no ride or request to place."""
+def build_network(tables: NetworkInput, grid: SpotGrid | None, outputs: RunOutputs, *, next_to: bool = True) -> Network:
+    """Return the graph of the tables, and with `next_to` the links between the spots too.
+
+    `grid` may be None only while there is no ride or request to place.
+    """
     spots = grid.spots.drop(columns="minute") if grid else pd.DataFrame({"id": pd.Series(dtype="str")})
     entities = {"Driver": tables.drivers, "Passenger": tables.passengers, "Spot": spots}
     nodes = {label: _with_embedding(frame, outputs.embeddings.get(label.lower())) for label, frame in entities.items()}
@@ -88,22 +91,49 @@ def build_network(tables: NetworkInput, grid: SpotGrid | None, outputs: RunOutpu
     seats = _seats(tables, passenger, outputs.scores)
     nodes |= {"Ride": _rides(tables, seats), "Cohort": pa.table({"name": text(tables.members["cohort"]).unique()})}
     relationships = _of_rides(tables, grid, passenger, seats) | _of_passengers(tables, grid, nodes["Cohort"]["name"])
-    if grid:
+    if grid and next_to:
         relationships[RelationshipType("Spot", "NEXT_TO", "Spot")] = _arrow(grid.neighbours())
     return Network(nodes, relationships)
+
+
+def ride_scores(tables: NetworkInput, scores: pd.DataFrame | None) -> tuple[pa.Table, pa.Table]:
+    """Return just the keys and the scores of the Ride nodes, and of the TOOK relationships."""
+    passenger = rows_of(tables.rides["passenger_id"], tables.passengers["id"])
+    seats = _seats(tables, passenger, scores)
+    ends = {"source": text(tables.rides["passenger_id"]), "target": text(tables.rides["ride_id"])}
+    took = pa.table(ends | {name: seats[name] for name in SCORES}).filter(passenger >= 0)
+    return _rides(tables, seats).select(["id", *SCORES]), took
+
+
+def vectors_of(ids: Text, embedding: pd.DataFrame | None) -> NDArray[np.float32]:
+    """Return a row for each id from a table of `id`, `e0`, `e1` and so on. It is all zeros for an id that has none."""
+    if embedding is None:
+        return np.zeros((len(ids), 0), np.float32)
+    known, row = embedding.drop(columns="id").to_numpy(np.float32), rows_of(ids, embedding["id"])
+    vectors = known[row] if len(known) else np.zeros((len(row), known.shape[1]), np.float32)
+    vectors[row < 0] = 0
+    return vectors
+
+
+def embedding_column(vectors: NDArray[np.float32]) -> pa.Array:
+    """Return vectors as the `embedding` property, which is null in place of a row of zeros."""
+    has_one = vectors.any(axis=1)
+    offsets = pa.array(np.append(0, np.cumsum(has_one)) * vectors.shape[1], pa.int32())
+    values = vectors if has_one.all() else vectors[has_one]
+    return pa.ListArray.from_arrays(offsets, values.ravel(), mask=pa.array(~has_one))
 
 
 def _seats(tables: NetworkInput, passenger: Rows, scores: pd.DataFrame | None) -> pa.Table:
     """Return the rating and the scores of each seat, which is one passenger's row of the rides."""
     seats = _arrow(tables.rides[["rating"]])
     if scores is None:
-        return pa.table({"rating": seats["rating"]} | dict.fromkeys(_SCORES, pa.nulls(len(seats), pa.float64())))
+        return pa.table({"rating": seats["rating"]} | dict.fromkeys(SCORES, pa.nulls(len(seats), pa.float64())))
     ride, who = rows_of(scores["ride_id"], tables.ride_ids), rows_of(scores["passenger_id"], tables.passengers["id"])
     scored = pd.Index(packed(Pairs(ride, who + 1)))
     usable = (ride >= 0) & ((who >= 0) | scores["passenger_id"].isna().to_numpy()) & ~scored.duplicated()
     row = scored[usable].get_indexer(packed(Pairs(tables.ride_of_seat, passenger + 1)))
-    found = _arrow(scores.loc[usable, _SCORES].astype("float64")).take(pa.array(row, mask=row < 0))
-    return pa.table({"rating": seats["rating"]} | {name: found[name] for name in _SCORES})
+    found = _arrow(scores.loc[usable, SCORES].astype("float64")).take(pa.array(row, mask=row < 0))
+    return pa.table({"rating": seats["rating"]} | {name: found[name] for name in SCORES})
 
 
 def _rides(tables: NetworkInput, seats: pa.Table) -> pa.Table:
@@ -170,13 +200,7 @@ def _with_embedding(nodes: pd.DataFrame, embedding: pd.DataFrame | None) -> pa.T
     """Return the nodes with an `embedding` column, which is null for those that have none, or only zeros."""
     if embedding is None:
         return _arrow(nodes)
-    known = embedding.drop(columns="id").to_numpy(np.float32)
-    row = rows_of(nodes["id"], embedding["id"])
-    row = np.where(np.append(known.any(axis=1), False)[row], row, -1)
-    vectors = known[row[row >= 0]]
-    offsets = np.append(0, np.cumsum(row >= 0)) * vectors.shape[1]
-    lists = pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), vectors.ravel(), mask=pa.array(row < 0))
-    return _arrow(nodes).append_column("embedding", lists)
+    return _arrow(nodes).append_column("embedding", embedding_column(vectors_of(nodes["id"], embedding)))
 
 
 def _table(pairs: Pairs, **properties: Any) -> pa.Table:

@@ -30,7 +30,7 @@ def show(snapshot: Snapshot) -> None:
     if asked is None:
         return
     try:
-        with st.spinner("Running the query"):
+        with st.spinner("Running the query. The first after a change may have to build the graph."):
             result = queries.answer(snapshot, **asked)
     except RideGraphError as error:
         note(str(error), "error")

@@ -2,9 +2,8 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from subprocess import Popen
+from subprocess import run
 
 import numpy as np
 import pyarrow as pa
@@ -26,11 +25,8 @@ _OPTIONS = (
 )
 
 
-@contextmanager
-def importing(network: Network, folder: Path) -> Iterator[None]:
-    """Build a database of the network in `folder`/data, while the caller's block does something else.
-
-    The database is whole once the block ends with no error.
+def import_network(network: Network, folder: Path) -> None:
+    """Build a database of the network in `folder`/data.
 
     Raises:
         GraphError: The importer failed.
@@ -44,12 +40,8 @@ def importing(network: Network, folder: Path) -> Iterator[None]:
     environment = os.environ | {"NEO4J_HOME": str(folder), "NEO4J_CONF": str(folder / "conf")}
     log = folder / "console.log"
     # The importer reads a file's name as a pattern, so it is given bare names and not the workspace's path.
-    with log.open("wb") as output, Popen(command, cwd=folder, env=environment, stdout=output, stderr=output) as process:
-        try:
-            yield
-            process.wait()
-        finally:
-            process.kill()
+    with log.open("wb") as output:
+        process = run(command, cwd=folder, env=environment, stdout=output, stderr=output, check=False)
     if process.returncode:
         said = [line for line in log.read_text(errors="replace").splitlines() if "Exception" in line or "rror" in line]
         raise GraphError(

@@ -7,6 +7,7 @@ import secrets
 import shutil
 import socket
 import time
+from collections.abc import Container, Mapping
 from contextlib import suppress
 from pathlib import Path
 from subprocess import DEVNULL, Popen, run
@@ -15,6 +16,7 @@ import psutil
 from filelock import FileLock, Timeout
 
 from graph.errors import GraphError
+from graph.server.added_data import restore_added_data, save_added_data
 from graph.server.additions import restore_additions, save_additions
 from graph.server.jars import java_command
 from graph.stores.bolt import Bolt
@@ -63,6 +65,7 @@ class LocalServer:
         self._restarting = self.home / "restarting"  # exists while the server is down only to install it
         self._restart_lock = self.home / "restart.lock"
         self._additions = self.home / "additions.json"  # users' indexes, until the next database has them too
+        self._added_data = self.home / "added-data.json"  # and their data, likewise
 
     def process(self) -> psutil.Process | None:
         """Return the server's process, or None if it is not running.
@@ -109,16 +112,31 @@ class LocalServer:
         folders = (self._incoming, self._arriving, *(self.home / "data" / p for p in _DATABASE))
         return any(file.is_file() for folder in folders for file in folder.rglob("*"))
 
-    def replace_database(self, data: Path | None, *, restart: bool = True) -> None:
+    def replace_database(
+        self, data: Path | None, *, restart: bool = True, kept: Mapping[str, Container[str]] | None = None
+    ) -> bool:
         """Put the database in `data`, or with None an empty one, in the place of the server's.
 
         This is the only way to erase: Neo4j keeps deleted values in its store, its indexes and its transaction log.
-        The server's logs go too. If it is running, what users added is carried over. After a kill it holds the old
-        database or the new, and `resume` brings it back. With `restart` it comes back on the same port.
+        The server's logs go too. If it is running, users' indexes and constraints are carried over. After a kill it
+        holds the old database or the new, and `resume` brings it back.
+
+        Args:
+            data: The folder of the new database.
+            restart: Whether the server comes back, on the same port.
+            kept: If given, users' data is carried over too, but for what they attached to RideGraph's other nodes than
+                those with these keys, by label. The database must bear a stamp.
+
+        Returns:
+            Whether any data of users' is carried over.
         """
         with FileLock(self._restart_lock):
+            is_carried = False
+            for file in self.home.glob(f"{self._added_data.stem}.*"):  # a running server has restored them
+                file.unlink()
             if bolt := self.bolt():
                 save_additions(bolt, self._additions)
+                is_carried = kept is not None and save_added_data(bolt, self._added_data, kept)
             if restart:
                 self._restarting.touch()
             self._halt()
@@ -132,6 +150,7 @@ class LocalServer:
             if restart:
                 self._launch(java_command())
                 self._answering()
+        return is_carried
 
     def is_restarting(self) -> bool:
         """Return whether `replace_database` is restarting the server, or was killed while it did."""
@@ -155,6 +174,7 @@ class LocalServer:
             with suppress(GraphError), bolt.explained(), bolt.driver() as driver:
                 driver.verify_connectivity()
                 driver.execute_query("RETURN 1", database_=bolt.database)
+                restore_added_data(bolt, self._added_data)
                 restore_additions(bolt, self._additions)
                 self._restarting.unlink(missing_ok=True)
                 return bolt

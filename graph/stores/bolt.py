@@ -1,6 +1,7 @@
 """Reaching a Neo4j server, and saying in one line why that failed."""
 
 import re
+import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -35,7 +36,7 @@ class Bolt:
             self.uri,
             auth=(self.user, self.password) if self.password else None,
             connection_timeout=10,
-            max_transaction_retry_time=5,
+            max_transaction_retry_time=30 if self.uri.startswith("neo4j") else 5,  # a cluster may be failing over
             notifications_min_severity="OFF",
             telemetry_disabled=True,
         )
@@ -52,9 +53,22 @@ class Bolt:
         except Neo4jError as error:
             raise GraphError(f"Neo4j at {self.uri} reported: {first_line(error.message)}") from error
         except DriverError as error:
+            if refusal := _certificate_fault(error):
+                raise GraphError(
+                    f"The certificate of Neo4j at {self.uri} is not trusted ({refusal}). Name its authority's "
+                    "certificate in SSL_CERT_FILE, or if the server signed its own, write +ssc in place of +s."
+                ) from error
             raise GraphError(
                 f"Neo4j at {self.uri} does not answer. Check that the server is running and the address is right."
             ) from error
+
+
+def _certificate_fault(error: BaseException | None) -> str | None:
+    """Return why a certificate was refused, if that is among an error's causes."""
+    if error is None or isinstance(error, ssl.SSLCertVerificationError):
+        return error.verify_message if error else None
+    causes = error.exceptions if isinstance(error, BaseExceptionGroup) else [error.__cause__ or error.__context__]
+    return next(filter(None, map(_certificate_fault, causes)), None)
 
 
 def first_line(message: str | None) -> str:

@@ -3,8 +3,8 @@
 import json
 import re
 import shutil
-from collections.abc import Callable, Mapping
-from contextlib import closing
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import closing, contextmanager
 from dataclasses import asdict, replace
 from datetime import datetime
 from pathlib import Path
@@ -13,31 +13,35 @@ from typing import Any
 import neo4j
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from graph import cypher_files
+from graph.changes import GraphChange
 from graph.cypher_files import quote
 from graph.errors import BadRequestError, GraphError
-from graph.network import Network
-from graph.server.importer import importing
+from graph.network import EMBEDDED_LABELS, KEYS, TYPES, Network
+from graph.server.added_data import has_added_data
+from graph.server.importer import import_network
 from graph.server.local import LocalServer
 from graph.stores.bolt import Bolt
-from graph.stores.ledger import Ledger
 from graph.stores.side_by_side import side_by_side
 from graph.stores.store import EDGE_COLUMNS, GRAPH_FORMAT
 from graph.stores.updates import CypherBatch, updates
 from graph.stores.vector_index import vector_indexes
 
 WORTH_IMPORTING = 2_500_000  # nodes and relationships. Fewer are sent sooner than the server restarts
-_LABELS = ("Driver", "Passenger", "Ride", "Spot", "Cohort", "RideGraph")
-_TYPES = ("DROVE", "TOOK", "STOPPED_AT", "RODE_WITH", "VISITED", "NEXT_TO", "REQUESTED", "IN_COHORT")
+_LABELS = (*KEYS, "RideGraph")
+_ELSEWHERE = "Use another database, or run `ridegraph neo4j start` for a server of this workspace's own."
 
 
 class Neo4jStore:
     """A `Store` in a Neo4j database, which holds one version at a time. The protocol describes its methods.
 
+    Only RideGraph's own labels, types and properties are written. Whatever others add under other names stays.
+
     Args:
         bolt: The database's address and login.
-        folder: Where the ledger of each version is kept.
+        folder: The workspace's folder for graphs, which the stamp names and the importer works in.
         workspace_id: The workspace whose stamp the database must bear, unless it is empty.
         server: The server at `bolt`, if it is the workspace's own and so may be restarted.
         is_twin: Says whether the folder that last wrote to the database still holds another copy of this workspace.
@@ -82,32 +86,42 @@ class Neo4jStore:
     def check_writable(self) -> None:
         self._intact_version()
 
-    def write(self, network: Network, version: str, *, afresh: bool = False) -> None:
-        """Send the difference from what the database holds. Until that is done, it holds no version at all."""
-        held = self._intact_version()
-        sent = self._folder / held if held and not afresh and (self._folder / held / "complete").exists() else None
-        files = self._folder / version
-        files.mkdir(parents=True)
-        imported = self._import(network, files, replaces_all=sent is None)
-        indexes = self._indexes()
-        for statement in cypher_files.statements("schema/neo4j"):
-            if re.findall(r"ridegraph_\w+", statement)[0] not in indexes:
-                self._run(statement)
-        self._claim()
-        with vector_indexes(self._run, network, indexes):
+    def is_intact(self, version: str) -> bool:
+        """Return whether it holds this version with nothing deleted since, so that a change can be applied to it."""
+        return self._intact_version() == version
+
+    def write(self, network: Network, version: str) -> None:
+        """Write everything. Nodes are updated where they stand, so that what others attached to them stays."""
+        self.check_writable()
+        imported = self._import(network, self._folder / version)
+        with self._writing(version, {label: network.nodes[label] for label in EMBEDDED_LABELS}):
             if not imported:
-                self._send(network, sent, files)
-        (files / "complete").touch()
-        counts = json.dumps(self._counts())
-        self._run(cypher_files.read("load/neo4j_seal"), version=version, format=GRAPH_FORMAT, counts=counts)
+                self._run_in_parts("load/neo4j_clear_relationships")
+                names = (row[0] for row in self._run(cypher_files.read("schema/neo4j_keys"), read=True))
+                retired = [name for name in names if re.fullmatch(r"f_\w+|embedding", name)]
+                self._send(GraphChange.to_whole(network, {label: self._keys(label) for label in KEYS}), retired)
+
+    def apply(self, change: GraphChange, version: str) -> None:
+        """Turn the version that it holds intact into a new one."""
+        written = {label: change.node_outputs.get(label) for label in EMBEDDED_LABELS}
+        has_vectors = {
+            label: table for label, table in written.items() if table and pc.count(table["embedding"]).as_py()
+        }
+        with self._writing(version, has_vectors):
+            self._send(change)
+
+    def disown_version(self) -> None:
+        """Stamp the database as this workspace's and as holding no version, ahead of its being replaced."""
+        self.check_writable()
+        self._claim()
 
     def remove_graph(self) -> bool:
         """Delete this workspace's graph and its stamp from the database. Return whether it held them."""
         if self._stamp().get("workspace") != self._workspace_id:
             return False
-        self.check_writable()
-        self._claim()
-        self._clear()
+        self.disown_version()
+        self._run_in_parts("load/neo4j_clear_relationships")
+        self._run_in_parts("load/neo4j_clear_nodes")
         self._run(cypher_files.read("load/neo4j_release"))
         return True
 
@@ -134,40 +148,31 @@ class Neo4jStore:
         """Return the version held, or None if the graph is absent, partial or in another format.
 
         Raises:
-            BadRequestError: The database holds anything but this workspace's graph.
+            BadRequestError: The database holds another workspace's graph, or others' data under RideGraph's names.
         """
         stamp, counts = self._stamp(), self._counts()
-        if not stamp and counts["nodes"]:
-            raise self._refusal(f"{counts['nodes']:,} nodes that RideGraph did not write")
-        if not stamp:
-            return None
-        if stamp.get("workspace") != self._workspace_id:
+        if stamp and stamp.get("workspace") != self._workspace_id:
             raise self._refusal("the graph of another workspace")
-        if stamp["folder"] != str(self._folder) and self._is_twin(Path(stamp["folder"])):
+        if stamp and stamp["folder"] != str(self._folder) and self._is_twin(Path(stamp["folder"])):
             raise self._refusal(f"the graph of {Path(stamp['folder']).parent}, another copy of this workspace")
-        in_use = self._run(cypher_files.read("load/neo4j_names"), read=True)[0]["names"]
-        if foreign := sorted(set(in_use) - {*_LABELS, *_TYPES}):
-            raise self._refusal(f"data that RideGraph did not write ({', '.join(foreign[:5])})")
-        sealed = json.loads(stamp["counts"]) if "version" in stamp else counts
-        unlabelled = counts["nodes"] > sum(counts[label] for label in _LABELS)
-        if unlabelled or any(count > sealed.get(name, 0) for name, count in counts.items()):
-            raise self._refusal("nodes or relationships that RideGraph did not write")
-        return stamp.get("version") if counts == sealed and stamp.get("format") == GRAPH_FORMAT else None
+        sealed = json.loads(stamp["counts"]) if "version" in stamp else counts if stamp else {}
+        if taken := [name for name, count in counts.items() if count > sealed.get(name, 0)]:
+            what = f"data that RideGraph did not write, under names that it needs ({', '.join(taken)})"
+            raise self._refusal(what, "Give that data other labels and types, or use another database.")
+        is_whole = all(count == sealed.get(name) for name, count in counts.items())
+        return stamp.get("version") if is_whole and stamp.get("format") == GRAPH_FORMAT else None
 
-    def _refusal(self, what: str) -> BadRequestError:
-        return BadRequestError(
-            f"The database at {self._bolt.uri} holds {what}, so nothing was written to it. Use an empty database, "
-            "or run `ridegraph neo4j start` for a server of this workspace's own."
-        )
+    def _refusal(self, what: str, remedy: str = _ELSEWHERE) -> BadRequestError:
+        return BadRequestError(f"The database at {self._bolt.uri} holds {what}, so nothing was written to it. {remedy}")
 
     def _stamp(self) -> dict[str, Any]:
         found = self._run(cypher_files.read("load/neo4j_stamp"), read=True)
         return found[0]["stamp"] if found else {}
 
     def _counts(self) -> dict[str, int]:
-        """Return the number of nodes in all, and the number of each of our labels and types."""
-        patterns = {"nodes": "()"} | {name: f"(:{quote(name)})" for name in _LABELS}
-        patterns |= {name: f"()-[:{quote(name)}]->()" for name in _TYPES}
+        """Return the number of nodes or relationships of each of our labels and types."""
+        patterns = {name: f"(:{quote(name)})" for name in _LABELS}
+        patterns |= {name: f"()-[:{quote(name)}]->()" for name in TYPES}
         parts = [cypher_files.read("load/neo4j_count", pattern=match, name=name) for name, match in patterns.items()]
         return {row["name"]: row["found"] for row in self._run("UNION ALL\n".join(parts), read=True)}
 
@@ -180,43 +185,60 @@ class Neo4jStore:
         if not self._run(cypher_files.read("load/neo4j_claim"), workspace=self._workspace_id, folder=str(self._folder)):
             raise self._refusal("the graph of another workspace")
 
-    def _import(self, network: Network, files: Path, *, replaces_all: bool) -> bool:
+    def _keys(self, label: str) -> pa.Array:
+        """Return the keys of a label's nodes."""
+        statement = cypher_files.read("load/neo4j_node_keys", label=quote(label), key=quote(KEYS[label]))
+        keys: list[str] = []
+        while page := self._run(statement, read=True, after=keys[-1] if keys else "")[0]["keys"]:
+            keys += page
+        return pa.array(keys, pa.large_string())
+
+    @contextmanager
+    def _writing(self, version: str, embedded: Mapping[str, pa.Table]) -> Iterator[None]:
+        """Hold no version during the block, and this one after it. The vector indexes are fitted to `embedded`."""
+        indexes = self._indexes()
+        for statement in cypher_files.statements("schema/neo4j"):
+            if re.findall(r"ridegraph_\w+", statement)[0] not in indexes:
+                self._run(statement)
+        self._claim()
+        with vector_indexes(self._run, embedded, indexes):
+            yield
+        counts = json.dumps(self._counts())
+        self._run(cypher_files.read("load/neo4j_seal"), version=version, format=GRAPH_FORMAT, counts=counts)
+
+    def _import(self, network: Network, files: Path) -> bool:
         """Replace the server's database where that is quicker and loses nothing. Return whether it did.
 
         The old graph can be read until the new one is built, and the new one holds no version until it is sealed.
         """
-        if not self._server or network.rows < WORTH_IMPORTING or (not replaces_all and self._counts()["Ride"]):
+        if not self._server or network.rows < WORTH_IMPORTING or has_added_data(self._bolt):
             return False
         if self._run(cypher_files.read("schema/neo4j_users_constraints")):  # the importer would not enforce them
             return False
         self._progress("Importing into Neo4j", 0, 0)
         stamp = pa.table({"id": ["stamp"], "workspace": [self._workspace_id], "folder": [str(self._folder)]})
-        with importing(replace(network, nodes=network.nodes | {"RideGraph": stamp}), files / "import"):
-            Ledger(network, files, sent=None)
+        import_network(replace(network, nodes=network.nodes | {"RideGraph": stamp}), files)
         self.check_writable()  # again, as someone may have written meanwhile
-        self._progress("Restarting Neo4j", 0, 0)
-        self._driver.close()
-        try:
-            self._server.replace_database(files / "import" / "data")
-        finally:
-            self._driver = self._bolt.driver()
-        shutil.rmtree(files / "import")
-        return True
+        if is_safe := not has_added_data(self._bolt):
+            self._progress("Restarting Neo4j", 0, 0)
+            self._driver.close()
+            try:
+                self._server.replace_database(files / "data")
+            finally:
+                self._driver = self._bolt.driver()
+        shutil.rmtree(files)
+        return is_safe
 
-    def _clear(self) -> None:
+    def _run_in_parts(self, name: str) -> None:
         with self._bolt.explained(), self._driver.session(database=self._bolt.database) as session:
-            for statement in cypher_files.statements("load/neo4j_clear"):
-                session.run(statement).consume()  # IN TRANSACTIONS cannot run in a managed transaction
+            # IN TRANSACTIONS cannot run in a managed transaction.
+            session.run(cypher_files.read(name, types="|".join(TYPES))).consume()
 
-    def _send(self, network: Network, sent: Path | None, files: Path) -> None:
-        """Send the changes since the ledger in `sent`, or else everything, and write a ledger to `files`."""
-        if sent is None:
-            self._clear()
-
+    def _send(self, change: GraphChange, retired: Collection[str] = ()) -> None:
         def commit(batch: CypherBatch) -> None:
-            self._run(batch.statement, rows=batch.records(network))
+            self._run(batch.statement, rows=batch.records())
 
-        phases = updates(network, Ledger(network, files, sent=sent))
+        phases = updates(change, retired)
         done, total = 0, sum(len(each.rows) for phase in phases for chain in phase for each in chain)
         for phase in phases:
             with closing(side_by_side(commit, phase)) as committed:

@@ -8,15 +8,15 @@ import pandas as pd
 
 from graph.network import Network
 
-# Raise this whenever the graph's schema or the ledger's files change. A graph without a number is of format 0.
-GRAPH_FORMAT = 1
+# Raise this whenever the graph's schema or the meaning of its values changes. A graph without a number is of format 0.
+GRAPH_FORMAT = 2
 EDGE_COLUMNS = {"source_type": "str", "source": "str", "target_type": "str", "target": "str", "weight": "float64"}
 
 
 class Store(Protocol):
     """A copy of one workspace's network. Every write makes a new version, named by the caller.
 
-    A store keeps its files for a version in a folder of that name, which the caller deletes when it is outdated.
+    A store keeps any files for a version in a folder of that name, which the caller deletes when it is outdated.
     """
 
     def holds(self, version: str) -> bool:

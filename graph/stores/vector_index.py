@@ -9,24 +9,22 @@ import pyarrow.compute as pc
 
 from graph import cypher_files
 from graph.cypher_files import quote
-from graph.network import Network
 
-_LABELS = ("Driver", "Passenger", "Spot")
 _LARGEST = 4096  # dimensions that Neo4j can index
 
 
 @contextmanager
 def vector_indexes(
-    run: Callable[..., list[neo4j.Record]], network: Network, held: Mapping[str, int | None]
+    run: Callable[..., list[neo4j.Record]], nodes: Mapping[str, pa.Table], held: Mapping[str, int | None]
 ) -> Iterator[None]:
-    """Drop the indexes of another size before the block writes the network, and create those missing after.
+    """Drop the indexes of another size before the block writes embeddings, and create those missing after.
 
     Args:
         run: Runs a statement on the database.
-        network: What the block writes.
+        nodes: What the block writes, for each label whose index must fit it.
         held: The vector size of each existing index. It matters, as an index silently skips vectors of other sizes.
     """
-    wanted = {f"ridegraph_{label.lower()}_embedding": (label, _size(network.nodes[label])) for label in _LABELS}
+    wanted = {f"ridegraph_{label.lower()}_embedding": (label, _size(table)) for label, table in nodes.items()}
     changed = {name: (label, size) for name, (label, size) in wanted.items() if held.get(name) != size}
     for name in changed.keys() & held.keys():
         run(cypher_files.read("schema/neo4j_drop_index", name=quote(name)))

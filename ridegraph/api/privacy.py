@@ -44,7 +44,7 @@ class PrivacyMethods(WorkspaceBase):
             A report whose `entity` is "contacts", and whose `removed` counts the stored values of each `table.column`.
 
         Raises:
-            InputError: There is no workspace, or its Neo4j holds data that RideGraph did not write.
+            InputError: There is no workspace, or its Neo4j holds others' data under RideGraph's labels or types.
             RideGraphError: Another command is changing the workspace, or the Neo4j server in use does not answer.
 
         Examples:
@@ -63,7 +63,7 @@ class PrivacyMethods(WorkspaceBase):
             Whether the server held the graph. Another workspace's graph is left alone.
 
         Raises:
-            InputError: The server is the store in use, or holds data that RideGraph did not write.
+            InputError: The server is the store in use, or holds others' data under RideGraph's labels or types.
             RideGraphError: The server does not answer, or refuses the login.
 
         Examples:

@@ -11,7 +11,7 @@ from benchmarks.speed.bench import Bench
 from benchmarks.speed.graph_tables import empty_neo4j, network_of
 from benchmarks.speed.timing import Timing, measure
 from graph import cypher_files
-from graph.network import Network
+from graph.network import KEYS, Network
 from graph.stores.bolt import Bolt
 
 _BATCH = 10_000
@@ -44,12 +44,12 @@ def _merge(bolt: Bolt, network: Network) -> None:
         for statement in cypher_files.statements("schema/neo4j"):
             driver.execute_query(statement, database_=bolt.database)
         for label, table in network.nodes.items():
-            send(f"MERGE (n:{label} {{{network.key(label)}: row.{network.key(label)}}}) SET n = row", table)
+            send(f"MERGE (n:{label} {{{KEYS[label]}: row.{KEYS[label]}}}) SET n = row", table)
         for link, table in network.relationships.items():
             key = _TELLS_APART.get(link.type)
             send(
-                f"MATCH (a:{link.source} {{{network.key(link.source)}: row.source}}) "
-                f"MATCH (b:{link.target} {{{network.key(link.target)}: row.target}}) "
+                f"MATCH (a:{link.source} {{{KEYS[link.source]}: row.source}}) "
+                f"MATCH (b:{link.target} {{{KEYS[link.target]}: row.target}}) "
                 f"MERGE (a)-[r:{link.type} {f'{{{key}: row.{key}}}' if key else ''}]->(b) "
                 + " ".join(f"SET r.{name} = row.{name}" for name in table.column_names[2:] if name != key),
                 network.keyed(link, table),

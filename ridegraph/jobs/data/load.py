@@ -27,6 +27,7 @@ from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.manifest import StoreChoice
 from ridegraph.workspace.record.kept_rows import NEW, stage_new_ride_ids, stage_table
 from ridegraph.workspace.record.loads import OUTCOMES, read_log, stage_log
+from ridegraph.workspace.record.now import data_now
 from ridegraph.workspace.record.record import Record, unstage
 from ridegraph.workspace.record.rides import people
 from ridegraph.workspace.stores import open_store
@@ -160,10 +161,18 @@ def _changes_graph(before: Record, report: LoadReport, checked: CheckedLoad) -> 
         stored_ids = before.columns("rides", ["ride_id"])["ride_id"]
         if not among(checked.table["ride_id"], stored_ids).any():
             return False
+    if report.table == "queries" and _passes_a_booking(before, checked.rows["at"]):
+        return True
     if report.table in ("queries", "visits"):
         return not among(checked.rows["passenger_id"], people(before, "passenger")).all()
     has_new_rules = checked.rules.columns(report.table) != before.manifest.rules.columns(report.table)
     return bool(report.added or report.updated or has_new_rules)
+
+
+def _passes_a_booking(before: Record, times: pd.Series) -> bool:
+    """Return whether map queries at these times may move "now" past a booking, which has then gone unserved."""
+    starts = before.columns("rides", ["start_at"])["start_at"]
+    return bool(len(starts) and len(times) and starts.between(data_now(before), times.max()).any())
 
 
 def _write_rejects(transaction: Transaction, report: LoadReport, file_reports: list[FileReport]) -> LoadReport:

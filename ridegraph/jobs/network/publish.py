@@ -1,7 +1,7 @@
 """Keeping the graph a true copy of the record and the current run.
 
-A change names a new version of the graph. A Neo4j server is brought to that version before the commit. The embedded
-store is a cache, which is built when something first reads it.
+A change names a new version of the graph. A Neo4j server is sent what the change touched, before the commit. The
+embedded store is a cache, which is built when something first reads it.
 """
 
 import errno
@@ -18,7 +18,7 @@ from graph.stores.neo4j_store import Neo4jStore
 from graph.stores.store import Store
 from ridegraph.errors import InputError, RideGraphError
 from ridegraph.jobs.network.cache import UpdatingError, built_version, write_embedded
-from ridegraph.jobs.network.contents import has_same_graph, whole_network
+from ridegraph.jobs.network.contents import graph_change, has_same_graph, whole_network
 from ridegraph.memory import release_memory
 from ridegraph.results import Progress
 from ridegraph.workspace.commit import Transaction, begin_transaction
@@ -58,10 +58,12 @@ def publish(
         transaction.keep_id()
     remember_database(folder, RemoteDatabase(uri=remote.uri, database=remote.database) if remote else None)
     if isinstance(store, Neo4jStore):
-        network = whole_network(folder, transaction.manifest, progress)
-        progress("Storing the graph", 0, 0)
-        folder.area("graph")
-        store.write(network, transaction.token, afresh=afresh)
+        is_applicable = not afresh and store.is_intact(str(before.graph))
+        if is_applicable and (change := graph_change(folder, before, transaction.manifest, progress)):
+            store.apply(change, transaction.token)
+        else:
+            folder.area("graph")
+            store.write(whole_network(folder, transaction.manifest, progress), transaction.token)
     elif afresh and isinstance(store, EmbeddedStore):
         transaction.new_path("graph").mkdir()
         write_embedded(folder, store, transaction.manifest, progress)

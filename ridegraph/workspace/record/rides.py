@@ -86,21 +86,28 @@ def trips(rows: pd.DataFrame) -> pd.DataFrame:
 
 def network_input(record: Record) -> NetworkInput:
     """Return the rows from which the graph is built, in local time."""
-    data, rows, saved = ride_data(record, stored_rides(record)), record.table("rides"), SavedCohorts.read(record)
+    data, rows = ride_data(record, stored_rides(record)), record.table("rides")
     requests = rows[~is_ride(rows)]
     requests = requests.assign(at=requests["requested_at"].fillna(requests["start_at"]))
     unserved = is_unserved_attempt(passenger_requests(record), data_now(record))
     requests = requests.assign(unserved=unserved.reindex(requests.index, fill_value=False))
     personal = data.rides.columns.str.startswith(tuple(f"{FACTOR}{entity}_" for entity in PEOPLE))
-    passengers, members = _person_nodes(record, data, "passenger"), saved.members(*saved.latest.values())
+    passengers = _person_nodes(record, data, "passenger")
     return NetworkInput(
         _local_times(data.rides.loc[:, ~personal].assign(minutes=_ride_minutes(data.rides))),
         _local_times(data.waypoints),
         _local_times(requests[["passenger_id", "at", "status", "unserved", "start_at", "start_lat", "start_lon"]]),
         drivers=_person_nodes(record, data, "driver"),
         passengers=passengers,
-        members=members[among(members["passenger_id"], passengers["id"])],  # an undo may have taken some away
+        members=cohort_members(record, passengers["id"]),
     )
+
+
+def cohort_members(record: Record, passengers: pd.Series) -> pd.DataFrame:
+    """Return the members of each cohort's last wave who are among `passengers`. An undo may have taken some away."""
+    saved = SavedCohorts.read(record)
+    members = saved.members(*saved.latest.values())
+    return members[among(members["passenger_id"], passengers)]
 
 
 def _ride_minutes(rides: pd.DataFrame) -> pd.Series:

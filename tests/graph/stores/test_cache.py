@@ -53,6 +53,15 @@ def test_the_cache_is_kept_until_its_inputs_change(loaded, stages, tmp_path):
     assert (loaded.query(COUNT).rows, stages.count(STORING)) == ([[3, 3]], 2)
 
 
+def test_a_map_query_that_moves_now_past_a_booking_changes_the_graph(loaded, tmp_path):
+    unserved = "MATCH (:Passenger {id: 'dee'})-[r:REQUESTED]->() RETURN r.unserved"
+    booking = "ride_id,passenger_id,requested_at,start_at,start_lat,start_lon\n"
+    loaded.load(write(tmp_path, f"{booking}r9,dee,2024-05-05 08:00,2024-05-05 18:00,45,10\n"))
+    assert loaded.query(unserved).rows == [[False]]
+    loaded.load(write(tmp_path, "passenger_id,at,category\nann,2024-05-05 20:00,park\n"), table="queries")
+    assert loaded.query(unserved).rows == [[True]]
+
+
 def test_forget_deletes_every_cached_graph(loaded, tmp_path):
     loaded.query(COUNT)
     loaded.load(write(tmp_path, LATE_RATING))

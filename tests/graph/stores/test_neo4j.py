@@ -11,7 +11,9 @@ from graph.stores.neo4j_store import Neo4jStore
 from ridegraph import InputError, RideGraphError, Workspace
 from ridegraph.workspace.commit import begin_transaction
 from ridegraph.workspace.folder import Folder
-from tests.samples import RIDES, command, snapshot, write
+from tests.safety.samples import RIDES as MANY_RIDES
+from tests.safety.samples import SETTINGS, fill_inbox
+from tests.samples import RIDES, command, quick_workspace, save, snapshot, write
 
 COUNT = "MATCH (n) OPTIONAL MATCH (n)-[r]->() RETURN count(DISTINCT n), count(r)"
 LATE_RATING = "ride_id,rating\nr3,1\n"
@@ -23,31 +25,49 @@ def on_neo4j(neo4j, workspace, tmp_path):
     return workspace
 
 
-@pytest.mark.parametrize("foreign", ["CREATE (:Invoice)", "CREATE ()", "CREATE (:Driver {id: 'theirs'})"])
-def test_a_database_with_other_data_is_left_alone(neo4j, workspace, tmp_path, foreign):
-    neo4j.run(foreign)
-    with pytest.raises(InputError, match="did not write"):
+def test_a_database_with_others_data_under_our_names_is_left_alone(neo4j, workspace, tmp_path):
+    neo4j.run("CREATE (:Driver {id: 'theirs'})")
+    with pytest.raises(InputError, match=r"did not write.*\(Driver\)"):
         workspace.load(write(tmp_path, RIDES), neo4j=neo4j.uri)
     assert neo4j.run(COUNT) == [[1, 0]]
     assert not workspace.path.exists()
 
 
-def test_data_added_beside_our_graph_stops_writes_and_rebuilds(neo4j, on_neo4j, tmp_path):
-    ours = neo4j.run(COUNT)
-    for foreign in (
-        "CREATE (x:Invoice)",
-        "CREATE (x)",
-        "CREATE (x:Driver {id: 'theirs'})",
-        "MATCH (a {id: 'ann'}), (b {id: 'bob'}) CREATE (a)-[x:KNOWS]->(b)",
-    ):
-        [[added]] = neo4j.run(f"{foreign} RETURN elementId(x)")
-        held, files = neo4j.run(COUNT), snapshot(on_neo4j.path)
-        for change in (lambda: on_neo4j.load(write(tmp_path, LATE_RATING)), on_neo4j.rebuild):
-            with pytest.raises(InputError, match="did not write"):
-                change()
-        assert (neo4j.run(COUNT), snapshot(on_neo4j.path)) == (held, files), foreign
-        neo4j.run(f"MATCH {'()-[x]->()' if 'KNOWS' in foreign else '(x)'} WHERE elementId(x) = '{added}' DELETE x")
-        assert neo4j.run(COUNT) == ours
+def test_data_added_under_our_names_stops_writes_and_rebuilds(neo4j, on_neo4j, tmp_path):
+    neo4j.run("MATCH (a {id: 'ann'}) CREATE (a)-[:VISITED]->(:Shop)")
+    held, files = neo4j.run(COUNT), snapshot(on_neo4j.path)
+    for change in (lambda: on_neo4j.load(write(tmp_path, LATE_RATING)), on_neo4j.rebuild):
+        with pytest.raises(InputError, match=r"did not write.*\(VISITED\)"):
+            change()
+    assert (neo4j.run(COUNT), snapshot(on_neo4j.path)) == (held, files)
+
+
+def test_what_others_add_outlasts_loads_retrains_rebuilds_and_forgets(neo4j, tmp_path):
+    def theirs():
+        nodes = neo4j.run("MATCH (n:Scene|Vip) RETURN n.id, n.rank ORDER BY n.id")
+        return nodes + neo4j.run("MATCH (a)-[r:SIMILAR|SHOWS]->(b) RETURN a.id, r.score, b.id ORDER BY a.id")
+
+    neo4j.run("CREATE (:Scene {id: 'bloom'}), ()")
+    workspace = quick_workspace(tmp_path / "workspace", SETTINGS)
+    workspace.load(save(tmp_path, MANY_RIDES[:180]), neo4j=neo4j.uri)
+    neo4j.run(
+        "MATCH (a {id: 'p1'}), (b {id: 'p2'}), (s:Scene), (r:Ride {id: 'r00179'}) SET a:Vip, a.rank = 3 "
+        "CREATE (a)-[:SIMILAR {score: 0.5}]->(b), (s)-[:SHOWS]->(r)"
+    )
+    added = theirs()
+    assert len(added) == 4
+    fill_inbox(workspace.path)
+    for change in (workspace.retrain, workspace.undo, lambda: workspace.rebuild(new_grid=True)):
+        change()
+        assert theirs() == added
+    assert workspace.status().run
+    assert set(workspace.doctor()["status"]) == {"ok"}
+    assert "logs and freed pages were not reached" in workspace.forget("p2").warnings[0]
+    assert MANY_RIDES["passenger_id"][179] != "p2"
+    assert theirs() == [row for row in added if "p2" not in row]
+    workspace.rebuild(embedded=True)
+    workspace.clear_neo4j(neo4j.uri)
+    assert neo4j.run(COUNT) == [[2, 0]]
 
 
 def test_another_workspace_or_a_copy_is_refused_but_a_moved_one_is_not(neo4j, on_neo4j, tmp_path):

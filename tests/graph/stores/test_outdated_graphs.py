@@ -37,14 +37,12 @@ def test_a_stored_workspace_has_minutes_at_its_first_query_and_is_rebuilt_once(a
 
 @pytest.fixture
 def old_on_neo4j(neo4j, workspace, tmp_path):
-    """A workspace whose Neo4j has no format number, minutes or counts of cohorts, and a ledger that cannot be read."""
+    """A workspace whose Neo4j has no format number, minutes or counts of cohorts, and a factor that is gone."""
     workspace.load(write(tmp_path, RIDES), neo4j=neo4j.uri)
     ((sealed,),) = neo4j.run("MATCH (stamp:RideGraph) RETURN stamp.counts")
     counts = {name: count for name, count in json.loads(sealed).items() if "cohort" not in name.lower()}
     neo4j.run(f"MATCH (stamp:RideGraph) SET stamp.counts = '{json.dumps(counts)}' REMOVE stamp.format")
-    neo4j.run("MATCH (r:Ride) SET r.retired = 1 REMOVE r.minutes")
-    for ledger in workspace.path.glob("graph/*/*.parquet"):
-        ledger.write_text("an earlier layout")
+    neo4j.run("MATCH (r:Ride) SET r.f_retired = 1 REMOVE r.minutes")
     return workspace
 
 
@@ -55,7 +53,7 @@ def test_an_old_graph_on_neo4j_is_known_as_ours_and_replaced_whole(neo4j, old_on
         old_on_neo4j.load(write(tmp_path, "ride_id,rating\nr3,1\n"))
     assert old_on_neo4j.query(MINUTES).rows == [[3, 3]]
     assert state(old_on_neo4j) == {"current": True, "old": False}
-    assert neo4j.run("MATCH (r:Ride) RETURN count(r), count(r.retired)") == [[3, 0]]
+    assert neo4j.run("MATCH (r:Ride) RETURN count(r), count(r.f_retired)") == [[3, 0]]
 
 
 @pytest.mark.parametrize("code", [errno.EACCES, errno.EROFS])
@@ -72,4 +70,4 @@ def test_an_old_graph_with_a_users_nodes_beside_it_is_left_alone(neo4j, old_on_n
     neo4j.run("CREATE (:Cohort {name: 'theirs'})")
     with pytest.raises(InputError, match="did not write"):
         old_on_neo4j.query(MINUTES)
-    assert neo4j.run("MATCH (n) RETURN count(n.retired), count(n.name)") == [[3, 1]]
+    assert neo4j.run("MATCH (n) RETURN count(n.f_retired), count(n.name)") == [[3, 1]]

@@ -1,23 +1,23 @@
-"""The two ways into Neo4j, the difference and the importer, must leave the same graph as writing it all."""
+"""The two ways into Neo4j, a change and the importer, must leave the same graph as writing it all."""
 
 import re
 import shutil
 import sys
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
 
-from graph.errors import BadRequestError, GraphError
+from graph.changes import GraphInputs, change_between
+from graph.errors import GraphError
 from graph.network import RunOutputs, build_network, visit_points
 from graph.network_input import NetworkInput
 from graph.server.local import LocalServer
 from graph.spots.grid import SpotGrid
-from graph.stores.ledger import Ledger
 from graph.stores.neo4j_store import Neo4jStore
 from graph.stores.updates import updates
 from tests.samples import random_rides
@@ -40,10 +40,14 @@ def flows(rides):
     )
 
 
-def network(rides):
+def inputs(rides):
     grid = SpotGrid.build(*visit_points(flows(RIDES)).to_numpy().T, min_visits=10)
     vectors = pd.DataFrame({"id": ["d0", "d2"], "e0": [0.1, 1e-9], "e1": [-3, 1 / 3]})
-    return build_network(flows(rides), grid, RunOutputs(embeddings={"driver": vectors}))
+    return GraphInputs(flows(rides), grid, RunOutputs(embeddings={"driver": vectors}))
+
+
+def network(rides):
+    return build_network(*inputs(rides))
 
 
 def everything(neo4j):
@@ -79,30 +83,27 @@ def test_differences_add_up_to_the_whole(neo4j, store, monkeypatch, caplog):
     monkeypatch.setattr("graph.stores.updates._BATCH", 15)
     monkeypatch.setattr("graph.stores.updates._REWEIGHED", 8)
     moved = RIDES.assign(end_lat=RIDES["end_lat"].mask(RIDES.index % 9 == 0, 45.0), rating=RIDES["rating"].shift())
-    store.write(network(RIDES[10:40]), "first")
-    for step, rides in enumerate((RIDES, moved[moved["driver_id"] != "d1"])):
-        store.write(network(rides), f"changed-{step}")
+    states = [RIDES[10:40], RIDES, moved[moved["driver_id"] != "d1"]]
+    store.write(network(states[0]), "first")
+    for old, new in pairwise(states):
+        for _ in range(2):  # the second time changes nothing
+            store.apply(change_between(inputs(old), inputs(new)), "changed")
         updated = everything(neo4j)
-        store.write(network(rides), f"whole-{step}", afresh=True)
+        store.write(network(new), "whole")
         assert updated == everything(neo4j)
     assert "will be retried" not in caplog.text
 
 
-def test_transactions_that_run_together_share_no_label_with_one_that_links(tmp_path):
-    for name in ("old", "new"):
-        (tmp_path / name).mkdir()
-    Ledger(network(RIDES[:40]), tmp_path / "old", sent=None)
-    new, beside = network(RIDES), 0
-    for phase in updates(new, Ledger(new, tmp_path / "new", sent=tmp_path / "old")):
-        locking = [chain for chain in phase if any(re.search("CREATE|DELETE", each.statement) for each in chain)]
-        assert len(locking) <= 1
-        for chain in locking:
-            for other in (each for rest in phase if rest is not chain for each in rest):
-                source, kind = re.findall(r":`(\w+)`", other.statement)
-                (reweighed,) = (link for link in new.relationships if link[:2] == (source, kind))
-                assert not {reweighed.source, reweighed.target} & {end for each in chain for end in each.link}
-                beside += 1
-    assert beside == 3
+def test_a_transaction_that_links_or_deletes_runs_beside_no_other():
+    phases = updates(change_between(inputs(RIDES[:40]), inputs(RIDES[5:])))
+    locking = [phase for phase in phases if re.search("CREATE|DELETE", str([e.statement for c in phase for e in c]))]
+    assert [len(phase) for phase in locking] == [1, 1]
+
+
+def test_a_new_column_or_grid_needs_a_whole_write():
+    old = inputs(RIDES)
+    assert change_between(old, inputs(RIDES.assign(f_fare="dear"))) is None
+    assert change_between(old, old._replace(grid=replace(old.grid, generation=9))) is None
 
 
 def test_a_failed_import_leaves_the_graph_as_it_was(neo4j, store, monkeypatch):
@@ -112,20 +113,19 @@ def test_a_failed_import_leaves_the_graph_as_it_was(neo4j, store, monkeypatch):
     failing = [sys.executable, "-c", "exit('IOException: No space left on device')"]
     monkeypatch.setattr("graph.server.importer.java_command", lambda: failing)
     with pytest.raises(GraphError, match="No space left"):
-        store.write(network(RIDES), "new", afresh=True)
+        store.write(network(RIDES), "new")
     assert store.holds("old")
     assert everything(neo4j) == before
 
 
 def test_what_someone_adds_during_an_import_is_not_replaced(neo4j, store, monkeypatch, all_are_large):
-    @contextmanager
-    def importing(*_):
-        yield neo4j.run("CREATE (:Invoice)")
+    def importing(_, folder):
+        folder.mkdir()
+        neo4j.run("CREATE (:Invoice)")
 
-    monkeypatch.setattr("graph.stores.neo4j_store.importing", importing)
-    with pytest.raises(BadRequestError, match="did not write"):
-        store.write(network(RIDES), "new")
-    assert neo4j.run("MATCH (n) RETURN labels(n)") == [[["Invoice"]]]
+    monkeypatch.setattr("graph.stores.neo4j_store.import_network", importing)
+    store.write(network(RIDES), "new")
+    assert neo4j.run("MATCH (n:Invoice|Ride) RETURN count(n)") == [[61]]
 
 
 def test_a_database_with_a_users_constraint_is_not_imported_over(neo4j, store, sent, all_are_large):
@@ -165,7 +165,7 @@ def test_a_restart_cut_short_ends_with_one_whole_database(tmp_path, monkeypatch,
     assert not list(server.home.glob("incoming*"))
 
 
-def test_an_import_gives_the_graph_that_statements_give(neo4j, store, server, sent, monkeypatch, tmp_path):
+def test_an_import_gives_the_graph_that_statements_give(neo4j, store, server, monkeypatch, tmp_path):
     whole = network(RIDES)
     store.write(whole, "stated")
     neo4j.run("CREATE INDEX theirs FOR (r:Ride) ON r.rating")
@@ -173,15 +173,12 @@ def test_an_import_gives_the_graph_that_statements_give(neo4j, store, server, se
     stated, indexes = everything(neo4j), neo4j.run(INDEXES)
     first = server.process().pid
     monkeypatch.setattr("graph.stores.neo4j_store.WORTH_IMPORTING", 0)
-    store.write(whole, "imported", afresh=True)
+    store.write(whole, "imported")
     assert server.process().pid != first
     assert store.holds("imported")
     with server.bolt().driver() as driver:  # the first one's bookmarks count the old database's transactions
         imported = type(neo4j)(server.bolt(), driver)
         assert (everything(imported), imported.run(INDEXES)) == (stated, indexes)
         imported.run("DROP INDEX theirs")
-    assert not (tmp_path / "imported" / "import").exists()
-
-    one_more = replace(whole, nodes=whole.nodes | {"Cohort": pa.table({"name": [ODD, "new"]})})
-    store.write(one_more, "updated")
-    assert sent[-1] == ("Writing to Neo4j", 1, 1)
+    assert not (tmp_path / "imported").exists()
+    assert store.is_intact("imported")

@@ -180,7 +180,7 @@ def test_a_neo4j_graph_takes_only_a_cohorts_own_rows_and_gives_them_up(neo4j, wo
     workspace.load(write(tmp_path, RIDES), neo4j=neo4j.uri)
     watched = Workspace(workspace.path, progress=lambda *step: sent.append(step))
     members = watched.create_cohort(name, random=True, size=10, at=AT).members
-    assert sent[-1] == ("Writing to Neo4j", 11, 11)
+    assert sent[-1] == ("Writing to Neo4j", 21, 21)  # the cohort, and each member unlinked and linked
     assert sorted(neo4j.run(MEMBERS)) == sorted([name, *row] for row in members[["passenger_id", "arm"]].to_numpy())
     workspace.delete_cohort(name)
     assert neo4j.run("MATCH (c:Cohort) RETURN c") == []

@@ -38,8 +38,7 @@ def test_an_undo_restores_the_rows_and_graph_and_spots_keep_their_ids(workspace,
     assert [row[-2:] for row in log["rows"]] == [[False, True], [True, False]]  # undone, undoable
 
 
-def test_undoing_a_wrong_first_load_takes_back_its_flags_and_grid(workspace, tmp_path, monkeypatch):
-    monkeypatch.setattr("graph.stores.embedded.EmbeddedStore.write", lambda *_, **__: None)
+def test_undoing_a_wrong_first_load_takes_back_its_flags_and_grid(workspace, tmp_path):
     file = write(tmp_path, RIDES.replace("2024-05-0", "05/0").replace(" ", "/2024 "))
     workspace.load(file, date_order="dmy", timezone="Asia/Tokyo", mapping={"fare": "rating"}, ignore="fare")
     workspace.load(file)  # the same again is the same load
@@ -51,8 +50,7 @@ def test_undoing_a_wrong_first_load_takes_back_its_flags_and_grid(workspace, tmp
     assert spots(workspace)[0][0].startswith("g2-")
 
 
-def test_correcting_swapped_coordinates_draws_the_spots_again(workspace, tmp_path, monkeypatch):
-    monkeypatch.setattr("graph.stores.embedded.EmbeddedStore.write", lambda *_, **__: None)
+def test_correcting_swapped_coordinates_draws_the_spots_again(workspace, tmp_path):
     file = save(tmp_path, random_rides(40).drop(columns=["ride_id", "end_lat", "end_lon"]))
     workspace.load(file, mapping={"start_lat": "start_lon", "start_lon": "start_lat"})
     workspace.load(file, mapping={"start_lat": "start_lat", "start_lon": "start_lon"})

@@ -45,6 +45,7 @@ def test_with_shuffled_ratings_no_model_beats_the_mean(city, tmp_path):
     stars = np.random.default_rng(0).choice(rides["rating"].dropna(), len(rides))
     workspace = quick_workspace(tmp_path / "workspace", QUICK.replace("members = 2", "members = 1"))
     workspace.load(save(tmp_path, rides.assign(rating=stars)))
+    workspace.query("RETURN 1")  # builds the graph, which is all that `compare` may add besides its result
     files = snapshot(workspace.path)
     result = workspace.compare(seeds=1)
     table = result.to_frame().set_index("model")

@@ -103,6 +103,7 @@ def wait_until(launcher, condition):
 def test_a_killed_rank_leaves_the_workspace_whole(shared):
     workspace = shared[0]
     write(workspace.path, SETTINGS.replace("warm_up_steps = 10", "warm_up_steps = 999_999_999"), "ridegraph.toml")
+    workspace.query("RETURN 1")  # builds the graph
     files, scores = snapshot(workspace.path), workspace.predict(include_rated=True)
     with torchrun(workspace) as launcher:
         wait_until(launcher, (workspace.path / ".writer").exists)

@@ -1,6 +1,12 @@
 """Erasing from every copy of the graph: the store in use, the workspace's own server, and servers it has left."""
 
+from collections.abc import Container
+from typing import cast
+
+import pandas as pd
+
 from graph.errors import GraphError
+from graph.stores.neo4j_store import Neo4jStore
 from ridegraph.errors import InputError, RideGraphError
 from ridegraph.jobs.network.publish import publish
 from ridegraph.jobs.network.server import clear_database
@@ -9,12 +15,19 @@ from ridegraph.workspace.commit import Transaction
 from ridegraph.workspace.failures import public_errors
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.manifest import Manifest, StoreChoice
+from ridegraph.workspace.record.cohorts import SavedCohorts
+from ridegraph.workspace.record.record import Record
+from ridegraph.workspace.record.rides import people
 from ridegraph.workspace.servers import SERVERS_FILE, RemoteDatabase, remote_databases
 from ridegraph.workspace.stores import local_server, open_store, store_in_use
 
 _LOGS = (
     "Its transaction logs and freed pages were not reached: Neo4j keeps deleted values there until the database is "
     "replaced, which only whoever runs that server can do."
+)
+_ADDED = (
+    "What you added there was kept, unless it was attached to an erased node. It was not searched, so check it for "
+    "copies of what was erased."
 )
 
 
@@ -65,9 +78,9 @@ def _not_reached(folder: Folder, remote: RemoteDatabase, why: str = "") -> str:
 
 @public_errors()
 def _erase_own_database(folder: Folder, manifest: Manifest, progress: Progress) -> list[str]:
-    """Replace the database of the workspace's own Neo4j with an empty one, and return any warning.
+    """Replace the database of the workspace's own Neo4j with one that has only what users added. Return any warning.
 
-    A stopped server is started only to see whether users added data to it, and ends stopped.
+    A stopped server is started only to read what they added, and ends stopped.
     """
     server = local_server(folder)
     server.resume()
@@ -80,17 +93,29 @@ def _erase_own_database(folder: Folder, manifest: Manifest, progress: Progress) 
     except GraphError as error:
         server.replace_database(None, restart=False)
         why = str(error).partition(". ")[0]
-        return [f"The workspace's own Neo4j was emptied without starting ({why}). Make any indexes of yours again."]
+        return [f"The workspace's own Neo4j was emptied without starting ({why}). Add any data or indexes again."]
     try:
         with open_store(folder, manifest, progress, StoreChoice(kind="local")) as store:
-            store.check_writable()
-        server.replace_database(None, restart=was_running)
+            cast(Neo4jStore, store).disown_version()
+        is_carried = server.replace_database(None, restart=was_running, kept=_node_keys(Record(folder, manifest)))
     except InputError as error:
         raise InputError(
             f"{str(error).partition(', so nothing')[0]}. Erasing replaces the whole database of the workspace's own "
-            "Neo4j, so nothing was erased. Export that data and delete it there, then run the command again."
+            "Neo4j and could not carry that over, so nothing was erased. Give that data other labels and types, or "
+            "delete it there, then run the command again."
         ) from error
     finally:
         if not was_running:
             server.stop()
-    return []
+    return [f"The workspace's own Neo4j was replaced. {_ADDED}"] if is_carried else []
+
+
+def _node_keys(record: Record) -> dict[str, Container[str]]:
+    """Return the keys of the nodes that the record still gives, by label."""
+    return {
+        "Driver": people(record, "driver"),
+        "Passenger": people(record, "passenger"),
+        "Ride": pd.Index(record.columns("rides", ["ride_id"])["ride_id"].unique()),
+        "Spot": pd.Index(record.grid.spots["id"] if record.grid else []),
+        "Cohort": SavedCohorts.read(record).latest,
+    }

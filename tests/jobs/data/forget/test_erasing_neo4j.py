@@ -14,6 +14,17 @@ ANN, BOB, CY = (f"Pax_{name}#4471-a-passenger-with-a-very-long-id" for name in (
 FARE = 12.3456789
 NAMED = RIDES.replace("ann", ANN).replace("bob", BOB).replace("cy", CY).replace(",12,", f",{FARE},")
 PASSENGERS = "MATCH (p:Passenger) RETURN p.id ORDER BY p.id"
+INVOICE = """{
+    due: [date('2024-05-01')], at: datetime('2024-10-27T02:30+01:00[Europe/Rome]'), sent: datetime('2024-05-01T08:00Z'),
+    opens: time('08:00+02:00'), closes: localtime('18:00:00.123456789'), seen: localdatetime('2024-05-01T08:00'),
+    term: duration('P1M2DT3.5S'), place: point({latitude: 45, longitude: 10}), shelf: point({x: 1, y: 2, z: 3}),
+    sums: [1.5, 2.0], count: 3, paid: true
+}"""
+THEIR_NODE = """
+MATCH (i:Invoice:`Paid up`) UNWIND keys(i) AS key
+RETURN [key, valueType(i[key]), [value IN [] + i[key] | toString(value)]] ORDER BY key
+"""
+THEIR_LINKS = "MATCH (:Invoice)-[r:FOR]->(p:Passenger:Vip) RETURN [p.id, p.name, r.to] ORDER BY p.id"
 
 
 @pytest.fixture
@@ -37,10 +48,13 @@ def test_nothing_stays_on_the_own_server_whether_killed_or_stopped(own_server, w
     write(own_server.home / "logs", f"A query for {ANN} failed", "query.log")
     assert any("transactions" in file for file in holding(workspace, ANN))
 
-    ask(own_server, "CREATE (:Invoice)")
+    ask(own_server, "CREATE (:Cohort {name: 'theirs'})")
     with pytest.raises(InputError, match=r"did not write.*nothing was erased"):
         workspace.forget(ANN)
-    ask(own_server, "MATCH (n:Invoice) DELETE n")
+    ask(own_server, "MATCH (n:Cohort) DELETE n")
+    ask(own_server, f"CREATE (:Invoice:`Paid up` {INVOICE})")
+    ask(own_server, "MATCH (p:Passenger), (i:Invoice) SET p:Vip, p.name = p.id CREATE (i)-[:FOR {to: p.id}]->(p)")
+    invoice = ask(own_server, THEIR_NODE)
 
     def killed(*_):
         raise KeyboardInterrupt
@@ -50,17 +64,21 @@ def test_nothing_stays_on_the_own_server_whether_killed_or_stopped(own_server, w
         workspace.forget(ANN)
     assert workspace.query(PASSENGERS).rows == [[ANN], [BOB], [CY]]  # it had not committed, and the server is back
     uri = workspace.neo4j_status().uri
-    assert workspace.forget(ANN).warnings == []
+    (warning,) = workspace.forget(ANN).warnings
+    assert "What you added there was kept" in warning
+    assert ask(own_server, THEIR_NODE) == invoice
+    assert ask(own_server, THEIR_LINKS) == [[BOB] * 3, [CY] * 3]
     assert holding(workspace, ANN, FARE) == []
     assert (workspace.neo4j_status().uri, ask(own_server, PASSENGERS)) == (uri, [BOB, CY])
     assert {"theirs", "theirs_too"} <= set(ask(own_server, "SHOW INDEXES YIELD name"))
 
     workspace.stop_neo4j()
     assert any(file.startswith("neo4j/") for file in holding(workspace, BOB))
-    assert workspace.forget(BOB).warnings == []
+    assert workspace.forget(BOB).warnings == [warning]
     assert (holding(workspace, BOB), workspace.neo4j_status().running) == ([], False)
     workspace.start_neo4j()
     assert ask(own_server, PASSENGERS) == [CY]
+    assert (ask(own_server, THEIR_NODE), ask(own_server, THEIR_LINKS)) == (invoice, [[CY] * 3])
     assert {"theirs", "theirs_too"} <= set(ask(own_server, "SHOW INDEXES YIELD name"))
 
     workspace.rebuild(embedded=True)
