@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from functools import cache, partial
-from itertools import combinations, zip_longest
+from itertools import combinations, takewhile, zip_longest
 
 from graph.errors import BadRequestError
 from graph.query.schema import ONE_PER_PAIR
@@ -11,6 +11,7 @@ from graph.query.syntax import Syntax
 from graph.query.values import Values
 
 _Pair = tuple[Syntax, Syntax]
+_AGGREGATES = ("avg", "collect", "count", "max", "min", "percentilecont", "percentiledisc", "sum")
 
 
 def adapt_to_ladybug(tree: Syntax, text: str, values: Values) -> None:
@@ -39,13 +40,30 @@ def adapt_to_ladybug(tree: Syntax, text: str, values: Values) -> None:
 
 
 def _adapt_clauses(clauses: list[Syntax], text: str, values: Values) -> None:
-    """Add each MATCH's conditions, and keep the variables that they need out of a later `*`."""
+    """Add each MATCH's conditions and keep each ORDER BY. The variables that this needs stay out of a later `*`."""
     has_new_variables = False
-    for clause, following in zip_longest(clauses, clauses[1:]):
+    for place, (clause, following) in enumerate(zip_longest(clauses, clauses[1:])):
+        if clause.form == "order":
+            has_new_variables |= _keep_order(clauses[place + 1 :])
         if clause.form == "match":
             has_new_variables |= _use_each_relationship_once(clause, following, text, values)
         for star in (part for part in clause.parts if part.form == "everything" and has_new_variables):
             star.replace(", ".join(f"`{name}`" for name in values[star].fields) or "*")  # the user's variables alone
+
+
+def _keep_order(later: list[Syntax]) -> bool:
+    """Keep the ORDER BY that comes before these clauses, if they aggregate its first rows. Return whether they do.
+
+    Ladybug drops an ordering that an aggregate follows, even one with a LIMIT, so that the mean of the ten dearest
+    rides would be that of any ten. An UNWIND between the two stops it.
+    """
+    ending = list(takewhile(lambda clause: clause.form in ("limit", "where"), later))
+    reading = takewhile(lambda clause: clause.form not in ("match", "unwind", "union"), later[len(ending) :])
+    calls = (part.name for clause in reading for part in clause.walk() if part.form == "call")
+    if not ending or not any(name in _AGGREGATES for name in calls):
+        return False
+    ending[-1].wrap("", f" UNWIND [1] AS _ordered_{ending[-1].start}")
+    return True
 
 
 def _use_each_relationship_once(match: Syntax, following: Syntax | None, text: str, values: Values) -> bool:

@@ -94,6 +94,8 @@ def test_each_pattern_has_only_its_own_edge_types(loaded):
         ("passenger", "preference", "spot"),
         ("passenger", "compatibility", "driver"),
         ("driver", "compatibility", "passenger"),
+        ("passenger", "request", "spot"),
+        ("spot", "request", "passenger"),
     }
 
 

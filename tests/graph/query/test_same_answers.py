@@ -183,6 +183,19 @@ def test_relationships_are_told_apart_whether_or_not_their_ends_differ(loaded, p
     assert loaded.query(f"MATCH {pattern} RETURN count(*)").rows == [[matches]]
 
 
+@pytest.mark.parametrize(
+    ("rest", "answer"),
+    [
+        ("WITH r ORDER BY r.id DESC LIMIT 2 RETURN min(r.id)", "r2"),
+        ("WITH DISTINCT r.id AS id ORDER BY id DESC SKIP 0 LIMIT 1 WITH * RETURN max(id)", "r3"),
+        ("WITH r ORDER BY r.id DESC LIMIT 2 WHERE r.rating > 0 WITH collect(r.id) AS ids RETURN ids", ["r2"]),
+        ("WITH r ORDER BY r.id DESC LIMIT 3 RETURN collect(r.id)", ["r3", "r2", "r1"]),
+    ],
+)
+def test_an_aggregate_takes_the_rows_that_an_order_and_a_limit_chose(loaded, rest, answer):
+    assert loaded.query(f"MATCH (r:Ride) {rest}").rows == [[answer]]
+
+
 def test_one_match_never_uses_a_relationship_twice(loaded):
     shared = loaded.query("MATCH (a:Passenger)-[:TOOK]->(r:Ride)<-[:TOOK]-(b:Passenger) RETURN *")
     assert sorted(shared.columns) == ["a", "b", "r"]
