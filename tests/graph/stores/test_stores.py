@@ -62,18 +62,18 @@ def test_users_text_stays_text(either_store, tmp_path):
     assert either_store.query(cypher, parameters={"id": odd}).rows == [[odd, odd]]
 
 
-def test_training_writes_back_and_a_later_load_keeps_it(either_store, tmp_path):
+def test_training_writes_back_and_a_later_load_adds_its_scores(either_store, tmp_path):
     rides = random_rides(250)
     either_store.load(save(tmp_path, rides[:-1]))
     either_store.train(model="bias")
-    predicted = either_store.predict(include_rated=True).sort_values("ride_id")
     either_store.load(save(tmp_path, rides[-1:]))
+    predicted = either_store.predict(include_rated=True).sort_values("ride_id")
     scores = either_store.query(
         "MATCH (:Passenger)-[t:TOOK]->(r:Ride) "
         "RETURN r.predicted_rating, t.predicted_rating, t.unhappy_probability ORDER BY r.id"
     ).rows
-    assert np.allclose(scores[:-1], predicted[["predicted_rating", "predicted_rating", "unhappy_probability"]])
-    assert scores[-1] == [None] * 3
+    assert np.allclose(scores, predicted[["predicted_rating", "predicted_rating", "unhappy_probability"]])
+    assert len(scores) == 250
     for label in ("Driver", "Passenger", "Spot"):
         vectors = either_store.query(f"MATCH (n:{label}) RETURN n.embedding ORDER BY n.id").rows
         assert np.allclose(np.squeeze(vectors), either_store.embeddings(label.lower()).drop(columns="id"))

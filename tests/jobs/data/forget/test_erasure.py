@@ -121,6 +121,7 @@ def test_stored_contact_columns_are_found_and_the_remedy_erases_them(commuters, 
     asked = save(tmp_path, drivers.rename(columns={"a": "full_name", "b": "mobile"}).assign(email="kept@example.org"))
     commuters.load(asked, table="drivers", factors=["full_name", "mobile", "email"], allow_rejects=True)
     commuters.train()
+    commuters.query("RETURN 1")  # builds the graph
     with begin_transaction(Folder(commuters.path), "as an earlier release stored them: unasked") as change:
         rules = change.manifest.rules
         columns = rules.columns("drivers").model_copy(update={"factors": ["email"]})

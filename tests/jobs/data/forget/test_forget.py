@@ -28,6 +28,7 @@ def test_nothing_of_a_passenger_stays_and_the_model_still_serves(graphless, upgr
     )
     upgraded.load(save(tmp_path, late), allow_rejects=True)
     upgraded.create_cohort("listed", ids=[who, other, third], suppress=[third])
+    upgraded.query("RETURN 1")  # builds the graph
     pd.DataFrame({"id": [who, other], "x": 0.0}).to_parquet(run / "layout-passenger.parquet")
     model = run / "model.json"
     model.write_text(model.read_text().replace('"cash"', '"Ann\'s own card"'))  # as if it had been learned
