@@ -251,8 +251,8 @@ def _described(found: Any) -> tuple[str, list[tuple[str, Any]]]:
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_plain(item) for item in value]
+    if isinstance(value, list):  # an embedding: a repeated training is turned towards the first, which moves a last bit
+        return [round(item, 4) for item in value]
     with suppress(AttributeError):
         value = value.to_native()
     return round(value, 9) if isinstance(value, float) else value
