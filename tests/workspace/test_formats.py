@@ -37,7 +37,7 @@ def test_format_1_opens_whole(tmp_path):
     assert old.query("MATCH (r:Ride) RETURN count(r.predicted_rating)").rows == [[600]]
     assert list(old.factors())[:4] == ["factor", "entity", "sensitivity", "stars"]
     assert len(old.embeddings("spot")) == old.status().spots
-    pd.testing.assert_frame_equal(old.predict(include_rated=True), kept, atol=1e-5)
+    pd.testing.assert_frame_equal(old.predict(include_rated=True).drop(columns="driver_id"), kept, atol=1e-5)
 
     assert old.calls(top=3)["reasons"].notna().sum() == 3
     with pytest.raises(InputError, match="did not store this"):
@@ -70,7 +70,9 @@ def test_an_old_workspace_can_be_trained_further(upgraded):
     first, second = manifest["runs"]
     assert (manifest["format"], upgraded.status().run) == (FORMAT, second)
     kept = pd.read_parquet(upgraded.path / "runs" / first / "predictions.parquet")
-    pd.testing.assert_frame_equal(upgraded.predict(include_rated=True, run=first), kept, atol=1e-5)
+    pd.testing.assert_frame_equal(
+        upgraded.predict(include_rated=True, run=first).drop(columns="driver_id"), kept, atol=1e-5
+    )
 
 
 def test_format_1_takes_loads_that_can_be_undone(graphless, tmp_path):
