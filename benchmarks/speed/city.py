@@ -12,7 +12,7 @@ from benchmarks.speed.timing import measure_command
 from ridegraph import Workspace
 from ridegraph.simulate.shapes import PRESETS
 
-# What the rating model reads. Each load writes the graph anew, so the rides come last.
+# What the rating model reads. The rides come last, so that the spots are drawn from their stops too.
 TABLES = ("drivers", "passengers", "stops", "rides")
 _MIN_VISITS = {"day": 7, "week": 18}  # for about the paper's number of spots
 

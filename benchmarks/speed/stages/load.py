@@ -1,6 +1,6 @@
-"""`load` from CSV on the embedded store, against Ladybug's bare COPY of the finished tables from Parquet.
+"""`load` from CSV and a first query, on the embedded store, against Ladybug's bare COPY of the finished tables.
 
-The COPY has one checkpoint, at the end. Loading a tenth of the city gives the growth.
+The COPY reads Parquet, and has one checkpoint, at the end. Loading a tenth of the city gives the growth.
 """
 
 from functools import partial
@@ -29,10 +29,7 @@ def run(bench: Bench) -> None:
     whole, tenths = ([in_sequence(each.values()) for each in trials] for trials in (loads, small))
     for name, timings in (("all four", whole), ("bare COPY", copies), ("all four, a tenth of the size", tenths)):
         bench.report(name, timings)
-    bench.slow_down(
-        "load of rides.csv, which writes the whole graph", [each["rides"] for each in loads], copies, at_most=2
-    )
-    bench.slow_down("all four loads", whole, copies, at_most=2)
+    bench.slow_down("all four loads, and the query that builds the graph", whole, copies, at_most=2)
     bench.slow_down("ten times the rides", whole, tenths, at_most=12)
     bench.memory("memory of load", city, max(timing.peak for timing in whole))
 
@@ -40,7 +37,8 @@ def run(bench: Bench) -> None:
 def _loads(city: City) -> dict[str, Timing]:
     with city.empty() as workspace:
         load = partial(measure_command, "load", "--workspace", workspace.path)
-        return {table: load(file, "--table", table) for table, file in city.files.items()}
+        loads = {table: load(file, "--table", table) for table, file in city.files.items()}
+        return loads | {"query": measure_command("query", "RETURN 1", "--workspace", workspace.path)}
 
 
 def _statements(network: Network, folder: Path) -> list[str]:
