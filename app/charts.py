@@ -3,7 +3,6 @@
 from html import escape
 from typing import Any
 
-import networkx as nx
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
@@ -14,7 +13,6 @@ PALETTE = [BLUE, ORANGE, "#2fa876", "#d9485f", "#9467d6", "#22b3c7", "#b59a1f", 
 ENTITY_COLOURS = dict(zip(("passenger", "driver", "spot", "ride", "cohort"), PALETTE, strict=False))
 SCALE = ["#3b4cc0", "#4aa3d8", "#e8c547", "#f08c2e", "#c9283e"]  # readable on both themes, low to high
 _BAND = "rgba(42,125,225,.14)"
-_MOST_NAMED_NODES = 60
 
 
 def as_text(labels: pd.Series | pd.Index, longest: int = 80) -> list[str]:
@@ -69,42 +67,3 @@ def gaps(contrast: pd.DataFrame, *, key: str) -> None:
     top = contrast.head(10)
     colours = np.where(top["gap"] > 0, BLUE, ORANGE)
     bars(top["trait"], top["gap"], "Difference from the rest, in standard deviations", key=key, marker_color=colours)
-
-
-def network(edges: pd.DataFrame, *, key: str, centre: tuple[str, str] | None = None) -> None:
-    """Draw a graph, with a colour for each type of node and thicker lines for heavier edges.
-
-    Args:
-        edges: A table with `source_type`, `source`, `target_type`, `target` and `weight`.
-        key: Streamlit's key for the chart.
-        centre: The type and id of a node to draw larger.
-    """
-    ends = {f"{end}_node": list(zip(edges[f"{end}_type"], edges[end], strict=True)) for end in ("source", "target")}
-    edges = edges.assign(**ends)
-    links = nx.from_pandas_edgelist(edges, "source_node", "target_node", "weight")
-    steps = dict(nx.shortest_path_length(links))
-    apart = max(max(reach.values()) for reach in steps.values()) / 2 + 2  # unlinked parts would otherwise fly off
-    places = nx.kamada_kawai_layout(links, {node: dict.fromkeys(links, apart) | reach for node, reach in steps.items()})
-    nodes = pd.DataFrame(places, ["x", "y"]).T
-    figure, strength = go.Figure(), np.ceil(3 * edges["weight"] / max(edges["weight"].max(), 3))
-    for width, some in edges.groupby(strength):
-        a, b = (nodes.loc[some[end].tolist()] for end in ends)
-        x, y = (np.column_stack([a[axis], b[axis], np.full(len(a), np.nan)]).ravel() for axis in "xy")
-        line = {"width": 1.3 * width - 0.3, "color": GREY}
-        figure.add_scatter(
-            x=x, y=y, mode="lines", line=line, opacity=0.4 + 0.15 * width, hoverinfo="skip", showlegend=False
-        )
-    for kind, some in nodes.groupby(level=0):
-        ids, sizes = some.index.get_level_values(1), [26 if node == centre else 13 for node in some.index]
-        figure.add_scatter(
-            x=some["x"],
-            y=some["y"],
-            name=kind,
-            mode="markers+text" if len(nodes) <= _MOST_NAMED_NODES else "markers",
-            text=as_text(ids, 12),
-            textposition="top center",
-            hovertext=as_text(ids),
-            hoverinfo="text+name",
-            marker={"color": ENTITY_COLOURS[kind], "opacity": 1, "size": sizes},
-        )
-    draw(figure.update_xaxes(visible=False).update_yaxes(visible=False), 440, key=key)

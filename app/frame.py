@@ -4,45 +4,64 @@ import gc
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import streamlit as st
 
-from app import job_panel, login
-from app.screens import cohorts, cypher, drivers, embeddings, factors, network, overview, report, retention, rides, runs
+from app import address, job_panel
+from app.screens import cohorts, cypher, embeddings, factors, manage, network, overview
+from app.screens.entities import page as entity_page
+from app.screens.insights import drivers, report, retention, rides
+from app.screens.models import runs
 from app.text import aside, explained
+from app.web import login
 from ridegraph import Workspace
 from ridegraph.views.runs import last_comparison
 from ridegraph.views.snapshot import Snapshot, stamp
 
-_PAGES = {
-    "Overview": (overview.show, "dashboard"),
-    "Report": (report.show, "summarize"),
-    "Network": (network.show, "map"),
-    "Embeddings": (embeddings.show, "scatter_plot"),
-    "Factors": (factors.show, "tune"),
-    "Rides": (rides.show, "local_taxi"),
-    "Retention": (retention.show, "person_alert"),
-    "Drivers": (drivers.show, "badge"),
-    "Cohorts": (cohorts.show, "groups"),
-    "Cypher": (cypher.show, "terminal"),
-    "Runs": (runs.show, "history"),
+_Screen = Callable[[Snapshot], None]
+_MENU: dict[str, dict[str, tuple[_Screen, str]]] = {  # each group's pages, with their icons
+    "": {"Overview": (overview.show, "dashboard"), "Report": (report.show, "summarize")},
+    "Explore": {
+        "Network": (network.show, "map"),
+        "Embeddings": (embeddings.show, "scatter_plot"),
+        "Factors": (factors.show, "tune"),
+        "Cypher": (cypher.show, "terminal"),
+    },
+    "Act": {
+        "Rides": (rides.show, "local_taxi"),
+        "Drivers": (drivers.show, "badge"),
+        "Retention": (retention.show, "person_alert"),
+        "Cohorts": (cohorts.show, "groups"),
+    },
+    "Manage": {"Data": (manage.show, "database"), "Runs": (runs.show, "history")},
 }
+SCREENS: dict[str, _Screen] = {  # by the page's name in the address
+    title.lower(): screen for group in _MENU.values() for title, (screen, _) in group.items()
+} | {entity: partial(entity_page.show, entity) for entity in address.ENTITY_PAGES}
+_WITHOUT_RIDES = ("overview", "data")
 
 
 def show() -> None:
     """Draw the menu and the page that is chosen in it."""
     st.set_page_config("RideGraph", str(Path(__file__).with_name("icon.svg")), layout="wide", initial_sidebar_state=210)
     st.html(Path(__file__).with_name("style.css"))
-    pages = [
-        st.Page(partial(_page, title, screen), title=title, icon=f":material/{icon}:", url_path=title.lower())
-        for title, (screen, icon) in _PAGES.items()
-    ]
-    st.navigation(pages).run()
+    menu = {
+        group: [_entry(title.lower(), icon=f":material/{icon}:") for title, (_, icon) in pages.items()]
+        for group, pages in _MENU.items()
+    }
+    menu["Explore"] += [_entry(entity, visibility="hidden") for entity in address.ENTITY_PAGES]
+    st.navigation(menu, expanded=True).run()
     gc.collect()  # an outdated snapshot is large, and its views refer back to it
 
 
-def _page(title: str, screen: Callable[[Snapshot], None]) -> None:
-    st.title(title)
+def _entry(name: str, **options: Any) -> st.Page:
+    return st.Page(partial(_page, name), title=name.title(), url_path=name, **options)
+
+
+def _page(name: str) -> None:
+    st.title(name.title())
+    address.follow_links()
     if not login.admitted():
         return
     path = Workspace().path
@@ -57,8 +76,8 @@ def _page(title: str, screen: Callable[[Snapshot], None]) -> None:
                 st.badge("Simulated city", color="orange")
         with st.container():
             job_panel.show(snapshot)
-        if title == "Overview" or snapshot.has_requests:
-            screen(snapshot)
+        if name in _WITHOUT_RIDES or snapshot.has_requests:
+            SCREENS[name](snapshot)
         else:
             st.info("There are no rides here yet. Go to the Overview page to upload a file, or to take the demo city.")
 

@@ -1,9 +1,10 @@
-"""Choosing a driver, passenger or spot."""
+"""Choosing a driver, passenger or spot. Each choice is kept in the address, under its `key`."""
 
 from collections.abc import Sequence
 
 import streamlit as st
 
+from app.address import bound
 from ridegraph.views.snapshot import Snapshot
 
 ENTITIES = ("passenger", "driver", "spot")
@@ -11,8 +12,10 @@ ENTITIES = ("passenger", "driver", "spot")
 
 def entity(snapshot: Snapshot, label: str, key: str) -> str:
     """Draw the choice between passengers, drivers and spots, and return the chosen one of `ENTITIES`."""
-    st.session_state.setdefault(key, "passenger" if snapshot.status.passengers else "driver")
-    chosen = st.segmented_control(label, ENTITIES, format_func=lambda name: f"{name.title()}s", key=key, required=True)
+    start = "passenger" if snapshot.status.passengers else "driver"
+    chosen = st.segmented_control(
+        label, ENTITIES, default=start, format_func=lambda name: f"{name.title()}s", required=True, **bound(key)
+    )
     return str(chosen)
 
 
@@ -21,7 +24,6 @@ def identity(label: str, suggested: Sequence[str], key: str, *, first: bool = Fa
 
     With `first`, the box starts on the first suggestion instead of empty.
     """
-    chosen = st.selectbox(
-        label, suggested, 0 if first and suggested else None, key=key, placeholder="Type an id", accept_new_options=True
-    )
+    start = 0 if first and suggested else None
+    chosen = st.selectbox(label, suggested, start, placeholder="Type an id", accept_new_options=True, **bound(key))
     return chosen and chosen.strip()

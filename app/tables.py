@@ -1,17 +1,21 @@
 """Showing a table with readable headers and numbers, and offering it for download."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
+from urllib.parse import quote
 
 import pandas as pd
 import streamlit as st
 
+from app import address
 from app.text import aside
 from ridegraph.views.names import plain
 from ridegraph.views.tables import as_csv, flattened
 
 _SHOWN = 2000
 _LONG_ID = 16
+_ID_COLUMN = re.compile(rf"(?:^|_)({'|'.join(address.ENTITY_PAGES)})(?:_id)?$")
 _PERCENT = ("probability", "share", "rate", "support")
 _WORDS = {"mse": "MSE", "auc": "AUC", "sd": "SD", "utc": "(UTC)"}
 _HEADERS = {
@@ -30,8 +34,12 @@ def table(
     raw: bool = False,
     lines: int = 1,
     first: Sequence[str] = (),
+    links: Mapping[str, str] | None = None,
 ) -> None:
     """Draw a table's first 2,000 rows, and a button that downloads all of them.
+
+    In a text column with a name like `driver`, `passenger_id` or `from_spot`, each id is a link to its page. Where
+    there is also a column such as `from_spot_name`, the link reads as that.
 
     Args:
         frame: The table.
@@ -40,10 +48,16 @@ def table(
         raw: Whether to leave all headers and formats as they are.
         lines: The lines of text that a row has room for.
         first: Columns to show ahead of the rest. The download keeps the table's own order.
+        links: Other columns of ids, each with the page that it leads to, such as `{"id": "driver"}`.
     """
     shown = flattened(frame.head(_SHOWN))
     shown = shown[[*first, *shown.columns.drop(list(first))]] if first else shown
     settings = {} if raw else {column: _setting(column, shown[column]) for column in shown} | dict(columns or {})
+    for column, page in (_id_columns(shown) | dict(links or {})).items():
+        if column not in (columns or {}):
+            words = shown.pop(f"{column}_name") if f"{column}_name" in shown else None
+            settings[column] = _link_setting(column if raw else _header(column), shown[column], words)
+            shown[column] = _addresses(page, shown[column], words)
     row = 35 if lines == 1 else 22 * lines + 6
     height = row * min(len(shown), 10 if lines == 1 else 8) + 38
     st.dataframe(shown, hide_index=True, column_config=settings, placeholder="", height=height, row_height=row)
@@ -71,17 +85,44 @@ def download(
     )
 
 
+def _id_columns(frame: pd.DataFrame) -> dict[str, str]:
+    """Return the page that each column of ids leads to, by the column's name."""
+    named = {column: _ID_COLUMN.search(str(column).lower()) for column in frame}
+    return {
+        column: found[1]
+        for column, found in named.items()
+        if found and pd.api.types.infer_dtype(frame[column]) == "string"
+    }
+
+
+def _addresses(page: str, ids: pd.Series, words: pd.Series | None) -> pd.Series:
+    """Return the address of each id's page. A link shows the end of its address, so any `words` go there."""
+    ids = ids.astype("str").map(lambda identity: address.to(page, id=identity), na_action="ignore").astype("str")
+    if words is None:
+        return ids
+    return ids + ("#" + words.map(lambda text: quote(text, safe=""), na_action="ignore").astype("str")).fillna("")
+
+
+def _link_setting(header: str, ids: pd.Series, words: pd.Series | None) -> Any:
+    is_long = words is None and (ids.astype("str").str.len() > _LONG_ID).any()
+    width = 120 if is_long else None
+    return st.column_config.LinkColumn(header, display_text="([^=#]*)$", alignment="left", width=width)
+
+
+def _header(name: str) -> str:
+    words = " ".join(_WORDS.get(word, word) for word in plain(name.removesuffix("_id")).split())
+    return _HEADERS.get(name) or words[:1].upper() + words[1:]
+
+
 def _setting(name: str, values: pd.Series) -> Any:
     """Return a column's header in words, with a format that suits its name and its values."""
-    words = " ".join(_WORDS.get(word, word) for word in plain(name.removesuffix("_id")).split())
-    header = _HEADERS.get(name) or words[:1].upper() + words[1:]
+    header = _header(name)
     if pd.api.types.is_datetime64_any_dtype(values):
         return st.column_config.DatetimeColumn(header, format="YYYY-MM-DD HH:mm")
     if pd.api.types.is_integer_dtype(values):
         return st.column_config.NumberColumn(header, format="localized")
     if not pd.api.types.is_float_dtype(values):
-        is_long_id = name.endswith("_id") and (values.astype("str").str.len() > _LONG_ID).any()
-        return st.column_config.Column(header, width=120 if is_long_id else None)
+        return st.column_config.Column(header)
     if name.endswith(_PERCENT) and values.dropna().between(0, 1).all():
         return st.column_config.NumberColumn(header, format="percent", step=0.001)
     if name in ("lat", "lon"):

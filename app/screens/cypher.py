@@ -5,7 +5,7 @@ from typing import Any
 
 import streamlit as st
 
-from app import charts, cohort_form, pickers
+from app import cohort_form, network_graph, pickers
 from app.tables import table
 from app.text import aside, counted, explained, lead, note
 from ridegraph import QueryResult, RideGraphError
@@ -89,7 +89,7 @@ def _result(snapshot: Snapshot, result: QueryResult) -> None:
             "View", views, default="Table", required=True, label_visibility="collapsed", disabled=edges.empty
         )
     if view == "Graph" and len(edges):
-        charts.network(edges, key="result")
+        network_graph.draw(edges, key="result")
         some = f"The first {queries.DRAWN_ROWS} rows are drawn. " if len(result.rows) > queries.DRAWN_ROWS else ""
         aside(f"{some}A line joins two that follow each other in a row.")
     else:

@@ -9,7 +9,7 @@ import pydeck
 import streamlit as st
 from plotly.colors import hex_to_rgb
 
-from app import charts, pickers
+from app import charts, network_graph, pickers
 from app.tables import table
 from app.text import aside, counted, explained, lead, note
 from ridegraph.views import network
@@ -195,6 +195,6 @@ def _look_up(snapshot: Snapshot) -> None:
     words += f"the latest on {requests['start_at'].max():%d %B %Y}."
     lead(words + (f" The mean of {counted(len(rated), 'rating')} is {rated.mean():.2f}." if len(rated) else ""))
     if len(edges := network.neighbourhood(requests, entity, identity)):
-        charts.network(edges, key="neighbourhood", centre=(entity, identity))
+        network_graph.draw(edges, key="neighbourhood", large=[(entity, identity)])
         aside("Those met most often. A thicker line is more of these rides together.")
     table(requests.drop(columns=["is_ride", f"{entity}_id"], errors="ignore").dropna(axis=1, how="all"), "history")

@@ -6,7 +6,8 @@ import pandas as pd
 import streamlit as st
 
 from app import charts, job_panel
-from app.screens import add_data, nightly
+from app.screens import add_data
+from app.screens.models import nightly
 from app.tables import table
 from app.text import aside, counted, lead, warn
 from ridegraph.views import overview, runs

@@ -114,7 +114,8 @@ def test_log_in_run_a_query_on_neo4j_and_have_a_write_refused(browser, neo4j, wo
         expect(page.get_by_text("2 rows")).to_be_visible()
         assert downloaded(page, "Download CSV")["passenger"].tolist() == ["ann", "bob"]
         page.get_by_text("Graph", exact=True).click()
-        expect(page.locator(".textpoint")).to_have_text(["dan", "ann", "bob"])
+        expect(page.locator(".annotation-text")).to_have_count(3)
+        assert sorted(page.locator(".annotation-text").all_text_contents()) == ["ann", "bob", "dan"]
         run("MATCH (n) DETACH DELETE n")
         expect(page.locator(".note.error")).to_contain_text("read-only")
     assert neo4j.run("MATCH (r:Ride) RETURN count(r)") == [[3]]
@@ -133,7 +134,7 @@ def test_every_page_leads_with_its_answer_and_shows_users_text_as_text(page, ser
         assert not page.locator("#x, a[*|href='/x']").count()
         if name == "network":
             expect(page.get_by_text(f"Passenger {MARKUP} has")).to_be_visible()
-            expect(page.locator(".textpoint").get_by_text(f"{MARKUP[:6]}…{MARKUP[-6:]}")).to_be_visible()
+            expect(page.locator(".annotation-text").get_by_text(f"{MARKUP[:6]}…{MARKUP[-6:]}")).to_be_visible()
             assert any(coloured_pixels(page.get_by_test_id("stDeckGlJsonChart")) > 500 for _ in range(20))
         if name == "rides":
             assert page.get_by_label("Download as CSV").first.bounding_box() is None  # it defuses no formulas

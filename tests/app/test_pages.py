@@ -1,8 +1,10 @@
 """Pages in the states that the browser tests do not reach, through Streamlit's own test runner."""
 
 import io
+import json
 import shutil
 import zipfile
+from urllib.parse import unquote
 
 import pandas as pd
 import pytest
@@ -23,12 +25,11 @@ def in_this_process(monkeypatch):
 
 
 def script(name, snapshot):
-    from importlib import import_module
-
+    from app.frame import SCREENS
     from app.text import explained
 
     with explained():
-        import_module(f"app.screens.{name or 'overview'}").show(snapshot)
+        SCREENS[name or "overview"](snapshot)
 
 
 def opened(name, snapshot):
@@ -38,6 +39,14 @@ def opened(name, snapshot):
 def words(page):
     assert not page.exception, page.exception[0].stack_trace
     return " ".join(element.proto.body for element in page.get("html"))
+
+
+def ids_of(table):
+    """A table of a page, with each link as the id that it leads to."""
+    rows = table.value
+    links = [name for name, column in json.loads(table.proto.columns).items() if "display_text" in str(column)]
+    ids = {name: rows[name].str.extract(r"\?id=([^#]*)")[0].map(unquote, na_action="ignore") for name in links}
+    return rows.assign(**{name: column.astype("str") for name, column in ids.items()})
 
 
 def labelled(widgets, label):

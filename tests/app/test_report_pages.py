@@ -5,7 +5,7 @@ import pytest
 
 from ridegraph.views.reports import wording
 from ridegraph.views.snapshot import Snapshot
-from tests.app.test_pages import labelled, opened, words
+from tests.app.test_pages import ids_of, labelled, opened, words
 from tests.jobs.insights.reports.planted import loaded, planted_city
 from tests.samples import random_rides
 
@@ -25,7 +25,7 @@ def test_the_pages_show_the_rows_of_the_methods(tmp_path):
     labelled(page.selectbox, "Period").set_value("2025-W11").run()
     table = workspace.drivers("2025-W11")
     assert table.attrs["summary"][0] in words(page)
-    pd.testing.assert_frame_equal(page.dataframe[0].value, table)
+    pd.testing.assert_frame_equal(ids_of(page.dataframe[0]), table)
 
 
 def test_requests_alone_get_their_counts(tmp_path):

@@ -7,7 +7,7 @@ import pytest
 
 from ridegraph.views.background.jobs import Jobs
 from ridegraph.views.snapshot import Snapshot
-from tests.app.test_pages import labelled, opened, words
+from tests.app.test_pages import ids_of, labelled, opened, words
 from tests.jobs.insights.test_retention import half_a_year
 from tests.samples import random_rides, save
 
@@ -23,17 +23,17 @@ def test_the_retention_page_needs_no_model(workspace, graphless, tmp_path):
     assert len(page.get("plotly_chart")) == 2
     labelled(page.radio, "Passengers").set_value("Slowing").run()
     expected = workspace.retention().query("trend == 'slowing'")
-    assert page.dataframe[0].value["passenger_id"].tolist() == expected["passenger_id"].tolist() != []
+    assert ids_of(page.dataframe[0])["passenger_id"].tolist() == expected["passenger_id"].tolist() != []
 
 
 def test_the_rides_page_lists_the_rows_of_calls(_trained):
     page = opened("rides", Snapshot(_trained.path))
     assert "of these days got 3 stars or fewer" in words(page)
-    pd.testing.assert_frame_equal(page.dataframe[0].value, _trained.calls(), check_like=True)
+    pd.testing.assert_frame_equal(ids_of(page.dataframe[0]), _trained.calls(), check_like=True)
     labelled(page.selectbox, "Rides").set_value("Unrated")
     labelled(page.selectbox, "Order").set_value("Most spend at stake").run()
     expected = _trained.calls(only="unrated", order="spend")
-    pd.testing.assert_frame_equal(page.dataframe[0].value, expected, check_like=True)
+    pd.testing.assert_frame_equal(ids_of(page.dataframe[0]), expected, check_like=True)
 
 
 def test_the_rides_page_saves_its_list_with_some_held_out(trained):

@@ -52,7 +52,8 @@ def test_an_installed_copy_runs(repository, tmp_path, source):
 
     assert run(python, "-c", "import graph; print(graph.__file__)", cwd=tmp_path).startswith(str(site))
     assert all(
-        (site / file).exists() for file in ("graph/server/pom.xml", "app/main.py", "app/style.css", "app/icon.svg")
+        (site / file).exists()
+        for file in ("graph/server/pom.xml", "app/web/main.py", "app/links.js", "app/style.css", "app/icon.svg")
     )
     if source == "git":  # the same files as the wheel, so the long demo runs once
         run(program, "load", write(tmp_path, RIDES), cwd=tmp_path)

@@ -18,7 +18,7 @@ from ridegraph.views import OPEN_VARIABLE, PASSWORD_VARIABLE
 app = Typer()
 
 
-_SCRIPT = Path(__file__).parents[3] / "app" / "launch.py"
+_SCRIPT = Path(__file__).parents[3] / "app" / "web" / "launch.py"
 _LEAST_PASSWORD = 12
 # As flags, because those outrank any Streamlit settings that the user keeps for other apps.
 _SETTINGS = {

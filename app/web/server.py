@@ -9,8 +9,10 @@ from pathlib import Path
 
 import streamlit as st
 from starlette.middleware import Middleware
+from starlette.responses import RedirectResponse
+from starlette.routing import Route
 
-from app.login import UploadsAfterLogin
+from app.web.login import UploadsAfterLogin
 from ridegraph.views import OPEN_VARIABLE
 
 
@@ -21,4 +23,9 @@ async def _open_browser(_: st.App) -> AsyncIterator[None]:
     yield
 
 
-app = st.App(Path(__file__).with_name("main.py"), middleware=[Middleware(UploadsAfterLogin)], lifespan=_open_browser)
+app = st.App(
+    Path(__file__).with_name("main.py"),
+    routes=[Route("/overview", lambda _: RedirectResponse("./"))],  # Streamlit gives its first page no name
+    middleware=[Middleware(UploadsAfterLogin)],
+    lifespan=_open_browser,
+)

@@ -6,7 +6,7 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from app import charts
-from app.screens.report import choose_period
+from app.screens.insights.report import choose_period
 from app.tables import table
 from app.text import aside, lead, note
 from ridegraph.views import reports

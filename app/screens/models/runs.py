@@ -7,7 +7,7 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from app import charts, job_panel
-from app.screens import comparisons, nightly
+from app.screens.models import comparisons, nightly
 from app.tables import table
 from app.text import aside, explained, lead, note, warn
 from ridegraph.views import runs
