@@ -20,17 +20,6 @@ def vectors(**points):
     return pd.DataFrame(list(points.values()), index=pd.Index(points, name="id")).add_prefix("e").reset_index()
 
 
-def passenger_vectors(workspace):
-    return workspace.path / "runs" / workspace.status().run / "embeddings-passenger.parquet"
-
-
-def zero_out(workspace, passenger):
-    file = passenger_vectors(workspace)
-    embeddings = pd.read_parquet(file)
-    embeddings.loc[embeddings["id"] == passenger, embeddings.columns[1:]] = 0
-    embeddings.to_parquet(file)
-
-
 @pytest.mark.parametrize("entity", ["driver", "passenger", "spot"])
 def test_neighbours_are_the_highest_cosines(_trained, entity):
     embeddings = _trained.embeddings(entity).set_index("id")
@@ -75,11 +64,13 @@ def test_the_vector_index_agrees_through_a_change_of_size_and_a_zero_vector(neo4
     workspace.rebuild(neo4j=neo4j.uri)
     check("driver", "d1")
 
-    file = passenger_vectors(workspace)
+    run = workspace.train(embeddings_only=True, serve=False).run
+    file = workspace.path / "runs" / run / "embeddings-passenger.parquet"
     file.with_name("cell-vectors.parquet").unlink()  # as in a run of format 3, which cannot embed anyone anew
-    pd.read_parquet(file).iloc[:, :9].to_parquet(file)
-    zero_out(workspace, "p2")
-    workspace.load(write(tmp_path, "ride_id,rating\nr00001,1\nr00002,2\n"))
+    shorter = pd.read_parquet(file).iloc[:, :9]
+    shorter.loc[shorter["id"] == "p2", shorter.columns[1:]] = 0
+    shorter.to_parquet(file)
+    workspace.promote(run)
     check("passenger", "p1")
     sizes = neo4j.run("SHOW VECTOR INDEXES YIELD name, options RETURN options.indexConfig['vector.dimensions']")
     assert sorted(sizes) == [[8], [16], [16]]
