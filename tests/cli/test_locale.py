@@ -18,6 +18,7 @@ from tests.samples import RIDES, write
 )
 def test_a_query_prints_accented_text(workspace, tmp_path, locale, printed):
     workspace.load(write(tmp_path, RIDES.replace("ann", "Peña北")))
+    workspace.query("RETURN 1")  # builds the graph, whose progress would otherwise be printed
     query = ["query", "MATCH (p:Passenger) RETURN p.id", "--workspace", workspace.path]
     done = subprocess.run([sys.executable, "-m", "ridegraph", *query], env=os.environ | locale, capture_output=True)
     assert (done.returncode, done.stderr) == (0, b"")
