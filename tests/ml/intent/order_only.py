@@ -1,4 +1,4 @@
-"""Simulated searches in which only the order tells who will ride, for the tests and `benchmarks.intent_order`."""
+"""Simulated searches in which only the order tells who will ride, for the tests and `benchmarks.intent.order`."""
 
 from pathlib import Path
 

@@ -1,6 +1,6 @@
 """Whether PHINE's passenger embedding helps the intent model, judged on validation alone.
 
-python benchmarks/intent_embedding.py requests.csv rides.csv --rating driver_score --cut 2010-06-01
+python -m benchmarks.intent.embedding requests.csv rides.csv --rating driver_score --cut 2010-06-01
 
 PHINE is trained on the rides that ended before the cut. Its vectors then join the passengers' profiles as of the cut,
 so no sample has a vector from a run that saw anything after it.

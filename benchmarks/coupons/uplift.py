@@ -1,6 +1,6 @@
 """How well `uplift train` chooses on a real trial, beside other libraries' learners, and how often noise fools it.
 
-python benchmarks/uplift.py hillstrom.csv --arm segment --control 'No E-Mail' --treatment 'Womens E-Mail' \\
+python -m benchmarks.coupons.uplift hillstrom.csv --arm segment --control 'No E-Mail' --treatment 'Womens E-Mail' \\
     --outcome visit --ignore conversion --ignore spend --peers peers/bin/python
 
 Each split trains on 60% of the people. Its figure is the plain lift among the 30% of the others who score highest.

@@ -1,6 +1,6 @@
 """The time that `intent watch` takes for an event, and the memory that `intent score` takes, on simulated passengers.
 
-python benchmarks/intent_speed.py --passengers 1000000
+python -m benchmarks.intent.speed --passengers 1000000
 
 The slowest model, `blend`, is trained on a simulated city. Its passengers are then copied under new ids, with all their
 rows, until there are enough. The copies go straight into the record, since these commands never read the graph.

@@ -1,6 +1,6 @@
 """Train on the requests before a date, then score everyone at each later midnight, as a nightly job would.
 
-python benchmarks/intent_backtest.py requests.csv --cut 2010-09-01
+python -m benchmarks.intent.backtest requests.csv --cut 2010-09-01
 
 The two baselines share no code with RideGraph's models: recency, and LightGBM on counts of earlier requests.
 """

@@ -1,6 +1,6 @@
 """The coupon loop on simulated cities, against their known truth.
 
-python benchmarks/coupon_loop.py
+python -m benchmarks.coupons.loop
 
 First, trials that `cohort plan` has sized are drawn again and again, with a lift planted in them, to count how often
 they find it and how often their intervals hold it. Then each city runs a random trial and learns from it, and a second

@@ -1,6 +1,6 @@
 """All intent models on simulated searches in which only the order tells who will ride.
 
-python -m benchmarks.intent_order
+python -m benchmarks.intent.order
 """
 
 import tempfile

@@ -1,0 +1,1 @@
+"""Cohorts, planned trials and the uplift model, on public and simulated data."""
