@@ -12,6 +12,7 @@ nav:
       - Glossary: glossary.md
   - How-to:
       - The app: app.md
+      - Managing in the app: managing.md
       - Updating and undoing loads: updates.md
       - Retention and calls: retention.md
       - Reports: reports.md

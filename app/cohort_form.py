@@ -5,33 +5,36 @@ from typing import Any
 import streamlit as st
 
 from app import job_panel
-from app.text import note
+from app.address import bound
+from app.text import aside, counted, note
+from ridegraph.views.background.jobs import Step
+from ridegraph.views.coupons import audience
+from ridegraph.views.managing.messages import LABELS
 from ridegraph.views.snapshot import Snapshot
 
 
 def holdout_input() -> float:
     """Draw the field for the control arm's size, and return it as a share from 0 to 0.9."""
     why = "A random part of the cohort gets no coupon. Only comparing with them shows what the coupon did."
-    return st.number_input("Held out, %", 0, 90, 10, 5, help=why) / 100
+    return st.number_input(LABELS["holdout"], 0, 90, 10, 5, help=why, **bound("holdout")) / 100
 
 
-def overlap_input() -> bool:
-    """Draw the Allow overlap checkbox, and return whether it is ticked."""
+def overlap_inputs(snapshot: Snapshot) -> dict[str, Any]:
+    """Draw the fields about other cohorts' members, if there are any. Return them as keywords of `create_cohort`."""
+    if not snapshot.cohorts:
+        return {}
+    why = "Nobody who has been in one of these, in any wave and either arm, is chosen."
+    exclude = st.multiselect(
+        LABELS["exclude"], list(snapshot.cohorts), placeholder="None", help=why, **bound("exclude")
+    )
     why = (
         "Members of a cohort that is still being measured are left out, unless this is ticked. A coupon for those "
         "whom it holds out would hide its effect. Passengers who have opted out are always left out."
     )
-    return st.checkbox("Allow overlap", help=why)
-
-
-def trial_inputs() -> tuple[float, float, dict[str, Any]]:
-    """Draw the fields of a ranked audience. Return a coupon's cost, the holdout, and the filters as keywords."""
-    with st.container(horizontal=True):
-        cost, holdout = st.number_input("Cost of a coupon", 0.01, value=1.0, step=0.5), holdout_input()
-    with st.expander("Leave some out"):
-        lapsed = st.number_input("Only those who have not ridden for so many days", 1, 3650, None)
-        cap = st.number_input("Most cohorts for one passenger in a week", 1, 100, None)
-        return cost, holdout, {"lapsed": lapsed, "cap": cap, "allow_overlap": overlap_input()}
+    return {
+        "exclude": tuple(exclude),
+        "allow_overlap": st.checkbox(LABELS["allow-overlap"], help=why, **bound("overlap")),
+    }
 
 
 def save(snapshot: Snapshot, options: dict[str, Any]) -> None:
@@ -39,18 +42,50 @@ def save(snapshot: Snapshot, options: dict[str, Any]) -> None:
 
     Args:
         snapshot: The workspace.
-        options: The keywords of `Workspace.create_cohort` that the page has settled. The form asks for `holdout` and
-            `allow_overlap` unless they are among them.
+        options: The keywords of `Workspace.create_cohort` that the page has settled. Unless `holdout` is among them,
+            the form asks for that and for whom to leave out.
     """
-    with st.form("cohort"), st.container(horizontal=True, vertical_alignment="bottom"):
-        name = st.text_input("Cohort name", max_chars=100).strip()
-        asked: dict[str, Any] = {"name": name, "coupon": st.text_input("Coupon type", "standard").strip() or None}
-        if "holdout" not in options:
-            asked["holdout"] = holdout_input()
-        if "allow_overlap" not in options:
-            asked["allow_overlap"] = overlap_input()
-        submitted = st.form_submit_button("Save as a cohort", type="primary")
+    if "holdout" not in options:
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            holdout, filters = holdout_input(), overlap_inputs(snapshot)
+        options = options | filters | {"holdout": holdout}
+        if "ids" in options and not _can_choose_any(snapshot, options["ids"], filters):
+            return
+    now = audience.now(snapshot)
+    with st.form("cohort form"):
+        with st.container(horizontal=True):
+            name = st.text_input("Cohort name", max_chars=100, width=260).strip()
+            coupon = st.text_input("Coupon type", "standard", width=150).strip() or None
+            why = f"Rides count from then. The data ends at {now:%Y-%m-%d %H:%M}. You can also set it after sending."
+            earliest = now.ceil("min").to_pydatetime()
+            sent = st.datetime_input(LABELS["at"], None, earliest, format="YYYY-MM-DD", help=why, width=220)
+            hours = st.number_input(LABELS["horizon"], 1, 24 * 365, None, placeholder="As usual", width=150)
+        submitted = st.form_submit_button("Save as a cohort", type="primary", disabled=job_panel.is_busy(snapshot))
     if submitted and not name:
         note("Give the cohort a name.", "warning")
+    elif submitted and name in snapshot.cohorts:
+        note(f"There is already a cohort {name!r}. Choose another name.", "warning")
     elif submitted:
-        job_panel.start(snapshot, "Saving the cohort", [("create_cohort", options | asked)])
+        steps: list[Step] = [("create_cohort", options | {"name": name, "coupon": coupon, "horizon": hours})]
+        if sent:  # in a step of its own, so that the members are those whom the page has shown
+            steps.append(("set_sending_time", {"name": name, "at": sent.isoformat()}))
+        job_panel.start(snapshot, "Saving the cohort", steps)
+
+
+def note_nobody(left_out: dict[str, int]) -> None:
+    """Say that nobody can be chosen, why, and which control would change that."""
+    controls = {"excluded": "exclude", "not_lapsed": "lapsed", "capped": "cap", "open_wave": "allow-overlap"}
+    change = " or ".join(f"“{LABELS[flag]}”" for reason, flag in controls.items() if reason in left_out)
+    why = f" Left out: {audience.left_out_in_words(left_out)}." if left_out else ""
+    note(f"Nobody can be chosen.{why}{f' Change {change}.' if change else ''}", "warning")
+
+
+def _can_choose_any(snapshot: Snapshot, ids: list[str], filters: dict[str, Any]) -> bool:
+    """Say how many of these passengers a cohort could take, and return whether it could take any."""
+    eligible = audience.eligible_among(snapshot, ids, **filters)
+    if eligible.scores.empty:
+        note_nobody(eligible.left_out)
+        return False
+    left_out = f" Left out: {audience.left_out_in_words(eligible.left_out)}." if eligible.left_out else ""
+    aside(f"{counted(len(eligible.scores), 'passenger')} can be chosen, less any with an open booking.{left_out}")
+    return True

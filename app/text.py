@@ -7,7 +7,8 @@ from typing import Literal
 
 import streamlit as st
 
-from ridegraph import RideGraphError
+from ridegraph import RideGraphError, Workspace
+from ridegraph.views.managing.messages import for_the_app
 
 
 def lead(words: str) -> None:
@@ -21,7 +22,8 @@ def aside(words: str) -> None:
 
 
 def note(words: str, kind: Literal["info", "success", "warning", "error"] = "info") -> None:
-    """Write a message in a box whose colour shows its kind."""
+    """Write a message in a box whose colour shows its kind. It names controls in place of any flags and commands."""
+    words = for_the_app(words, Workspace().path)
     st.html(f'<p class="note {kind}" role="{"alert" if kind == "error" else "status"}">{escape(words)}</p>')
 
 

@@ -1,87 +1,101 @@
-"""The saved cohorts, and what each one's coupon did."""
+"""The saved cohorts: where each came from, when it was sent, and what its coupon did."""
+
+from datetime import timedelta
 
 import pandas as pd
-import plotly.graph_objects as go
 import streamlit as st
 
-from app import charts, cohort_downloads
+from app import address, cohort_downloads, job_panel
+from app.address import bound
+from app.screens import campaign_results
 from app.tables import table
-from app.text import aside, lead, note, warn
-from ridegraph import CampaignReport
-from ridegraph.views import audience
+from app.text import aside, counted, explained, lead, note
+from ridegraph import Cohort
+from ridegraph.views.coupons import campaigns
+from ridegraph.views.managing.messages import LABELS
 from ridegraph.views.snapshot import Snapshot
+
+_ALL = "All"
+_HEADERS = {"treatment": "Get it", "control": "Held out", "is_open": "Still open"}
 
 
 def show(snapshot: Snapshot) -> None:
-    """Draw the table of saved cohorts, and the campaign results of the one that is chosen."""
-    st.subheader("Saved cohorts")
+    """Draw the chosen cohort with its results, and the table of all of them."""
     if not snapshot.cohorts:
-        note("None yet. Save one above, from a selection on the Embeddings page, or from a result on the Cypher page.")
+        lead("No cohort is saved yet.")
+        aside("Save one under “New audience”, from a selection on Embeddings, or from a result on the Cypher page.")
         return
-    waves = pd.DataFrame(
-        {
-            "cohort": cohort.name,
-            "waves": cohort.wave,
-            "latest_from": pd.Timestamp(cohort.at),
-            "chosen_by": cohort.definition["source"],
-            "coupon": cohort.definition["coupon"],
-            "treatment": cohort.treatment,
-            "control": cohort.control,
-            "expected_rate": cohort.expected_rate,
-        }
-        for cohort in snapshot.cohorts.values()
+    waves = campaigns.waves(snapshot)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        name = st.selectbox(LABELS["cohort"], waves["cohort"].unique(), width=280, **bound("cohort"))
+        own, cohort, number = waves[waves["cohort"] == name], snapshot.cohorts[name], None
+        if len(own) > 1:
+            chosen = st.selectbox(LABELS["wave"], [_ALL, *own["wave"]], width=110, **bound("wave"))
+            number = None if chosen == _ALL else int(chosen)
+        cohort_downloads.show(snapshot, name, number or cohort.wave)
+    wave = own[own["wave"] == (number or cohort.wave)].iloc[0]
+    _facts(cohort, wave, is_one_of_several=len(own) > 1)
+    results = st.container()
+    st.subheader("Change this cohort")
+    _changes(snapshot, cohort, wave, own)
+    st.subheader("All cohorts")
+    headers = {column: st.column_config.Column(header) for column, header in _HEADERS.items()}
+    table(waves, "cohorts", headers | {"chosen_by": st.column_config.TextColumn("Chosen by", width=200)})
+    with results, explained():
+        campaign_results.show(snapshot, name, number, pools=len(own) > 1 and number is None)
+
+
+def _facts(cohort: Cohort, wave: pd.Series, *, is_one_of_several: bool) -> None:
+    """Say where the cohort came from, and who is in a wave and which hours it is measured over."""
+    which = f"Wave {wave['wave']}, which the downloads hold: " if is_one_of_several else ""
+    aside(
+        f"{which}{wave['treatment']:,} get the coupon “{wave['coupon']}” and {wave['control']:,} are held out. Rides "
+        f"count from {wave['sent']:%d %B %Y, %H:%M} to {wave['measured_until']:%d %B %Y, %H:%M}."
     )
-    table(waves, "cohorts")
-    st.subheader("Campaign results")
-    with st.container(horizontal=True, vertical_alignment="bottom", width=900):
-        name = st.selectbox("Cohort", list(snapshot.cohorts))
-        cohort_downloads.show(snapshot, name)
-    with st.spinner("Counting rides"):
-        report = audience.results(snapshot, name)
-    if isinstance(report, str):
-        note(report)
-    else:
-        _results(report)
+    rules = cohort.definition
+    cypher, excluded = rules["cypher"] or rules["origin_cypher"], ", ".join(rules["exclude"])
+    source = "A query" if rules["cypher"] and not rules["origin"] else wave["chosen_by"]
+    aside(f"Chosen by: {source}.{f' It leaves out {excluded}.' if excluded else ''}")
+    if cypher:
+        with st.expander("The query that it came from"):
+            st.code(cypher, "cypher", wrap_lines=True)
+            address.link("Open it on the Cypher page", address.to("cypher", tab="Your own", cypher=cypher))
 
 
-def _results(report: CampaignReport) -> None:
-    lead(_verdict(report))
-    if adjusted := audience.adjusted_in_words(report.arms[-1], report):
-        aside(adjusted)
-    _price_or_size(report)
-    if report.simulated:
-        aside("This is simulated. Its passengers responded only to the coupons that the demo itself sent.")
-    warn(report.warnings)
-    rows = report.to_frame()
-    lifts = rows[(rows["arm"] != report.control) & rows["lift_low"].notna()]
-    for column, (_, row) in zip(st.columns(max(len(lifts), 1), gap="large"), lifts.iterrows(), strict=False):
-        scale, unit = (100, ", in points") if report.outcomes[row["outcome"]] == "rate" else (1, " for each passenger")
-        lift, low, high = (pd.Series([scale * row[key]]) for key in ("lift", "lift_low", "lift_high"))
-        errors = charts.margins(lift, low, high, charts.BLUE)
-        figure = go.Figure(go.Scatter(x=lift, y=[0], error_x=errors, marker_size=12))
-        figure.add_vline(0, line_dash="dot", line_color=charts.GREY).update_yaxes(visible=False)
-        with column:
-            title = f"Lift in {'the share who rode' if row['outcome'] == 'rode' else row['outcome']}{unit}"
-            charts.draw(figure.update_xaxes(rangemode="tozero"), 130, x=title, key=f"lift {row['outcome']}")
-    table(rows.dropna(axis=1, how="all").rename(columns={"rate": "mean"}), "campaign")
+def _changes(snapshot: Snapshot, cohort: Cohort, wave: pd.Series, own: pd.DataFrame) -> None:
+    """Offer to set a wave's sending time, to draw the next wave, and to delete the cohort, whose waves are `own`."""
+    name, number = cohort.name, int(wave["wave"])
+    earliest = campaigns.earliest_sending_time(snapshot, name, number)
+    latest = (own.loc[own["wave"] > number, "sent"] - timedelta(minutes=1)).min()
+    start = max(wave["sent"].floor("min"), earliest)
+
+    def say() -> None:
+        members = counted(int(own["treatment"].sum() + own["control"].sum()), "member")
+        lead(f"Cohort {name} will go, with its {counted(len(own), 'wave')} and {members}. Their rides stay.")
+        aside("Its campaign can then no longer be measured, and this cannot be undone.")
+        if own["is_open"].any():
+            note("It is still being measured. Those whom it holds out could then get other coupons.", "warning")
+        if others := [repr(other.name) for other in snapshot.cohorts.values() if _relies_on(other, name)]:
+            note(f"No later wave of {' or '.join(others)} can then be drawn, as it is defined by this one.", "warning")
+
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        sent = st.datetime_input(
+            LABELS["at"],
+            start.to_pydatetime(),
+            earliest.to_pydatetime(),
+            None if pd.isna(latest) else max(latest, start).to_pydatetime(),
+            format="YYYY-MM-DD",
+            help="When the coupons really went out. It cannot be before the members were chosen.",
+            key=f"sent {name} {number} {start}",
+            width=220,
+        )
+        step = ("set_sending_time", {"name": name, "wave": number, "at": sent.isoformat()})
+        job_panel.button(snapshot, "Set the sending time", "Setting the sending time", [step], disabled=sent == start)
+        if campaigns.can_draw_next_wave(snapshot, cohort):
+            job_panel.button(snapshot, "Draw the next wave", "Drawing the wave", [("refresh_cohort", {"name": name})])
+        steps = [("delete_cohort", {"name": name})]
+        job_panel.asking_button(snapshot, "Delete this cohort", "Deleting the cohort", steps, say)
 
 
-def _verdict(report: CampaignReport) -> str:
-    control, treated = report.arms[0], report.arms[-1]
-    if treated is control:
-        return f"{treated['rate']:.1%} rode. With only one arm, the coupon's effect cannot be measured."
-    verdict = f"The coupon {audience.verdict_in_words(treated, report)}"
-    if treated["verdict"] in ("raised", "lowered", "unclear"):
-        verdict += f" The 95% interval is {100 * treated['lift_low']:+.1f} to {100 * treated['lift_high']:+.1f} points."
-    rates = f"{treated['rate']:.1%} of those with the coupon rode, against {control['rate']:.1%} of those held out."
-    return f"{rates} {verdict}"
-
-
-def _price_or_size(report: CampaignReport) -> None:
-    """Give the cost of an effect that was found, or else the size of trial that would settle it."""
-    treated = report.arms[-1]
-    if treated["cost_per_extra"] is not None:
-        low, high = treated["cost_per_extra_low"], treated["cost_per_extra_high"]
-        aside(f"Each extra rider cost {treated['cost_per_extra']:,.2f} ({low:,.2f} to {high:,.2f}).")
-    elif treated["size_needed"]:
-        aside(audience.size_needed_in_words(treated, report))
+def _relies_on(other: Cohort, name: str) -> bool:
+    return other.name != name and name in (*other.definition["exclude"], other.definition["same_size_as"])

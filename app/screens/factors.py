@@ -5,6 +5,7 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from app import charts
+from app.address import bound
 from app.screens import what_if
 from app.tables import table
 from app.text import aside, explained, lead, note
@@ -83,7 +84,7 @@ def _names(rows: pd.DataFrame) -> pd.Series:
 
 def _by_kind(ranking: pd.DataFrame) -> None:
     st.subheader("Ranking")
-    kinds = st.pills("Show only", list(_KINDS), format_func=_KINDS.__getitem__, selection_mode="multi")
+    kinds = st.pills("Show only", list(_KINDS), format_func=_KINDS.__getitem__, selection_mode="multi", **bound("kind"))
     chosen = ranking[ranking["kind"].isin(kinds or _KINDS)]
     top = chosen.sort_values(["noise", "stars"], ascending=[True, False]).head(_SHOWN).sort_index()
     marks = " (" + top["kind"].mask(top["noise"], "noise") + ")"
@@ -114,7 +115,7 @@ def _entities(totals: pd.DataFrame) -> None:
 
 def _curve(ranking: pd.DataFrame, curves: pd.DataFrame) -> None:
     names = _names(ranking)
-    row = st.selectbox("The effect of", ranking.index, format_func=names.__getitem__)
+    row = st.selectbox("The effect of", ranking.index, format_func=names.__getitem__, **bound("effect"))
     chosen = ranking.loc[row]
     curve = curves[(curves["factor"] == chosen["factor"]) & (curves["entity"] == chosen["entity"])]
     errors = charts.margins(curve["effect"], curve["effect_low"], curve["effect_high"])

@@ -9,6 +9,7 @@ from ridegraph.api.intent import IntentMethods
 from ridegraph.api.operations import OperationMethods
 from ridegraph.api.opt_outs import OptOutMethods
 from ridegraph.api.privacy import PrivacyMethods
+from ridegraph.api.queries import QueryMethods
 from ridegraph.api.ratings import RatingMethods
 from ridegraph.api.reports import ReportMethods
 from ridegraph.api.retention import RetentionMethods
@@ -18,6 +19,7 @@ from ridegraph.api.uplift import UpliftMethods
 
 class Workspace(
     DataMethods,
+    QueryMethods,
     PrivacyMethods,
     RatingMethods,
     TravelMethods,

@@ -42,7 +42,8 @@ class CohortMethods(WorkspaceBase):
                 `cypher`, `ids` or `like` is given, and `run` names the run that scores them. The size comes from
                 `threshold`, and from one of `top`, `size`, `budget` or `same_size_as`. The filters are `exclude`,
                 `lapsed`, `active` and `cap` (with `cap_days`). The trial is set by `coupon`, `cost`, `holdout`, `seed`
-                and `horizon`, and `every` is as for `repeat_cohort`.
+                and `horizon`, and `every` is as for `repeat_cohort`. `origin` says in words where `ids` came from, and
+                `origin_cypher` keeps the query that gave them.
 
         Returns:
             The wave, with its members, who was left out and why, and the lift that it can detect.
@@ -108,6 +109,28 @@ class CohortMethods(WorkspaceBase):
         from ridegraph.jobs.cohorts.saving import repeat
 
         repeat(self._folder, name, every)
+
+    def set_sending_time(self, name: str, at: str | datetime, *, wave: int | None = None) -> Cohort:
+        """Say when a saved wave's coupons really went out, so that the right hours are measured. Its members stay.
+
+        Args:
+            name: The cohort.
+            at: The time, in the city's zone unless it has one.
+            wave: The wave's number. Default: the latest.
+
+        Returns:
+            The wave, with its new time.
+
+        Raises:
+            InputError: There is no such wave, or the time is before its members were chosen or after the next wave.
+
+        Examples:
+            >>> city.set_sending_time("win-back", "2025-05-02 18:00").at
+            '2025-05-02 18:00:00'
+        """
+        from ridegraph.jobs.cohorts.saving import set_sending_time
+
+        return set_sending_time(self._folder, self._progress, name, wave, at)
 
     def delete_cohort(self, name: str) -> None:
         """Remove a cohort and all its waves. Its campaign can then no longer be measured.
@@ -214,7 +237,7 @@ class CohortMethods(WorkspaceBase):
             control: The arm that got nothing. Default: "control".
             outcome: The file's columns of results; or, on stored rides, "rode", "rides", "spend" or "requested".
             by: Columns or attributes to divide the result by.
-            wave: The file's column of waves. For a file about one wave of a cohort, its number or "latest".
+            wave: The file's column of waves. For one wave of a cohort alone, its number or "latest".
             plan: The planned share of each arm, against which their sizes are checked.
             cost: What each coupon sent costs.
             cost_per_use: What each coupon that was used costs.

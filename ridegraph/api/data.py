@@ -10,7 +10,7 @@ from ridegraph.api.base import WorkspaceBase
 from ridegraph.errors import InputError
 from ridegraph.ingest.readers.frames import FileOrFrame, as_source
 from ridegraph.jobs.data import load, load_sql, merge_doubles, status, undo
-from ridegraph.jobs.network import publish, query, server
+from ridegraph.jobs.network import publish, query, saved_queries, server
 from ridegraph.jobs.scores.rides import list_rides
 from ridegraph.results import DemoResult, LoadReport, QueryResult, ServerStatus, Status, UndoReport
 
@@ -273,15 +273,17 @@ class DataMethods(WorkspaceBase):
         parameters: Mapping[str, Any] | None = None,
         limit: int | None = None,
         timeout: float | None = None,
+        remember: bool = False,
     ) -> QueryResult:
         """Run one read-only Cypher statement, or one of the named queries.
 
         Args:
             cypher: The statement. Give either this or `name`.
-            name: A named query, such as "regular_pairs".
+            name: A built-in query, such as "regular_pairs", or one from `save_query`.
             parameters: The value of each `$parameter`: a JSON value, a date or a datetime.
             limit: The most rows to return. Default: 100,000, or the workspace's setting.
             timeout: The most seconds that it may run. Default: 30, or the workspace's setting.
+            remember: Whether to add `cypher` to `query_history`, as the app and the command line do.
 
         Returns:
             The columns and rows, and whether rows were cut off at the limit.
@@ -294,7 +296,10 @@ class DataMethods(WorkspaceBase):
             >>> city.query("MATCH (r:Ride) WHERE r.rating <= $stars RETURN count(r)", parameters={"stars": 3}).rows
             [[254]]
         """
-        return query.query(self._folder, self._progress, cypher, name, parameters or {}, limit, timeout)
+        result = query.query(self._folder, self._progress, cypher, name, parameters or {}, limit, timeout)
+        if remember and cypher:
+            saved_queries.remember(self._folder, cypher, len(result.rows))
+        return result
 
     def hetero_data(self, *, before: str | datetime | None = None) -> "HeteroData":
         """Read the network as PyG `HeteroData`, as training does.
@@ -393,6 +398,19 @@ class DataMethods(WorkspaceBase):
         from ridegraph.jobs.demo import demo
 
         return demo(self._folder, self._progress, rides)
+
+    def remove_demo(self) -> None:
+        """Remove the simulated city, with its models and cohorts, so that the workspace can take your own rides.
+
+        Raises:
+            InputError: The workspace does not hold the demo city. Your own data is never removed.
+
+        Examples:
+            >>> Workspace("ridegraph-demo").remove_demo()
+        """
+        from ridegraph.jobs.demo import remove_demo
+
+        remove_demo(self._folder, self._progress)
 
     def start_neo4j(self) -> ServerStatus:
         """Start a Neo4j server for this workspace, copy the graph into it, and make it the store.

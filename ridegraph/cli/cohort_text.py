@@ -4,21 +4,8 @@ import math
 from typing import Any
 
 from ridegraph.cli.terminal import preview
-from ridegraph.jobs.cohorts.reasons import left_out_in_words
+from ridegraph.jobs.cohorts.reasons import left_out_in_words, source_in_words
 from ridegraph.results import Cohort, TrialPlan
-
-_SOURCES = {
-    "intent": "Intent to ride",
-    "uplift": "What a coupon would add",
-    "random": "Chance",
-    "near": "Last position within {km:g} km of {places}",
-    "unhappy": "The chance that a ride of the last {days:g} days went badly",
-    "at_risk": "Spend at risk in the next 30 days",
-    "segment": "The segment {segment!r}",
-    "cypher": "{cypher}",
-    "ids": "A list of ids",
-    "like": "Likeness to a list of passengers",
-}
 
 
 def summary(cohort: Cohort) -> dict[str, Any]:
@@ -29,7 +16,7 @@ def summary(cohort: Cohort) -> dict[str, Any]:
 def describe_cohort(cohort: Cohort) -> str:
     """Return how a wave was chosen, who was left out, its two arms, and the lift that it can detect."""
     rules, scores = cohort.definition, cohort.members["score"]
-    chosen = _SOURCES[rules["source"]].format(**rules, places=" or ".join(rules["near"]))
+    chosen = source_in_words(rules)
     if scores.count():
         chosen += f", scoring {scores.min():,.3f} to {scores.max():,.3f}" + (
             f" in run {cohort.run}" if cohort.run else ""
@@ -37,8 +24,9 @@ def describe_cohort(cohort: Cohort) -> str:
     spend = f", costing {cohort.treatment * rules['cost']:,.2f} in all" if rules["cost"] else ""
     lines = {
         "Chosen by": chosen,
+        **({"Its query": " ".join(rules["origin_cypher"].split())} if rules["origin_cypher"] else {}),
         **{f"The {group}": sentence for group, sentence in cohort.travel.items()},
-        "Left out": left_out_in_words(cohort) or "Nobody",
+        "Left out": left_out_in_words(cohort.left_out) or "Nobody",
         "Treatment arm": f"{cohort.treatment:,}, with coupon {rules['coupon']!r}{spend}",
         "Control arm": f"{cohort.control:,}, with nothing",
         "Measured over": f"{cohort.horizon:g} hours from {cohort.at}",

@@ -17,6 +17,7 @@ from ridegraph.cli.commands import (
     models,
     neo4j,
     privacy,
+    queries,
     retrain,
     schedule,
     serve,
@@ -55,6 +56,7 @@ app.add_typer(uplift.app, name="uplift")
 app.add_typer(cohorts.app, name="cohort")
 app.add_typer(cohorts.opt_outs, name="suppress")
 app.add_typer(campaign.app, name="campaign")
+app.add_typer(queries.app, name="queries")
 app.add_typer(neo4j.app, name="neo4j")
 add_sql_flags(app)
 

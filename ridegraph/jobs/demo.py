@@ -12,24 +12,25 @@ from ridegraph.jobs.campaign.report import campaign_report
 from ridegraph.jobs.campaign.request import ReportRequest
 from ridegraph.jobs.cohorts import listing, saving
 from ridegraph.jobs.data.load import LoadRequest, load
-from ridegraph.jobs.intent import train as intent_train
-from ridegraph.jobs.intent.study import IntentRequest
-from ridegraph.jobs.rating.train import TrainRequest, train
-from ridegraph.jobs.uplift import train as uplift_train
+from ridegraph.jobs.network.publish import publish
 from ridegraph.jobs.uplift.request import UpliftRequest
 from ridegraph.results import DemoResult, Progress
 from ridegraph.simulate.city import simulate_city
 from ridegraph.simulate.coupons import simulate_coupons
+from ridegraph.workspace.commit import begin_transaction
 from ridegraph.workspace.folder import Folder
+from ridegraph.workspace.leftovers import remove
+from ridegraph.workspace.manifest import Manifest
 from ridegraph.workspace.record.cohorts import TREATMENT
 from ridegraph.workspace.record.record import Record
+from ridegraph.workspace.stores import open_store
 
 TRIAL = "first-trial"
 
 _SEED = 0
 _WAVE = pd.Timedelta(days=2)
-_INTENT = IntentRequest(model="gbdt")  # the LSTMs would add minutes
 _SETTINGS = "[intent]\nmax_samples = 20000  # keeps the demo quick; remove it to learn from more\n"
+_KEPT_PARTS = ("forgotten", "opt_outs", "opt_out_digests")  # when the demo goes, as they may be about real people
 _FIRST_WAVE: dict[str, dict[str, Any]] = {TRIAL: {"random": True, "top": 1, "holdout": 0.5}}
 _SECOND_WAVE: dict[str, dict[str, Any]] = {  # of one size, and so of one budget
     "likely-riders": {"top": 0.2, "holdout": 0.3},
@@ -47,6 +48,11 @@ def demo(folder: Folder, progress: Progress, rides: int) -> DemoResult:
     Raises:
         InputError: The workspace holds data that is not simulated.
     """
+    from ridegraph.jobs.intent import train as intent_train  # PyTorch takes seconds to import
+    from ridegraph.jobs.intent.study import IntentRequest
+    from ridegraph.jobs.rating.train import TrainRequest, train
+    from ridegraph.jobs.uplift import train as uplift_train
+
     manifest = folder.manifest(or_new=True)
     if Record(folder, manifest).row_counts() and not manifest.simulated:
         raise InputError(
@@ -61,7 +67,7 @@ def demo(folder: Folder, progress: Progress, rides: int) -> DemoResult:
         city.load_until(first)
         if not (settings := folder.path / "ridegraph.toml").exists():
             settings.write_text(_SETTINGS, encoding="utf-8")
-        intent = intent_train.train(folder, _INTENT, progress)
+        intent = intent_train.train(folder, IntentRequest(model="gbdt"), progress)  # the LSTMs would add minutes
         extra_rides = city.run_wave(_FIRST_WAVE, first, second)
         uplift = uplift_train.train(folder, UpliftRequest(cohorts=[TRIAL]), progress)
         audiences = _SECOND_WAVE | (_BY_UPLIFT if uplift.tells_apart else {})
@@ -76,6 +82,28 @@ def demo(folder: Folder, progress: Progress, rides: int) -> DemoResult:
         uplift=uplift,
         true_extra_rides=extra_rides,
     )
+
+
+def remove_demo(folder: Folder, progress: Progress) -> None:
+    """Empty a workspace that holds the simulated city, or what a stopped demo had made of it.
+
+    Raises:
+        InputError: The workspace does not hold that city.
+    """
+    with begin_transaction(folder, "demo") as transaction, open_store(folder, transaction.manifest, progress) as store:
+        old = transaction.manifest
+        if not old.simulated:
+            raise InputError(f"The workspace {folder.path} does not hold the demo city, so nothing was removed.")
+        store.check_writable()
+        kept = {name: part for name, part in old.record.items() if name in _KEPT_PARTS}
+        transaction.update(**dict(Manifest(id=old.id, store=old.store, record=kept)))
+        transaction.erase()
+        publish(transaction, store, progress)
+        transaction.commit()
+        for area in ("rejects", "comparisons"):
+            remove(folder.path / area)
+        if (settings := folder.path / "ridegraph.toml").exists() and settings.read_text(encoding="utf-8") == _SETTINGS:
+            settings.unlink()
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,15 @@ def labels(snapshot: Snapshot, factor: Factor) -> list[str] | None:
     return None if pd.api.types.is_numeric_dtype(values) else values.value_counts().index[:_LABELS].tolist()
 
 
+def seen_range(snapshot: Snapshot, factor: Factor, own: float | None) -> tuple[float, float] | None:
+    """Return the least and the most of a numeric factor among the latest rides and a ride's `own` value, if known.
+
+    The model can only guess beyond them.
+    """
+    values = pd.concat([snapshot.scores.typical.values[factor].astype(float), pd.Series([own], dtype=float)]).dropna()
+    return (float(values.min()), float(values.max())) if len(values) else None
+
+
 def what_if(snapshot: Snapshot, ride_id: str, seat: int, changes: dict[Factor, Any]) -> pd.DataFrame:
     """Score one passenger's ride as it was, and again with some factors changed.
 

@@ -1,29 +1,62 @@
 """The named queries and the schema, and a query's result as a graph or a list of passengers."""
 
 import re
+from functools import partial
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from graph import cypher_files
+from ridegraph.api import Workspace
 from ridegraph.errors import InputError
-from ridegraph.jobs.network.query import named_queries
-from ridegraph.results import QueryResult
-from ridegraph.views.snapshot import Snapshot, cached_view
+from ridegraph.jobs.network.query import NamedQuery, named_queries, typed_parameter
+from ridegraph.results import Progress, QueryResult
+from ridegraph.views.background import tasks
+from ridegraph.views.snapshot import Snapshot, cached_view, no_progress
+from ridegraph.workspace.stores import open_store, store_in_use
 
-__all__ = ["named_queries"]
+__all__ = ["NamedQuery", "named_queries", "typed_parameter"]
 _NODE_COLUMN = re.compile(r"(?:^|_)(driver|passenger|spot|ride|cohort)(?:_id)?$")
 _NODES = ("Driver", "Passenger", "Spot", "Ride", "Cohort")
 DRAWN_ROWS = 80
 
 
+def saved(snapshot: Snapshot) -> dict[str, NamedQuery]:
+    """Return the saved queries by name, as they are now: saving one makes no new snapshot."""
+    rows = snapshot.workspace.saved_queries()
+    return dict(zip(rows["name"], map(NamedQuery, rows["cypher"]), strict=True))
+
+
+def must_wait_for_graph(snapshot: Snapshot) -> bool:
+    """Return whether the next query would first have to build a large embedded graph."""
+    if store_in_use(snapshot.manifest).kind != "embedded" or not tasks.is_large(snapshot):
+        return False
+    with open_store(snapshot.folder, snapshot.manifest, no_progress) as store:
+        return not store.holds(str(snapshot.manifest.graph))
+
+
+def answer(snapshot: Snapshot, cypher: str, parameters: dict[str, Any], *, remember: bool) -> tasks.Task[QueryResult]:
+    """Start a statement, unless it has been started on this snapshot, and with `remember` add it to the history."""
+    return _started(snapshot, cypher, _Parameters(parameters), remember)
+
+
+class _Parameters(dict[str, Any]):
+    """A query's parameters, as the key of a cache. They may hold lists."""
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(repr(self))
+
+
 @cached_view
-def answer(
-    snapshot: Snapshot, cypher: str | None = None, name: str | None = None, parameters: tuple[tuple[str, Any], ...] = ()
-) -> QueryResult:
-    """Run a Cypher statement or a named query. The parameters are pairs, since a cache key must be hashable."""
-    return snapshot.workspace.query(cypher, name=name, parameters=dict(parameters))
+def _started(snapshot: Snapshot, cypher: str, parameters: _Parameters, remember: bool) -> tasks.Task[QueryResult]:
+    work = partial(_answer, snapshot.folder.path, cypher, dict(parameters), remember)
+    return tasks.Task(work, apart=must_wait_for_graph(snapshot))
+
+
+def _answer(path: Path, cypher: str, parameters: dict[str, Any], remember: bool, progress: Progress) -> QueryResult:
+    return Workspace(path, progress=progress).query(cypher, parameters=parameters, remember=remember)
 
 
 def schema(snapshot: Snapshot) -> str:
@@ -68,8 +101,7 @@ def check_whole(result: QueryResult) -> None:
     if result.truncated:
         raise InputError(
             f"Only the first {len(result.rows):,} rows were read, so this result cannot be saved as a cohort. Narrow "
-            "the query, or return each passenger once, with RETURN DISTINCT p.id AS passenger. `ridegraph cohort "
-            "create NAME --cypher QUERY` saves a longer result whole."
+            "the query, or return each passenger once, with RETURN DISTINCT p.id AS passenger."
         )
 
 

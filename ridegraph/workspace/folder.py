@@ -8,7 +8,7 @@ from ridegraph.errors import InputError
 from ridegraph.workspace.leftovers import STAGED_MANIFEST, PendingFiles
 from ridegraph.workspace.manifest import Manifest
 
-AREAS = ("record", "graph", "runs", "rejects", "comparisons", "jobs", "neo4j")  # the folders that hold people's data
+AREAS = ("record", "graph", "runs", "rejects", "comparisons", "jobs", "queries", "neo4j")  # these hold people's data
 _OTHER_NAMES = ("manifest.json", "servers.json", ".id", "ridegraph.toml", "patterns", "lost+found")
 _HIDDEN_PREFIXES = (".lock", ".writer", ".pending", ".unreported-", STAGED_MANIFEST)
 _OWNER_ONLY = 0o700

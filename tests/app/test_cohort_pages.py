@@ -5,28 +5,22 @@ import shutil
 import pytest
 
 from ridegraph import Workspace
-from ridegraph.views import audience
 from ridegraph.views.snapshot import Snapshot
 from tests.app.test_pages import opened, words
 from tests.jobs.uplift.loop import after_a_trial
-
-
-@pytest.fixture(autouse=True)
-def in_this_process(monkeypatch):
-    monkeypatch.setattr(audience, "in_subprocess", lambda work, *arguments, **options: work(*arguments, **options))
 
 
 def chosen_by(way, workspace):
     return opened("cohorts", Snapshot(workspace.path)).radio[0].set_value(way).run()
 
 
-def test_the_budget_slider_shows_the_extra_rides_of_the_cohort_that_it_would_save(built_once):
+def test_the_budget_shows_the_extra_rides_of_the_cohort_that_it_would_save(built_once):
     workspace = Workspace(built_once(after_a_trial) / "workspace")
-    page = chosen_by("Uplift", workspace).slider[0].set_value(300).run()
+    page = chosen_by("Uplift", workspace).number_input(key="budget").set_value(300).run()
     saved = workspace.create_cohort("x", uplift=True, budget=300, cost=1, dry_run=True)
     assert f"about {saved.treatment * saved.members['score'].mean():.0f} rides" in words(page)
-    assert f"{saved.size} passengers, of whom {saved.control} are held out" in words(page)
-    assert len(page.get("plotly_chart")) > 2
+    assert [metric.value for metric in page.metric[:2]] == [str(saved.size), str(saved.control)]
+    assert len(page.get("plotly_chart")) == 2
 
 
 def test_without_a_model_that_tells_people_apart_the_page_points_to_intent(town, tmp_path):
@@ -35,12 +29,18 @@ def test_without_a_model_that_tells_people_apart_the_page_points_to_intent(town,
     workspace.train_uplift()
     page = chosen_by("Uplift", workspace)
     assert "cannot tell" in words(page)
-    assert not page.slider
+    assert not page.number_input
     assert "is serving" in words(opened("runs", Snapshot(workspace.path)))
 
 
 @pytest.mark.parametrize(
-    ("way", "said"), [("Spend at risk", "most spend"), ("Unhappy rides", "bad ride"), ("Segment", "at random from the")]
+    ("way", "said"),
+    [
+        ("Spend at risk", "most spend"),
+        ("Unhappy rides", "bad ride"),
+        ("Segment", "at random from the"),
+        ("At random", "first trial"),
+    ],
 )
 def test_other_audiences_can_be_saved(town, way, said):
     page = chosen_by(way, town)

@@ -11,17 +11,11 @@ import pytest
 from streamlit.testing.v1 import AppTest
 
 from ridegraph import Workspace
-from ridegraph.views import audience
 from ridegraph.views.snapshot import Snapshot
 from tests.app.browser import PAGES
 from tests.jobs.intent.record import without_graph
 from tests.samples import quick_workspace, random_rides, save, write
 from tests.workspace.stored.make import STORED
-
-
-@pytest.fixture(autouse=True)
-def in_this_process(monkeypatch):
-    monkeypatch.setattr(audience, "in_subprocess", lambda work, *arguments, **options: work(*arguments, **options))
 
 
 def script(name, snapshot):
@@ -83,20 +77,26 @@ def test_a_run_of_format_1_shows_what_it_has(tmp_path):
     with zipfile.ZipFile(STORED / "format-1.zip") as archive:
         archive.extractall(tmp_path)
     said = all_pages(Workspace(next(tmp_path.rglob("manifest.json")).parent))
-    assert "ridegraph train" in said["embeddings"]
+    assert "“Train the rating model” on the Runs page" in said["embeddings"]
     assert "depends most on" in said["factors"]
     assert "call these passengers first" in said["rides"]
 
 
-def test_the_slider_shows_the_cohort_that_its_options_would_save(town):
+def test_the_page_shows_the_cohort_that_its_options_would_save_and_changes_no_option_unasked(town):
     page = opened("cohorts", Snapshot(town.path))
-    assert "of those with the coupon rode" in words(page)
-    page.slider[0].set_value(15.0).run()
+    page.number_input(key="chance").set_value(15.0).run()
     assert page.metric[0].value == str(town.create_cohort("x", threshold=0.15, dry_run=True).size)
-    page.button_group[0].set_value("Budget").run().slider[0].set_value(30).run()
+    page.button_group(key="sized").set_value("Budget").run().number_input(key="budget").set_value(30).run()
     saved = town.create_cohort("x", budget=30, cost=1, dry_run=True)
-    shown = [str(saved.size), f"{saved.members['score'].sum():.0f}", str(saved.control), "30"]
+    shown = [str(saved.size), str(saved.control), "30", f"{saved.members['score'].sum():.0f}"]
     assert [metric.value for metric in page.metric[:4]] == shown
+    page.number_input(key="cost").set_value(0.01).run().number_input(key="cap").set_value(1).run()
+    assert page.number_input(key="budget").value == 30
+    page.multiselect(key="exclude").set_value(list(Snapshot(town.path).cohorts)).run()
+    assert "60 in an excluded cohort" in words(page)
+    page.session_state["who"] = True
+    assert "Against the other passengers" in words(page.run())
+    assert "of those with the coupon rode" in words(page.button_group(key="show").set_value("Saved cohorts").run())
 
 
 @pytest.fixture
@@ -113,6 +113,7 @@ def test_the_audience_leaves_out_an_open_wave_and_counts_overlap_among_its_membe
     assert "members are also in" not in words(page)
     assert "80 in an open wave" in words(page)
     labelled(page.checkbox, "Allow overlap").check().run()
+    page.number_input(key="chance").set_value(float(int(100 * busy.cohort("open").members["score"].median()) + 1)).run()
     assert int(page.metric[0].value) < 80
     assert f">{page.metric[0].value} members are also in" in words(page)
 
@@ -120,7 +121,7 @@ def test_the_audience_leaves_out_an_open_wave_and_counts_overlap_among_its_membe
 def test_the_main_download_is_the_treatment_arm_and_other_lists_of_passengers_have_arms(town, monkeypatch):
     offered = {}
     monkeypatch.setattr("streamlit.download_button", lambda label, rows, file, *_, **__: offered.update({file: rows()}))
-    words(opened("cohorts", Snapshot(town.path)))
+    words(opened("cohorts", Snapshot(town.path)).button_group(key="show").set_value("Saved cohorts").run())
     tables = [pd.read_csv(io.BytesIO(content)) for content in offered.values()]
     lists = [(list(rows), len(rows)) for rows in tables if "passenger_id" in rows]
     assert lists == [(["passenger_id", "coupon"], 30), (["passenger_id", "arm", "coupon", "score"], 60)]
@@ -142,8 +143,10 @@ def test_what_if_follows_a_longer_wait(town):
     page = opened("factors", Snapshot(town.path))
     page.multiselect[0].set_value([("ride", "wait_minutes"), ("ride", "weekday")]).run()
     assert [metric.delta for metric in page.metric] == ["", ""]
-    stars = [float(page.number_input[0].set_value(wait).run().metric[0].value) for wait in (0, 30)]
+    wait_box = page.number_input[0]
+    stars = [float(page.number_input[0].set_value(wait).run().metric[0].value) for wait in (wait_box.min, wait_box.max)]
     assert stars[0] > stars[1]
+    assert 0 <= wait_box.min < wait_box.max < 180
     labelled(page.selectbox, "The effect of").select_index(len(town.factors()) - 1).run()
     assert "The predicted rating" in words(page)
 

@@ -14,8 +14,8 @@ from typer.testing import CliRunner
 
 from ridegraph.cli.main import app
 from ridegraph.views.background.jobs import Upload
+from ridegraph.views.managing.upload import preview
 from ridegraph.views.snapshot import Snapshot
-from ridegraph.views.upload import preview
 from tests.app.browser import drawn, running_app
 from tests.app.test_browser import browser, press, tab  # noqa: F401
 from tests.samples import random_rides

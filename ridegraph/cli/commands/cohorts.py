@@ -89,6 +89,7 @@ def create(
     cypher: Annotated[str | None, Option(metavar="QUERY", help="Those whom a query returns. It may use $at.")] = None,
     ids: Annotated[Path | None, Option(metavar="FILE", help="Those whom a file lists.")] = None,
     like: Annotated[Path | None, Option(metavar="FILE", help="Rank by likeness to those whom a file lists.")] = None,
+    origin: Annotated[str | None, Option(metavar="TEXT", help="Where the list came from, for the record.")] = None,
     suppress: Suppress = None,
     exclude: Annotated[
         list[str] | None, Option(metavar="COHORT", help="Leave out everyone who has been in this cohort.")
@@ -164,6 +165,20 @@ def repeat(
         screen.workspace.repeat_cohort(name, every or None)
         told = f"gets a new wave every {every:,} day{'s' if every > 1 else ''}" if every else "no longer recurs"
         screen.show({"name": name, "every": every or None}, f"Cohort {name!r} {told}.")
+
+
+@app.command()
+def sent(
+    name: Name,
+    at: Annotated[str, Option(metavar="TIME", help="When the coupons went out.")],
+    wave: Annotated[int | None, Option(metavar="N", help="Default: the latest.")] = None,
+    workspace: WorkspaceDir = None,
+    as_json: AsJson = False,
+    debug: Debug = False,
+) -> None:
+    """Say when a saved wave's coupons really went out, so that the right hours are measured."""
+    with terminal(workspace, as_json, debug) as screen:
+        _show(screen, screen.workspace.set_sending_time(name, at, wave=wave), None, None)
 
 
 @app.command()

@@ -1,12 +1,8 @@
 """Commands that simulate data, read it out and rebuild its graph."""
 
-import json
-import re
-from contextlib import suppress
 from dataclasses import asdict
-from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option, Typer
 
@@ -72,7 +68,7 @@ def status(workspace: WorkspaceDir = None, as_json: AsJson = False, debug: Debug
 @app.command()
 def query(
     cypher: Annotated[str | None, Argument(metavar="[CYPHER]", help="One reading statement.")] = None,
-    name: Annotated[str | None, Option("--name", metavar="NAME", help="Run a named query instead.")] = None,
+    name: Annotated[str | None, Option("--name", metavar="NAME", help="Run a built-in or saved query instead.")] = None,
     param: Annotated[
         list[str] | None, Option(metavar="K=V", help="A parameter: JSON, a time like 2024-05-31T18:00, or text.")
     ] = None,
@@ -85,8 +81,12 @@ def query(
 ) -> None:
     """Run read-only Cypher on the graph."""
     with terminal(workspace, as_json, debug, out) as screen:
-        parameters = {key: _typed(text) for key, text in pairs(param, "--param").items()}
-        result = screen.workspace.query(cypher, name=name, parameters=parameters, limit=limit, timeout=timeout)
+        from ridegraph.jobs.network.query import typed_parameter
+
+        parameters = {key: typed_parameter(text) for key, text in pairs(param, "--param").items()}
+        result = screen.workspace.query(
+            cypher, name=name, parameters=parameters, limit=limit, timeout=timeout, remember=True
+        )
         if result.truncated:
             screen.warn([f"Only the first {len(result.rows):,} rows were returned. Raise --limit for more."])
         printed = {"columns": result.columns, "rows": result.rows, "truncated": result.truncated}
@@ -123,13 +123,3 @@ def rebuild(
         screen.workspace.rebuild(neo4j=neo4j, embedded=embedded, new_grid=new_grid)
         held = screen.workspace.status()
         screen.show(asdict(held), describe_status(held))
-
-
-def _typed(text: str) -> Any:
-    """Return a `--param` value as a time or a JSON value if it is written like one, and otherwise as text."""
-    with suppress(ValueError):
-        if re.fullmatch(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?", text):
-            return datetime.fromisoformat(text)
-        if re.fullmatch(r'-?\d{1,18}(\.\d+)?|true|false|null|["\[{].*', text, flags=re.DOTALL):
-            return json.loads(text)
-    return text

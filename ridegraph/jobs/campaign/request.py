@@ -55,8 +55,8 @@ class ReportRequest:
             raise InputError("--horizon limits the stored rides that count, and a FILE replaces them. Leave it out.")
         if self.file and self.finished:
             raise InputError("--finished goes by the stored rides, and a FILE replaces them. Leave it out.")
-        if self.wave and not self.file:
-            raise InputError("--wave names a column of a FILE. For a saved cohort's waves, use --by wave.")
+        if self.wave and not self.file and not (self.wave == "latest" or self.wave.isdecimal()):
+            raise InputError("With no FILE, --wave takes a wave's number or `latest`. To compare waves, use --by wave.")
         for flag, amount in {"--cost": self.cost, "--cost-per-use": self.cost_per_use}.items():
             if amount is not None and not 0 <= amount < math.inf:
                 raise InputError(f"{flag} {amount:g} is not an amount of money. Give 0 or more.")

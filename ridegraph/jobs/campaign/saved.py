@@ -11,7 +11,7 @@ from ml.cohorts.report import CampaignData
 from ml.history.asof import profile_at
 from ml.history.strays import last_usual
 from ridegraph.errors import InputError
-from ridegraph.ingest.schema.sheet import Sheet
+from ridegraph.ingest.schema.sheet import Sheet, among
 from ridegraph.ingest.schema.tables import FACTOR
 from ridegraph.jobs.campaign.outcome_file import plan_warnings, read_outcomes, require_filled, wave_column
 from ridegraph.jobs.campaign.repeats import outcomes_by_person
@@ -39,6 +39,9 @@ def cohort_campaign(record: Record, sheet: Sheet | None, request: ReportRequest,
     off_plan: list[str] = []
     if sheet is None:
         names = _outcome_names(request, requests)
+        if request.wave:
+            number = None if request.wave == "latest" else int(request.wave)
+            waves = [saved.wave(name, number) for name in request.cohorts]
         waves = [wave.model_copy(update={"horizon": request.horizon or wave.horizon}) for wave in waves]
         latest = last_usual(requests["at"])  # Map queries may run ahead of the rides, and only rides are outcomes.
         waves = _measurable(waves, latest, warnings, only_finished=request.finished)
@@ -188,7 +191,7 @@ def _crossed_warnings(saved: SavedCohorts, waves: list[Wave]) -> list[str]:
         theirs = saved.members(*(other for other in others if other.overlaps(wave.at, wave.end)))
         ours = saved.members(wave)
         treated = theirs.loc[theirs["arm"] == TREATMENT, "passenger_id"]
-        if crossed := ours.loc[ours["arm"] == CONTROL, "passenger_id"].isin(treated).sum():
+        if crossed := among(ours.loc[ours["arm"] == CONTROL, "passenger_id"], treated).sum():
             warnings.append(
                 f"{crossed:,} controls of {wave} got another wave's coupon in the same hours, so its lift is what its "
                 "own coupon added to that one."

@@ -32,8 +32,9 @@ def save_calls(
     if listed.empty:
         raise InputError("Nobody who is not on a saved list is left to call, so nothing was saved. Raise --days.")
     options = {"ids": listed["passenger_id"].tolist(), "coupon": CALL, "holdout": holdout, "horizon": 24 * HORIZON}
+    options["origin"] = f"The call list of the last {request.days:g} days"
     cohort = create(folder, progress, name, options, WaveRequest(allow_overlap=True))
-    notices = [f"Left out of the saved list: {left_out_in_words(cohort)}."] if cohort.left_out else []
+    notices = [f"Left out of the saved list: {left_out_in_words(cohort.left_out)}."] if cohort.left_out else []
     for notice in notices + cohort.warnings:
         warnings.warn(notice, InputWarning, stacklevel=3)
     to_call = cohort.members.loc[cohort.members["arm"] == TREATMENT, "passenger_id"]

@@ -3,8 +3,9 @@
 The arms come last, so that no filter can bias them.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -13,16 +14,42 @@ from ml.cohorts.activity import days_since_ride, open_bookings, ride_chances
 from ml.cohorts.design import held_out, lots, size_for_budget
 from ridegraph.errors import InputError
 from ridegraph.jobs.cohorts.overlap import Overlap
-from ridegraph.jobs.cohorts.sources import Candidates, WaveContext, find_candidates
+from ridegraph.jobs.cohorts.sources import Candidates, WaveContext, find_candidates, is_in
 from ridegraph.workspace.record.cohorts import CONTROL, TREATMENT, Wave
 from ridegraph.workspace.record.coupon_rule import FORGOTTEN, OPEN_WAVE, OPTED_OUT
 
-_DEFAULT_HORIZON = 36.0  # hours, where neither the definition nor the model gives any
+DEFAULT_HORIZON = 36.0  # hours, where neither the definition nor the model gives any
 _TIMELESS_SOURCES = ("like", "ids", "cypher")  # which may name passengers who appeared after the wave's time
 
 
 class EmptyCohortError(InputError):
     """No passenger qualifies for the wave. The message says who was left out, and why."""
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What choosing a wave's members needs from the rides and the models. No filter, size or cohort changes it.
+
+    Attributes:
+        found: The candidates.
+        booked: The passengers who have an open booking.
+        idle_days: By passenger, the days since their last ride.
+    """
+
+    found: Candidates
+    booked: pd.Index
+    idle_days: pd.Series
+
+    @classmethod
+    def of(cls, context: WaveContext) -> Self:
+        """Find the candidates, and read the rides. This is the slow part of drawing a wave."""
+        found, requests = find_candidates(context), context.requests
+        return cls(found, open_bookings(requests, context.at), days_since_ride(requests, context.at))
+
+    def hours_and_overlap(self, context: WaveContext) -> tuple[float, Overlap]:
+        """Return the wave's hours, and the running waves that it could disturb."""
+        horizon = context.definition.horizon or self.found.horizon or DEFAULT_HORIZON
+        return horizon, Overlap.of(context, context.at + pd.Timedelta(hours=horizon))
 
 
 def draw_wave(context: WaveContext, number: int) -> tuple[Wave, pd.DataFrame]:
@@ -35,8 +62,9 @@ def draw_wave(context: WaveContext, number: int) -> tuple[Wave, pd.DataFrame]:
         EmptyCohortError: No passenger qualifies.
         InputError: The source of candidates cannot be used, or it picks them by their arm in a compared wave.
     """
-    definition, (found, horizon, overlap) = context.definition, _survey(context)
-    chosen, left_out = _choose(context, found, number, overlap)
+    survey = Survey.of(context)
+    definition, found, (horizon, overlap) = context.definition, survey.found, survey.hours_and_overlap(context)
+    chosen, left_out = choose_members(context, survey, number, overlap)
     if chosen.empty:
         raise _empty_error(context, left_out)
     overlap.check_not_chosen_by_arm(context, chosen.index)
@@ -64,23 +92,17 @@ def draw_wave(context: WaveContext, number: int) -> tuple[Wave, pd.DataFrame]:
 
 def eligible_candidates(context: WaveContext) -> tuple[Candidates, float]:
     """Return the candidates who pass the filters, and the wave's hours. Members of open waves count, with a warning."""
-    found, horizon, overlap = _survey(context)
-    scores, barred = found.scores, _barred(context, found.scores.index, overlap)
+    survey = Survey.of(context)
+    found, (horizon, overlap) = survey.found, survey.hours_and_overlap(context)
+    scores, barred = found.scores, _barred(context, survey, overlap)
     waiting = barred.pop(OPEN_WAVE)
     for ids in barred.values():
-        scores = scores[~scores.index.isin(ids)]
-    if count := scores.index.isin(waiting).sum():
+        scores = scores[~is_in(scores.index, ids)]
+    if count := is_in(scores.index, waiting).sum():
         context.warnings.append(
             f"{count:,} of those eligible are in an open wave, and can be drawn once it has closed."
         )
     return replace(found, scores=scores), horizon
-
-
-def _survey(context: WaveContext) -> tuple[Candidates, float, Overlap]:
-    """Return a wave's candidates, its hours, and the running waves that it could disturb."""
-    found = find_candidates(context)
-    horizon = context.definition.horizon or found.horizon or _DEFAULT_HORIZON
-    return found, horizon, Overlap.of(context, context.at + pd.Timedelta(hours=horizon))
 
 
 def _empty_error(context: WaveContext, left_out: dict[str, int]) -> EmptyCohortError:
@@ -95,11 +117,13 @@ def _empty_error(context: WaveContext, left_out: dict[str, int]) -> EmptyCohortE
     return EmptyCohortError(f"Cohort {context.name!r} would be empty. {why}. {remedy}")
 
 
-def _choose(context: WaveContext, found: Candidates, number: int, overlap: Overlap) -> tuple[pd.Series, dict[str, int]]:
+def choose_members(
+    context: WaveContext, survey: Survey, number: int, overlap: Overlap
+) -> tuple[pd.Series, dict[str, int]]:
     """Return the members' scores, and how many candidates were left out for each reason. Chance settles ties."""
-    definition, scores, left_out = context.definition, found.scores, {}
-    for reason, barred in (_barred(context, scores.index, overlap) | found.unfit).items():
-        kept = scores[~scores.index.isin(barred)]
+    definition, scores, left_out = context.definition, survey.found.scores, {}
+    for reason, barred in (_barred(context, survey, overlap) | survey.found.unfit).items():
+        kept = scores[~is_in(scores.index, barred)]
         scores, left_out[reason] = kept, len(scores) - len(kept)
     size = _wanted_size(context, len(scores))
     if definition.threshold is not None:
@@ -113,24 +137,24 @@ def _choose(context: WaveContext, found: Candidates, number: int, overlap: Overl
     return chosen, {reason: count for reason, count in left_out.items() if count}
 
 
-def _barred(context: WaveContext, ids: pd.Index, overlap: Overlap) -> dict[str, pd.Index]:
+def _barred(context: WaveContext, survey: Survey, overlap: Overlap) -> dict[str, pd.Index]:
     """Return who is left out, by reason. A candidate is counted under the first reason that applies.
 
     The frequency cap counts control arms too. Otherwise the next cohort would send its coupons to just those who were
     held out.
     """
-    definition, saved = context.definition, context.saved
+    definition, saved, ids = context.definition, context.saved, survey.found.scores.index
     refusals = context.rule.refusals(ids, [] if context.allow_overlap else overlap.others)
     barred = {reason: ids[refusals == reason] for reason in (OPTED_OUT, FORGOTTEN)}
     if definition.source in _TIMELESS_SOURCES and context.at < context.rule.now:
-        barred["not_yet_seen"] = ids[~ids.isin(context.seen_by_then)]
+        barred["not_yet_seen"] = ids[~is_in(ids, context.seen_by_then)]
     barred |= {
         "suppressed": saved.listed(context.name, "suppress"),
         "excluded": pd.Index(saved.members(*_excluded_waves(context))["passenger_id"]),
-        "open_booking": open_bookings(context.requests, context.at),
+        "open_booking": survey.booked,
     }
     if definition.lapsed or definition.active:
-        idle = days_since_ride(context.requests, context.at).reindex(ids)
+        idle = survey.idle_days.reindex(ids)
         if definition.lapsed:
             barred["not_lapsed"] = ids[~(idle >= definition.lapsed)]
         if definition.active:

@@ -7,7 +7,6 @@ import pandas as pd
 
 from ml.cohorts.design import detectable_lift
 from ml.cohorts.plan import larger_holdout
-from ridegraph.errors import InputError
 from ridegraph.results import Cohort
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.manifest import Manifest
@@ -29,14 +28,14 @@ def cohort(folder: Folder, name: str, number: int | None) -> Cohort:
         InputError: There is no such cohort or wave.
     """
     manifest, saved, rule = _read(folder)
-    wave = _find_wave(saved, name, number)
+    wave = saved.wave(name, number)
     return describe_wave(wave, saved.members(wave), rule, manifest)
 
 
 def recipients(folder: Folder, name: str, number: int | None) -> pd.DataFrame:
     """Return the list for the mailing tool: the `passenger_id` and `coupon` of those who may be sent it today."""
     _, saved, rule = _read(folder)
-    wave = _find_wave(saved, name, number)
+    wave = saved.wave(name, number)
     return rule.recipients(wave).to_frame().assign(coupon=wave.definition.coupon).reset_index(drop=True)
 
 
@@ -44,13 +43,6 @@ def _read(folder: Folder) -> tuple[Manifest, SavedCohorts, CouponRule]:
     record = Record(folder, folder.manifest())
     saved = SavedCohorts.read(record)
     return record.manifest, saved, CouponRule(record, saved)
-
-
-def _find_wave(saved: SavedCohorts, name: str, number: int | None) -> Wave:
-    waves = {wave.number: wave for wave in saved.waves_of(name)}
-    if number is not None and number not in waves:
-        raise InputError(f"Cohort {name!r} has no wave {number}. Its last is --wave {max(waves)}.")
-    return waves[number or max(waves)]
 
 
 def describe_wave(

@@ -19,7 +19,8 @@ from ridegraph.results import Cohort, Progress
 from ridegraph.workspace.commit import Transaction, begin_transaction
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.record.cohort_definition import CohortDefinition
-from ridegraph.workspace.record.cohorts import SavedCohorts
+from ridegraph.workspace.record.cohorts import SavedCohorts, Wave
+from ridegraph.workspace.record.coupon_rule import CouponRule
 from ridegraph.workspace.record.forgotten import Forgotten
 from ridegraph.workspace.record.now import data_now
 from ridegraph.workspace.record.record import Record
@@ -111,6 +112,43 @@ def repeat(folder: Folder, name: str, every: int | None) -> None:
         updated = last.model_copy(update={"definition": definition})
         replace(saved, waves=[updated if wave is last else wave for wave in saved.waves]).stage(transaction)
         transaction.commit()
+
+
+def set_sending_time(folder: Folder, progress: Progress, name: str, number: int | None, at: str | datetime) -> Cohort:
+    """Move the start of a saved wave's hours to when its coupons really went out, and return the wave.
+
+    Raises:
+        InputError: There is no such wave, or the time is outside its `sending_times`.
+    """
+
+    def edit(record: Record, saved: SavedCohorts) -> tuple[SavedCohorts, Cohort]:
+        wave, start = saved.wave(name, number), start_time(record, at)
+        earliest, end = sending_times(saved, wave, data_now(record))
+        if start < earliest:
+            raise InputError(
+                f"The members of {wave} were chosen by what was known at {earliest:%Y-%m-%d %H:%M}, so its coupons "
+                "cannot have gone out before that. Give a later --at."
+            )
+        if end is not None and start >= end:
+            raise InputError(f"The next wave began at {end:%Y-%m-%d %H:%M}. Give an earlier --at.")
+        moved = wave.model_copy(update={"start": start.to_pydatetime(), "drawn_for": wave.drawn_for or wave.start})
+        saved = replace(saved, waves=[moved if other is wave else other for other in saved.waves])
+        return saved, describe_wave(moved, saved.members(moved), CouponRule(record, saved), record.manifest)
+
+    return _apply(folder, progress, "cohort sent", edit, dry_run=False)
+
+
+def sending_times(saved: SavedCohorts, wave: Wave, now: pd.Timestamp) -> tuple[pd.Timestamp, pd.Timestamp | None]:
+    """Return the earliest time at which a wave's coupons can have gone out, and the start of the next wave, if any.
+
+    Rides from before the members were chosen must not count as outcomes, since they may be why they were chosen.
+    `now` is the moment that the data has reached.
+    """
+    starts = {other.number: other.at for other in saved.waves_of(wave.name)}
+    earliest = min(pd.Timestamp(wave.drawn_for or wave.start), now)
+    if wave.number - 1 in starts:
+        earliest = max(earliest, starts[wave.number - 1] + pd.Timedelta(seconds=1))
+    return earliest, starts.get(wave.number + 1)
 
 
 def stage_due_waves(transaction: Transaction, progress: Progress) -> tuple[list[Cohort], list[str]]:

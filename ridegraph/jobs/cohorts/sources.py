@@ -8,10 +8,12 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from ml.cohorts.activity import last_seen_near
 from ml.embeddings.neighbours import similarity_to_seeds, unit_vectors
 from ridegraph.errors import InputError
+from ridegraph.ingest.schema.sheet import among
 from ridegraph.jobs.insights.segments import segment_members
 from ridegraph.jobs.network.embeddings import current_embeddings
 from ridegraph.jobs.network.query import query
@@ -100,6 +102,11 @@ def find_candidates(context: WaveContext) -> Candidates:
         InputError: The source's run, query, place or list of ids cannot be used.
     """
     return _SOURCES[context.definition.source](context)
+
+
+def is_in(ids: pd.Index, others: pd.Index) -> NDArray[np.bool_]:
+    """Return which ids are among the others. With a large city's, pandas' `isin` takes seconds."""
+    return among(pd.Series(ids, dtype="str"), others.astype("str")).to_numpy()
 
 
 def _intent(context: WaveContext) -> Candidates:
@@ -208,13 +215,13 @@ def _only_known(context: WaveContext, ids: pd.Index, known: pd.Index, flag: str,
     ids = ids.unique()
     if ids.empty:
         raise InputError(f"{flag} gives no passenger. Check it.")
-    if len(unknown := ids[~ids.isin(known)]):
+    if len(unknown := ids[~is_in(ids, known)]):
         some = f"{len(unknown):,} of the {len(ids):,} ids of {flag}, such as {unknown[0][:60]!r},"
         problem = f"{some} are not passengers {kind}"
         if len(unknown) == len(ids):
             raise InputError(f"{problem}. Check the ids, or {remedy} first.")
         context.warnings.append(f"{problem}, and were left out. If the ids are right, {remedy} first.")
-    return ids[ids.isin(known)]
+    return ids[is_in(ids, known)]
 
 
 def _positions(text: str, pois: pd.DataFrame) -> np.ndarray:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
@@ -21,6 +22,7 @@ from ridegraph.jobs.network.publish import reading_graph
 from ridegraph.results import Progress, QueryResult
 from ridegraph.workspace.failures import public_errors
 from ridegraph.workspace.folder import Folder
+from ridegraph.workspace.saved_queries import QueryBook
 from ridegraph.workspace.settings import overridden, read_settings
 
 _RETRIES = 2  # on a newer graph that was committed while the query ran; a retrain commits two
@@ -28,23 +30,32 @@ _RETRIES = 2  # on a newer graph that was committed while the query ran; a retra
 
 @dataclass(frozen=True)
 class NamedQuery:
-    """A query from `cypher/explore`.
+    """A query from `cypher/explore`, or one that a user has saved.
 
-    Its first line describes it, and it declares each parameter as `// param: name` or `// param: name = default`.
+    A comment on its first line describes it. A line `// param: name = default` gives a parameter a default.
     """
 
     text: str
 
     @property
     def description(self) -> str:
-        """What the query gives, in one line."""
-        return self.text.partition("\n")[0].removeprefix("// ")
+        """What the query gives, in one line, which is empty if the query does not say."""
+        found = re.match(r"// *(?! *param:)(.*)", self.text)
+        return found[1] if found else ""
 
     @property
     def defaults(self) -> dict[str, Any]:
         """Each parameter's default, which is None for a parameter that must be given."""
-        declared = [line.replace(" ", "").partition("=") for line in cypher_files.annotations(self.text, "param")]
-        return {name: json.loads(default or "null") for name, _, default in declared}
+        defaults = {}
+        for line in cypher_files.annotations(self.text, "param"):
+            name, _, default = line.partition("=")
+            try:
+                defaults[name.strip()] = json.loads(default or "null")
+            except ValueError:
+                remedy = "Write a number, or text in double quotes."
+                raise InputError(f"The default in '// param: {line}' cannot be read. {remedy}") from None
+        with public_errors():
+            return defaults | dict.fromkeys(sorted(check_query(self.text).parameters - defaults.keys()))
 
     def with_defaults(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Return the given parameters and the others' defaults. Raise InputError for an unknown one."""
@@ -53,9 +64,11 @@ class NamedQuery:
         return {name: value for name, value in self.defaults.items() if value is not None} | dict(given)
 
 
-def named_queries() -> dict[str, NamedQuery]:
-    """Return the queries in `cypher/explore`, by name."""
-    return {name: NamedQuery(cypher_files.read(f"explore/{name}")) for name in cypher_files.names("explore")}
+def named_queries(folder: Folder | None = None) -> dict[str, NamedQuery]:
+    """Return the queries in `cypher/explore`, and then those saved in a workspace if one is given, by name."""
+    built_in = {name: cypher_files.read(f"explore/{name}") for name in cypher_files.names("explore")}
+    saved = {name: query.cypher for name, query in sorted(QueryBook.read(folder).saved.items())} if folder else {}
+    return {name: NamedQuery(text) for name, text in (built_in | saved).items()}
 
 
 def query(
@@ -82,7 +95,7 @@ def query(
         InputError: The query is refused, is wrong, or passes a limit.
         UpdatingError: Another command is still changing the graph.
     """
-    known = named_queries()
+    known = named_queries(None if cypher is not None and name is None else folder)
     if (cypher is None) == (name is None) or (name is not None and name not in known):
         raise InputError(f"Give either a Cypher query, or --name with one of {', '.join(known)}.")
     if cypher is None:
@@ -103,6 +116,16 @@ def query(
             if not retries or folder.manifest().graph == asked_of:
                 raise
             retries -= 1
+
+
+def typed_parameter(text: str) -> Any:
+    """Return what a user typed for a parameter: a time or a JSON value if it is written like one, or else text."""
+    with suppress(ValueError):
+        if re.fullmatch(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?", text):
+            return datetime.fromisoformat(text)
+        if re.fullmatch(r'-?\d{1,18}(\.\d+)?|true|false|null|["\[{].*', text, flags=re.DOTALL):
+            return json.loads(text)
+    return text
 
 
 def local_time(time: datetime, rules: ReadingRules) -> datetime:

@@ -1,4 +1,4 @@
-"""The app's long work, done in other processes: `jobs.py` starts and follows it, and `worker.py` does it.
+"""The app's long work. `jobs.py` starts and follows a change, `worker.py` makes it, and `tasks.py` reads for a page.
 
 Like the other views, it may import anything in `ridegraph` but `cli`.
 """

@@ -1,22 +1,35 @@
 """The process that does one of the app's jobs. It reads the steps from stdin and reports to jobs/latest.json."""
 
 import json
+import os
 import shutil
 import signal
 import sys
 import time
 import traceback
+import warnings
 from pathlib import Path
 from typing import Any
 
 from ridegraph.api import Workspace
-from ridegraph.errors import RideGraphError
+from ridegraph.errors import InputWarning, RideGraphError
+from ridegraph.ingest.schema.sheet import count
 from ridegraph.jobs.cohorts.reasons import left_out_in_words
 from ridegraph.jobs.insights.calls import CALL
-from ridegraph.results import Cohort, Comparison, LoadReport, TrainResult
+from ridegraph.results import Cohort, Comparison, ForgetReport, LoadReport, TrainResult, UndoReport, UpliftResult
 from ridegraph.views.background.jobs import Job
+from ridegraph.views.managing.changes import erased_in_words, loaded_in_words, undone_in_words
 
 _SECONDS_BETWEEN_REPORTS = 0.5
+_OUTCOMES = {  # of the methods whose result is no report
+    "promote": "Run {} is serving.",
+    "delete_cohort": "Deleted the cohort.",
+    "suppress": "Added {:,} to the opt-outs.",
+    "unsuppress": "Removed {:,} from the opt-outs.",
+    "readmit": "Readmitted {:,}. Load their rows again to bring them back.",
+    "remove_demo": "Removed the demo city. The workspace is ready for your own rides.",
+    "rebuild": "Drew new spots. Train the rating model again to give them embeddings.",
+}
 
 
 def main() -> None:
@@ -34,51 +47,68 @@ def main() -> None:
             job.write(folder)
             due = time.monotonic() + _SECONDS_BETWEEN_REPORTS
 
-    def for_the_app(text: object) -> str:
-        """Reword a message for the app: hide the upload's temporary folder, and name a checkbox, not its flag."""
-        message = str(text).replace(f"{folder / 'upload'}/", "")
-        return message.replace("with --allow-overlap", "by ticking Allow overlap")
-
     try:
         for method, options in request["steps"]:
-            result = getattr(Workspace(path, progress=progress), method)(*request["files"], **options)
-            if method == "calls":  # which is a job only when it saves its list
-                result = Workspace(path).cohort(options["save"])
-            job.message = f"{job.message} {_outcome(result)}".strip()
-            job.warnings += map(for_the_app, getattr(result, "warnings", ()))
-            job.cohort = result.name if isinstance(result, Cohort) else None
+            _do_step(
+                job, Workspace(path, progress=progress), method, [*request["files"], *options.pop("*", ())], options
+            )
         job.state = "done"
     except KeyboardInterrupt:
-        job.state, job.message = "failed", "It was stopped. Nothing was half written."
+        job.state, job.message = "stopped", "Nothing was half written."
     except (RideGraphError, OSError) as error:
-        job.state, job.message = "failed", for_the_app(error)
+        job.state, job.message = "failed", str(error)
     except Exception as error:
         traceback.print_exc()
         job.state, job.message = "failed", f"Unexpected {type(error).__name__}: {error}. The app's log says where."
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    job.message, *job.warnings = (
+        text.replace(f"{folder / 'upload'}{os.sep}", "") for text in (job.message, *job.warnings)
+    )
     shutil.rmtree(folder / "upload", ignore_errors=True)
     job.write(folder)
 
 
-def _outcome(result: Any) -> str:
-    """Return what a step did, in words. A string is the name of a promoted run, and the last case is a cohort."""
+def _do_step(job: Job, workspace: Workspace, method: str, arguments: list[Any], options: dict[str, Any]) -> None:
+    """Call a method of the workspace, and add what it did and what it warned of to the job."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", InputWarning)
+        result = getattr(workspace, method)(*arguments, **options)
+    notices = [str(warning.message) for warning in caught if warning.category is InputWarning]
+    if method == "calls":  # which is a job only when it saves its list
+        result, notices = workspace.cohort(options["save"]), []
+    notices += getattr(result, "warnings", ())
+    if method == "forget":  # the job's report is a file of the workspace too
+        notices = [notice for notice in notices if not any(repr(id) in notice for id in arguments)]
+    job.message = f"{job.message} {_outcome(method, result)}".strip()
+    job.warnings += notices
+    job.cohort = result.name if isinstance(result, Cohort) else None
+    job.rejects = result.load if isinstance(result, LoadReport) and result.rejects_file else None
+
+
+def _outcome(method: str, result: Any) -> str:
+    """Return what a step did, in words."""
     match result:
         case LoadReport():
-            rejects = f" The rejected rows are in {result.rejects_file}." if result.rejects_file else ""
-            return (
-                f"Read {result.rows_read:,} rows: {result.added:,} added, {result.updated:,} updated, "
-                f"{result.unchanged:,} unchanged and {result.rejected:,} rejected.{rejects}"
-            )
+            return f"Read {count(result.rows_read, 'row')}: {loaded_in_words(result)}."
+        case UndoReport():
+            return f"Undid {', '.join(result.files)}: {undone_in_words(result)}."
+        case ForgetReport():
+            return f"Forgot {count(result.people, result.entity)}, with {erased_in_words(result)}."
         case TrainResult():
             return f"Trained run {result.run} ({result.model}) in {result.seconds:.0f} s."
-        case str():
-            return f"Run {result} is serving."
+        case UpliftResult():
+            return f"Trained uplift run {result.run}."
         case Comparison():
             return f"{result.best} did best. The figures are on the Runs page."
-        case _:
+        case Cohort() if method == "set_sending_time":
+            return f"Rides count for {result.horizon:g} hours from {result.at[:16]}."
+        case Cohort():
             offer = "a call" if result.definition["coupon"] == CALL else "the coupon"
             arms = f"{result.treatment:,} get {offer} and {result.control:,} are held out"
-            left_out = f" Left out: {left_out_in_words(result)}." if result.left_out else ""
-            return f"Saved cohort {result.name}: {arms}.{left_out}"
+            left_out = f" Left out: {left_out_in_words(result.left_out)}." if result.left_out else ""
+            wave = f", wave {result.wave}" if result.wave > 1 else ""
+            return f"Saved cohort {result.name}{wave}: {arms}.{left_out}"
+    return _OUTCOMES.get(method, "Done.").format(result)
 
 
 if __name__ == "__main__":

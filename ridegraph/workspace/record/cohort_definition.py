@@ -29,6 +29,8 @@ class CohortDefinition(BaseModel):
         exclude: The cohorts whose members, of every wave and both arms, are left out.
         horizon: The hours in which rides count. None means those of the intent or uplift run, or else 36.
         every: The days after which `retrain` draws the next wave.
+        origin: Where a list of ids came from, in words.
+        origin_cypher: The query that gave that list. Unlike `cypher`, it is not run again for later waves.
     """
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
@@ -40,6 +42,8 @@ class CohortDefinition(BaseModel):
     cypher: str | None = None
     segment: str | None = None
     run: str | None = None
+    origin: str | None = None
+    origin_cypher: str | None = None
 
     threshold: float | None = Field(default=None, ge=-1)
     top: float | None = Field(default=None, gt=0, le=1)

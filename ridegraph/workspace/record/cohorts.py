@@ -36,6 +36,7 @@ class Wave(BaseModel):
         created_at: When it was saved, by the clock.
         allow_overlap: Whether it was allowed to take members of other running waves.
         expected_extra_rides: The rides that its coupons are expected to add, if an uplift model chose the members.
+        drawn_for: The `start` that it was drawn with, if another sending time has been set since.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -51,6 +52,7 @@ class Wave(BaseModel):
     created_at: datetime
     allow_overlap: bool = False
     expected_extra_rides: float | None = None
+    drawn_for: datetime | None = None
 
     def __str__(self) -> str:
         return f"cohort {self.name!r}" if self.number == 1 else f"wave {self.number} of cohort {self.name!r}"
@@ -114,6 +116,13 @@ class SavedCohorts:
             remedy = f"The latest are {known}." if known else "Save one with `ridegraph cohort create`."
             raise InputError(f"There is no cohort {name!r}. {remedy}")
         return [wave for wave in self.waves if wave.name == name]
+
+    def wave(self, name: str, number: int | None) -> Wave:
+        """Return a cohort's wave with this number, or its last if that is None. Raise `InputError` if there is none."""
+        waves = {wave.number: wave for wave in self.waves_of(name)}
+        if number is not None and number not in waves:
+            raise InputError(f"Cohort {name!r} has no wave {number}. Its last is --wave {max(waves)}.")
+        return waves[number or max(waves)]
 
     def members(self, *waves: Wave) -> pd.DataFrame:
         """Return the rows of `all_members` that belong to these waves, in the order in which they were chosen."""

@@ -9,6 +9,7 @@ import pandas as pd
 from ridegraph.jobs.data.forget.graphs import erase_from_graphs, foreseen_warnings
 from ridegraph.jobs.data.forget.outputs import cleaned_outputs
 from ridegraph.jobs.data.forget.prose import Censor
+from ridegraph.jobs.data.forget.queries import cleaning_queries, foreseen_for_queries
 from ridegraph.jobs.data.forget.spots import Visits
 from ridegraph.jobs.data.forget.traces import Traces, input_table_of
 from ridegraph.jobs.scores.stored import stage_scores
@@ -63,7 +64,8 @@ def erase(folder: Folder, progress: Progress, plan: Callable[[Record], Erasure],
             return replace(erasure.report, dry_run=True)
         files = [file for file, _ in cleaned_outputs(folder, erasure.traces, erasure.visits)]
         files += _stranded(folder, erasure.traces)
-        return replace(_reported(folder, erasure, files, foreseen_warnings(folder)), dry_run=True)
+        queries, notices = foreseen_for_queries(folder, erasure.traces)
+        return replace(_reported(folder, erasure, files + queries, foreseen_warnings(folder) + notices), dry_run=True)
     with begin_transaction(folder, "forget") as transaction:
         record = Record(folder, transaction.manifest)
         erasure = _with_text_cleaned(record, plan(record))
@@ -87,8 +89,9 @@ def erase(folder: Folder, progress: Progress, plan: Callable[[Record], Erasure],
         for file in _stranded(folder, traces):
             file.unlink(missing_ok=True)
             files.append(file)
-        transaction.commit()
-    return _reported(folder, erasure, files, warnings)
+        with cleaning_queries(folder, traces) as (queries, notices):
+            transaction.commit()
+    return _reported(folder, erasure, files + queries, warnings + notices)
 
 
 def _with_text_cleaned(record: Record, erasure: Erasure) -> Erasure:

@@ -13,6 +13,7 @@ import pandas as pd
 
 from ridegraph.ingest.schema.rules import plain_name
 from ridegraph.jobs.data.forget.traces import Traces
+from ridegraph.jobs.network.saved_queries import STRING, unescaped
 
 _QUOTED = re.compile(r"""(?<!\w)(['"])(.*?)\1(?!\w)""")
 # A message quotes a cell that could not be read. It never reached the record, so nothing says whose it was.
@@ -64,6 +65,9 @@ class Censor:
 
     def text(self, text: str) -> str:
         """Return the text with the erased ids and labels replaced, and the erased numbers rounded."""
+        text = STRING.sub(
+            lambda found: "'forgotten'" if "\\" in found[2] and unescaped(found) in self._words else found[0], text
+        )
         text = self._ids.sub(lambda found: self.stand_in(found[0]), _QUOTED.sub(self._quoted, text))
         return _NUMBER.sub(self._number, _WORD.sub(self._word, text))
 

@@ -1,12 +1,14 @@
-"""The part of the Cohorts page that chooses an audience by uplift: the extra rides that each budget buys."""
+"""Choosing an audience by uplift: the extra rides that each budget buys."""
 
 import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from app import charts, cohort_form, job_panel
-from app.text import aside, counted, explained, lead, note, warn
-from ridegraph.views import audience, persuasion
+from app import charts, job_panel
+from app.screens.audiences import controls
+from app.text import aside, counted, explained, lead, note
+from ridegraph.views.coupons import campaigns, persuasion
+from ridegraph.views.managing.messages import LABELS
 from ridegraph.views.snapshot import Snapshot
 
 
@@ -28,45 +30,38 @@ def show(snapshot: Snapshot) -> None:
         st.subheader("How the model did in the trial")
         aside(persuasion.gains_in_words(run))
         _qini(run.table("qini"))
-    job_panel.button(snapshot, label, "Training uplift", [("train_uplift", {})], main=run is None)
+    if campaigns.has_finished_trial(snapshot):
+        job_panel.button(snapshot, label, "Training uplift", [("train_uplift", {})], main=run is None)
+    elif run is None:
+        note("None has finished yet. Choose “At random”, hold out half, send the coupon, and load the later rides.")
 
 
 def _audience(snapshot: Snapshot) -> None:
-    answer, (controls, picture) = st.container(), st.columns([2, 3], gap="large")
-    with controls:
-        sizing = st.container()
-        cost, holdout, filters = cohort_form.trial_inputs()
-    if not holdout:
-        note("An audience by uplift needs a control arm. Raise Held out.", "warning")
+    choice = controls.choose(snapshot, uplift=True)
+    scores, (budget, size) = choice.everyone.scores, controls.budget_input(choice)
+    if scores.empty:
         return
-    with st.spinner("Scoring passengers"):
-        everyone = audience.candidates(snapshot, uplift=True, **filters)
-    scores = everyone.members["score"]
-    most = max(round(len(scores) * (1 - holdout) * cost), 2)
-    budget = sizing.slider("Budget", 1, most, max(most // 4, 1))
-    size = audience.size_for_budget(budget, cost, holdout, len(scores))
-    curve = persuasion.extra_rides_by_budget(scores, cost, holdout)
-    spent, extra = persuasion.spend_and_extra_rides(scores, size, cost, holdout)
-    with picture:
+    if not choice.holdout:
+        note(f"An audience by uplift needs a control arm. Raise “{LABELS['holdout']}”.", "warning")
+        return
+    curve = persuasion.extra_rides_by_budget(scores, choice.cost, choice.holdout)
+    spent, extra = persuasion.spend_and_extra_rides(scores, size, choice.cost, choice.holdout)
+    with choice.picture:
         figure = go.Figure(
             go.Scatter(x=curve.index, y=curve, name="The most persuadable first", line_color=charts.BLUE)
         )
         here = {"x": [spent], "y": [extra], "mode": "markers", "marker": {"size": 14, "color": charts.BLUE}}
         charts.draw(figure.add_scatter(**here, name="This audience"), x="Budget", y="Extra rides", key="extra rides")
-    with answer:
+    with choice.answer:
         if not size:
             lead("That budget buys no coupon. Raise it.")
             return
         lead(
-            f"Spending {spent:,.0f} should add about {counted(round(extra), 'ride')} in the {everyone.horizon:g} "
-            f"hours from {pd.Timestamp(everyone.at):%d %B %Y, %H:%M}, at {spent / extra:,.2f} each."
+            f"Spending {spent:,.0f} should add about {counted(round(extra), 'ride')} in "
+            f"{controls.hours_in_words(snapshot, choice)}, at {spent / extra:,.2f} each."
         )
-    left_out = f" Left out: {audience.left_out_in_words(everyone)}." if everyone.left_out else ""
-    aside(
-        f"The audience is {counted(size, 'passenger')}, of whom {size - round(spent / cost):,} are held out.{left_out}"
-    )
-    warn(audience.warnings(snapshot, everyone, everyone.members["passenger_id"].head(size)))
-    cohort_form.save(snapshot, filters | {"uplift": True, "budget": budget, "cost": cost, "holdout": holdout})
+    controls.figures(choice, size, {})
+    controls.offer_to_save(snapshot, choice, size, {"budget": budget})
 
 
 def _qini(curve: pd.DataFrame) -> None:

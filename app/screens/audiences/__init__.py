@@ -1,0 +1,1 @@
+"""The ways to choose a new audience on the Cohorts page, and the controls that they share."""
