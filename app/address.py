@@ -12,8 +12,7 @@ from urllib.parse import quote, urlencode
 
 import streamlit as st
 
-ENTITY_PAGES = ("passenger", "driver", "spot", "ride")
-_NEXT = "address to go to"
+_NEXT, _BOUND, _PAGE = "address to go to", "names in the address", "page of the address"
 
 
 def bound(name: str) -> dict[str, Any]:
@@ -24,6 +23,7 @@ def bound(name: str) -> dict[str, Any]:
     Example:
         days = st.number_input("Last days", 1, 365, 7, **bound("days"))
     """
+    st.session_state.setdefault(_BOUND, set()).add(name)
     return {"key": name, "bind": "query-params"}
 
 
@@ -47,10 +47,19 @@ def go(target: str) -> None:
     st.session_state[_NEXT] = target
 
 
-def follow_links() -> None:
-    """Make the page's links work, and go where a callback has asked to. The frame calls it on every page."""
+def begin(page: str) -> None:
+    """Begin to draw a page: make its links work, and go where a callback has asked to."""
+    if st.session_state.get(_PAGE) != page:  # Streamlit would hand a value on to the next page's control of its name
+        st.session_state[_PAGE] = page
+        for name in st.session_state.pop(_BOUND, ()):
+            st.session_state.pop(name, None)
     script = Path(__file__).with_name("links.js").read_text()
     if target := st.session_state.pop(_NEXT, None):  # `to` has quoted whatever could end the script
         script += f"window.followLink({json.dumps(target)}); // {time.time()}\n"
-    with st.container(key="script"):
+    run_script("links", script)
+
+
+def run_script(name: str, script: str) -> None:
+    """Run the app's own JavaScript in the browser, and again whenever its text changes. It takes no room."""
+    with st.container(key=f"script-{name}"):
         st.html(f"<script>{script}</script>", unsafe_allow_javascript=True)

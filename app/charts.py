@@ -8,6 +8,8 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
+from app import address
+
 BLUE, ORANGE, GREY, PALE = "#2a7de1", "#f08c2e", "#8b93a1", "rgba(139,147,161,.35)"
 PALETTE = [BLUE, ORANGE, "#2fa876", "#d9485f", "#9467d6", "#22b3c7", "#b59a1f", "#e377c2"]
 ENTITY_COLOURS = dict(zip(("passenger", "driver", "spot", "ride", "cohort"), PALETTE, strict=False))
@@ -20,6 +22,12 @@ def as_text(labels: pd.Series | pd.Index, longest: int = 80) -> list[str]:
     end = longest // 2
     short = (f"{text[:end]}…{text[-end:]}" if len(text) > longest else text for text in map(str, labels))
     return [escape(text, quote=False) for text in short]
+
+
+def link(words: str, entity: str, identity: str, longest: int) -> str:
+    """Return a label for Plotly, shortened as by `as_text`, that leads to a driver's, passenger's or other page."""
+    target = address.to(entity, id=identity).replace("%", "%25")  # Plotly spoils other escapes; links.js undoes this
+    return f'<a href="{target}" target="_self">{as_text(pd.Index([words]), longest)[0]}</a>'
 
 
 def draw(figure: go.Figure, height: int = 340, *, x: str | None = None, y: str | None = None, **options: Any) -> Any:

@@ -1,11 +1,13 @@
-"""The frame around every page: the login, the menu, the running job, and noticing a changed workspace."""
+"""The frame around every page: the menu, the running job, and noticing a changed workspace."""
 
 import gc
+import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
 import streamlit as st
 
 from app import address, job_panel
@@ -14,8 +16,9 @@ from app.screens.entities import page as entity_page
 from app.screens.insights import drivers, report, retention, rides
 from app.screens.models import runs
 from app.text import aside, explained
-from app.web import login
 from ridegraph import Workspace
+from ridegraph.views import PASSWORD_VARIABLE
+from ridegraph.views.entities.history import ENTITIES
 from ridegraph.views.runs import last_comparison
 from ridegraph.views.snapshot import Snapshot, stamp
 
@@ -38,7 +41,7 @@ _MENU: dict[str, dict[str, tuple[_Screen, str]]] = {  # each group's pages, with
 }
 SCREENS: dict[str, _Screen] = {  # by the page's name in the address
     title.lower(): screen for group in _MENU.values() for title, (screen, _) in group.items()
-} | {entity: partial(entity_page.show, entity) for entity in address.ENTITY_PAGES}
+} | {entity: partial(entity_page.show, entity) for entity in ENTITIES}
 _WITHOUT_RIDES = ("overview", "data")
 
 
@@ -50,9 +53,10 @@ def show() -> None:
         group: [_entry(title.lower(), icon=f":material/{icon}:") for title, (_, icon) in pages.items()]
         for group, pages in _MENU.items()
     }
-    menu["Explore"] += [_entry(entity, visibility="hidden") for entity in address.ENTITY_PAGES]
+    menu["Explore"] += [_entry(entity, visibility="hidden") for entity in ENTITIES]
     st.navigation(menu, expanded=True).run()
     gc.collect()  # an outdated snapshot is large, and its views refer back to it
+    pa.default_memory_pool().release_unused()
 
 
 def _entry(name: str, **options: Any) -> st.Page:
@@ -61,16 +65,19 @@ def _entry(name: str, **options: Any) -> st.Page:
 
 def _page(name: str) -> None:
     st.title(name.title())
-    address.follow_links()
-    if not login.admitted():
-        return
+    address.begin(name)
     path = Workspace().path
     seen = stamp(path)
     with st.sidebar:
+        about = st.container()
+        if os.environ.get(PASSWORD_VARIABLE):
+            st.html((Path(__file__).parent / "web" / "logout.html").read_text(), unsafe_allow_javascript=True)
         _watch(path, seen, last_comparison(path))
     with explained():
         snapshot = _snapshot(path, seen)
-        with st.sidebar:
+        with about:
+            if snapshot.has_requests:
+                entity_page.find_box(snapshot)
             aside(f"Workspace: {path.name}")
             if snapshot.manifest.simulated:
                 st.badge("Simulated city", color="orange")

@@ -9,8 +9,9 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from app import address, charts
+from ridegraph.views.entities.history import ENTITIES
+from ridegraph.views.entities.neighbourhood import Node
 
-Node = tuple[str, str]  # a type, such as "driver", and an id
 _MOST_NAMED_NODES = 70
 
 
@@ -45,9 +46,9 @@ def draw(
         )
     called = {node: (names or {}).get(node, node[1]) for node in nodes.index}
     named = nodes if len(nodes) <= _MOST_NAMED_NODES else nodes[nodes.index.isin(list(large))]
-    style = {"showarrow": False, "captureevents": True}  # a trace's own text lies under the layer that takes clicks
-    figure.layout.annotations = [
-        style | {"x": x, "y": y, "text": _label(node, called[node]), "yshift": 22 if node in large else 17}
+    style = {"showarrow": False, "captureevents": True, "yanchor": "bottom"}
+    figure.layout.annotations = [  # a trace's own text lies under the layer that takes the clicks
+        style | {"x": x, "y": y, "text": _label(node, called[node]), "yshift": 12 if node in large else 7}
         for node, x, y in named.itertuples()
     ]
     for kind, some in nodes.groupby(level=0):
@@ -66,7 +67,7 @@ def draw(
             },
             cliponaxis=False,
         )
-    figure.update_xaxes(visible=False, range=[-1.15, 1.15]).update_yaxes(visible=False, range=[-1.08, 1.12])
+    figure.update_xaxes(visible=False, range=[-1.25, 1.25]).update_yaxes(visible=False, range=[-1.08, 1.25])
     figure.update_layout(dragmode="pan", legend_itemclick=False, legend_itemdoubleclick=False)
 
     def clicked() -> None:
@@ -87,13 +88,12 @@ def _places(edges: pd.DataFrame) -> pd.DataFrame:
 
 
 def _label(node: Node, name: str) -> str:
-    (words,) = charts.as_text(pd.Index([name]), 12 if name == node[1] else 40)
-    if node[0] not in address.ENTITY_PAGES:
-        return words
-    target = address.to(node[0], id=node[1]).replace("%", "%25")  # Plotly spoils other escapes; links.js undoes this
-    return f'<a href="{target}" target="_self">{words}</a>'
+    longest = 12 if name == node[1] else 40
+    if node[0] in ENTITIES:
+        return charts.link(name, *node, longest).replace(", ", ",<br>")
+    return charts.as_text(pd.Index([name]), longest)[0]
 
 
 def _open(node: Node) -> None:
-    if node[0] in address.ENTITY_PAGES:
+    if node[0] in ENTITIES:
         address.go(address.to(node[0], id=node[1]))

@@ -10,11 +10,20 @@ from ridegraph.views.snapshot import Snapshot
 ENTITIES = ("passenger", "driver", "spot")
 
 
-def entity(snapshot: Snapshot, label: str, key: str) -> str:
-    """Draw the choice between passengers, drivers and spots, and return the chosen one of `ENTITIES`."""
+def entity(snapshot: Snapshot, label: str, key: str, *, clears: str) -> str:
+    """Draw the choice between passengers, drivers and spots, and return the chosen one of `ENTITIES`.
+
+    A change empties the `identity` box whose key is `clears`.
+    """
     start = "passenger" if snapshot.status.passengers else "driver"
     chosen = st.segmented_control(
-        label, ENTITIES, default=start, format_func=lambda name: f"{name.title()}s", required=True, **bound(key)
+        label,
+        ENTITIES,
+        default=start,
+        format_func=lambda name: f"{name.title()}s",
+        required=True,
+        on_change=lambda: st.session_state.update({clears: None}),
+        **bound(key),
     )
     return str(chosen)
 

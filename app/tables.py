@@ -1,5 +1,6 @@
 """Showing a table with readable headers and numbers, and offering it for download."""
 
+import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -10,12 +11,15 @@ import streamlit as st
 
 from app import address
 from app.text import aside
+from ridegraph.views import network
+from ridegraph.views.entities.history import ENTITIES
 from ridegraph.views.names import plain
+from ridegraph.views.snapshot import Snapshot
 from ridegraph.views.tables import as_csv, flattened
 
 _SHOWN = 2000
 _LONG_ID = 16
-_ID_COLUMN = re.compile(rf"(?:^|_)({'|'.join(address.ENTITY_PAGES)})(?:_id)?$")
+_ID_COLUMN = re.compile(rf"(?:^|_)({'|'.join(ENTITIES)})(?:_id)?$")
 _PERCENT = ("probability", "share", "rate", "support")
 _WORDS = {"mse": "MSE", "auc": "AUC", "sd": "SD", "utc": "(UTC)"}
 _HEADERS = {
@@ -58,6 +62,10 @@ def table(
             words = shown.pop(f"{column}_name") if f"{column}_name" in shown else None
             settings[column] = _link_setting(column if raw else _header(column), shown[column], words)
             shown[column] = _addresses(page, shown[column], words)
+    for column, setting in settings.items():  # a step cuts digits off, where the figures elsewhere are rounded
+        kind = setting.get("type_config") or {} if isinstance(setting, dict) else {}
+        if kind.get("format") == "percent" and kind.get("step") and column in shown:
+            shown[column] = shown[column].astype(float).round(round(-math.log10(kind["step"])))
     row = 35 if lines == 1 else 22 * lines + 6
     height = row * min(len(shown), 10 if lines == 1 else 8) + 38
     st.dataframe(shown, hide_index=True, column_config=settings, placeholder="", height=height, row_height=row)
@@ -67,6 +75,19 @@ def table(
         if len(frame) > _SHOWN:
             download_hint = " The download has them all." if name else ""
             aside(f"The first {_SHOWN:,} of {len(frame):,} rows are shown.{download_hint}")
+
+
+def with_spot_names(snapshot: Snapshot, frame: pd.DataFrame) -> pd.DataFrame:
+    """Return a table with the names of its spots, by area and hours, for `table` to show in place of their ids."""
+    spots = [column for column, page in _id_columns(frame).items() if page == "spot"]
+    return frame.assign(**{f"{name}_name": frame[name].map(network.spot_places(snapshot)["name"]) for name in spots})
+
+
+def figures(values: Mapping[str, str]) -> None:
+    """Draw a row of headline figures, each under its label. The row wraps on a narrow screen."""
+    with st.container(horizontal=True):
+        for label, value in values.items():
+            st.metric(label, value, border=True)
 
 
 def download(
@@ -127,7 +148,7 @@ def _setting(name: str, values: pd.Series) -> Any:
         return st.column_config.NumberColumn(header, format="percent", step=0.001)
     if name in ("lat", "lon"):
         decimals = 4
-    elif (values.dropna() % 1 == 0).all():
+    elif (values.dropna() % 1 == 0).all() and not name.startswith(("mean", "predicted")):
         decimals = 0
     else:
         decimals = 3 if values.abs().max() < 2 else 2

@@ -6,8 +6,10 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from app import charts, cohort_form, job_panel, pickers
-from app.tables import download, table
+from app import address, charts, cohort_form, job_panel, pickers
+from app.address import bound
+from app.screens import lasso
+from app.tables import download, table, with_spot_names
 from app.text import aside, counted, explained, lead, note
 from ridegraph.views import embeddings, network
 from ridegraph.views.contrast import contrast, in_words
@@ -22,17 +24,17 @@ def show(snapshot: Snapshot) -> None:
     """Draw the Embeddings page. Segments need no model, so they show even where the picture cannot."""
     answer, (entity_box, *boxes) = st.container(), st.columns(3)
     with entity_box:
-        entity = pickers.entity(snapshot, "Show", "embedded")
+        entity = pickers.entity(snapshot, "Show", "show", clears="near")
     picture, segments, methods = st.container(), st.container(), st.container()
     is_saving = False
     with picture, explained():
-        places, stored = embeddings.layout(snapshot, entity)
+        places = embeddings.layout(snapshot, entity)[0]
         if places.empty:
             note(f"The model knows no {entity} with a ride or a request. Choose another kind above.")
         else:
             with answer:
                 lead(_answer(snapshot, entity, places))
-            colours, sought = _choices(snapshot, entity, stored, *boxes)
+            colours, sought = _choices(snapshot, entity, *boxes)
             is_saving = _picture(snapshot, entity, colours, sought)
             st.subheader("Clusters")
             _described(embeddings.clusters(snapshot, entity), "clusters")
@@ -53,47 +55,45 @@ def _answer(snapshot: Snapshot, entity: str, places: pd.DataFrame) -> str:
     )
 
 
-def _choices(
-    snapshot: Snapshot, entity: str, stored: pd.DataFrame, colour_box: Any, search_box: Any
-) -> tuple[pd.Series, str | None]:
+def _choices(snapshot: Snapshot, entity: str, colour_box: Any, search_box: Any) -> tuple[pd.Series, str | None]:
     """Ask what to colour by and whom to find. Return everyone's colour, as a number or a label, and the id sought."""
-    places, habits = embeddings.layout(snapshot, entity)[0], embeddings.habits(snapshot, entity)
-    traits = dict(habits.items()) | {name: values for name, values in stored.items() if name not in habits}
-    trait = colour_box.selectbox("Colour by", ["", *traits], format_func=lambda name: plain(name) or "cluster")
+    places, traits = embeddings.layout(snapshot, entity)[0], embeddings.trait_names(snapshot, entity)
+    trait = colour_box.selectbox(
+        "Colour by", ["", *traits], format_func=lambda name: plain(name) or "cluster", **bound("colour")
+    )
     with search_box:
         busiest = network.busiest(snapshot, entity)
         if entity == "spot":  # they may have been drawn again since the training
             busiest = [identity for identity in busiest if identity in places.index]
-        sought = pickers.identity("Find", busiest, f"sought {entity}")
-    return traits[trait] if trait else "Cluster " + places["cluster"].astype("str"), sought
+        sought = pickers.identity("Find", busiest, "near")
+    return embeddings.trait(snapshot, entity, trait) if trait else "Cluster " + places["cluster"].astype("str"), sought
 
 
 def _picture(snapshot: Snapshot, entity: str, colours: pd.Series, sought: str | None) -> bool:
     """Draw the points, and describe any selection and neighbours. Return whether anyone is selected."""
-    (places, everyone), nearest = embeddings.layout(snapshot, entity), None
+    (places, unplaced), nearest = embeddings.layout(snapshot, entity), None
     with explained():
         nearest = embeddings.nearest(snapshot, entity, sought) if sought else None
     shown = places.head(_MOST_POINTS)
     figure = _scatter(shown, colours)
     if nearest is not None:  # those who came after the training have neighbours, but no place
-        _mark(figure, places.reindex(nearest["id"]).dropna(), "Nearest", "circle-open", 13)
+        _mark(figure, places.reindex(nearest[f"{entity}_id"]).dropna(), "Nearest", "circle-open", 13)
         _mark(figure, places.reindex([sought]).dropna(), "Found", "star", 20)
-    key = f"layout {entity} {snapshot.manifest.rating_run}"
-    figure.update_layout(dragmode="lasso")
-    event = charts.draw(figure, 520, key=key, on_select="rerun", selection_mode=["lasso", "box"])
+    corners = lasso.draw(figure, entity, str(snapshot.manifest.rating_run))
     some = f"A random {len(shown):,} of {len(places):,} are drawn, but a selection takes in everyone inside it. "
     aside(
-        f"{some if len(shown) < len(places) else ''}Draw around some points to profile them, and double-click to "
-        "clear. Close points are alike in where and when they travel; the axes, and long distances, mean nothing."
+        f"{some if len(shown) < len(places) else ''}Click a point to open its page, or draw around some to profile "
+        "them. Close points are alike in where and when they travel; the axes, and long distances, mean nothing."
     )
-    if unplaced := len(everyone) - len(places):
+    if unplaced:
         note(f"Left off the picture, with no ride or request for the model to go by: {counted(unplaced, entity)}.")
-    inside = _selected(places, event.selection)
+    inside = None if corners is None else embeddings.enclosed(places, *corners)
     if inside is not None:
         _profile_selection(snapshot, entity, inside)
     if nearest is not None:
         st.subheader("Nearest neighbours")
-        table(nearest, "neighbours")
+        address.link(f"Open the page of {entity} {sought}", address.to(entity, id=sought))
+        table(with_spot_names(snapshot, nearest.join(places["cluster"], on=f"{entity}_id")), "neighbours")
     download(places.reset_index(), f"{entity}-layout", "Download every point")
     return inside is not None and bool(inside.any())
 
@@ -118,9 +118,15 @@ def _segments(snapshot: Snapshot, *, can_save: bool) -> None:
     )
     _described(summary, "segments")
     download(segments.passengers, "passenger-segments", "Download each passenger's segment")
-    why = None if can_save else "Double-click the picture to clear your selection first."
+    why = None if can_save else "Clear your selection first."
     name = st.selectbox(
-        "Save a segment as a cohort", summary["segment"], None, help=why, disabled=not can_save, width=360
+        "Save a segment as a cohort",
+        summary["segment"],
+        None,
+        help=why,
+        disabled=not can_save,
+        width=360,
+        **bound("segment"),
     )
     if name and can_save:
         cohort_form.save(snapshot, {"segment": name})
@@ -135,6 +141,7 @@ def _scatter(places: pd.DataFrame, colours: pd.Series, *, legend: bool = True) -
     def add(rows: pd.Series, name: str, **style: Any) -> None:
         some = places[rows]
         tips = {"hovertext": charts.as_text(some.index), "hoverinfo": "text", "name": name, "showlegend": bool(name)}
+        tips["customdata"] = some.index.tolist()
         figure.add_scatter(x=some["x"], y=some["y"], mode="markers", marker=marker | style, **tips)
 
     if pd.api.types.is_numeric_dtype(colours):
@@ -147,7 +154,7 @@ def _scatter(places: pd.DataFrame, colours: pd.Series, *, legend: bool = True) -
             add(colours == label, name, color=colour)
         rest = ~colours.isin(labels)
     if rest.any():
-        add(rest, "Other or unknown", color=charts.GREY)
+        add(rest, "None or other", color=charts.GREY)
     figure.update_layout(showlegend=legend)
     figure.update_legends(itemsizing="constant", itemclick=False, itemdoubleclick=False)
     return figure.update_xaxes(visible=False).update_yaxes(visible=False)
@@ -157,18 +164,14 @@ def _mark(figure: go.Figure, places: pd.DataFrame, name: str, symbol: str, size:
     colour = "white" if st.context.theme.type == "dark" else "black"
     marker = {"symbol": symbol, "size": size, "color": colour, "line_width": 2 if symbol.endswith("open") else 0}
     tips = {"hovertext": charts.as_text(places.index), "hoverinfo": "text"}
+    tips["customdata"] = places.index.tolist()
     figure.add_scatter(x=places["x"], y=places["y"], mode="markers", name=name, marker=marker, **tips)
 
 
-def _selected(places: pd.DataFrame, selection: Any) -> pd.Series | None:
-    """Return whether each place is inside any lasso or box that the user drew, or None if they drew none."""
-    shapes = [(lasso["x"], lasso["y"]) for lasso in selection.lasso]
-    shapes += [([*box["x"], *box["x"][::-1]], [box["y"][0]] * 2 + [box["y"][1]] * 2) for box in selection.box]
-    return pd.concat([embeddings.enclosed(places, *shape) for shape in shapes], axis=1).any(axis=1) if shapes else None
-
-
 def _profile_selection(snapshot: Snapshot, entity: str, inside: pd.Series) -> None:
-    st.subheader("Your selection")
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        st.subheader("Your selection", width="content")
+        st.button("Clear", on_click=lasso.clear)
     if not inside.any():
         note("Nobody is inside it. Draw around some points.")
         return
@@ -180,7 +183,7 @@ def _profile_selection(snapshot: Snapshot, entity: str, inside: pd.Series) -> No
         charts.gaps(differences, key="selection gaps")
     members = habits[inside].rename_axis(f"{entity}_id").reset_index()
     with st.expander("As a table"):
-        table(members, "selection")
+        table(with_spot_names(snapshot, members), "selection")
     if entity == "passenger":
         cohort_form.save(snapshot, {"ids": members["passenger_id"].tolist()})
 

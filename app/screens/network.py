@@ -1,35 +1,35 @@
-"""Network: the spots and unmet demand on a map, and any driver, passenger or spot with those around it."""
-
-from typing import Any
+"""Network: the spots and unmet demand on a map, and the busiest drivers and passengers."""
 
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
-import pydeck
 import streamlit as st
-from plotly.colors import hex_to_rgb
 
-from app import charts, network_graph, pickers
+from app import charts, maps
+from app.address import bound
 from app.tables import table
 from app.text import aside, counted, explained, lead, note
 from ridegraph.views import network
+from ridegraph.views.entities import history
 from ridegraph.views.snapshot import Snapshot
 
 _MEASURES = {"visits": "Visits", "unserved": "Unserved demand", "predicted_rating": "Predicted rating"}
 _MOST_SPOTS = 4000
+_BUSIEST = 100
 _WIDEST_INTERVAL = 0.3  # of a rate that is given a colour
 
 
 def show(snapshot: Snapshot) -> None:
     """Draw the Network page."""
     answer = st.container()
-    hours_box, measure_box, streets_box = st.columns([5, 5, 2], gap="large", vertical_alignment="bottom")
-    first, last = hours_box.slider("Time of day", 0, 24, (0, 24), format="%02d:00")
+    controls = st.container(horizontal=True, gap="large", vertical_alignment="bottom")
+    first, last = controls.slider("Time of day", 0, 24, (0, 24), format="%02d:00", width=320, **bound("hours"))
     start = "visits" if len(network.spots(snapshot, 0, 24)) else "unserved"
-    measure = measure_box.segmented_control(
-        "Colour by", list(_MEASURES), default=start, format_func=_MEASURES.__getitem__, required=True
+    measure = controls.segmented_control(
+        "Colour by", list(_MEASURES), default=start, format_func=_MEASURES.__getitem__, required=True, **bound("colour")
     )
-    streets = streets_box.toggle("Streets", True, help="Your browser fetches them from CARTO. Spots show without them.")
+    with controls:
+        streets = maps.streets_toggle()
     first, last = min(first, 23), min(max(last, first + 1), 24)  # at least one hour
     when = "Over the whole day" if last - first == 24 else f"From {first:02}:00 to {last:02}:00"
     with explained():
@@ -39,7 +39,7 @@ def show(snapshot: Snapshot) -> None:
             words = _spots(snapshot, str(measure), first, last, streets=streets)
         with answer:
             lead(f"{when}, {words}")
-    _look_up(snapshot)
+    _busiest(snapshot)
 
 
 def _spots(snapshot: Snapshot, measure: str, first: int, last: int, *, streets: bool) -> str:
@@ -50,29 +50,30 @@ def _spots(snapshot: Snapshot, measure: str, first: int, last: int, *, streets: 
     is_rating = measure == "predicted_rating"
     values = spots[measure] if is_rating else np.log10(spots["visits_per_km2_hour"])
     low, high = values.quantile([0.98, 0.02] if is_rating else [0.02, 0.98])  # red is what needs a look
-    points = spots[["spot", "hours", "visits", "lat", "lon"]].assign(
+    points = spots[["spot", "spot_name", "visits", "lat", "lon"]].assign(
         heat=(values - low) / ((high - low) or 1),
         size=np.sqrt(spots["visits"] / spots["visits"].quantile(0.98)).clip(0.4, 1.5)
         * np.clip(200 / np.sqrt(len(spots)), 3, 10),
         stars=spots["predicted_rating"].astype(float).round(2).astype("str").fillna("none"),
     )
     points = points.sample(min(len(points), _MOST_SPOTS), random_state=0).sort_values("heat", na_position="first")
-    tip = "{spot}, {hours}\n{visits} visits\nPredicted rating: {stars}"
-    _map(points, tip, _view(network.spots(snapshot, 0, 24)), streets=streets, on_select=_picked, key="map")
+    tip = "{spot_name}\n{visits} visits\nPredicted rating: {stars}"
+    maps.draw(points, tip, maps.view_of(network.spots(snapshot, 0, 24)), streets=streets, key="map")
     if not is_rating:
         ends = (f"{10**end:,.0f}" if end >= 1 else f"{10**end:.2g}" for end in (low, high))
-        _legend("Visits for each km² and hour of the day, on a log scale", *ends)
+        maps.legend("Visits for each km² and hour of the day, on a log scale", *ends)
     elif values.count():
-        _legend("Predicted rating", f"{low:.2f}", f"{high:.2f}")
+        maps.legend("Predicted rating", f"{low:.2f}", f"{high:.2f}")
     some = f"A random {_MOST_SPOTS:,} of the {len(spots):,} spots are drawn; the table has them all. "
     aside(
         f"{some if len(points) < len(spots) else ''}A spot is a patch of the city during a span of the day. Busy "
-        "places have many small ones. Click one to look it up."
+        "places have many small ones. Click one to open its page."
     )
     with st.expander("As a table"):
         table(spots, "spots")
 
-    words = f"there were {counted(spots['pickups'].sum(), 'passenger pickup')} at {counted(len(spots), 'spot')}."
+    pickups, used = spots["pickups"].sum(), (spots["pickups"] > 0).sum()
+    words = f"there were {counted(pickups, 'passenger pickup')} at {counted(used, 'spot')}."
     if not is_rating:
         area, pickups = network.busiest_area(snapshot, first, last)
         return f"{words} The most were in {area}: {pickups:,}."
@@ -80,15 +81,14 @@ def _spots(snapshot: Snapshot, measure: str, first: int, last: int, *, streets: 
     if usual.empty:
         return f"{words} No ratings are predicted yet: train a model on the Runs page."
     top = usual.loc[usual[measure].idxmin()]
-    return (
-        f"{words} Among the busier spots, rides from {top['spot']} are predicted lowest, at {top[measure]:.2f} stars."
-    )
+    lowest = f"rides from {top['spot_name']} are predicted lowest, at {top[measure]:.2f} stars"
+    return f"{words} Among the busier spots, {lowest}."
 
 
 def _unserved(snapshot: Snapshot, first: int, last: int, *, streets: bool) -> str:
     """Draw unmet demand by area and by hour, and return what it shows."""
     ways = "A month, a week or some days: 2025-04, 2025-W14 or 2025-04-01..2025-04-15."
-    period = st.text_input("Period", placeholder="All the data", help=ways, width=260).strip()
+    period = st.text_input("Period", placeholder="All the data", help=ways, width=260, **bound("period")).strip()
     areas = network.unserved(snapshot, "area", period, first, last)
     if areas.empty:
         return "nobody asked for a ride. Widen the time of day or the period."
@@ -107,9 +107,9 @@ def _unserved(snapshot: Snapshot, first: int, last: int, *, streets: bool) -> st
     )
     tip = "{area}\n{unserved_people} of {people} people went unserved\nAttempts unserved: {rate}"
     city = network.unserved(snapshot, "area", "", 0, 24).join(network.area_places(snapshot), on="area")
-    _map(points, tip, _view(city.loc[city.index.repeat(city["people"])]), streets=streets, key="areas")
+    maps.draw(points, tip, maps.view_of(city.loc[city.index.repeat(city["people"])]), streets=streets, key="areas")
     if known.count():
-        _legend("Attempts that went unserved", "0%", f"{min(highest, 1):.0%}")
+        maps.legend("Attempts that went unserved", "0%", f"{min(highest, 1):.0%}")
     aside(
         "An area is drawn larger the more people went unserved in it, and grey if too few tried to tell its rate. A "
         "passenger's retries within 30 minutes are one attempt, which is served if any of them became a ride."
@@ -135,66 +135,10 @@ def _rates(rates: pd.DataFrame, name: str) -> None:
     table(rates, name, columns)
 
 
-def _map(points: pd.DataFrame, tip: str, view: pydeck.ViewState, *, streets: bool, **options: Any) -> None:
-    """Draw circles at `lat` and `lon`, of a `size` in pixels, coloured by a `heat` from 0 to 1, or grey without one."""
-    stops = np.array([hex_to_rgb(colour) for colour in charts.SCALE])
-    steps, heat = np.linspace(0, 1, len(stops)), points["heat"].astype(float)
-    colours = {
-        band: np.nan_to_num(np.interp(heat, steps, stops[:, i]), nan=150).round() for i, band in enumerate("rgb")
-    }
-    layer = pydeck.Layer(
-        "ScatterplotLayer",
-        points.drop(columns="heat").assign(**colours).round({"lat": 5, "lon": 5, "size": 1}),
-        id="spots",
-        get_position=["lon", "lat"],
-        get_fill_color="[r, g, b, 200]",
-        get_radius="size",
-        radius_units=pydeck.types.String("pixels"),
-        pickable=True,
-    )
-    provider = "carto" if streets else None
-    deck = pydeck.Deck([layer], initial_view_state=view, map_style=None, map_provider=provider, tooltip={"text": tip})
-    st.pydeck_chart(deck, height=480, **options)
-
-
-def _legend(title: str, low: str, high: str) -> None:
-    ramp = f'<span class="ramp" style="background: linear-gradient(90deg, {", ".join(charts.SCALE)})"></span>'
-    st.html(f'<p class="aside">{title}: {low} {ramp} {high}</p>')
-
-
-def _view(city: pd.DataFrame) -> pydeck.ViewState:
-    """Return the centre and zoom that fit all but the outermost places. Give it the whole day's, so it stays still."""
-    if city["lon"].abs().median() > 170:  # it may lie on both sides of longitude 180
-        city = city.assign(lon=city["lon"] % 360)
-    low, high = city[["lat", "lon"]].quantile([0.01, 0.99]).to_numpy()
-    (lat, lon), span = (low + high) / 2, high - low
-    degrees = max(span[0] / np.cos(np.radians(lat)), span[1] / 2, 0.01)
-    return pydeck.ViewState(latitude=lat, longitude=lon, zoom=np.log2(290 / degrees))
-
-
-def _picked() -> None:
-    """Put the spot that was clicked on the map into the look-up boxes below it."""
-    for point in st.session_state["map"].selection.objects.get("spots", []):
-        st.session_state.update({"looked up": "spot", "looked up spot": point["spot"]})
-
-
-def _look_up(snapshot: Snapshot) -> None:
-    st.subheader("Look someone up")
-    with st.container(horizontal=True, width=720):
-        entity = pickers.entity(snapshot, "Among", "looked up")
-        identity = pickers.identity("Id", network.busiest(snapshot, entity), f"looked up {entity}", first=True)
-    if not identity:
-        return
-    requests = network.history(snapshot, entity, identity)
-    if requests.empty:
-        note(f"No request has the {entity} {identity}. Check the id; it is case-sensitive.", "warning")
-        return
-    rides, rated = requests[requests["is_ride"]], requests["rating"].dropna()
-    words = f"{entity.title()} {identity} has {counted(rides['ride_id'].nunique(), 'ride')} and "
-    words += f"{counted(len(requests) - len(rides), 'request')} that got none, "
-    words += f"the latest on {requests['start_at'].max():%d %B %Y}."
-    lead(words + (f" The mean of {counted(len(rated), 'rating')} is {rated.mean():.2f}." if len(rated) else ""))
-    if len(edges := network.neighbourhood(requests, entity, identity)):
-        network_graph.draw(edges, key="neighbourhood", large=[(entity, identity)])
-        aside("Those met most often. A thicker line is more of these rides together.")
-    table(requests.drop(columns=["is_ride", f"{entity}_id"], errors="ignore").dropna(axis=1, how="all"), "history")
+def _busiest(snapshot: Snapshot) -> None:
+    st.subheader("Start from the busiest")
+    aside("Click an id for its history, scores, places and part of the network.")
+    for column, entity in zip(st.columns(2, gap="large"), ("driver", "passenger"), strict=True):
+        if len(people := history.everyone(snapshot, entity)):
+            with column:
+                table(people.head(_BUSIEST).reset_index(), None)

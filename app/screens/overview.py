@@ -1,16 +1,17 @@
-"""Overview: how large the data is, how fresh, and how good the model."""
+"""Overview: what needs attention this week, how large and fresh the data is, and how good the model."""
 
+from html import escape
 from typing import Any
 
 import pandas as pd
 import streamlit as st
 
-from app import charts, job_panel
+from app import address, charts, job_panel
 from app.screens import add_data
-from app.screens.models import nightly
-from app.tables import table
-from app.text import aside, counted, lead, warn
+from app.tables import figures, table
+from app.text import aside, counted, lead, note, warn
 from ridegraph.views import overview, runs
+from ridegraph.views.insights.attention import items, period_in_words, this_week
 from ridegraph.views.snapshot import Snapshot
 
 
@@ -20,15 +21,14 @@ def show(snapshot: Snapshot) -> None:
         _welcome(snapshot)
         return
     status, metrics = snapshot.status, snapshot.run.summary["metrics"] if snapshot.run else {}
+    attention = st.container()  # filled last, since it takes longest
+    st.subheader("Your data and the model")
     lead(_answer(snapshot, metrics))
     if metrics and snapshot.run:
         warn(snapshot.run.summary.get("warnings", []))
-    if status.rides and not snapshot.run:
-        job_panel.button(snapshot, "Train the model", "Training", [("train", {})], main=True)
-    sizes = {"Rides": status.rides, "Unserved requests": status.requests, "Drivers": status.drivers}
+    sizes = {"Rides": status.rides, "Requests with no ride": status.requests, "Drivers": status.drivers}
     sizes |= {"Passengers": status.passengers, "Spots": status.spots}
-    for column, (label, count) in zip(st.columns(len(sizes)), sizes.items(), strict=True):
-        column.metric(label, f"{count:,}", border=True)
+    figures({label: f"{count:,}" for label, count in sizes.items()})
     if status.rated:
         left, right = st.columns([5, 4], gap="large") if metrics else (st.container(), None)
         with left:
@@ -37,6 +37,25 @@ def show(snapshot: Snapshot) -> None:
             with right:
                 _accuracy(snapshot, metrics)
     _data(snapshot)
+    with attention:
+        _attention(snapshot)
+
+
+def _attention(snapshot: Snapshot) -> None:
+    st.subheader("Needs attention this week")
+    aside(f"The latest days of the data: {period_in_words(this_week(snapshot))}.")
+    if is_untrained := bool(snapshot.status.rides and not snapshot.run):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            note("No model has been trained yet. Rides, Factors and Embeddings need one.")
+            job_panel.button(snapshot, "Train the model", "Training", [("train", {})], main=True)
+    found = 0
+    with st.container(gap="xsmall"), st.spinner("Looking"):
+        for item in items(snapshot):
+            words = f"<span>{escape(item.finding)}</span><b>{item.action}</b>"
+            st.html(f'<a class="attention" href="{escape(address.to(item.page, **item.choices))}">{words}</a>')
+            found += 1
+    if not found and not is_untrained:
+        note("Nothing stands out.", "success")
 
 
 def _welcome(snapshot: Snapshot) -> None:
@@ -85,7 +104,7 @@ def _trend(snapshot: Snapshot) -> None:
         line = {"color": charts.ORANGE, "dash": "dot"}
         figure.add_scatter(x=trend["from"], y=trend["predicted_for_unrated"], name="Unrated, as predicted", line=line)
     charts.draw(figure.update_yaxes(hoverformat=".2f"), 280, y="Stars", key="trend")
-    aside("The Report page compares any two periods, and says why the rating moved.")
+    address.link("Compare any two periods, and see why the rating moved", address.to("report"))
     with st.expander("As a table"):
         table(trend, "rating-trend")
 
@@ -104,19 +123,10 @@ def _accuracy(snapshot: Snapshot, metrics: dict[str, Any]) -> None:
 
 
 def _data(snapshot: Snapshot) -> None:
-    st.subheader("Data")
     fresh, loads = overview.freshness(snapshot), overview.loads(snapshot)
     words = f"Requests run from {fresh.first:%d %B %Y} to {fresh.last:%d %B %Y, %H:%M}."
     words += f" The last file was loaded on {loads['at'].max():%d %B %Y at %H:%M} UTC."
     if snapshot.run:
         words += f" The model was trained on {runs.started(snapshot.run.path.name):%d %B %Y at %H:%M} UTC."
     aside(words)
-    nightly.alert(snapshot)
-    warnings = loads["warnings"].head(20).str.split("\n").explode().replace("", None).dropna().unique()
-    if len(warnings):
-        with st.expander(f"Warnings from the latest loads ({len(warnings)})"):
-            warn(warnings[:50])
-    with st.expander("Files loaded"):
-        table(loads, "loads")
-    with st.expander("Add data"):
-        add_data.show(snapshot)
+    address.link("Add data, or see what was loaded", address.to("data"))

@@ -1,4 +1,4 @@
-"""The web server around the pages: Streamlit's own, with uploads kept behind the login."""
+"""The web server around the pages: Streamlit's own, behind the login if there is a password."""
 
 import threading
 import webbrowser
@@ -12,8 +12,8 @@ from starlette.middleware import Middleware
 from starlette.responses import RedirectResponse
 from starlette.routing import Route
 
-from app.web.login import UploadsAfterLogin
-from ridegraph.views import OPEN_VARIABLE
+from app.web.login import Login
+from ridegraph.views import OPEN_VARIABLE, PASSWORD_VARIABLE
 
 
 @asynccontextmanager
@@ -26,6 +26,6 @@ async def _open_browser(_: st.App) -> AsyncIterator[None]:
 app = st.App(
     Path(__file__).with_name("main.py"),
     routes=[Route("/overview", lambda _: RedirectResponse("./"))],  # Streamlit gives its first page no name
-    middleware=[Middleware(UploadsAfterLogin)],
+    middleware=[Middleware(Login, environ[PASSWORD_VARIABLE])] if environ.get(PASSWORD_VARIABLE) else [],
     lifespan=_open_browser,
 )

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ml.history.asof import Floats, Ints
+from ml.history.asof import Floats, Ints, positions
 from ml.insights.differences import Difference, difference_of_means, passenger_numbers
 
 LEAST_RATERS = 5  # a driver who was rated by fewer passengers is not ranked
@@ -63,7 +63,7 @@ def score_drivers(rated: pd.DataFrame) -> pd.DataFrame:
 def check_ranking(earlier: pd.DataFrame, later: pd.DataFrame) -> RankingCheck | None:
     """Rank the drivers by the `earlier` rated rides, and judge that on the `later`. None if too few are in both."""
     scores = score_drivers(earlier)
-    scores = scores[(scores["raters"] >= LEAST_RATERS) & scores.index.isin(later["driver_id"])]
+    scores = scores[(scores["raters"] >= LEAST_RATERS) & (positions(scores.index, later["driver_id"]) >= 0)]
     if len(scores) < _LEAST_CHECKED:
         return None
     _, habit = _fit(pd.concat([earlier, later]))

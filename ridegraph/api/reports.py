@@ -38,7 +38,8 @@ class ReportMethods(WorkspaceBase):
 
         if out is not None:
             check_page_name(Path(out))
-        report = compare_periods(self._folder, self._folder.manifest(), period, against, self._progress)
+        record = Record(self._folder, self._folder.manifest())
+        report = compare_periods(self._folder, record, period, against, self._progress)
         if out is not None:
             write_page(report, Path(out))
         return report

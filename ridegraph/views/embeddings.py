@@ -1,35 +1,74 @@
 """The layouts that training stored, and how their clusters, a selection in one, and the segments travel."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 
 from graph.spots.grid import SpotGrid
+from ml.embeddings.neighbours import similarity_to_seeds, unit_vectors
+from ridegraph.errors import InputError
 from ridegraph.ingest.schema.tables import FACTOR
 from ridegraph.jobs.insights.segments import Segments, Travel, in_a_sentence
+from ridegraph.jobs.network.embeddings import current_embeddings
+from ridegraph.views.entities.history import everyone
 from ridegraph.views.snapshot import Snapshot, cached_view
 from ridegraph.workspace.runs.rating_runs import Run
 
 METHODS = ("PHINE", "PATH", "NEIGHBOR")
 _PLACE = ["x", "y", "cluster"]
 _COORDINATES = "^(usual_pickup_.*|latitude|longitude)$"  # which earlier runs stored, and areas say better
+# The model pulls these towards everyone's mean, so they would give a rating to those who have none.
+_SHRUNK = "^(driver|passenger)_((mean|recent)_rating|(unhappy|five_star|rated)_share|prior_(rides|ratings))$"
+_RATINGS = ["ratings", "mean_rating"]
+_NEIGHBOURS = 10
 _HABITS = {"km": "km_a_trip", "weekend": "share_of_trips_at_weekends", "night": "share_of_trips_at_night"} | {
     part: f"share_of_trips_in_the_{part}" for part in ("morning", "daytime", "evening")
 }
 
 
 @cached_view
-def layout(snapshot: Snapshot, entity: str) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return the places (`x`, `y`, `cluster`) and the stored traits of drivers, passengers or spots, by id.
+def layout(snapshot: Snapshot, entity: str) -> tuple[pd.DataFrame, int]:
+    """Return the places (`x`, `y`, `cluster`) of drivers, passengers or spots by id, and how many have none.
 
-    Those with no edges have traits but no place. The rows are shuffled, so that the first ones are a fair sample.
+    Those with no edges have no place. The rows are shuffled, so that the first ones are a fair sample.
     """
-    table = snapshot.trained().table(f"layout-{entity}").set_index("id").sample(frac=1, random_state=0)
-    traits = table.drop(columns=_PLACE).rename(columns=lambda name: name.removeprefix(FACTOR))
-    traits = traits.loc[:, ~traits.columns.str.match(_COORDINATES)]
-    return table[_PLACE].dropna().astype({"cluster": "int64"}), traits.dropna(axis=1, how="all")
+    table = pd.read_parquet(snapshot.trained().file(f"layout-{entity}"), columns=["id", *_PLACE]).set_index("id")
+    places = table.sample(frac=1, random_state=0).dropna().astype({"cluster": "int64"})
+    return places, len(table) - len(places)
+
+
+def trait_names(snapshot: Snapshot, entity: str) -> list[str]:
+    """Return the names of what the points can be coloured by: their `habits`, and what training stored of them."""
+    own = {"passenger": ["segment", *_RATINGS], "driver": _RATINGS, "spot": []}[entity]
+    travel = ["usual_area", "rides", "rides_a_week", "spend", *_HABITS.values()]
+    return list(dict.fromkeys([*own, *travel, *_trait_columns(snapshot, entity)]))
+
+
+@cached_view
+def trait(snapshot: Snapshot, entity: str, name: str) -> pd.Series:
+    """Return one of the `trait_names`, by id. Only that one is read, since an export may give a person hundreds."""
+    if name in _trait_columns(snapshot, entity) and name not in _RATINGS:
+        return stored_traits(snapshot, entity, [name])[name]
+    return habits(snapshot, entity).reindex(columns=[name])[name]
+
+
+def stored_traits(snapshot: Snapshot, entity: str, names: Collection[str] | None = None) -> pd.DataFrame:
+    """Return, by id, the traits that training stored with a layout, or just some of them. It is not cached."""
+    known = _trait_columns(snapshot, entity)
+    columns = {known[name]: name for name in (known if names is None else names)}
+    table = pd.read_parquet(snapshot.trained().file(f"layout-{entity}"), columns=["id", *columns])
+    return table.set_index("id").rename(columns=columns)
+
+
+def _trait_columns(snapshot: Snapshot, entity: str) -> dict[str, str]:
+    """Return the layout's columns of traits, by their plain names."""
+    columns = pq.read_schema(snapshot.trained().file(f"layout-{entity}")).names
+    named = {column.removeprefix(FACTOR): column for column in columns if column not in ("id", *_PLACE)}
+    return {name: column for name, column in named.items() if not re.match(f"{_COORDINATES}|{_SHRUNK}", name)}
 
 
 @cached_view
@@ -53,11 +92,16 @@ def segment_summary(snapshot: Snapshot) -> pd.DataFrame:
 
 @cached_view
 def habits(snapshot: Snapshot, entity: str) -> pd.DataFrame:
-    """Return how everyone with a place in the layout travels, by id and in its order. Passengers have a `segment`."""
+    """Return how everyone with a place in the layout travels, by id and in its order.
+
+    People have their `ratings` and plain `mean_rating`, and passengers a `segment`.
+    """
     table = _travel(snapshot, entity).each.rename(columns=_HABITS)
     table = table[["usual_area", *table.columns.drop("usual_area")]]
     if entity == "passenger" and table["usual_area"].count():
         table.insert(0, "segment", segments(snapshot).names)
+    if entity != "spot":
+        table = table.join(everyone(snapshot, entity)[_RATINGS]).fillna({"ratings": 0})
     return table.reindex(layout(snapshot, entity)[0].index).dropna(axis=1, how="all")
 
 
@@ -96,10 +140,25 @@ def clusters(snapshot: Snapshot, entity: str) -> pd.DataFrame:
 
 
 @cached_view
+def _unit_vectors(snapshot: Snapshot, entity: str) -> pd.DataFrame:
+    return unit_vectors(current_embeddings(snapshot.record, snapshot.trained(), entity))
+
+
+@cached_view
 def nearest(snapshot: Snapshot, entity: str, identity: str) -> pd.DataFrame:
-    """Return the nearest neighbours of one driver, passenger or spot, each with its cluster if it has one."""
-    found = snapshot.workspace.neighbours(entity, identity, run=snapshot.manifest.rating_run)
-    return found.join(layout(snapshot, entity)[0]["cluster"].astype("Int64"), on="id")
+    """Return the rows of `Workspace.neighbours`, with the ids in a column such as `driver_id`.
+
+    Raises:
+        InputError: No model is serving, or it has no embedding for that id.
+    """
+    unit = _unit_vectors(snapshot, entity)
+    if identity not in unit.index:
+        raise InputError(
+            f"The model has no embedding for the {entity} {identity}. If their rides are newer than the model, train "
+            "it again on the Runs page."
+        )
+    found = similarity_to_seeds(unit, pd.Index([identity])).head(_NEIGHBOURS)
+    return found.rename_axis(f"{entity}_id").reset_index(name="similarity")
 
 
 def enclosed(places: pd.DataFrame, xs: Sequence[float], ys: Sequence[float]) -> pd.Series:

@@ -10,12 +10,13 @@ import pandas as pd
 
 from ridegraph.api import Workspace
 from ridegraph.errors import InputError
+from ridegraph.jobs.data.status import status_of
 from ridegraph.jobs.scores.stored import RideScores
 from ridegraph.results import Cohort, Status
 from ridegraph.usefulness import doubt_about
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.record.record import Record
-from ridegraph.workspace.record.rides import is_ride
+from ridegraph.workspace.record.rides import became_ride, is_ride
 from ridegraph.workspace.record.suspect_ratings import SuspectRatings
 from ridegraph.workspace.runs.intent_runs import IntentRun
 from ridegraph.workspace.runs.rating_runs import Run
@@ -61,7 +62,7 @@ class Snapshot:
     @cached_property
     def status(self) -> Status:
         """The counts that `ridegraph status` shows."""
-        return self.workspace.status()
+        return status_of(self.record)
 
     @cached_property
     def run(self) -> Run | None:
@@ -98,14 +99,16 @@ class Snapshot:
     def requests(self) -> pd.DataFrame:
         """Every request, with a row for each passenger, in order of `start_at`, which is local and has no zone.
 
-        Beside the stored columns there are `is_ride`, the hour and the spot of each end (`start_hour`, `start_spot`,
-        `end_hour`, `end_spot`), and the serving run's scores, which are NaN if no run predicts. A spot is a row of the
-        grid's `spots`, or -1 for none. Ratings that were set aside as suspect are left out.
+        Beside the stored columns there are `is_ride`, `rode` (which needs no driver if the export names none), the
+        hour and the spot of each end (`start_hour`, `start_spot`, `end_hour`, `end_spot`), and the serving run's
+        scores, which are NaN if no run predicts. A spot is a row of the grid's `spots`, or -1 for none. Ratings that
+        were set aside as suspect are left out.
         """
         rows, grid = self.record.columns("rides", _KEPT + _ENDS), self.record.grid
         assert grid
         rows = SuspectRatings(self.record).sound_only(rows)
-        requests = rows[_KEPT].assign(is_ride=is_ride(rows), start_at=rows["start_at"].dt.tz_localize(None))
+        requests = rows[_KEPT].assign(is_ride=is_ride(rows), rode=became_ride(rows))
+        requests["start_at"] = rows["start_at"].dt.tz_localize(None)
         for end in ("start", "end"):
             placed = rows[f"{end}_lat"].notna() & rows[f"{end}_lon"].notna()
             at = rows[f"{end}_at"].fillna(rows["start_at"])[placed].dt

@@ -13,6 +13,10 @@ from pathlib import Path
 from playwright.sync_api import Browser, Page, sync_playwright
 
 PAGES = ("", "report", "network", "embeddings", "factors", "rides", "retention", "drivers", "cohorts", "cypher", "runs")
+# With no GPU, a spinner keeps a core busy for as long as a test waits.
+STILL = """const still = new CSSStyleSheet();
+still.replaceSync('*, ::before, ::after { animation-duration: 0s !important; transition: none !important }');
+document.adoptedStyleSheets.push(still)"""
 _DRAWN = """() => document.querySelector('h1')
     && document.querySelector('.lead, .note, [data-testid=stAlert], [data-testid=stForm]')
     && document.querySelector('[data-testid=stApp]').dataset.testScriptState == 'notRunning'
@@ -58,11 +62,24 @@ def visit(page: Page, name: str) -> float:
     """Go to a page by the menu. Returns the seconds until it was drawn."""
     title, started = name.title() or "Overview", time.perf_counter()
     page.get_by_test_id("stSidebarNav").get_by_text(title).click()
-    page.get_by_role("heading", name=title, level=1).wait_for()
-    drawn(page)
-    if failures := page.get_by_test_id("stException").all_inner_texts():
-        raise RuntimeError(f"{title} failed: {failures}")
+    arrived(page, title)
     return time.perf_counter() - started
+
+
+def follow(page: Page, address: str) -> float:
+    """Go to an address as a link does, such as "driver?id=d7". Returns the seconds until it was drawn."""
+    started = time.perf_counter()
+    page.evaluate("address => window.followLink(address)", address)
+    arrived(page, address.partition("?")[0].title())
+    return time.perf_counter() - started
+
+
+def arrived(page: Page, title: str) -> Page:
+    """Wait until the page of this title is drawn."""
+    page.get_by_role("heading", name=title, level=1, exact=True).wait_for()
+    if failures := drawn(page).get_by_test_id("stException").all_inner_texts():
+        raise RuntimeError(f"{title} failed: {failures}")
+    return page
 
 
 def lasso(page: Page) -> int:

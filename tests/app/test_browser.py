@@ -4,6 +4,7 @@ import io
 import os
 import shutil
 from contextlib import contextmanager
+from urllib.parse import parse_qs, urlsplit
 
 import numpy as np
 import pandas as pd
@@ -14,15 +15,11 @@ from playwright.sync_api import expect
 
 from ridegraph import Workspace
 from ridegraph.views.snapshot import Snapshot
-from tests.app.browser import PAGES, chromium, drawn, lasso, running_app, visit
+from tests.app.browser import PAGES, STILL, arrived, chromium, drawn, follow, lasso, running_app, visit
 from tests.app.samples import FORMULA, MARKUP
 from tests.samples import RIDES, quick_workspace, random_rides, save, write
 
 expect.set_options(timeout=120_000)
-# With no GPU, a spinner keeps a core busy for as long as a test waits.
-STILL = """const still = new CSSStyleSheet();
-still.replaceSync('*, ::before, ::after { animation-duration: 0s !important; transition: none !important }');
-document.adoptedStyleSheets.push(still)"""
 
 
 @pytest.fixture(scope="module")
@@ -60,6 +57,26 @@ def page(browser, served):
 
 def press(page, name):
     drawn(page).get_by_role("button", name=name).first.click()
+
+
+def log_in(page, password):
+    page.get_by_role("textbox", name="Password").fill(password)
+    page.get_by_role("button", name="Log in").click()
+
+
+def click_on(page, element, x=None, y=None):
+    """Click a picture at a point of an element, by default its middle. A picture must first see the pointer arrive."""
+    element.scroll_into_view_if_needed()
+    box = element.bounding_box()
+    x, y = box["x"] + (box["width"] / 2 if x is None else x), box["y"] + (box["height"] / 2 if y is None else y)
+    page.mouse.move(x + 1, y)
+    page.wait_for_timeout(300)
+    page.mouse.click(x, y, delay=50)
+
+
+def address(page):
+    parts = urlsplit(page.url)
+    return parts.path, parse_qs(parts.query)
 
 
 def downloaded(page, name):
@@ -100,9 +117,8 @@ def test_log_in_run_a_query_on_neo4j_and_have_a_write_refused(browser, neo4j, wo
     monkeypatch.setenv("RIDEGRAPH_APP_PASSWORD", "twelve letters")
     with running_app(workspace.path) as (url, _), tab(browser, f"{url}/cypher") as page:
         for password, words in (("a guess", "That is not the password"), ("twelve letters", "3 rows")):
-            assert not drawn(page).locator(".lead").count()
-            page.get_by_role("textbox", name="Password").fill(password)
-            press(page, "Log in")
+            assert not page.locator(".lead").count()
+            log_in(page, password)
             expect(page.get_by_text(words)).to_be_visible()
 
         def run(cypher):
@@ -118,6 +134,14 @@ def test_log_in_run_a_query_on_neo4j_and_have_a_write_refused(browser, neo4j, wo
         assert sorted(page.locator(".annotation-text").all_text_contents()) == ["ann", "bob", "dan"]
         run("MATCH (n) DETACH DELETE n")
         expect(page.locator(".note.error")).to_contain_text("read-only")
+
+        other = page.context.new_page()  # the login holds for a new tab and a reload, and ends in all tabs at once
+        other.goto(f"{url}/driver?id=dan")
+        expect(other.get_by_text("Driver dan has 2 rides")).to_be_visible()
+        other.reload()
+        press(other, "Log out")
+        for each in (other, page):
+            expect(each.get_by_role("textbox", name="Password")).to_be_visible()
     assert neo4j.run("MATCH (r:Ride) RETURN count(r)") == [[3]]
 
 
@@ -133,9 +157,7 @@ def test_every_page_leads_with_its_answer_and_shows_users_text_as_text(page, ser
         assert [note for note in notes if note != Snapshot(served[0].path).doubt] == []  # of a model this small
         assert not page.locator("#x, a[*|href='/x']").count()
         if name == "network":
-            expect(page.get_by_text(f"Passenger {MARKUP} has")).to_be_visible()
-            expect(page.locator(".annotation-text").get_by_text(f"{MARKUP[:6]}…{MARKUP[-6:]}")).to_be_visible()
-            assert any(coloured_pixels(page.get_by_test_id("stDeckGlJsonChart")) > 500 for _ in range(20))
+            assert any(len(coloured_pixels(page.get_by_test_id("stDeckGlJsonChart"))) > 500 for _ in range(20))
         if name == "rides":
             assert page.get_by_label("Download as CSV").first.bounding_box() is None  # it defuses no formulas
             listed = downloaded(page, "Download CSV")
@@ -144,8 +166,65 @@ def test_every_page_leads_with_its_answer_and_shows_users_text_as_text(page, ser
 
 
 def coloured_pixels(element):
+    """The x and y of each."""
     pixels = np.asarray(Image.open(io.BytesIO(element.screenshot())).convert("RGB"))
-    return (np.ptp(pixels, axis=2) > 80).sum()
+    return np.argwhere(np.ptp(pixels, axis=2).T > 80)
+
+
+def test_a_table_a_node_a_spot_and_a_point_each_lead_to_a_page_and_back_returns(page, served):
+    visit(drawn(page), "network")
+    click_on(page, page.get_by_test_id("stDataFrame").last, 30, 52)  # the busiest passenger
+    expect(arrived(page, "Passenger").get_by_text(f"Passenger {MARKUP} has")).to_be_visible()
+    assert address(page) == ("/passenger", {"id": [MARKUP]})
+
+    dots, names = page.locator(".scatterlayer .point"), page.locator(".annotation")
+    before = dots.count()
+    click_on(page, dots.first)  # a driver
+    expect(page.get_by_text("Collapse all")).to_be_visible()
+    expect(drawn(page).locator(".scatterlayer .point").nth(before)).to_be_attached()
+    expanded, (driver,) = page.url, address(page)[1]["open"]
+    names.filter(has_text=driver.removeprefix("driver:")).click()
+    assert address(arrived(page, "Driver")) == ("/driver", {"id": [driver.removeprefix("driver:")]})
+    names.filter(has_text=f"{MARKUP[:6]}…{MARKUP[-6:]}").click()
+    assert address(arrived(page, "Passenger")) == ("/passenger", {"id": [MARKUP]})
+    assert not page.locator("#x, a[*|href='/x']").count()
+    page.go_back()
+    arrived(page, "Driver").go_back()
+    assert arrived(page, "Passenger").url == expanded
+    assert dots.count() > before
+
+    click_on(page, page.get_by_test_id("stDataFrame").last, 160, 52)  # the latest ride
+    expect(arrived(page, "Ride").locator(".lead").first).to_contain_text(f"passenger {MARKUP}")
+    places = page.get_by_test_id("stDeckGlJsonChart")
+    pixels = next(found for _ in range(20) if len(found := coloured_pixels(places)))
+    click_on(page, places, *(pixels[0] + [5, 0]).tolist())
+    expect(arrived(page, "Spot").get_by_text("Regular passengers")).to_be_visible()
+
+    follow(page, "embeddings?show=Drivers")
+    click_on(page, dots.first)
+    assert address(arrived(page, "Driver"))[1]["id"][0] in served[0].drivers()["driver_id"].tolist()
+    page.get_by_role("textbox", name="Find an id").fill(MARKUP)
+    page.keyboard.press("Enter")
+    assert address(arrived(page, "Passenger")) == ("/passenger", {"id": [MARKUP]})
+
+
+def test_back_and_a_reload_give_the_same_view(page, served):
+    page.goto(f"{served[1]}/overview")
+    arrived(page, "Overview").get_by_role("link", name="See the map").click()
+    expect(arrived(page, "Network").locator(".lead")).to_contain_text("attempts to get a ride went unserved")
+    page.get_by_role("slider").first.press("ArrowRight")
+    expect(page.locator(".lead")).to_contain_text("From 01:00 to 24:00")
+    link, answer = drawn(page).url, page.locator(".lead").inner_text()
+    assert set(address(page)[1]) == {"colour", "period", "hours"}
+    page.get_by_text("Streets", exact=True).click()
+    page.wait_for_function("document.cookie.includes('streets=False')")
+    visit(page, "drivers")  # which has a Period of its own
+    assert address(page) == ("/drivers", {})
+    for come_again in (page.go_back, page.reload):
+        come_again()
+        expect(arrived(page, "Network").locator(".lead")).to_have_text(answer)
+        assert page.url == link
+        expect(page.get_by_label("Streets", exact=True)).not_to_be_checked()
 
 
 def test_lasso_passengers_and_export_the_cohort(page, served):
@@ -153,6 +232,11 @@ def test_lasso_passengers_and_export_the_cohort(page, served):
     visit(drawn(page), "embeddings")
     count = lasso(drawn(page))
     assert 0 < count < workspace.status().passengers
+    drawn(page).get_by_role("combobox", name="Colour by").click()
+    page.get_by_role("option", name="segment").click()
+    expect(page.locator(".legendtext").get_by_text("commuters")).to_be_visible()
+    assert set(address(page)[1]) == {"lasso", "colour"}
+    expect(drawn(page).get_by_text(f"{count} passengers selected")).to_be_visible()
     drawn(page).get_by_label("Cohort name").fill("left half")
     press(page, "Save as a cohort")
     expect(page.get_by_text("Saved cohort left half")).to_be_visible()

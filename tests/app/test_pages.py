@@ -26,8 +26,10 @@ def script(name, snapshot):
         SCREENS[name or "overview"](snapshot)
 
 
-def opened(name, snapshot):
-    return AppTest.from_function(script, args=(name, snapshot), default_timeout=120).run()
+def opened(name, snapshot, **address):
+    page = AppTest.from_function(script, args=(name, snapshot), default_timeout=120)
+    page.query_params.update(address)
+    return page.run()
 
 
 def words(page):
@@ -70,7 +72,8 @@ def test_no_ratings_and_no_passengers(tmp_path):
     assert "embeddings only" in said[""]
     assert "3 drivers fall into 1 cluster" in said["embeddings"]
     assert "Load rated rides" in said["factors"]
-    assert "Driver d" in said["network"]
+    assert "40 passenger pickups" in said["network"]
+    assert "Driver d0 has" in words(opened("driver", Snapshot(workspace.path), id="d0"))
 
 
 def test_a_run_of_format_1_shows_what_it_has(tmp_path):
@@ -162,7 +165,7 @@ def test_other_methods_and_comparisons_appear_once_run(town, tmp_path):
     assert [title.value for title in page.markdown] == ["**PHINE**", "**NEIGHBOR**"]
     assert page.button[-1].label == "Train PATH to compare"
     page.button_group[0].set_value("driver").run()
-    labelled(page.selectbox, "Colour by").set_value("driver_mean_rating")
+    labelled(page.selectbox, "Colour by").set_value("mean_rating")
     driver = labelled(page.selectbox, "Find").select_index(0).value
     assert "drivers fall into" in words(page.run())
-    assert page.dataframe[0].value["id"].tolist() == workspace.neighbours("driver", driver)["id"].tolist()
+    assert ids_of(page.dataframe[0])["driver_id"].tolist() == workspace.neighbours("driver", driver)["id"].tolist()

@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from ridegraph.views.reports import wording
+from ridegraph.views.insights.reports import wording
 from ridegraph.views.snapshot import Snapshot
 from tests.app.test_pages import ids_of, labelled, opened, words
 from tests.jobs.insights.reports.planted import loaded, planted_city
@@ -17,7 +17,8 @@ def test_the_pages_show_the_rows_of_the_methods(tmp_path):
     page, report = opened("report", Snapshot(workspace.path)), workspace.report()
     assert report.summary[0] in words(page)
     assert page.dataframe[0].value.equals(wording.figures_table(report))
-    assert page.dataframe[1].value["id"].tolist() == [mover["id"] for mover in report.movers]
+    movers = ids_of(page.dataframe[1])
+    assert movers["driver_id"].fillna(movers["area_or_hour"]).tolist() == [mover["id"] for mover in report.movers]
     labelled(page.selectbox, "Period").set_value("2025-03").run()
     assert "Choose a later Period, or give Against" in words(page)
 

@@ -12,6 +12,7 @@ from tests.jobs.insights.test_retention import half_a_year
 from tests.samples import random_rides, save
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::ridegraph.InputWarning")]
+_SHOWN_DIGITS = {"unhappy_probability": 2, "leave_probability": 3}
 
 
 def test_the_retention_page_needs_no_model(workspace, graphless, tmp_path):
@@ -29,11 +30,11 @@ def test_the_retention_page_needs_no_model(workspace, graphless, tmp_path):
 def test_the_rides_page_lists_the_rows_of_calls(_trained):
     page = opened("rides", Snapshot(_trained.path))
     assert "of these days got 3 stars or fewer" in words(page)
-    pd.testing.assert_frame_equal(ids_of(page.dataframe[0]), _trained.calls(), check_like=True)
+    pd.testing.assert_frame_equal(ids_of(page.dataframe[0]), _trained.calls().round(_SHOWN_DIGITS), check_like=True)
     labelled(page.selectbox, "Rides").set_value("Unrated")
     labelled(page.selectbox, "Order").set_value("Most spend at stake").run()
     expected = _trained.calls(only="unrated", order="spend")
-    pd.testing.assert_frame_equal(ids_of(page.dataframe[0]), expected, check_like=True)
+    pd.testing.assert_frame_equal(ids_of(page.dataframe[0]), expected.round(_SHOWN_DIGITS), check_like=True)
 
 
 def test_the_rides_page_saves_its_list_with_some_held_out(trained):

@@ -16,11 +16,11 @@ def test_unmet_demand_has_the_rows_of_the_api(town):
     page = opened("network", Snapshot(town.path))
     page.button_group[0].set_value("unserved").run()
     assert "attempts to get a ride went unserved" in words(page)
-    pd.testing.assert_frame_equal(page.dataframe[0].value, town.unserved())
+    pd.testing.assert_frame_equal(page.dataframe[0].value, town.unserved().round(3))
     day = town.query("MATCH (r:Ride) RETURN min(r.start_at)").rows[0][0][:10]
     labelled(page.text_input, "Period").set_value(day).run()
     for shown, by in zip(page.dataframe, ("area", "hour"), strict=False):
-        pd.testing.assert_frame_equal(shown.value, town.unserved(by=by, period=day), check_dtype=False)
+        pd.testing.assert_frame_equal(shown.value, town.unserved(by=by, period=day).round(3), check_dtype=False)
     assert "is not a period" in words(labelled(page.text_input, "Period").set_value("soon").run())
     assert "nobody asked for a ride" in words(labelled(page.text_input, "Period").set_value("1999-01").run())
 
@@ -29,7 +29,7 @@ def test_a_segment_is_saved_as_a_cohort(town, tmp_path, monkeypatch):
     workspace = Workspace(shutil.copytree(town.path, tmp_path / "workspace"))
     monkeypatch.setattr("app.job_panel.start", lambda _, title, steps: workspace.create_cohort(**steps[0][1]))
     page = opened("embeddings", Snapshot(workspace.path))
-    pd.testing.assert_frame_equal(page.dataframe[-1].value, workspace.segments(summary=True))
+    pd.testing.assert_frame_equal(page.dataframe[-1].value, workspace.segments(summary=True).round(3))
     labelled(page.selectbox, "Save a segment as a cohort").set_value("commuters").run()
     labelled(page.text_input, "Cohort name").set_value("early birds")
     labelled(page.button, "Save as a cohort").click().run()
@@ -46,7 +46,7 @@ def test_clusters_are_described_by_how_they_travel(town, entity):
     labelled(page.selectbox, "Colour by").set_value("usual_area").run()
     assert "trips of about" in words(page)
     clusters = page.dataframe[0].value
-    assert clusters[["ride_share", "spend_share"]].sum().tolist() == pytest.approx([1, 1])
+    assert clusters[["ride_share", "spend_share"]].sum().tolist() == pytest.approx([1, 1], abs=0.0005 * len(clusters))
     assert clusters["where"].str.startswith("most often").all()
     assert clusters["size"].sum() == len(embeddings.layout(snapshot, entity)[0])
 

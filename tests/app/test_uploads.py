@@ -17,7 +17,7 @@ from ridegraph.views.background.jobs import Upload
 from ridegraph.views.managing.upload import preview
 from ridegraph.views.snapshot import Snapshot
 from tests.app.browser import drawn, running_app
-from tests.app.test_browser import browser, press, tab  # noqa: F401
+from tests.app.test_browser import browser, log_in, press, tab  # noqa: F401
 from tests.samples import random_rides
 
 PASSWORD = "twelve letters"
@@ -30,18 +30,14 @@ UPLOAD = """async session => {
 
 
 def open_session(page, url):
-    """Opens the app, and returns the id that the server gives this tab."""
+    """Logs in, and returns the id that the server gives this tab."""
     frames = []
     page.on("websocket", lambda socket: socket.on("framereceived", lambda frame: frames.append(frame)))
     page.goto(url)
+    log_in(page, PASSWORD)
     drawn(page)
     ids = (ForwardMsg.FromString(frame).new_session.initialize.session_id for frame in frames)
     return next(filter(None, ids))
-
-
-def log_in(page, password):
-    drawn(page).get_by_role("textbox", name="Password").fill(password)
-    press(page, "Log in")
 
 
 def choose(page, label, option):
@@ -87,11 +83,6 @@ def test_uploads_come_after_the_login_and_the_form_settles_encoding_and_statuses
     monkeypatch.setenv("RIDEGRAPH_APP_PASSWORD", PASSWORD)
     with running_app(workspace.path) as (url, _), tab(browser, "about:blank") as page:
         session = open_session(page, url)
-        assert page.evaluate(UPLOAD, session) == 403
-        log_in(page, "a guess")
-        expect(page.get_by_text("That is not the password")).to_be_visible()
-        assert page.evaluate(UPLOAD, session) == 403
-        log_in(page, PASSWORD)
         page.locator("input[type=file]").set_input_files(tmp_path / "rides.csv")
         assert page.evaluate(UPLOAD, session) == 204
 
@@ -102,7 +93,8 @@ def test_uploads_come_after_the_login_and_the_form_settles_encoding_and_statuses
         press(page, "Load 6 rows")
         expect(page.get_by_text("Read 6 rows: 6 added")).to_be_visible()
 
-        assert page.evaluate(UPLOAD, open_session(page, url)) == 403  # another session's login does not count
+        page.context.clear_cookies(name=re.compile("login"))
+        assert page.evaluate(UPLOAD, session) == 403  # naming a session that has logged in does not count
     snapshot = Snapshot(workspace.path)
     rules = snapshot.manifest.rules.columns("rides")
     assert (rules.completed, rules.cancelled) == (["réglé", "terminé"], ["annulé"])

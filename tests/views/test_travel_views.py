@@ -9,6 +9,7 @@ from scipy.spatial import ConvexHull, Delaunay
 from ridegraph.views import network
 from ridegraph.views.contrast import contrast, in_words
 from ridegraph.views.embeddings import enclosed
+from ridegraph.views.entities.neighbourhood import edges_around
 from ridegraph.views.snapshot import Snapshot
 from tests.samples import RIDES, write
 
@@ -40,6 +41,6 @@ def test_spots_areas_and_neighbourhoods_count_the_rides(workspace, tmp_path):
         assert network.spots(snapshot, first, 24)[["pickups", "drop_offs"]].sum().tolist() == visits
         assert network.unserved(snapshot, "area", "", first, 24)["unserved"].sum() == unserved
     assert network.busiest_area(snapshot, 0, 24) == ("45.00N 10.00E", 3)
-    edges = network.neighbourhood(network.history(snapshot, "driver", "dan"), "driver", "dan")
+    edges = edges_around(snapshot, ("driver", "dan"))
     met = edges[(edges["source"] == "dan") & (edges["target_type"] == "passenger")]
     assert dict(zip(met["target"], met["weight"], strict=True)) == {"ann": 2, "bob": 1}

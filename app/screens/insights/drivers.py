@@ -9,10 +9,11 @@ from app import charts
 from app.screens.insights.report import choose_period
 from app.tables import table
 from app.text import aside, lead, note
-from ridegraph.views import reports
+from ridegraph.views.insights import reports
 from ridegraph.views.snapshot import Snapshot
 
 _DRAWN = 12
+_MOST_DRAWN = 30
 _COLOURS = dict(zip(reports.RANKED, (charts.ORANGE, charts.GREY, charts.BLUE), strict=True))
 
 
@@ -28,10 +29,14 @@ def show(snapshot: Snapshot) -> None:
     ranked = drivers[drivers["standing"].isin(reports.RANKED)]
     if len(ranked):
         span = [ranked["adjusted_low"].min() - 0.02, ranked["adjusted_high"].max() + 0.02]
-        ends = {"Lowest": ranked.head(_DRAWN), "Highest": ranked.iloc[::-1].head(_DRAWN)}
-        for column, (title, some) in zip(st.columns(2, gap="large"), ends.items(), strict=True):
+        ends = {"Lowest": (ranked, "below average"), "Highest": (ranked.iloc[::-1], "above average")}
+        for column, (title, (rows, standing)) in zip(st.columns(2, gap="large"), ends.items(), strict=True):
+            is_clear = rows["standing"] == standing
+            some = rows[is_clear | ((~is_clear).cumsum() <= _DRAWN - is_clear.sum())].head(_MOST_DRAWN)
             with column:
                 _dots(some, title, drivers.attrs["mean"], span)
+                if is_clear.sum() > len(some):
+                    aside(f"{len(some)} of the {is_clear.sum():,} who are clearly {standing}. The table has them all.")
     table(drivers, "drivers")
     aside(
         "The adjusted rating is what an average passenger would give. It allows for how each driver's passengers "
@@ -45,6 +50,6 @@ def _dots(drivers: pd.DataFrame, title: str, mean: float, span: list[float]) -> 
     dots = go.Scatter(x=drivers["adjusted"], y=rows, mode="markers", marker=marker, error_x=errors)
     figure = go.Figure(dots).add_vline(mean, line_dash="dot", line_color=charts.GREY)
     figure.update_traces(hovertemplate="%{x:.2f}<extra></extra>").update_xaxes(range=span)
-    names = charts.as_text(drivers["driver_id"], 16)
+    names = [charts.link(driver, "driver", driver, 16) for driver in drivers["driver_id"]]
     figure.update_yaxes(tickvals=rows, ticktext=names, autorange="reversed", zeroline=False)
-    charts.draw(figure, x=f"{title}: adjusted rating, with a 95% interval", key=title)
+    charts.draw(figure, 90 + 22 * len(drivers), x=f"{title}: adjusted rating, with a 95% interval", key=title)

@@ -7,11 +7,12 @@ import pandas as pd
 import streamlit as st
 
 from app import charts
+from app.address import bound
 from app.tables import table
 from app.text import aside, lead, warn
 from ridegraph import PeriodReport
-from ridegraph.views import reports
-from ridegraph.views.reports import wording
+from ridegraph.views.insights import reports
+from ridegraph.views.insights.reports import wording
 from ridegraph.views.snapshot import Snapshot
 
 
@@ -53,7 +54,11 @@ def show(snapshot: Snapshot) -> None:
         st.subheader("Drivers, areas and hours that moved")
         _bars(report.movers, [wording.mover_name(mover) for mover in report.movers], "movers")
         aside(wording.ABOUT_MOVERS)
-        table(pd.DataFrame(report.movers).astype({"id": "str"}), f"{name}-movers")
+        movers = pd.DataFrame(report.movers).astype({"id": "str"})
+        is_driver = movers.pop("kind") == "driver"
+        movers.insert(0, "area_or_hour", movers["id"].mask(is_driver))
+        movers.insert(0, "driver_id", movers.pop("id").where(is_driver))
+        table(movers.dropna(axis=1, how="all"), f"{name}-movers")
 
 
 def choose_period(snapshot: Snapshot, label: str, default: str) -> str | None:
@@ -65,6 +70,7 @@ def choose_period(snapshot: Snapshot, label: str, default: str) -> str | None:
         placeholder=default,
         accept_new_options=True,
         help="Choose a month or a week, or type days such as 2025-04-01..2025-04-15.",
+        **bound(label.lower()),
     )
 
 

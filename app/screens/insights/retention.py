@@ -5,12 +5,13 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from app import charts
+from app.address import bound
 from app.tables import download, table
 from app.text import aside, lead, note
-from ridegraph.views import retention
+from ridegraph.views.insights import retention
 from ridegraph.views.snapshot import Snapshot
 
-_WHO = {"Active": "active", "Slowing": "trend == 'slowing'", "Absent": "active and trend == 'absent'", "Everyone": None}
+_WHO = {"Active": "active", "Slowing": retention.SLOWING, "Absent": "active and trend == 'absent'", "Everyone": None}
 _LABELS = {
     "rated": {"good": "Rated well", "bad": "Rated low"},
     "predicted": {"good": "Other unrated rides", "bad": "Unrated, likeliest to be bad"},
@@ -22,8 +23,10 @@ def show(snapshot: Snapshot) -> None:
     """Draw the Retention page."""
     answer = st.container()
     with st.container(horizontal=True, gap="large"):
-        days = st.number_input("Days with no ride that count as leaving", 1, 365, retention.HORIZON, width=280)
-        who = _WHO[st.radio("Passengers", _WHO, horizontal=True)]
+        days = st.number_input(
+            "Days with no ride that count as leaving", 1, 365, retention.HORIZON, width=280, **bound("days")
+        )
+        who = _WHO[st.radio("Passengers", _WHO, horizontal=True, **bound("who"))]
     with st.spinner("Learning who leaves"):
         found = retention.tables(snapshot, days)
     with answer:

@@ -5,45 +5,49 @@ from typing import Any
 import streamlit as st
 
 from app import job_panel, pickers
+from app.address import bound
 from app.tables import table
-from app.text import aside, counted, lead, note
+from app.text import aside, lead, note
 from ridegraph.views import network, rides
 from ridegraph.views.snapshot import Snapshot
 
 _KINDS = {"Rated low or unrated": None, "Rated low": "rated", "Unrated": "unrated"}
 _ORDERS = {"Likeliest to be unhappy": "chance", "Most spend at stake": "spend"}
-_FIRST_COLUMNS = ("unhappy_probability", "rating", "passenger_id", "reasons", "flag", "rides_since", "spend_at_risk")
+_FIRST_COLUMNS = (
+    "unhappy_probability",
+    "rating",
+    "passenger_id",
+    "ride_id",
+    "driver_id",
+    "reasons",
+    "flag",
+    "rides_since",
+    "spend_at_risk",
+)
 
 
 def show(snapshot: Snapshot) -> None:
     """Draw the Rides page."""
-    run = snapshot.trained()
-    run.require_predictions()
+    snapshot.trained().require_predictions()
     if snapshot.doubt:
         note(snapshot.doubt, "warning")
     answer = st.container()
-    days_box, kind_box, order_box, driver_box, top_box = st.columns([2, 3, 3, 3, 2])
-    days = days_box.number_input("Last days", 1, 36_500, 7)
-    only, order = _KINDS[kind_box.selectbox("Rides", _KINDS)], _ORDERS[order_box.selectbox("Order", _ORDERS)]
-    with driver_box:
-        driver = pickers.identity("Driver", network.busiest(snapshot, "driver"), "driver filter")
-    top = top_box.selectbox("How many", [50, 200, 1000])
+    with st.container(horizontal=True):
+        days = st.number_input("Last days", 1, 36_500, int(rides.DAYS), width=130, **bound("days"))
+        only = _KINDS[st.selectbox("Rides", _KINDS, width=220, **bound("rides"))]
+        order = _ORDERS[st.selectbox("Order", _ORDERS, width=230, **bound("order"))]
+        with st.container(width=220):
+            driver = pickers.identity("Driver", network.busiest(snapshot, "driver"), "driver")
+        top = st.selectbox("How many", [50, 200, 1000], width=120, **bound("top"))
     with st.spinner("Finding reasons"):
-        found = rides.shortlist(snapshot, top, days, order, only, driver)
-    listed = found.rides
+        listed = rides.shortlist(snapshot, top, days, order, only, driver)
     if listed.empty:
         note("No ride fits these filters. Widen them.")
         return
-    low = f"{run.summary['config']['unhappy_stars']:g} stars or fewer"
-    rated = f"{counted(found.rated_low, 'ride')} of these days got {low}. " if only != "unrated" else ""
-    unrated = (
-        f"If the {counted(found.unrated, 'unrated ride')} were rated, about {found.expected_unhappy:,.0f} would get "
-        f"{'the same' if rated else low}. "
-    )
     advice = ": call these passengers first" if listed["passenger_id"].count() else ""
     with answer:
         lead(
-            f"{rated}{unrated if only != 'rated' else ''}The {len(listed):,} below hold about "
+            f"{rides.pool(snapshot, days, only, driver).in_words()} The {len(listed):,} below hold about "
             f"{listed['unhappy_probability'].sum():,.0f} of all those{advice}."
         )
     bar = st.column_config.ProgressColumn("Unhappy", format="percent", step=0.01, min_value=0, max_value=1, width=110)

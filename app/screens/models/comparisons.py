@@ -8,6 +8,8 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from app import charts, job_panel
+from app.address import bound
+from app.screens.models import glossary
 from app.tables import table
 from app.text import aside, lead, note, warn
 from ridegraph import Comparison
@@ -34,7 +36,12 @@ def show(snapshot: Snapshot) -> None:
     """Draw the Comparisons section of the Runs page."""
     st.subheader("Comparisons")
     kind = st.segmented_control(
-        "Of", list(_KINDS), default="rating", format_func=lambda kind: _KINDS[kind][0], required=True
+        "Of",
+        list(_KINDS),
+        default="rating",
+        format_func=lambda kind: _KINDS[kind][0],
+        required=True,
+        **bound("comparison"),
     )
     _, method, options = _KINDS[str(kind)]
     result = runs.comparisons(snapshot).get(str(kind))
@@ -43,6 +50,7 @@ def show(snapshot: Snapshot) -> None:
     else:
         draw = {"intent": _intent, "embeddings": _recalls}.get(str(kind), _errors)
         draw(result)
+        glossary.explain(result.to_frame().get("model", []))
         warn(result.warnings)
         table(result.to_frame(), f"comparison-{kind}")
         aside(f"Run on {pd.Timestamp(result.details['made_at']):%d %B %Y at %H:%M} UTC, on the data of that time.")

@@ -33,9 +33,3 @@ def show(snapshot: Snapshot) -> None:
     if night.drift:
         with st.expander("Drift: the newest rides against those that the model learned from"):
             table(pd.DataFrame(night.drift), "drift")
-
-
-def alert(snapshot: Snapshot) -> None:
-    """Point to the Runs page if the latest retrain left warnings."""
-    if (night := runs.latest_retrain(snapshot)) and night.attention:
-        note(f"The latest retrain left {counted(len(night.attention), 'warning')}. See the Runs page.", "warning")

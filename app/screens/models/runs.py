@@ -7,7 +7,9 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from app import charts, job_panel
-from app.screens.models import comparisons, nightly
+from app.address import bound
+from app.screens.models import comparisons, glossary, nightly
+from app.screens.models.glossary import MODELS
 from app.tables import table
 from app.text import aside, explained, lead, note, warn
 from ridegraph.views import runs
@@ -18,7 +20,8 @@ def show(snapshot: Snapshot) -> None:
     """Draw the Runs page."""
     summaries, manifest = runs.summaries(snapshot), snapshot.manifest
     serving = {"Ratings": manifest.rating_run, "Intent": manifest.intent_run}
-    lead(" ".join(_serving(subject, run, summaries) for subject, run in serving.items()))
+    for subject, run in serving.items():
+        lead(_serving(subject, run, summaries))
     with st.container(horizontal=True):
         job_panel.button(snapshot, "Train the rating model", "Training", [("train", {})], main=not manifest.rating_run)
         job_panel.button(snapshot, "Train the intent model", "Training intent", [("train_intent", {})])
@@ -26,6 +29,11 @@ def show(snapshot: Snapshot) -> None:
     if summaries:
         st.subheader("Stored runs")
         table(runs.history(snapshot).dropna(axis=1, how="all"), "runs")
+        glossary.explain(runs.history(snapshot)["model"])
+        aside(
+            "MSE is the mean squared error, and its ratio is against guessing the mean. Unhappy lift is how many times "
+            "their share of unhappy rides the riskiest 5% hold. AUC is 0.5 for a coin and 1 for a perfect ranking."
+        )
         names = list(summaries)
         name = st.selectbox(
             "Details of",
@@ -33,6 +41,7 @@ def show(snapshot: Snapshot) -> None:
             names.index(str(manifest.rating_run or manifest.intent_run)),
             lambda name: f"{name} ({summaries[name]['kind']}, {summaries[name]['model']})",
             width=420,
+            **bound("run"),
         )
         if name not in (manifest.rating_run, manifest.intent_run):
             job_panel.button(snapshot, "Serve this run", "Changing the serving run", [("promote", {"run": name})])
@@ -43,7 +52,10 @@ def show(snapshot: Snapshot) -> None:
 def _serving(subject: str, run: str | None, summaries: dict[str, dict[str, Any]]) -> str:
     if run is None:
         return f"{subject}: no model yet."
-    return f"{subject}: the model '{summaries[run]['model']}' of {runs.started(run):%d %B %Y, %H:%M} UTC is serving."
+    model = summaries[run]["model"]
+    return (
+        f"{subject}: the model '{model}' of {runs.started(run):%d %B %Y, %H:%M} UTC is serving. It is {MODELS[model]}."
+    )
 
 
 def _details(snapshot: Snapshot, name: str, summary: dict[str, Any]) -> None:

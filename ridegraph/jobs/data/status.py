@@ -10,10 +10,13 @@ from ridegraph.workspace.stores import store_in_use
 
 def status(folder: Folder) -> Status:
     """Return the counts of what a workspace holds, with its serving runs and its cohorts' names."""
-    manifest = folder.manifest()
-    record = Record(folder, manifest)
-    requests = record.table("rides")
-    rides = requests[is_ride(requests)]
+    return status_of(Record(folder, folder.manifest()))
+
+
+def status_of(record: Record) -> Status:
+    """Return the `status` of one state of the record."""
+    manifest, requests = record.manifest, record.table("rides")
+    rides = requests.loc[is_ride(requests), ["ride_id", "rating"]]
     return Status(
         rides=rides["ride_id"].nunique(),
         requests=len(requests) - len(rides),

@@ -41,14 +41,15 @@ def write_weekly_report(
     from ridegraph.jobs.insights.reports.comparison import compare_periods  # most nights need neither
     from ridegraph.jobs.insights.reports.page import write_page
 
+    record = Record(transaction.folder, transaction.manifest)
     try:
-        if not (weeks := Calendar.of(Record(transaction.folder, transaction.manifest)).latest_weeks()):
+        if not (weeks := Calendar.of(record).latest_weeks()):
             night.warnings.append("There is no weekly report yet, as the rides do not cover two whole weeks.")
             return
         week, before = map(period_label, weeks)
         file = target / f"report-{week}.html"
         if night.changed or not file.exists():
-            write_page(compare_periods(transaction.folder, transaction.manifest, week, before, progress), file)
+            write_page(compare_periods(transaction.folder, record, week, before, progress), file)
             night.weekly_report = str(file)
     except (InputError, OSError) as error:
         night.attention.append(f"The weekly report could not be written to {target}. {error}")

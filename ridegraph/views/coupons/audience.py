@@ -16,7 +16,7 @@ from ridegraph.jobs.cohorts.sources import Candidates, WaveContext
 from ridegraph.results import Progress
 from ridegraph.views.background import tasks
 from ridegraph.views.contrast import contrast
-from ridegraph.views.embeddings import layout
+from ridegraph.views.embeddings import stored_traits
 from ridegraph.views.snapshot import Snapshot, cached_view, no_progress
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.manifest import Manifest
@@ -183,7 +183,7 @@ def _habits(snapshot: Snapshot) -> pd.DataFrame:
         mean_hour_of_day=("start_hour", "mean"),
     )
     try:
-        known = layout(snapshot, "passenger")[1]
+        known = stored_traits(snapshot, "passenger")
     except InputError:  # no run, or one from before layouts
         return habits
     known = known.filter(regex="^(?!passenger_(prior|mean|recent)_|usual_pickup_hour)")  # the habits say these

@@ -3,7 +3,7 @@ import pytest
 
 from ridegraph import InputError, InputWarning, Workspace
 from ridegraph.jobs.insights.retention import VIEWS, at_risk_scores
-from ridegraph.views import retention as page
+from ridegraph.views.insights import retention as page
 from ridegraph.views.snapshot import Snapshot
 from tests.samples import random_rides, save
 

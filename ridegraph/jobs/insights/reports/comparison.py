@@ -31,14 +31,14 @@ _DAILY_TREND_DAYS = 45
 
 
 def compare_periods(
-    folder: Folder, manifest: Manifest, period: str | None, against: str | None, progress: Progress
+    folder: Folder, record: Record, period: str | None, against: str | None, progress: Progress
 ) -> PeriodReport:
-    """Return the report that `Workspace.report` describes, on the record that `manifest` names.
+    """Return the report that `Workspace.report` describes, on one state of the record.
 
     Raises:
         InputError: A period cannot be read or has no requests, or the two overlap.
     """
-    record = Record(folder, manifest)
+    manifest = record.manifest
     calendar, rows, suspect = Calendar.of(record), record.table("rides"), SuspectRatings(record)
     after, before = calendar.to_compare(period, against)
     progress("Comparing the periods", 0, 0)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ml.history.asof import positions
 from ml.history.strays import last_usual
 from ml.insights.driver_scores import LEAST_RATERS, check_ranking, score_drivers
 from ridegraph.errors import InputError
@@ -57,7 +58,7 @@ def scorecard(record: Record, period: str | None) -> pd.DataFrame:
 
 def _standing(table: pd.DataFrame, active: pd.Series, mean: float) -> pd.Series:
     cases = {
-        "no longer drives": ~table.index.isin(active.unique()),
+        "no longer drives": positions(table.index, active) < 0,
         "too few ratings": table["raters"] < LEAST_RATERS,
         "below average": table["adjusted_high"] < mean,
         "above average": table["adjusted_low"] > mean,

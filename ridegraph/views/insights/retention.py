@@ -9,6 +9,7 @@ from ridegraph.jobs.insights.retention_words import NO_PROOF, after_a_bad_ride, 
 from ridegraph.views.snapshot import Snapshot, cached_view, no_progress
 
 __all__ = ["HORIZON", "NO_PROOF", "after_a_bad_ride", "how_well_it_did", "who_is_leaving"]
+SLOWING = "active and trend == 'slowing'"
 
 
 @dataclass(frozen=True)
@@ -24,12 +25,21 @@ class RetentionTables:
 
 
 @cached_view
+def _retention(snapshot: Snapshot, days: int) -> Retention:
+    return Retention(snapshot.folder, snapshot.record, no_progress, days)
+
+
+def passengers(snapshot: Snapshot, days: int) -> pd.DataFrame:
+    """Return the `passengers` of `tables` alone, which is much quicker, or raise `InputError` as that does."""
+    return _retention(snapshot, days).passengers.reset_index(drop=True)
+
+
+@cached_view
 def tables(snapshot: Snapshot, days: int) -> RetentionTables:
     """Return the tables for an absence of so many days.
 
     Raises:
         InputError: The rides cannot say who is leaving.
     """
-    found = Retention(snapshot.folder, snapshot.record, no_progress, days)
-    passengers = found.passengers.reset_index(drop=True)
-    return RetentionTables(passengers, found.backtest, found.calibration, found.curves, found.gaps, found.caution)
+    found, everyone = _retention(snapshot, days), passengers(snapshot, days)
+    return RetentionTables(everyone, found.backtest, found.calibration, found.curves, found.gaps, found.caution)

@@ -31,7 +31,7 @@ def suggested_periods(snapshot: Snapshot) -> list[str]:
 def report(snapshot: Snapshot, period: str | None, against: str | None) -> PeriodReport:
     """Return what `Workspace.report` does."""
     with _naming_fields():
-        return compare_periods(snapshot.folder, snapshot.manifest, period, against, lambda *_: None)
+        return compare_periods(snapshot.folder, snapshot.record, period, against, lambda *_: None)
 
 
 @cached_view
