@@ -185,7 +185,8 @@ def _profile_selection(snapshot: Snapshot, entity: str, inside: pd.Series) -> No
     with st.expander("As a table"):
         table(with_spot_names(snapshot, members), "selection")
     if entity == "passenger":
-        cohort_form.save(snapshot, {"ids": members["passenger_id"].tolist()})
+        origin = f"A selection on the Embeddings page, of run {snapshot.manifest.rating_run}: {in_words(differences)}"
+        cohort_form.save(snapshot, {"ids": members["passenger_id"].tolist(), "origin": origin})
 
 
 def _other_methods(snapshot: Snapshot, entity: str, shown: pd.DataFrame, colours: pd.Series) -> None:

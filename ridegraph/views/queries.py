@@ -73,7 +73,7 @@ def as_table(result: QueryResult) -> pd.DataFrame:
 
 
 def as_edges(result: QueryResult) -> pd.DataFrame:
-    """Return the first `DRAWN_ROWS` rows of a result as edges, in the form of `network.neighbourhood`.
+    """Return the first `DRAWN_ROWS` rows of a result as edges, in the form of `edges_around`.
 
     Within a row, each node is linked to the next, and a lone node to itself. A column with a name like `driver` or
     `driver_id` is taken to hold the ids of such nodes.

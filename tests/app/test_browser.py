@@ -243,6 +243,7 @@ def test_lasso_passengers_and_export_the_cohort(page, served):
     exported = downloaded(page, "Both arms, for analysis")
     cohort = workspace.cohort("left half")
     assert cohort.size + sum(cohort.left_out.values()) == count
+    assert cohort.definition["origin"].startswith("A selection on the Embeddings page")
     assert exported["passenger_id"].str.removeprefix("'").tolist() == cohort.members["passenger_id"].tolist()
     assert set(exported["arm"]) == {"treatment", "control"}
     assert exported["passenger_id"].str.startswith(f"'{FORMULA}").any()

@@ -103,4 +103,8 @@ def _campaigns(snapshot: Snapshot) -> Iterator[AttentionItem]:
     week, last = this_week(snapshot), overview.freshness(snapshot).last
     ends = {name: wave.end.tz_localize(None) for name, wave in SavedCohorts.read(snapshot.record).latest.items()}
     if ended := [name for name, end in ends.items() if pd.Timestamp(week.first) <= end <= last]:
-        yield AttentionItem(f"Campaigns that have ended: {', '.join(ended)}.", "See what they did", "cohorts")
+        words, choices = (
+            f"Campaigns that have ended: {', '.join(ended)}.",
+            {"show": "Saved cohorts", "cohort": ended[-1]},
+        )
+        yield AttentionItem(words, "See what they did", "cohorts", choices)
