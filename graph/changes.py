@@ -91,7 +91,11 @@ class GraphChange:
 
 
 def change_between(old: GraphInputs, new: GraphInputs) -> GraphChange | None:
-    """Return the change from one state's graph to another's, or None if their grids or their columns differ."""
+    """Return the change from one state's graph to another's, or None if their grids or their columns differ.
+
+    The tables need not be whole. It is enough that both have all the rows of everyone whom the change touches, of the
+    cohorts that it changes, and of the `rescored_rides`.
+    """
     if _shape(old) != _shape(new):
         return None
     touched = _touched_keys(old.tables, new.tables)
@@ -175,16 +179,19 @@ def _count_pairs(change: GraphChange, new: GraphInputs, counted: list[Relationsh
         )
 
 
+def rescored_rides(old: RunOutputs, new: RunOutputs) -> pa.Array:
+    """Return the ids of the rides whose scores differ, or which only one side has scored."""
+    known = [each.scores[["ride_id", "passenger_id", *SCORES]] for each in (old, new) if each.scores is not None]
+    if len(known) < 2:
+        return _union(_NOTHING, *(frame["ride_id"] for frame in known))
+    return _union(_differing(*(pa.Table.from_pandas(frame, preserve_index=False) for frame in known))["ride_id"])
+
+
 def _add_scores(change: GraphChange, old: GraphInputs, new: GraphInputs, touched: TouchedKeys) -> None:
     """Add the scores of the touched rides, and of every other ride that was scored differently."""
-    scores = [state.outputs.scores for state in (old, new)]
-    known = [frame[["ride_id", "passenger_id", *SCORES]] for frame in scores if frame is not None]
-    if not known:
+    if old.outputs.scores is None and new.outputs.scores is None:
         return
-    if len(known) == 1:
-        rescored = known[0]["ride_id"]
-    else:
-        rescored = _differing(*(pa.Table.from_pandas(frame, preserve_index=False) for frame in known))["ride_id"]
+    rescored = rescored_rides(old.outputs, new.outputs)
     tables = _tables_of(new.tables, TouchedKeys(rides=_union(touched.rides, rescored)))
     change.node_outputs["Ride"], change.link_outputs[_TOOK] = ride_scores(tables, new.outputs.scores)
 

@@ -97,8 +97,10 @@ def random_rides(count, seed=0, passengers=60, drivers=12):
 
 
 def stored(workspace, table="rides"):
-    manifest = json.loads((workspace.path / "manifest.json").read_text())
-    return pd.read_parquet(workspace.path / "record" / manifest["record"][table])
+    folder = Folder(workspace.path)
+    record = Record(folder, folder.manifest())
+    assert table in record.manifest.record
+    return record.table(table)
 
 
 def snapshot(folder):

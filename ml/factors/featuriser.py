@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ml.factors.bins import MISSING, FactorVocabulary
-from ml.factors.ride_factors import SUPPLIED, Factor, Factors, is_built_in, person_factors
+from ml.factors.ride_factors import Factor, Factors, person_factors, supplied_columns
 from ml.history.asof import positions
 from ml.history.data import PEOPLE, RideData
 from ml.history.outcomes import Priors, is_unhappy
@@ -155,12 +155,7 @@ class RatingFeaturiser:
     @property
     def supplied_columns(self) -> set[tuple[str, str]]:
         """The table and name of each supplied column that a factor may have come from."""
-        columns = set()
-        for entity, factor in self.columns:
-            if not is_built_in((entity, factor)):
-                name = factor.removesuffix(SUPPLIED)
-                columns |= {("rides", name), (f"{entity}s", name)}
-        return columns
+        return supplied_columns(self.columns)
 
     @cached_property
     def _spot_codes(self) -> NDArray[np.integer]:

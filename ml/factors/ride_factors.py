@@ -1,7 +1,7 @@
 """Raw factors: everything that a model may know about a ride, in the units that an analyst would use."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -138,6 +138,12 @@ def is_built_in(factor: Factor) -> bool:
     """Return whether RideGraph works a factor out itself, rather than taking it from a supplied column."""
     entity, name = factor
     return bool(re.fullmatch(HISTORY, name)) or (entity == "ride" and name in _OF_EVERY_RIDE)
+
+
+def supplied_columns(factors: Iterable[Factor]) -> set[tuple[str, str]]:
+    """Return the table and name of each supplied column that any of these factors may have come from."""
+    names = [(entity, name.removesuffix(SUPPLIED)) for entity, name in factors if not is_built_in((entity, name))]
+    return {(table, name) for entity, name in names for table in ("rides", f"{entity}s")}
 
 
 def ride_factors(rides: pd.DataFrame, waypoints: pd.DataFrame, past: RideData, priors: Priors) -> Factors:

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 RETRY_WINDOW = pd.Timedelta(minutes=30)
 _BOOKED_AHEAD = pd.Timedelta(hours=1)  # a pickup that is later than this after its request was asked for that time
@@ -57,6 +56,8 @@ def unserved_rates(attempts: pd.DataFrame, groups: pd.Series, confidence: float 
         By group: the `people` who tried, their `attempts`, those that went `unserved`, `unserved_rate` with its
         interval from `rate_low` to `rate_high`, and the `unserved_people`, who went unserved at least once.
     """
+    from scipy import stats  # it takes a second to import, and every load uses this module
+
     each = attempts.groupby([groups, "person"])["unserved"].agg(attempts="size", unserved="sum")
     whole = each.groupby(level=0).transform("sum")
     without = (whole["unserved"] - each["unserved"]) / (whole["attempts"] - each["attempts"])

@@ -6,7 +6,6 @@ import pandas as pd
 
 from ridegraph.api.base import PathLike, WorkspaceBase
 from ridegraph.jobs import registry
-from ridegraph.jobs.retrain.night import retrain
 from ridegraph.jobs.retrain.request import RetrainRequest
 from ridegraph.results import RetrainReport
 from ridegraph.workspace.record.record import Record
@@ -58,6 +57,8 @@ class OperationMethods(WorkspaceBase):
             >>> city.retrain("exports/").rating["outcome"]
             'promote'
         """
+        from ridegraph.jobs.retrain.night import retrain
+
         folder = None if inbox is None else Path(inbox)
         request = RetrainRequest(folder, window, force, cold, model, seed, device, wait, encoding, trust_ratings)
         return retrain(self._folder, request, self._progress)

@@ -1,4 +1,4 @@
-"""The steps of one load, from sheets of text to a merged table and a report on every row.
+"""The steps of one load, from sheets to a merged table and a report on every row.
 
 `read_files` finds each sheet's columns and types its cells. `merge_files` checks the typed rows against the stored
 ones, and hands them to `merge.py`. Nothing is written here: the caller commits the result, or drops it.
@@ -26,7 +26,7 @@ from ridegraph.ingest.late_ratings import holds_late_ratings, rows_that_may_wait
 from ridegraph.ingest.merge import FILE, UNCLEAR, land_waiting, merge_load, stacked
 from ridegraph.ingest.schema.rules import DateOrder, ReadingRules, plain_name
 from ridegraph.ingest.schema.sheet import Sheet, count
-from ridegraph.ingest.schema.tables import Table
+from ridegraph.ingest.schema.tables import StoredColumns, Table
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class MergedFiles:
     """The result of merging one load's files into a table.
 
     Attributes:
-        table: The stored table with the files merged in.
+        table: The stored rows that were given, with the files merged in.
         rows: The load's rows, for `merge_load` to replay: those that were kept, and those that would be if another load
             were undone.
         rules: The reading rules, with what was learned from these files.
@@ -86,7 +86,7 @@ def is_content_of(sheet: Sheet, sha256: str, name: str) -> bool:
 
 
 def read_files(
-    sheets: Sequence[Sheet], table: Table, stored: pd.DataFrame, rules: ReadingRules, options: ReadOptions
+    sheets: Sequence[Sheet], table: Table, stored: StoredColumns, rules: ReadingRules, options: ReadOptions
 ) -> tuple[list[TypedSheet], ReadingRules]:
     """Find the columns of each sheet, and type its cells.
 
@@ -127,27 +127,30 @@ def merge_files(
     waiting: pd.DataFrame,
     rules: ReadingRules,
     options: ReadOptions,
+    whole: StoredColumns | None = None,
 ) -> MergedFiles:
     """Apply typed files to the stored table in order, and then the waiting rows whose rides they bring.
 
     Args:
         files: The sheets from `read_files`.
         table: The schema of the table that they belong to.
-        stored: That table's rows before the load.
+        stored: That table's rows before the load: all, or at least those that the files and `waiting` may touch.
         waiting: The late ratings of earlier loads whose rides had not come.
         rules: The rules from `read_files`.
         options: The options that the sheets were read with.
+        whole: The whole table before the load, if `stored` is not.
 
     Raises:
         InputError: If the files would store a trip or a person twice, or join different trips, or if one of them lacks
             required columns and updates nothing.
     """
+    whole = stored if whole is None else whole
     if "as_of" in table.fields:
         for typed in files:
             _date_profiles(typed, options.as_of, rules)
     for name, field in table.fields.items():
         if field.kind == "id":
-            check_leading_zeros(files, name, stored[name])
+            check_leading_zeros(files, name, whole)
     rows = pd.concat([typed.rows for typed in files], ignore_index=True)
     sizes = [len(typed.rows) for typed in files]
     starts = np.cumsum([0, *sizes])
@@ -155,7 +158,7 @@ def merge_files(
     barred, reused = options.is_barred(rows), pd.Series(False, rows.index)
     if table.name == "rides":
         reused = reused_ride_ids(stored, rows, np.repeat(starts[:-1], sizes)) & ~barred
-        check_rides_are_not_doubled(files, starts, stored, rows, reused, rules)
+        check_rides_are_not_doubled(files, starts, whole, rows, reused, rules)
     merged = merge_load(stored, rows[~barred & ~reused] if (barred | reused).any() else rows, table)
     if table.name == "rides":
         rows["ride_id"] = merged.keys["ride_id"].reindex(rows.index).fillna(rows["ride_id"])
@@ -168,9 +171,9 @@ def merge_files(
     reports = [report_file(typed, table, merged, starts[i], rules, stored) for i, typed in enumerate(files)]
     new_waiting = rows.loc[early].drop(columns=FILE)
     rows = rows.loc[usable] if len(usable) < len(rows) else rows
-    whole, waiting = land_waiting(merged.table, waiting, rows, table)
+    landed, waiting = land_waiting(merged.table, waiting, rows, table)
     waiting = stacked(waiting, new_waiting).drop_duplicates(keep="last")
-    return MergedFiles(whole, rows, rules, reports, waiting, merged.new_ids)
+    return MergedFiles(landed, rows, rules, reports, waiting, merged.new_ids)
 
 
 def _with_scale(
@@ -189,7 +192,7 @@ def _date_profiles(typed: TypedSheet, as_of: pd.Timestamp | None, rules: Reading
     """Date the profiles that came with no date. One whose date is unreadable stays undated, and is rejected."""
     undated = typed.rows["as_of"].isna()
     if "as_of" in typed.layout.fields:
-        undated &= typed.text("as_of").isna()
+        undated &= typed.cells("as_of").isna()
     if undated.any() and as_of is None:
         as_of = moment(datetime.now().astimezone().replace(microsecond=0), rules, "--as-of")
         typed.notes.append(

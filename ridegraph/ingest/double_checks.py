@@ -8,9 +8,10 @@ import pandas as pd
 from ridegraph.errors import InputError
 from ridegraph.ingest.fields.typed_sheet import TypedSheet
 from ridegraph.ingest.same_trips import shifted_trips
-from ridegraph.ingest.schema.keys import TRIP
+from ridegraph.ingest.schema.keys import TRIP, is_made_up
 from ridegraph.ingest.schema.rules import ReadingRules, plain_name
-from ridegraph.ingest.schema.sheet import count
+from ridegraph.ingest.schema.sheet import as_text, count
+from ridegraph.ingest.schema.tables import StoredColumns
 
 _OFFSET = r"(?i)[0-9]:[0-9.:]+ ?(?:z|utc|gmt|[+-][0-9]{2}:?(?:[0-9]{2})?)$"
 
@@ -18,7 +19,7 @@ _OFFSET = r"(?i)[0-9]:[0-9.:]+ ?(?:z|utc|gmt|[+-][0-9]{2}:?(?:[0-9]{2})?)$"
 def check_rides_are_not_doubled(
     files: Sequence[TypedSheet],
     starts: np.ndarray,
-    stored: pd.DataFrame,
+    stored: StoredColumns,
     rows: pd.DataFrame,
     reused: pd.Series,
     rules: ReadingRules,
@@ -36,15 +37,18 @@ def check_rides_are_not_doubled(
     Raises:
         InputError: If a file is refused.
     """
-    candidates = stored
-    if len(files) > 1:  # only rows that start where another does can be twins, which saves a full search for each file
-        known = pd.concat([stored[[*TRIP]], rows[[*TRIP]]], ignore_index=True)
+    # Trips that all have ids of the export's own cannot be doubled, and then the stored ones need not be read.
+    has_times = any("start_at" in typed.layout.fields for typed in files)
+    may_double = has_times and (is_made_up(rows["ride_id"]).any() or is_made_up(stored["ride_id"]).any())
+    candidates = trips = stored[[*TRIP]] if may_double else rows.iloc[:0]
+    if may_double and len(files) > 1:  # only rows that start where another does can be twins, which saves searching
+        known = pd.concat([trips, rows[[*TRIP]]], ignore_index=True)
         candidates = known[known["start_lat"].round(5).duplicated(keep=False)]
     for typed, start in zip(files, starts, strict=False):
         if "ride_id" in typed.layout.fields:
             _check_ids_identify(typed, reused.iloc[start : start + len(typed.rows)].set_axis(typed.rows.index))
-        if "start_at" in typed.layout.fields and len(typed.rows):
-            _check_times_agree(typed, candidates[candidates.index < len(stored) + start], rules)
+        if may_double and "start_at" in typed.layout.fields and len(typed.rows):
+            _check_times_agree(typed, candidates[candidates.index < len(trips) + start], rules)
 
 
 def _check_ids_identify(typed: TypedSheet, reused: pd.Series) -> None:
@@ -59,7 +63,7 @@ def _check_ids_identify(typed: TypedSheet, reused: pd.Series) -> None:
 
 def _check_times_agree(typed: TypedSheet, earlier: pd.DataFrame, rules: ReadingRules) -> None:
     """Refuse a file that repeats `earlier` trips in another time zone or date order."""
-    states_offsets = bool(typed.text("start_at").head(100).str.contains(_OFFSET).any())
+    states_offsets = bool(as_text(typed.cells("start_at").head(100)).str.contains(_OFFSET).any())
     twins = shifted_trips(earlier, typed.rows, states_offsets=states_offsets)
     if twins.empty:
         return

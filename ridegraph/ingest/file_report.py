@@ -10,7 +10,7 @@ from ridegraph.ingest.fields.typed_sheet import TypedSheet
 from ridegraph.ingest.merge import MergeResult
 from ridegraph.ingest.rejects import rejected_rows
 from ridegraph.ingest.schema.rules import ReadingRules
-from ridegraph.ingest.schema.sheet import Sheet, count
+from ridegraph.ingest.schema.sheet import Sheet, among, count
 from ridegraph.ingest.schema.tables import FACTOR, RATING_INPUTS, Table
 
 _MAX_REJECTED_SHARE = 0.05
@@ -104,11 +104,13 @@ def report_file(
     if len(outcome) and kept.empty and (absent := absent_fields(layout, table)):
         raise missing_columns(sheet, table, absent)
     lacking = of_this_file(merged.lacking.sort_index())
-    rejects, keys = rejected_rows(typed, table, lacking), of_this_file(merged.keys).loc[kept]
+    rejects, keys = rejected_rows(typed, table, lacking), of_this_file(merged.keys)
+    keys = keys.loc[kept] if len(kept) < len(keys) else keys
     rejects.loc[lacking.index[lacking == _REUSED], "reason"] = "has the ride_id of another trip"
 
     warnings = typed.warnings(kept)
-    if (repeats := keys.duplicated()).any():
+    not_new = keys.loc[outcome != "added", table.touched_by]
+    if (repeats := keys[among(keys[table.touched_by], not_new)].duplicated()).any():
         warnings.append(
             f"{sheet.path}: {count(repeats.sum(), 'row')} repeated an earlier row's key, first row {repeats.idxmax()}. "
             "Each was merged into that row, later values winning."

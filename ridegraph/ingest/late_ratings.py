@@ -28,5 +28,5 @@ def rows_that_may_wait(typed: TypedSheet, columns: ColumnRules) -> np.ndarray:
     A row with no ride id cannot wait: it was given a made-up one, which no ride will ever have.
     """
     if holds_late_ratings(typed.layout, columns):
-        return typed.text("ride_id").notna().to_numpy()
+        return typed.cells("ride_id").notna().to_numpy()
     return np.zeros(len(typed.rows), bool)

@@ -31,6 +31,7 @@ from ridegraph.ingest.schema.tables import Table
 
 UNCLEAR = -1  # in `MergeResult.lacking`: the row names no passenger, and its ride had several
 FILE = "file_content"  # a column beside a load's rows: the `content_of` the sheet that each came from
+_OUTCOMES = pd.array(["rejected", "added", "updated", "unchanged"], dtype="str")
 
 
 @dataclass(frozen=True)
@@ -128,11 +129,11 @@ def merge_rows(stored: pd.DataFrame, rows: pd.DataFrame, table: Table) -> MergeR
     lacking = pd.Series(np.select(unmet, range(len(unmet)), -1), index=final.index)
     new = slice(len(stored), None)
     row_lacking = lacking.reindex(key[new]).set_axis(rows.index)
-    outcome = np.select([row_lacking >= 0, is_first[new], changed[new]], ["rejected", "added", "updated"], "unchanged")
+    outcome = np.select([row_lacking >= 0, is_first[new], changed[new]], [0, 1, 2], 3)
     columns = [*table.fields, *sorted(set(final.columns) - set(table.fields))]
     return MergeResult(
-        _sorted(final.loc[lacking < 0, columns], table),
-        pd.Series(outcome, index=rows.index, dtype="str"),
+        in_order(final.loc[lacking < 0, columns], table),
+        pd.Series(_OUTCOMES.take(outcome), index=rows.index),
         rows[list(table.key)],
         row_lacking[row_lacking >= 0],
     )
@@ -147,7 +148,7 @@ def _key_numbers(keys: pd.DataFrame) -> pd.Series:
     return pd.Series(number)
 
 
-def _sorted(rows: pd.DataFrame, table: Table) -> pd.DataFrame:
+def in_order(rows: pd.DataFrame, table: Table) -> pd.DataFrame:
     """Sort by `Table.order`. Arrow compares ids only where the times tie, while pandas would first rank them all."""
     columns = pa.Table.from_pandas(rows[list(table.order)], preserve_index=False)
     order = pc.sort_indices(columns, [(name, "ascending") for name in table.order]).to_numpy().astype(np.int64)

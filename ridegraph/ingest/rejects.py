@@ -6,6 +6,7 @@ from ridegraph.ingest.fields.contact_columns import without_contacts
 from ridegraph.ingest.fields.typed_sheet import TypedSheet
 from ridegraph.ingest.merge import UNCLEAR
 from ridegraph.ingest.readers.table_bounds import row_text
+from ridegraph.ingest.schema.sheet import as_text
 from ridegraph.ingest.schema.tables import Table
 
 _IDS = ("ride_id", "passenger_id", "driver_id")  # so that `forget` can find them
@@ -30,7 +31,7 @@ def rejected_rows(typed: TypedSheet, table: Table, lacking: pd.Series) -> pd.Dat
     ragged = pd.Series(sheet.ragged, dtype="str")
     reason = pd.concat([pd.Series(sheet.ragged_because, ragged.index, "str"), _reasons(typed, table, lacking)])
     rows = reason.index.sort_values().astype("int64")
-    cells = sheet.cells.loc[lacking.index]
+    cells = pd.DataFrame({i: as_text(column) for i, column in sheet.cells.loc[lacking.index].items()})
     for extra in typed.layout.extras.values():
         cells[extra] = without_contacts(cells[extra])
     if typed.layout.contacts:

@@ -1,6 +1,6 @@
 """The commit point: how a change to a workspace becomes current, whole or not at all.
 
-`manifest.json` names every file that is current: the parts of the record, the graph and the runs. Readers follow it and
+`manifest.json` names every file that is current: those of the record, the graph and the runs. Readers follow it and
 take no lock. A command changes the workspace in four steps:
 
 1. `begin_transaction` takes the writer's lock, and removes whatever a killed writer left.

@@ -58,7 +58,7 @@ class PendingFiles:
 def outdated(workspace: Path, *kept: Manifest) -> list[Path]:
     """Return the files and folders that have a token in their name, and belong to none of the `kept` states."""
     named: dict[str, set[str | None]] = {  # by area, since a training gives its run and its graph one name
-        "record": {name for manifest in kept for name in manifest.record.values()},
+        "record": {name for manifest in kept for entry in manifest.record for name in manifest.files(entry)},
         "graph": {manifest.graph for manifest in kept},
         "runs": {name for manifest in kept for name in manifest.run_folders},
     }

@@ -35,7 +35,8 @@ class Manifest(BaseModel):
         simulated: Whether the data is simulated.
         rules: How input files are read.
         store: Where the graph is kept.
-        record: The file in record/ of each part: the input tables, "grid", "loads" and the rest.
+        record: The file in record/ of each entry: the input tables, "grid", "loads" and the rest.
+        appended: For an input table, the further files that loads have added to that one, oldest first.
         dropped_grid: The generation of a grid that was taken away, as by an undo. Its spot ids must not come back.
         erasing: None, unless a `forget` is unfinished. Then it maps staged files in record/ to those that they replace.
         graph: The version of the graph that matches this record and run, or None. The embedded store builds it late.
@@ -48,7 +49,7 @@ class Manifest(BaseModel):
         uplift_run: The uplift run that serves.
         served: The runs that others replaced, oldest first, for `rollback`.
         scores: For the serving rating run, the folder in runs/ that has its scores of newer data.
-        retrained: The input tables' files and rules, as the last `retrain` found them.
+        retrained: The input tables' versions and rules, as the last `retrain` found them.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -59,6 +60,7 @@ class Manifest(BaseModel):
     rules: ReadingRules = ReadingRules()
     store: StoreChoice = StoreChoice()
     record: dict[str, str] = {}
+    appended: dict[str, list[str]] = {}
     dropped_grid: int = 0
     erasing: dict[str, str] | None = None
     graph: str | None = None
@@ -72,6 +74,14 @@ class Manifest(BaseModel):
     served: list[str] = []
     scores: dict[str, str] = {}
     retrained: dict[str, str] = {}
+
+    def files(self, entry: str) -> list[str]:
+        """Return the names of the files in record/ that make up an entry, oldest first. An absent one has none."""
+        return [self.record[entry], *self.appended.get(entry, [])] if entry in self.record else []
+
+    def version(self, entry: str) -> str | None:
+        """Return a name that changes whenever an entry's rows do, or None if it is absent."""
+        return self.files(entry)[-1] if entry in self.record else None
 
     @property
     def run_folders(self) -> list[str]:
@@ -87,7 +97,7 @@ class Manifest(BaseModel):
     @property
     def watch_inputs(self) -> tuple[object, ...]:
         """What `watch_state` is made from. It is outdated once any of this changes."""
-        return self.intent_run, self.rules, {name: file for name, file in self.record.items() if name in TABLES}
+        return self.intent_run, self.rules, [self.version(name) for name in TABLES]
 
     @classmethod
     def read(cls, path: Path) -> Self:

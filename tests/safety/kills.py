@@ -42,7 +42,7 @@ from ridegraph.workspace.stores import open_store
 
 _FORKS = multiprocessing.get_context("forkserver")
 _JOBS = [module.name for module in pkgutil.walk_packages(ridegraph.jobs.__path__, "ridegraph.jobs.")]
-_FORKS.set_forkserver_preload([__name__, *_JOBS, "torch._dynamo", "ladybug._lbug"])
+_FORKS.set_forkserver_preload([__name__, *_JOBS, "ridegraph.jobs.retrain.night", "torch._dynamo", "ladybug._lbug"])
 _PATIENCE_SECONDS = 300
 _VERBS = {"open": "write", "os.rename": "rename", "os.remove": "remove", "shutil.rmtree": "remove"}
 _NEO4J_STEPS = {  # by the first pattern that a statement matches

@@ -10,8 +10,8 @@ from ridegraph import InputError, RideGraphError, Workspace
 from ridegraph.workspace.commit import begin_transaction
 from ridegraph.workspace.folder import Folder
 from tests.safety.kills import Command, kill_at, leftovers, run, running, state
-from tests.safety.samples import RETRAIN, TRAIN, fill_inbox, later_rides
-from tests.samples import snapshot
+from tests.safety.samples import RETRAIN, RIDES, TRAIN, fill_inbox, later_rides
+from tests.samples import save, snapshot
 
 pytestmark = pytest.mark.xdist_group("neo4j")  # beside test_neo4j_failures.py, so that one server does the imports
 
@@ -55,9 +55,13 @@ def kill_at_every_step(start, command, scratch):
     return set(steps), [twin, *finished.values()]
 
 
-def test_load(small, tmp_path):
-    steps, _ = kill_at_every_step(small.path, Command("load", (later_rides(tmp_path),)), tmp_path)
+@pytest.mark.parametrize("compacts", [True, False])
+def test_load(small, tmp_path, compacts):
+    file = later_rides(tmp_path) if compacts else save(tmp_path, RIDES[170:171].assign(rating=1.5))
+    assert len(Folder(small.path).manifest().files("rides")) == 2
+    steps, ends = kill_at_every_step(small.path, Command("load", (file,)), tmp_path)
     assert {"0: write record", "1: remove what is outdated"} <= steps
+    assert {len(Folder(end).manifest().files("rides")) for end in ends} == {1 if compacts else 3}
 
 
 def test_a_query_killed_while_it_builds_the_graph_leaves_the_next_to_finish(small, tmp_path):

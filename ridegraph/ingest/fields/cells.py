@@ -1,4 +1,4 @@
-"""Turning sheets of text into typed rows, by calling the reader for each kind of field in turn.
+"""Turning sheets into typed rows, by calling the reader for each kind of field in turn.
 
 A bad cell becomes a missing value and a recorded fault. Only a doubt about a whole column or file stops the reading.
 """

@@ -5,6 +5,7 @@ import re
 import pandas as pd
 
 from ridegraph.ingest.schema.rules import letters
+from ridegraph.ingest.schema.sheet import as_text
 from ridegraph.ingest.schema.tables import TABLES
 
 _SAMPLE = 1000  # values, spread evenly over the column
@@ -64,13 +65,13 @@ _PRODUCT_OR_COMPANY = (
 def holds_contacts(table: str, column: str, values: pd.Series) -> bool:
     """Say whether an extra column of `table` holds people's contact details, by its plain name or by its values.
 
-    `values` are text as read from a file, or as stored: text or numbers. A field never counts, so an e-mail address
+    `values` are a sheet's cells, or as stored: text or numbers. A field never counts, so an e-mail address
     can serve as an id. Nor does anything about a place of interest.
     """
     if table == "pois" or (table in TABLES and column in TABLES[table].fields):
         return False
     filled = values.dropna()
-    sample = filled.iloc[:: len(filled) // _SAMPLE + 1].astype("str")
+    sample = as_text(filled.iloc[:: len(filled) // _SAMPLE + 1]).astype("str")
     if len(sample) and sample.str.fullmatch(_YES_OR_NO).all():
         return False
     header = letters(column)

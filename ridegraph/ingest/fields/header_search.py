@@ -11,7 +11,7 @@ from ridegraph.ingest.fields.places.points import holds_points
 from ridegraph.ingest.fields.times.spellings import holds_clocks, holds_days, holds_instants
 from ridegraph.ingest.fields.times.split_columns import unit_columns
 from ridegraph.ingest.schema.rules import ColumnRules, letters, plain_name
-from ridegraph.ingest.schema.sheet import Sheet
+from ridegraph.ingest.schema.sheet import Sheet, as_text
 from ridegraph.ingest.schema.tables import PLAIN_TIME, Table
 
 _MAYBE_RATING = re.compile(r"(?<!ope)rating|score|(^|_)stars?(_|$)|calificaci|avalia|bewertung|评分|星级")
@@ -126,7 +126,7 @@ class HeaderSearch:
         header = self._sheet.headers[chosen]
         column = plain_name(header)
         if self._letters[chosen] == "passenger" and "passenger" not in self._rules.fields:
-            cells = self._sheet.cells[chosen].dropna()
+            cells = as_text(self._sheet.cells[chosen].dropna())
             if len(cells) >= 20 and cells.str.fullmatch(r"[0-9](?:\.0)?").all():
                 doubt = f"column {header!r} seems to count passengers, not name them"
                 self._note(doubt, "Say which, with --factor passenger or --map passenger_id=passenger.", [header])
@@ -178,7 +178,9 @@ class HeaderSearch:
         if own.endswith(("utc", "gmt", "local")) and _ZONE_SUFFIX.sub("", own) in times:
             return column in self._rules.factors
         if self.free[column] == 0 and self._letters[0] in ("", "unnamed0") and column not in self._rules.factors:
-            return not (cells.is_unique and cells.str.fullmatch(r"[0-9]+(?:\.0)?").all()) and cells.notna().any()
+            return (
+                not (cells.is_unique and as_text(cells).str.fullmatch(r"[0-9]+(?:\.0)?").all()) and cells.notna().any()
+            )
         return cells.notna().any()
 
     def _cells(self, column: str) -> pd.Series:
@@ -197,9 +199,10 @@ class HeaderSearch:
 
         Several columns raise a doubt, unless they are copies of each other, as a join leaves them.
         """
-        first = self._cells(found[0])
-        if len(found) > 1 and (first.empty or not all(self._cells(other).equals(first) for other in found[1:])):
-            self._note_rivals(name, found)
+        if len(found) > 1:
+            first, *others = (as_text(self._cells(column)) for column in found)
+            if first.empty or not all(other.equals(first) for other in others):
+                self._note_rivals(name, found)
         self.free = {column: i for column, i in self.free.items() if column not in found}
         return self._position[found[0]]
 

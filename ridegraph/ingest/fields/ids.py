@@ -9,6 +9,7 @@ from ridegraph.errors import InputError
 from ridegraph.ingest.fields.numbers.spellings import without_float_tail
 from ridegraph.ingest.fields.typed_sheet import TypedSheet
 from ridegraph.ingest.schema.sheet import among, count
+from ridegraph.ingest.schema.tables import StoredColumns
 
 _ROUNDED = r"[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+|[0-9]{16,}\.0"  # a spreadsheet keeps 15 digits
 _NOBODY = r"(?i)[\p{Pd}?.]+|unknown|undefined|unassigned|anonymous|null|none|n/a|#[a-z/0]+[!?]"
@@ -37,7 +38,7 @@ def read_ids(typed: TypedSheet, name: str) -> None:
             typed.remark(name, stand_in & (ids == counts.index[0]), what)
 
 
-def check_leading_zeros(files: Sequence[TypedSheet], name: str, stored: pd.Series) -> None:
+def check_leading_zeros(files: Sequence[TypedSheet], name: str, stored: StoredColumns) -> None:
     """Refuse a file whose ids are earlier ones but for their leading zeros, which a spreadsheet drops.
 
     A column that has both '007' and '7' in one file is text, and they are different.
@@ -45,15 +46,18 @@ def check_leading_zeros(files: Sequence[TypedSheet], name: str, stored: pd.Serie
     Args:
         files: The files of one load. Each is compared with the stored ids and with the files before it.
         name: The id field.
-        stored: The stored values of that field.
+        stored: The table before the load.
 
     Raises:
         InputError: One person or thing would be stored under two ids.
     """
     columns = [(typed, typed.rows[name]) for typed in files if name in typed.layout.fields]
-    if not any(ids.str.startswith("0").any() for ids in (stored, *(ids for _, ids in columns))):
+    if not any(ids.str.isdecimal().any() for _, ids in columns):
         return
-    known = _numerals(stored)
+    stored_ids = stored[name]
+    if not any(ids.str.startswith("0").any() for ids in (stored_ids, *(ids for _, ids in columns))):
+        return
+    known = _numerals(stored_ids)
     for typed, ids in columns:
         own = _numerals(ids)
         new = own[~among(own, known)]

@@ -8,6 +8,7 @@ from ridegraph.ingest.fields.places.points import holds_points
 from ridegraph.ingest.fields.statuses import unknown_statuses
 from ridegraph.ingest.fields.typed_sheet import TypedSheet
 from ridegraph.ingest.schema.rules import ColumnRules, plain_name
+from ridegraph.ingest.schema.sheet import as_text
 
 _SAMPLE = 2000  # rows
 _AN_ID = re.compile(r"(^|_)(id|uuid|number|no|nr|ref)$|^id_|编号$")
@@ -43,7 +44,7 @@ def note_look_alikes(typed: TypedSheet) -> None:
 def _fields_resembled(typed: TypedSheet, name: str) -> list[str]:
     """Return the fields that an extra column could be, judging by its header and a sample of its cells."""
     column, rows = plain_name(typed.header(name)), slice(None, None, len(typed.rows) // _SAMPLE + 1)
-    text, rides = typed.text(name).iloc[rows].dropna(), typed.rows.iloc[rows]
+    text, rides = as_text(typed.cells(name).iloc[rows].dropna()), typed.rows.iloc[rows]
     if name in typed.times:
         minutes = (typed.times[name][0].iloc[rows] - rides["start_at"]) / pd.Timedelta(minutes=1)
         usual_minutes = {"end_at": (1, 180), "requested_at": (-180, 0)}

@@ -11,6 +11,7 @@ from ridegraph.errors import InputError
 from ridegraph.ingest.fields.numbers.spellings import parse_decimals
 from ridegraph.ingest.fields.typed_sheet import TypedSheet
 from ridegraph.ingest.schema.rules import plain_name
+from ridegraph.ingest.schema.sheet import as_text
 
 Scale = tuple[float, float]  # the worst and the best rating
 _STARS: Scale = (1, 5)
@@ -42,9 +43,10 @@ def read_ratings(typed: TypedSheet, *, scale_is_given: bool) -> None:
     """
     scale = typed.rules.scales.get(plain_name(typed.header("rating")))
     low, high = scale or _STARS
-    text = typed.text("rating")
+    text = typed.cells("rating")
     values = parse_decimals(text)
     if (words := text.notna() & values.isna()).any():
+        text = as_text(text)
         text = text.mask(text.str.fullmatch(_UNRATED))
         bare = text[words].str.replace(rf"(?i)\s*(?:stars?|★|\*|(?:/|of|out of)\s*{high:g})$", "", regex=True)
         values[words] = parse_decimals(bare).fillna(text[words].str.count("★").where(text[words].str.fullmatch("★+☆*")))

@@ -9,7 +9,7 @@ from ridegraph.ingest.fields.contact_columns import without_contacts
 from ridegraph.ingest.fields.headers import ColumnLayout
 from ridegraph.ingest.fields.times.split_columns import joined_time
 from ridegraph.ingest.schema.rules import ColumnRules
-from ridegraph.ingest.schema.sheet import Sheet, count
+from ridegraph.ingest.schema.sheet import Sheet, as_text, count
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class TypedSheet:
     Every method takes a column by the `name` that it is stored under: a field, or an extra.
 
     Attributes:
-        sheet: The cells as text.
+        sheet: The cells as they were read.
         layout: Which column of the sheet holds what.
         rows: Every field of the table, then the extras, indexed like the sheet.
         rules: The user's choices for this table.
@@ -64,17 +64,21 @@ class TypedSheet:
         """Return a column's header as the file spells it. Those of a time in several columns are joined by +."""
         return self.layout.headers(self.sheet).get(name, self.sheet.headers[self.column(name)])
 
-    def text(self, name: str) -> pd.Series:
-        """Return a column's cells as text. A time in three or more columns is joined; one in two lacks its date."""
+    def cells(self, name: str) -> pd.Series:
+        """Return a column's cells. A time in three or more columns is joined as text; one in two lacks its date."""
         if name in self.layout.spread:
-            return joined_time([self.sheet.cells[i] for i in self.layout.spread[name]])
+            return joined_time([as_text(self.sheet.cells[i]) for i in self.layout.spread[name]])
         return self.sheet.cells[self.column(name)]
+
+    def text(self, name: str) -> pd.Series:
+        """Return a column's `cells` as text, even if its file holds numbers or times."""
+        return as_text(self.cells(name))
 
     def written(self, name: str, rows: pd.Index) -> pd.Series:
         """Return some cells for a message: cut short, and without contact details that slipped into the column."""
-        text = self.text(name)[rows].fillna("")
+        text = as_text(self.cells(name)[rows]).fillna("")
         if name in self.layout.days:
-            text = (self.sheet.cells.loc[rows, self.layout.days[name]].fillna("") + " " + text).str.strip()
+            text = (as_text(self.sheet.cells.loc[rows, self.layout.days[name]]).fillna("") + " " + text).str.strip()
         return without_contacts(text).str.slice(0, 40)
 
     def where(self, name: str, rows: pd.Series) -> str:
@@ -91,7 +95,7 @@ class TypedSheet:
             filled: Which cells should have given a value. By default, all that are not empty.
         """
         self.rows[name] = values
-        self.drop(name, (self.text(name).notna() if filled is None else filled) & values.isna(), problem)
+        self.drop(name, (self.cells(name).notna() if filled is None else filled) & values.isna(), problem)
 
     def drop(self, name: str, bad: pd.Series | np.ndarray, problem: str) -> None:
         """Leave out the values where `bad` is true, and record the fault. The rows stay.

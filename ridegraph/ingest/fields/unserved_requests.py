@@ -13,6 +13,7 @@ from ridegraph.ingest.fields.statuses import is_cancelled, unknown_statuses
 from ridegraph.ingest.fields.times.time_fields import PLACEHOLDER
 from ridegraph.ingest.fields.typed_sheet import TypedSheet
 from ridegraph.ingest.schema.rules import letters
+from ridegraph.ingest.schema.sheet import is_typed
 
 _STATUSES_SHOWN = 50
 _REQUESTED_FROM = {"lat": "request(ed)?lat(itude)?", "lon": "request(ed)?(lon|lng|long|longitude)"}
@@ -57,7 +58,8 @@ def start_at_request(typed: TypedSheet) -> None:
     if "driver_id" in fields:
         unserved |= rows["driver_id"].isna() & rows["status"].isna() & rows["end_at"].isna()
     clock = typed.sheet.cells[typed.layout.spread.get("start_at", [fields["start_at"]])[-1]]
-    _fill(typed, "start_at", rows["requested_at"], unserved, clock.isna() | clock.str.fullmatch(r"\p{Pd}+"))
+    is_blank = clock.isna() | (not is_typed(clock) and clock.str.fullmatch(r"\p{Pd}+"))
+    _fill(typed, "start_at", rows["requested_at"], unserved, is_blank)
     request_columns = {
         axis: name
         for axis, spelling in _REQUESTED_FROM.items()
@@ -65,7 +67,7 @@ def start_at_request(typed: TypedSheet) -> None:
         if re.fullmatch(spelling, letters(typed.header(name)))
     }
     if len(request_columns) == 2 and "start_lat" in fields:
-        lat, lon = (parse_degrees(typed.text(name), axis) for axis, name in request_columns.items())
+        lat, lon = (parse_degrees(typed.cells(name), axis) for axis, name in request_columns.items())
         usable = unserved & rows["start_lat"].isna() & (lat.abs() <= 90) & (lon.abs() <= 180) & (lat * lon != 0)
         _fill(typed, "start_lat", lat, usable)
         _fill(typed, "start_lon", lon, usable)

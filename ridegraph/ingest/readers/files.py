@@ -1,4 +1,4 @@
-"""Reading any supported file as sheets of text cells. Its content decides how it is read, not its name."""
+"""Reading any supported file as sheets of cells. Its content decides how it is read, not its name."""
 
 import csv
 import hashlib
@@ -32,7 +32,12 @@ _DAMAGE = (
 
 
 def read_sheets(
-    path: Source, *, encoding: str | None = None, tab: str | None = None, likely_tabs: Sequence[str] = ()
+    path: Source,
+    *,
+    encoding: str | None = None,
+    tab: str | None = None,
+    likely_tabs: Sequence[str] = (),
+    keep_types: bool = False,
 ) -> list[Sheet]:
     """Return every table of a file. An archive or a workbook may hold several.
 
@@ -42,6 +47,7 @@ def read_sheets(
         encoding: The encoding of text that is not UTF-8 or UTF-16.
         tab: The workbook sheet that the user asked for.
         likely_tabs: Without `tab`, the names to look for if a workbook's sheets differ, the likeliest first.
+        keep_types: Whether a Parquet file's numbers and times stay so. Otherwise every cell is text.
 
     Raises:
         InputError: If the file is missing, damaged, too large or not a table.
@@ -57,8 +63,10 @@ def read_sheets(
             if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):  # a zipped workbook, or an old .xls
                 tabs = read_workbook(name, content, tab, likely_tabs, allowance, warnings)
                 found = [without_summaries(sheet) for sheet in tabs]
+            elif content.startswith(b"PAR1"):
+                found = [read_parquet(name, content, allowance, keep_types=keep_types)]
             else:
-                found = [_one_table(name, content, encoding, allowance)]
+                found = [_text_table(name, content, encoding, allowance)]
             sha256 = hashlib.sha256(content).hexdigest()
             sheets += [replace(sheet, sha256=sha256) for sheet in found]
     except FileNotFoundError:
@@ -99,9 +107,7 @@ def no_rows(sheet: Sheet) -> InputError:
     return InputError(f"{sheet.path} is empty: it has a header and no rows. Export it again with its rows.")
 
 
-def _one_table(path: Path, content: bytes, encoding: str | None, allowance: MemoryAllowance) -> Sheet:
-    if content.startswith(b"PAR1"):
-        return read_parquet(path, content, allowance)
+def _text_table(path: Path, content: bytes, encoding: str | None, allowance: MemoryAllowance) -> Sheet:
     content = as_utf8(path, content, encoding)
     if is_json(content):
         return read_json(path, content, allowance)

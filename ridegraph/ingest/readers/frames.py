@@ -82,14 +82,21 @@ def read_frame(table: TableInMemory) -> Sheet:
     return replace(sheet, sha256=_digest(sheet))
 
 
-def arrow_sheet(path: Path, table: pa.Table) -> Sheet:
-    """Return an Arrow table as a sheet. The parts of a struct become columns, such as pickup.lat."""
+def arrow_sheet(path: Path, table: pa.Table, *, keep_types: bool = False) -> Sheet:
+    """Return an Arrow table as a sheet. The parts of a struct become columns, such as pickup.lat.
+
+    With `keep_types`, integers, doubles and timestamps stay what they are. A narrower float is always taken as it
+    prints, so that 45.1 does not become 45.099998.
+    """
     while any(pa.types.is_struct(column.type) for column in table.columns):
         table = table.flatten()
     table = table.select([i for i, name in enumerate(table.column_names) if not name.startswith("__index_level_")])
+    tests = (pa.types.is_integer, pa.types.is_float64, pa.types.is_timestamp) if keep_types else ()
+    typed = [i for i, column in enumerate(table.columns) if any(test(column.type) for test in tests)]
     with duckdb.connect() as sql:
-        columns = [castable_to_text(sql, column) for column in table.columns]
-    return Sheet(path, table.column_names, text_cells(path, table.column_names, columns, np.arange(len(table)) + 1))
+        columns = [column if i in typed else castable_to_text(sql, column) for i, column in enumerate(table.columns)]
+    headers = table.column_names
+    return Sheet(path, headers, text_cells(path, headers, columns, np.arange(len(table)) + 1, typed))
 
 
 def castable_to_text(sql: duckdb.DuckDBPyConnection, column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -1,4 +1,4 @@
-"""Reading Parquet files as text cells."""
+"""Reading Parquet files as sheets."""
 
 from pathlib import Path
 
@@ -11,9 +11,9 @@ from ridegraph.ingest.schema.limits import MemoryAllowance, check_columns
 from ridegraph.ingest.schema.sheet import Sheet
 
 
-def read_parquet(path: Path, content: bytes, allowance: MemoryAllowance) -> Sheet:
+def read_parquet(path: Path, content: bytes, allowance: MemoryAllowance, *, keep_types: bool) -> Sheet:
     """Return the table in a Parquet file, once it is known to fit in the allowance."""
     file = pq.ParquetFile(pa.BufferReader(content))
     check_columns(path, file.metadata.num_columns)
     spend_on_parquet(path, content, file.metadata, allowance)
-    return arrow_sheet(path, file.read())
+    return arrow_sheet(path, file.read(), keep_types=keep_types)

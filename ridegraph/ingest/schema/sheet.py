@@ -1,9 +1,10 @@
-"""A table as text cells, which is what every kind of file is read into, and fast operations on columns of text."""
+"""A table as cells, which is what every kind of file is read into, and fast operations on columns of text."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -19,12 +20,13 @@ PADDING = " \t\r\n\0\x1a\u00a0\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
 
 @dataclass(frozen=True)
 class Sheet:
-    """One table of a file, as text. Rows are numbered from 1, as a spreadsheet shows them.
+    """One table of a file. Rows are numbered from 1, as a spreadsheet shows them.
 
     Attributes:
         path: The file. A member of an archive, or one of several tabs, is named below it, as in a.zip/rides.csv.
         headers: The name of each column.
-        cells: Trimmed text or missing values. Columns go by position, and the index is the row number.
+        cells: Trimmed text or missing values. Columns go by position, and the index is the row number. Where the reader
+            was asked to keep types, a column may hold Arrow's numbers or times instead, and `as_text` spells those.
         ragged: The text of each row that could not be split into cells, by row number.
         warnings: What the user is told about the reading, such as which rows were skipped.
         sha256: The digest of the unpacked file.
@@ -54,14 +56,24 @@ class Sheet:
 
 
 def text_cells(
-    path: Path, headers: Sequence[str], columns: Sequence[pa.Array | pa.ChunkedArray], rows: np.ndarray
+    path: Path,
+    headers: Sequence[str],
+    columns: Sequence[pa.Array | pa.ChunkedArray],
+    rows: np.ndarray,
+    typed: Collection[int] = (),
 ) -> pd.DataFrame:
     """Return columns as `Sheet.cells`: trimmed text, with `BLANKS` as missing values and without the empty rows.
 
-    `rows` gives the row numbers. `path` and `headers` serve to name a cell that is refused for being too long.
+    `rows` gives the row numbers. `path` and `headers` serve to name a cell that is refused for being too long. The
+    columns at the positions `typed` stay numbers or times.
     """
     cells, filled = [], np.zeros(len(rows), bool)
-    for header, column in zip(headers, columns, strict=True):
+    for place, (header, column) in enumerate(zip(headers, columns, strict=True)):
+        if place in typed:
+            values = pc.if_else(pc.is_nan(column), None, column) if pa.types.is_floating(column.type) else column
+            filled |= pc.is_valid(values).to_numpy(zero_copy_only=False)
+            cells.append(pd.arrays.ArrowExtensionArray(values))
+            continue
         text = column.cast(pa.large_string())
         if (pc.max(pc.binary_length(text)).as_py() or 0) > MAX_CELL:
             long = pc.index(pc.greater(pc.utf8_length(text), MAX_CELL), True).as_py()
@@ -99,14 +111,46 @@ def _cleaned(text: pa.Array) -> pa.Array:
     return pc.if_else(blank, None, text) if pc.any(blank).as_py() else text
 
 
+def is_typed(cells: pd.Series) -> bool:
+    """Return whether a sheet's column has kept the numbers or times of its file."""
+    return isinstance(cells.dtype, pd.ArrowDtype)
+
+
+def as_text(cells: pd.Series) -> pd.Series:
+    """Return a sheet's column as text, which it may be already."""
+    if not is_typed(cells):
+        return cells
+    values = pa.table({"value": cells.array})
+    if cells.dtype.kind == "f":  # Arrow would give an exponent to a long id that is stored as a float
+        with duckdb.connect() as sql:
+            values = sql.from_arrow(values).project("value::VARCHAR").to_arrow_table()
+    return pd.Series(values.column(0).cast(pa.large_string()), cells.index, "str", cells.name)
+
+
+def as_numbers(cells: pd.Series) -> np.ndarray | None:
+    """Return a column that has kept its numbers as floats, with NaN for any that is not finite. Otherwise None."""
+    if not is_typed(cells) or cells.dtype.kind not in "fiu":
+        return None
+    numbers = cells.to_numpy(np.float64, na_value=np.nan)
+    return np.where(np.isfinite(numbers), numbers, np.nan)
+
+
+def first_texts(cells: pd.Series, most: int = 200) -> pd.Series:
+    """Return a column's first values that are not missing, as text."""
+    return as_text(cells.iloc[np.flatnonzero(cells.notna())[:most]]).astype("str")
+
+
 def arrow(text: pd.Series) -> pa.Array:
-    """Return a column of text as one Arrow array."""
-    cells = pa.array(text, pa.large_string())
+    """Return a column as one Arrow array of text."""
+    cells = pa.array(as_text(text), pa.large_string())
     return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
 
 
 def distinct(text: pd.Series) -> tuple[pd.Series, np.ndarray]:
-    """Return each value once, a missing one included, and the position of each cell's value among them."""
+    """Return each value once as text, a missing one included, and the position of each cell's value among them."""
+    if is_typed(text):
+        row, values = text.factorize(use_na_sentinel=False)
+        return as_text(pd.Series(values)), row
     coded = pc.dictionary_encode(arrow(text), null_encoding="encode")
     return pd.Series(coded.dictionary, dtype="str"), coded.indices.to_numpy()
 
@@ -119,6 +163,8 @@ def by_value(text: pd.Series, change: Callable[[pd.Series], pd.Series]) -> pd.Se
 
 def among(text: pd.Series, others: pd.Series | pd.Index) -> pd.Series:
     """Return which values are in `others`; a missing one never is. pandas' `isin` would loop over them in Python."""
+    if text.dtype.kind == "M":  # times, which it compares as numbers
+        return text.isin(others) & text.notna()
     found = pc.is_in(arrow(text), arrow(others), skip_nulls=True)
     return pd.Series(found.to_numpy(zero_copy_only=False), index=text.index)
 

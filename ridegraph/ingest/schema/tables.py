@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import cache
-from typing import Literal
+from typing import Any, Literal, Protocol
 
 import pandas as pd
 
@@ -50,6 +50,11 @@ class Table:
     order: tuple[str, ...]
 
     @property
+    def touched_by(self) -> str:
+        """The field of the key by which a load finds the stored rows that it may change. It is never missing."""
+        return "at" if "at" in self.key and "ride_id" not in self.key else self.key[0]
+
+    @property
     def times(self) -> list[str]:
         """The names of the fields that hold times or dates."""
         return [name for name, field in self.fields.items() if field.kind in ("time", "date")]
@@ -62,6 +67,18 @@ class Table:
     def empty(self, zone: str) -> pd.DataFrame:
         """Return a frame with no rows and a typed column for each field. Its times are in `zone`."""
         return _empty(tuple((name, field.kind) for name, field in self.fields.items()), zone).copy(deep=False)
+
+
+class StoredColumns(Protocol):
+    """The stored table as the checks of a load read it: a frame, or a table on the disk that reads like one."""
+
+    @property
+    def empty(self) -> bool:
+        """Whether it has no rows."""
+
+    def __contains__(self, column: str, /) -> bool: ...
+
+    def __getitem__(self, columns: str | list[str], /) -> Any: ...
 
 
 @cache

@@ -22,9 +22,8 @@ from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.record.cohort_definition import CohortDefinition
 from ridegraph.workspace.record.cohorts import SavedCohorts
 from ridegraph.workspace.record.coupon_rule import CouponRule
-from ridegraph.workspace.record.intent_data import IntentSources
 from ridegraph.workspace.record.record import Record
-from ridegraph.workspace.record.rides import passenger_requests, people
+from ridegraph.workspace.record.rides import passenger_requests, passengers_seen_before, people
 from ridegraph.workspace.runs.intent_runs import IntentRun
 from ridegraph.workspace.runs.rating_runs import Run
 from ridegraph.workspace.runs.uplift_runs import UpliftRun
@@ -71,8 +70,7 @@ class WaveContext:
     @cached_property
     def seen_by_then(self) -> pd.Index:
         """The passengers who had appeared in any table before the wave begins."""
-        first_seen = pd.concat(share.first_seen() for share in IntentSources(self.record).shares())
-        return first_seen.index[first_seen < self.at]
+        return passengers_seen_before(self.record, self.at)
 
 
 @dataclass(frozen=True)

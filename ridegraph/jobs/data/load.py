@@ -25,7 +25,8 @@ from ridegraph.results import LoadReport, Progress
 from ridegraph.workspace.commit import Transaction, begin_transaction
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.manifest import StoreChoice
-from ridegraph.workspace.record.kept_rows import NEW, stage_new_ride_ids, stage_table
+from ridegraph.workspace.record.appending import stage_touched
+from ridegraph.workspace.record.kept_rows import NEW, stage_new_ride_ids, stage_table, waiting_rows
 from ridegraph.workspace.record.loads import OUTCOMES, read_log, stage_log
 from ridegraph.workspace.record.now import data_now
 from ridegraph.workspace.record.record import Record, unstage
@@ -81,13 +82,17 @@ def stage_load(
     old, log = before.manifest, read_log(before)
     report = replace(_report(before, request, checked), load=transaction.token)
     transaction.update(rules=checked.rules, simulated=old.simulated or request.simulated)
+    is_changed, is_folded = bool(report.added or report.updated or checked.superseded), False
     if checked.superseded or not _is_repeat(before, report, checked):
         if not checked.superseded:
             checked.kept.set_rows(NEW, checked.rows)
-        checked.kept.fold_old_loads()
+        # `forget` finds replaced values in the kept rows, so when those are folded the table's parts are compacted too.
+        if is_changed or request.table not in old.appended:
+            is_folded = checked.kept.fold_old_loads()
         checked.kept.stage(transaction)
-    is_changed = bool(report.added or report.updated or checked.superseded)
-    stage_table(transaction, request.table, checked.table if is_changed else None, checked.waiting)
+    stage_table(transaction, request.table, checked.table if checked.superseded else None, checked.waiting)
+    if is_changed and not checked.superseded:
+        stage_touched(transaction, before.stored(request.table), *_changed_rows(before, checked), whole=is_folded)
     stage_new_ride_ids(transaction, checked.new_ids)
     if checked.superseded and request.table == "rides" and before.grid and _has_moved(before, checked.table):
         unstage(transaction, "grid")  # its spots were drawn from the misread places
@@ -99,6 +104,20 @@ def stage_load(
         stage_pull(transaction, request.pull, checked.accounts[0].sheet.sha256)
     changes_graph = bool(checked.superseded) or _changes_graph(before, report, checked)
     return _write_rejects(transaction, report, [*checked.accounts, *checked.read_again]), changes_graph
+
+
+def _changed_rows(before: Record, checked: CheckedLoad) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return the touched rows before and after a load, less those that an overlapping export only repeated."""
+    table, was, now = checked.kept.table, checked.touched, checked.table
+    lacking = was.iloc[:0].drop(columns=now.columns, errors="ignore").reindex(now.index)
+    now = now.assign(**lacking)[[*table.fields, *sorted({*now, *lacking} - {*table.fields})]]
+    if was.empty or len(checked.new_ids):
+        return was, now
+    column = table.touched_by
+    values = [file.keys.loc[file.outcome != "unchanged", column] for file in (*checked.accounts, *checked.read_again)]
+    values.append(waiting_rows(before, table.name, checked.rules.zone)[column])
+    changed = pd.concat(values)
+    return was[among(was[column], changed)], now[among(now[column], changed)]
 
 
 def _row_counts(file_reports: Sequence[FileReport]) -> dict[str, Any]:
@@ -146,7 +165,7 @@ def _is_repeat(before: Record, report: LoadReport, checked: CheckedLoad) -> bool
 
 def _has_moved(before: Record, rides: pd.DataFrame) -> bool:
     """Return whether no ride starts where any did before, as when latitude and longitude had been swapped."""
-    return not rides["start_lat"].isin(before.table("rides")["start_lat"]).any()
+    return not rides["start_lat"].isin(before.stored("rides")["start_lat"]).any()
 
 
 def _changes_graph(before: Record, report: LoadReport, checked: CheckedLoad) -> bool:
@@ -157,10 +176,8 @@ def _changes_graph(before: Record, report: LoadReport, checked: CheckedLoad) -> 
     """
     if report.table in ("pois", "weather"):
         return False
-    if report.table == "stops":
-        stored_ids = before.columns("rides", ["ride_id"])["ride_id"]
-        if not among(checked.table["ride_id"], stored_ids).any():
-            return False
+    if report.table == "stops" and not among(before.stored("rides")["ride_id"], checked.table["ride_id"]).any():
+        return False
     if report.table == "queries" and _passes_a_booking(before, checked.rows["at"]):
         return True
     if report.table in ("queries", "visits"):
@@ -171,7 +188,7 @@ def _changes_graph(before: Record, report: LoadReport, checked: CheckedLoad) -> 
 
 def _passes_a_booking(before: Record, times: pd.Series) -> bool:
     """Return whether map queries at these times may move "now" past a booking, which has then gone unserved."""
-    starts = before.columns("rides", ["start_at"])["start_at"]
+    starts = before.stored("rides")["start_at"]
     return bool(len(starts) and len(times) and starts.between(data_now(before), times.max()).any())
 
 

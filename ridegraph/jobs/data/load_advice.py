@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from ridegraph.ingest.check_and_merge import MergedFiles
 from ridegraph.ingest.file_report import FileReport
+from ridegraph.jobs.data.load_checks import CheckedLoad
 from ridegraph.workspace.record.record import Record
 
 _OUTGROWN = 10  # a grid is too coarse once there are this many rows for each visit that it was built from
@@ -33,16 +33,20 @@ def condensed_warnings(file_reports: Sequence[FileReport]) -> list[str]:
     return shown
 
 
-def load_advice(before: Record, table: str, merged: MergedFiles) -> list[str]:
+def load_advice(before: Record, table: str, merged: CheckedLoad) -> list[str]:
     """Return advice on a load of rides in which no rating column was found, or whose rides have outgrown the grid."""
     if table != "rides":
         return []
     warnings: list[str] = []
-    rows = merged.table
-    has_column = any("rating" in file.columns for file in merged.accounts)
-    if rows["driver_id"].count() and not has_column and not rows["rating"].count():
+    stored, rows = before.stored(table), merged.table
+
+    def has(column: str) -> bool:
+        return bool(rows[column].count() or (not merged.superseded and stored[column].count()))
+
+    if not any("rating" in file.columns for file in merged.accounts) and not has("rating") and has("driver_id"):
         warnings.append("No column was recognised as the rating. If one holds it, load again with --map rating=COLUMN.")
-    if before.grid and len(rows) > _OUTGROWN * before.grid.visits:
+    size = len(rows) if merged.superseded else len(stored) - len(merged.touched) + len(rows)
+    if before.grid and size > _OUTGROWN * before.grid.visits:
         warnings.append(
             f"The {len(before.grid):,} spots were drawn from only {before.grid.visits:,} visits, and the data has "
             "outgrown them. `ridegraph rebuild --new-grid` draws finer ones, with new ids."

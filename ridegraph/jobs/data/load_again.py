@@ -40,7 +40,7 @@ from ridegraph.ingest.same_trips import changed_ids, match_trips, no_new_ids
 from ridegraph.ingest.schema.keys import is_made_up, renamed
 from ridegraph.ingest.schema.rules import ReadingRules
 from ridegraph.ingest.schema.sheet import Sheet, among
-from ridegraph.ingest.schema.tables import FACTOR, Table
+from ridegraph.ingest.schema.tables import FACTOR, StoredColumns, Table
 from ridegraph.workspace.record.kept_rows import BASE, NEW, TURN, KeptRows, recent_loads
 from ridegraph.workspace.record.loads import read_log
 from ridegraph.workspace.record.record import Record
@@ -78,7 +78,7 @@ def standing_loads(record: Record, table: str) -> pd.DataFrame:
 
 
 def read_known_files(
-    sheets: Sequence[Sheet], table: Table, stored: pd.DataFrame, rules: ReadingRules, options: ReadOptions
+    sheets: Sequence[Sheet], table: Table, stored: StoredColumns, rules: ReadingRules, options: ReadOptions
 ) -> tuple[list[TypedSheet], ReadingRules]:
     """Do what `read_files` does, for content that was loaded before and whose date order was settled then.
 
@@ -239,7 +239,7 @@ def _read_as_before(
     completed = sorted({*then.completed, *now.completed, *now.cancelled} - {*then.cancelled})
     earlier = earlier.with_columns(table.name, then.model_copy(update={"completed": completed}))
     earlier = earlier.model_copy(update={"timezone": rules.timezone})
-    stored = record.table(table.name)
+    stored = record.stored(table.name)
     try:
         (typed,), _ = read_known_files([sheet], table, stored, earlier, ReadOptions(city=options.city))
     except InputError:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
 
+import pandas as pd
+
 from ridegraph.errors import InputError
 from ridegraph.ingest.check_and_merge import MergedFiles, ReadOptions, merge_files, read_files
 from ridegraph.ingest.fields.headers import with_choices
@@ -19,6 +21,7 @@ from ridegraph.ingest.readers.decoding import check_encoding
 from ridegraph.ingest.readers.files import is_empty, no_rows, read_sheets
 from ridegraph.ingest.readers.frames import Source
 from ridegraph.ingest.readers.sources import find_files
+from ridegraph.ingest.schema.keys import is_made_up
 from ridegraph.ingest.schema.rules import ColumnRules, DateOrder, Decimal, PointOrder, ReadingRules, one_of
 from ridegraph.ingest.schema.sheet import Sheet, among
 from ridegraph.ingest.schema.tables import table_named
@@ -26,9 +29,12 @@ from ridegraph.jobs.data.load_again import find_superseded, read_known_files, re
 from ridegraph.jobs.data.load_corrections import misread_sheets
 from ridegraph.jobs.data.load_memory import check_load_fits
 from ridegraph.jobs.data.load_sql import Pull
+from ridegraph.memory import release_memory
 from ridegraph.results import Progress
+from ridegraph.workspace.record.appending import check_rewrite_fits
 from ridegraph.workspace.record.forgotten import Forgotten
 from ridegraph.workspace.record.kept_rows import KeptRows, waiting_rows
+from ridegraph.workspace.record.parts import StoredTable, is_in
 from ridegraph.workspace.record.record import Record
 from ridegraph.workspace.record.rides import people
 
@@ -69,12 +75,15 @@ class CheckedLoad(MergedFiles):
     """A load that has passed its checks and is ready to be written.
 
     Attributes:
+        touched: The stored rows that were merged with the files, to give `table`. If the load replaces an earlier one,
+            there are none, and `table` is the whole table.
         kept: The rows of the table's recent loads. They include this load's only where it replaces an earlier one.
         superseded: The positions, in the log of loads, of the files that this load replaces.
         read_again: The reports on earlier files that the user did not name, but that a corrected mapping applies to.
             They are not among the reports on the named files.
     """
 
+    touched: pd.DataFrame
     kept: KeptRows
     superseded: list[int]
     read_again: list[FileReport]
@@ -82,12 +91,12 @@ class CheckedLoad(MergedFiles):
 
 def city_centre(record: Record) -> Point | None:
     """Return the centre of the stored rides' pickups, or None if they give none."""
-    pickups = record.columns("rides", ["start_lat", "start_lon"])
+    pickups = record.columns("rides", ["start_lat", "start_lon"], in_order=False)
     return centre_of(pickups["start_lat"], pickups["start_lon"], trusted=True)
 
 
 def check_files(record: Record, request: LoadRequest, progress: Progress) -> CheckedLoad:
-    """Read a load's files and merge them with the stored table in memory. Nothing is written.
+    """Read a load's files and merge them in memory with the stored rows that they touch. Nothing is written.
 
     Raises:
         InputError: An option is wrong, a file cannot be read, or too many of its rows cannot be used.
@@ -101,7 +110,7 @@ def check_files(record: Record, request: LoadRequest, progress: Progress) -> Che
     if request.pull:
         named = [*request.mapping.values(), *request.ignore, *request.factors]
         request = replace(request, files=[request.pull.rows_for(table, columns, named)])
-    check_load_fits(record, table.name, request.files)
+    check_load_fits(table.name, request.files)
     options = ReadOptions(
         date_order=one_of(request.date_order, DateOrder, "--date-order"),
         rating_scale=parse_scale(request.rating_scale) if request.rating_scale else None,
@@ -111,29 +120,48 @@ def check_files(record: Record, request: LoadRequest, progress: Progress) -> Che
         progress=lambda done: progress("Checking rows", done, len(sheets)),
     )
     sheets = _read_all(request, columns, progress)
+    release_memory()
     columns = with_choices(columns, table, sheets, request.mapping, request.ignore, request.factors)
     kept = KeptRows(record, table.name, rules.zone)
     misread = misread_sheets(record, kept, sheets, request.mapping, columns, partial(_read_one, request, columns))
     if misread:
-        check_load_fits(record, table.name, [*request.files, *(each.path for each in misread if each.path.is_file())])
+        check_load_fits(table.name, [*request.files, *(each.path for each in misread if each.path.is_file())])
     sheets = [*misread, *sheets]
-    stored = record.table(table.name) if table.name in record.manifest.record else table.empty(rules.zone)
+    stored = record.stored(table.name) if table.name in record.manifest.record else table.empty(rules.zone)
     loaded, given = set(standing_loads(record, table.name)["sha256"]), {sheet.sha256 for sheet in sheets}
     if loaded and loaded <= given and table.name == "rides":  # the city is known only from what may have been misread
         options = replace(options, city=None)
     read = read_known_files if given <= loaded else read_files
     files, rules = read(sheets, table, stored, rules.with_columns(table.name, columns), options)
+    release_memory()
     if not request.simulated:
         _check_not_demo(record, files)
+    touched = table.empty(rules.zone)
     if superseded := find_superseded(record, kept, files, rules, options):
+        check_rewrite_fits(record.stored(table.name))
         merged = replace_superseded(record, kept, superseded, files, rules, options)
     else:
-        merged = merge_files(files, table, stored, waiting_rows(record, table.name, rules.zone), rules, options)
+        waiting = waiting_rows(record, table.name, rules.zone)
+        if isinstance(stored, StoredTable):
+            touched = _touched_rows(stored, files, waiting)
+        merged = merge_files(files, table, touched, waiting, rules, options, stored)
     _check_rejects(merged.accounts, request)
     misread_ids = {id(sheet) for sheet in misread}
     read_again = [file for file in merged.accounts if id(file.sheet) in misread_ids]
     merged = replace(merged, accounts=[file for file in merged.accounts if id(file.sheet) not in misread_ids])
-    return CheckedLoad(**vars(merged), kept=kept, superseded=[file.entry for file in superseded], read_again=read_again)
+    entries = [file.entry for file in superseded]
+    return CheckedLoad(**vars(merged), touched=touched, kept=kept, superseded=entries, read_again=read_again)
+
+
+def _touched_rows(stored: StoredTable, files: Sequence[TypedSheet], waiting: pd.DataFrame) -> pd.DataFrame:
+    """Return the stored rows that the files or the waiting rows may change, which are all that need merging."""
+    column = stored.definition.touched_by
+    values = [rows[column] for rows in (waiting, *(typed.rows for typed in files))]
+    if stored.definition.name == "rides":  # a trip that comes under another id is recognised by its start
+        starts = is_in("start_at", *(typed.rows["start_at"] for typed in files))
+        ids = stored.read([column], starts, in_order=False)[column]
+        values.append(ids if any(is_made_up(each).any() for each in values) else ids[is_made_up(ids)])
+    return stored.read(where=is_in(column, *values))
 
 
 def _check_not_demo(record: Record, files: Sequence[TypedSheet]) -> None:
@@ -176,7 +204,7 @@ def _read_all(request: LoadRequest, columns: ColumnRules, progress: Progress) ->
 
 def _read_one(request: LoadRequest, columns: ColumnRules, file: Source) -> list[Sheet]:
     likely = [columns.sheet or "", request.table]
-    return read_sheets(file, encoding=columns.encoding, tab=request.sheet, likely_tabs=likely)
+    return read_sheets(file, encoding=columns.encoding, tab=request.sheet, likely_tabs=likely, keep_types=True)
 
 
 def _rules_with_zones(record: Record, request: LoadRequest) -> ReadingRules:

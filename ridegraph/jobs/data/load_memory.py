@@ -1,39 +1,23 @@
-"""Estimating the memory that a load will need, from the sizes of its files and of the record, before any is read.
+"""Estimating the memory that a load will need, from the sizes of its files, before any is read.
 
 The `_PER_` constants are bytes of memory, fitted to the peaks in docs/performance.md. A compressed file counts at its
-size on disk, so its need is underestimated.
+size on disk, so its need is underestimated. Rewriting a table and building the graph have checks of their own.
 """
 
 from collections.abc import Sequence
-
-import pyarrow.parquet as pq
 
 from ridegraph.ingest.readers.frames import Source, TableInMemory
 from ridegraph.ingest.readers.sources import find_files
 from ridegraph.ingest.schema.limits import MAX_BYTES
 from ridegraph.memory import require_memory
-from ridegraph.workspace.record.record import Record
 
-_IN_GRAPH = ("rides", "stops", "drivers", "passengers")
 _PER_FILE_BYTE, _PER_RIDES_FILE_BYTE = 10, 6  # a profile's cells are short, and each costs the same
-_PER_STORED_CELL, _PER_STORED_RIDE = 16, 650
-_PER_BUFFERED_RIDE, _MOST_BUFFERED_RIDES = 800, 1_300_000  # the store's buffer fills with the first rides
-_FILE_BYTES_PER_RIDE = 160
 
 
-def check_load_fits(record: Record, table: str, paths: Sequence[Source]) -> None:
+def check_load_fits(table: str, paths: Sequence[Source]) -> None:
     """Refuse to load these files, folders or frames into a table if there is too little memory to do so."""
     size = sum(map(_size, find_files(paths, [])))
     needed = size * (_PER_RIDES_FILE_BYTE if table == "rides" else _PER_FILE_BYTE)
-    rides = size // _FILE_BYTES_PER_RIDE if table == "rides" else 0
-    for name in record.manifest.record.keys() & (_IN_GRAPH if table in _IN_GRAPH else [table]):
-        with record.reading(name):
-            shape = pq.read_metadata(record.path(name))
-        needed += shape.num_rows * shape.num_columns * _PER_STORED_CELL
-        if name == "rides":
-            needed += shape.num_rows * _PER_STORED_RIDE
-            rides += shape.num_rows
-    needed += min(rides, _MOST_BUFFERED_RIDES) * _PER_BUFFERED_RIDE
     require_memory(needed, f"To load {size / 1e6:,.0f} MB into this workspace, RideGraph", "load fewer rows")
 
 

@@ -38,13 +38,13 @@ def check_manifest(folder: Folder) -> Finding:
 
 def check_record(record: Record) -> list[Finding]:
     """Read every file of the record to its end. Return a finding for each that fails, or one that all is well."""
-    findings = []
-    for name in record.manifest.record:
+    findings, files = [], [file for name in record.manifest.record for file in record.files(name)]
+    for file in files:
         try:
-            _read_through(record.path(name))
+            _read_through(file)
         except Exception as error:
-            findings.append(Finding("record", "broken", f"{record.path(name)} {_fault(error)}.", _RESTORE))
-    return findings or [Finding("record", "ok", f"Every file reads ({len(record.manifest.record)}).")]
+            findings.append(Finding("record", "broken", f"{file} {_fault(error)}.", _RESTORE))
+    return findings or [Finding("record", "ok", f"Every file reads ({len(files)}).")]
 
 
 def check_runs(folder: Folder, manifest: Manifest) -> list[Finding]:
@@ -99,7 +99,8 @@ def check_disk(folder: Folder, record: Record) -> Finding:
     manifest = record.manifest
     places = [("graph", manifest.graph), ("runs", manifest.rating_run), ("runs", manifest.intent_run)]
     places += [("runs", manifest.watch_state)]
-    places += [("record", file) for name, file in manifest.record.items() if not name.startswith(HISTORY_PREFIXES)]
+    current = (name for name in manifest.record if not name.startswith(HISTORY_PREFIXES))
+    places += [("record", file) for name in current for file in manifest.files(name)]
     needed = _size(folder.path / area / name for area, name in places if name)
     free = shutil.disk_usage(folder.path).free
     message = f"{_megabytes(free)} is free, and a change may write {_megabytes(needed)}."

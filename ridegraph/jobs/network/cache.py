@@ -16,12 +16,16 @@ from graph.stores.embedded import EmbeddedStore
 from graph.stores.store import Store
 from ridegraph.errors import RideGraphError
 from ridegraph.jobs.network.contents import whole_network
+from ridegraph.memory import require_memory
 from ridegraph.results import Progress
 from ridegraph.workspace.failures import explaining_full_disk, require_room
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.manifest import Manifest
+from ridegraph.workspace.record.record import Record
 
 _EMPTY_GRAPH_BYTES = 2**21
+_PER_CELL, _PER_RIDE = 16, 650  # bytes of memory, fitted to the peaks in docs/performance.md
+_PER_BUFFERED_RIDE, _MOST_BUFFERED_RIDES = 800, 1_300_000  # the store's buffer fills with the first rides
 
 
 class UpdatingError(RideGraphError):
@@ -38,6 +42,7 @@ def built_version(folder: Folder, store: Store, manifest: Manifest, progress: Pr
 
     Raises:
         UpdatingError: Other commands have replaced that version meanwhile.
+        RideGraphError: There is too little memory to build it.
     """
     version = str(manifest.graph)
     if not isinstance(store, EmbeddedStore) or store.holds(version):
@@ -57,10 +62,19 @@ def built_version(folder: Folder, store: Store, manifest: Manifest, progress: Pr
 
 def write_embedded(folder: Folder, store: EmbeddedStore, manifest: Manifest, progress: Progress) -> None:
     """Build the graph of one state, and write it to its version's folder in the store, which must exist."""
+    _check_build_fits(Record(folder, manifest))
     require_room(store.folder, _EMPTY_GRAPH_BYTES)  # Ladybug ends the process if it cannot write its first page
     network = whole_network(folder, manifest, progress)
     progress("Storing the graph", 0, 0)
     store.write(network, str(manifest.graph))
+
+
+def _check_build_fits(record: Record) -> None:
+    """Refuse to build the graph if there is too little memory to do so."""
+    tables = {name: record.stored(name) for name in ("rides", "stops", "drivers", "passengers")}
+    rides, cells = len(tables["rides"]), sum(len(table) * len(table.schema) for table in tables.values())
+    needed = cells * _PER_CELL + rides * _PER_RIDE + min(rides, _MOST_BUFFERED_RIDES) * _PER_BUFFERED_RIDE
+    require_memory(needed, f"To build the graph of {rides:,} rides, RideGraph", "use a larger machine")
 
 
 @contextmanager

@@ -2,12 +2,14 @@
 
 from dataclasses import replace
 
-from graph.changes import GraphChange, GraphInputs, change_between
+import pandas as pd
+
+from graph.changes import GraphChange, GraphInputs, change_between, rescored_rides
 from graph.network import Network, RunOutputs, build_network
 from graph.network_input import NetworkInput
 from ml.history.data import ENTITIES
-from ridegraph.ingest.schema.tables import TABLES
 from ridegraph.jobs.network.embeddings import current_embeddings
+from ridegraph.jobs.network.surroundings import GRAPH_TABLES, around, outputs_around, touched_people
 from ridegraph.memory import release_memory
 from ridegraph.results import Progress
 from ridegraph.workspace.folder import Folder
@@ -15,8 +17,6 @@ from ridegraph.workspace.manifest import Manifest
 from ridegraph.workspace.record.record import Record
 from ridegraph.workspace.record.rides import cohort_members, network_input
 from ridegraph.workspace.runs.rating_runs import Run
-
-_TABLES = [name for name in TABLES if name not in ("pois", "weather")]
 
 
 def has_same_graph(one: Manifest, other: Manifest) -> bool:
@@ -29,14 +29,19 @@ def graph_change(folder: Folder, before: Manifest, after: Manifest, progress: Pr
     progress("Finding what changed", 0, 0)
     has_same_rows = _rows(before) == _rows(after)
     has_same_outputs = has_same_rows and _run(before) == _run(after)
+    old, new = Record(folder, before), Record(folder, after)
+    has_same_basis = _settings(before) == _settings(after) and before.rating_run == after.rating_run
+    if touched := (touched_people(old, new) if has_same_basis else None):
+        scores = [RunOutputs(None if has_same_outputs else _scores(folder, each)) for each in (before, after)]
+        old, new = around(old, new, touched, rescored_rides(*scores))
 
-    def inputs(manifest: Manifest, rows: NetworkInput | None = None) -> GraphInputs:
-        record = Record(folder, manifest)
+    def inputs(record: Record, rows: NetworkInput | None = None) -> GraphInputs:
         tables = replace(rows, members=cohort_members(record, rows.passengers["id"])) if rows else network_input(record)
-        return GraphInputs(tables, record.grid, RunOutputs() if has_same_outputs else run_outputs(folder, manifest))
+        outputs = RunOutputs() if has_same_outputs else run_outputs(folder, record)
+        return GraphInputs(tables, record.grid, outputs_around(outputs, record, touched) if touched else outputs)
 
-    old = inputs(before)
-    return change_between(old, inputs(after, old.tables if has_same_rows else None))
+    was = inputs(old)
+    return change_between(was, inputs(new, was.tables if has_same_rows else None))
 
 
 def whole_network(folder: Folder, manifest: Manifest, progress: Progress) -> Network:
@@ -47,24 +52,32 @@ def whole_network(folder: Folder, manifest: Manifest, progress: Progress) -> Net
     tables, grid = network_input(record), record.grid
     del record
     release_memory()
-    network = build_network(tables, grid, run_outputs(folder, manifest))
+    network = build_network(tables, grid, run_outputs(folder, Record(folder, manifest)))
     del tables
     release_memory()
     return network
 
 
-def run_outputs(folder: Folder, manifest: Manifest) -> RunOutputs:
+def run_outputs(folder: Folder, record: Record) -> RunOutputs:
     """Return the serving run's scores and embeddings, which the graph holds too."""
-    if not manifest.rating_run:
+    if not record.manifest.rating_run:
         return RunOutputs()
-    record, run = Record(folder, manifest), Run.find(folder, manifest)
+    run = Run.find(folder, record.manifest)
     embeddings = {entity: current_embeddings(record, run, entity) for entity in ENTITIES}
-    return RunOutputs(run.table("predictions") if run.predicts else None, embeddings)
+    return RunOutputs(_scores(folder, record.manifest), embeddings)
+
+
+def _scores(folder: Folder, manifest: Manifest) -> pd.DataFrame | None:
+    run = Run.find(folder, manifest) if manifest.rating_run else None
+    return run.table("predictions") if run and run.predicts else None
 
 
 def _rows(manifest: Manifest) -> list[object]:
-    files = [manifest.record.get(name) for name in (*_TABLES, "grid")]
-    return [files, manifest.rules.timezone, *(manifest.rules.columns(name) for name in _TABLES)]
+    return [*map(manifest.version, GRAPH_TABLES), *_settings(manifest)]
+
+
+def _settings(manifest: Manifest) -> list[object]:
+    return [manifest.version("grid"), manifest.rules.timezone, *map(manifest.rules.columns, GRAPH_TABLES)]
 
 
 def _cohorts(manifest: Manifest) -> list[object]:

@@ -11,7 +11,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from graph.errors import GraphError
-from graph.network import visit_points
 from graph.spots.grid import SpotGrid
 from graph.stores.embedded import EmbeddedStore
 from graph.stores.neo4j_store import Neo4jStore
@@ -26,7 +25,7 @@ from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.lock import BusyError
 from ridegraph.workspace.manifest import Manifest, StoreChoice
 from ridegraph.workspace.record.record import Record, stage
-from ridegraph.workspace.record.rides import network_input
+from ridegraph.workspace.record.rides import spot_points
 from ridegraph.workspace.servers import RemoteDatabase, remember_database
 from ridegraph.workspace.settings import read_settings
 from ridegraph.workspace.stores import open_store, store_in_use
@@ -190,7 +189,7 @@ def _stage_grid(transaction: Transaction, progress: Progress) -> None:
     progress("Drawing the spots", 0, 0)
     release_memory()
     generation = 1 + (record.grid.generation if record.grid else record.manifest.dropped_grid)
-    points, settings = visit_points(network_input(record)), read_settings(transaction.folder.path).grid.model_dump()
+    points, settings = spot_points(record), read_settings(transaction.folder.path).grid.model_dump()
     del record
     grid = SpotGrid.build(points["lat"], points["lon"], points["minute"], generation=generation, **settings)
     stage(transaction, "grid", grid)

@@ -3,9 +3,6 @@
 Only the ids and ratings are read. The constants are fitted to the peaks in docs/performance.md.
 """
 
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
-
 from ml.history.data import PEOPLE
 from ml.phine.config import PhineConfig
 from ridegraph.memory import require_memory
@@ -31,13 +28,11 @@ def check_fit(job: str, record: Record, config: PhineConfig) -> None:
 def _needed_bytes(job: str, record: Record, config: PhineConfig) -> int:
     shapes, nodes, rated = {}, len(record.grid or ()), 0
     for name in {"rides", "stops", "drivers", "passengers"} & record.manifest.record.keys():
-        with record.reading(name):
-            shape = pq.read_metadata(record.path(name))
-            shapes[name] = shape.num_rows, shape.num_columns
-            if name == "rides":
-                ids = pq.read_table(record.path(name), columns=[f"{entity}_id" for entity in PEOPLE])
-                nodes += sum(pc.count_distinct(column).as_py() for column in ids.columns)
-                rated = pc.count(pq.read_table(record.path(name), columns=["rating"])["rating"]).as_py()
+        table = record.stored(name)
+        shapes[name] = len(table), len(table.schema)
+        if name == "rides":
+            nodes += sum(table[f"{entity}_id"].nunique() for entity in PEOPLE)
+            rated = table["rating"].count()
     rides, cells = shapes.get("rides", (0, 0))[0], sum(rows * columns for rows, columns in shapes.values())
     needs_adam = job == "train" and not config.propagates("phine")
     vectors = nodes * (_VECTORS_PER_NODE + _ADAM_VECTORS * needs_adam) * 4 * config.embedding_size

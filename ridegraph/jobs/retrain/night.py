@@ -162,6 +162,6 @@ def _has_new_data(manifest: Manifest) -> bool:
 
 
 def _input_versions(manifest: Manifest) -> dict[str, str]:
-    """Return the input tables' file names, and a checksum of the rules that say which columns the models may use."""
-    files = {table: file for table, file in manifest.record.items() if table in TABLES}
+    """Return the input tables' versions, and a checksum of the rules that say which columns the models may use."""
+    files = {table: version for table in TABLES if (version := manifest.version(table))}
     return files | {"rules": str(zlib.crc32(manifest.rules.model_dump_json().encode()))} if files else {}

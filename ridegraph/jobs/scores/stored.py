@@ -4,7 +4,8 @@ Training stores the first. A command that changes the rides stages newer ones in
 it is. PyTorch takes seconds to import, so it is imported only if some ride must be scored or explained.
 """
 
-from collections.abc import Iterator
+import shutil
+from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,18 +13,21 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
+import pyarrow.compute as pc
 
 from graph.spots.grid import SpotGrid
 from ml.factors.ride_factors import Factors
 from ml.history.asof import positions
 from ml.history.data import RideData
+from ridegraph.ingest.schema.sheet import among
+from ridegraph.jobs.scores.factor_files import WHOLE, carry_over, factor_files, factors_in
+from ridegraph.jobs.scores.reach import Reach, history_of, reach_of_change
 from ridegraph.jobs.scores.staleness import HOUR_DIGESTS, follows_a_change, hour_digests, input_version
 from ridegraph.results import Progress
 from ridegraph.workspace.commit import Transaction
 from ridegraph.workspace.failures import public_errors
 from ridegraph.workspace.record.record import Record
-from ridegraph.workspace.record.rides import ride_data
+from ridegraph.workspace.record.rides import is_ride, ride_data
 from ridegraph.workspace.record.usable_columns import without_columns
 from ridegraph.workspace.runs.rating_runs import Run, RunFolder
 
@@ -31,7 +35,6 @@ if TYPE_CHECKING:
     from ml.rating.model import RatingModel
 
 _KEY = ["ride_id", "passenger_id"]
-_FACTORS = "ride-factors.parquet"
 TYPICAL_RIDES = 20_000  # the latest, which say what is usual
 
 
@@ -70,14 +73,13 @@ class RideScores:
 
     def ride_data(self, rides: pd.DataFrame | None = None) -> RideData:
         """Return the stored rides, or the given ones, with the columns that the run was trained with."""
-        data = ride_data(self.record, rides, self.model.featuriser.supplied_columns)
-        return without_columns(data, self.run.giveaways)
+        return self._data_of(self.record, rides)
 
     def factors_of(self, ride_ids: pd.Series) -> Factors:
         """Return the factors behind the scores of these rides, for all their passengers, in the stored order."""
-        with pq.ParquetFile(self._table_and_factors[1]) as file:
-            table = pa.concat_tables([file.schema_arrow.empty_table(), *_rows_of(file, ride_ids)])
-        return Factors.from_table(table.to_pandas(), self.model.featuriser.priors.pace)
+        table = pa.concat_tables(factors_in(self._table_and_factors[1], ride_ids), promote_options="permissive")
+        seats = self.table.loc[among(self.table["ride_id"], ride_ids), _KEY]
+        return Factors.from_table(seats.merge(table.to_pandas()), self.model.featuriser.priors.pace)
 
     @cached_property
     def typical(self) -> Factors:
@@ -95,26 +97,56 @@ class RideScores:
             found.append(factors.ids[_KEY].join(explain(self.model, factors, self.typical, progress)))
         return rides[_KEY].merge(pd.concat(found), how="left").drop(columns=_KEY).set_axis(rides.index)
 
-    def save(self, folder: RunFolder) -> None:
-        """Write the scores into a new folder, with their factors and what tells when they are stale."""
+    def reach_since(self, before: Record) -> Reach | None:
+        """Return what the change since an earlier state does to the stored scores, if it is small and they are its."""
+        versions = [state.manifest.version("suspect_ratings") for state in (before, self.record)]
+        if self._stored.summary["data"].get("version") != input_version(before.manifest) or len(set(versions)) > 1:
+            return None
+        return reach_of_change(before, self.record, self._stored.table(HOUR_DIGESTS), self._data_of)
+
+    def save(self, folder: RunFolder, reach: Reach | None) -> None:
+        """Write the scores into a new folder, with their factors and what tells when they are stale.
+
+        Without a `reach`, all the rides are read to find the stale ones.
+        """
         folder.path.mkdir(exist_ok=True)
-        table, digests = self._bring_up_to_date(str(folder.path / _FACTORS))
+        if reach:
+            tables = self._save_reach(reach, folder.path)
+        else:
+            table, digests = self._bring_up_to_date(str(folder.path / WHOLE))
+            tables = {"predictions": table, HOUR_DIGESTS: digests}
         data = {"version": input_version(self.record.manifest)}
-        summary = {"kind": "scores", "run": self.run.path.name, "data": data}
-        folder.save(summary, {"predictions": table, HOUR_DIGESTS: digests})
+        folder.save({"kind": "scores", "run": self.run.path.name, "data": data}, tables)
+
+    def _data_of(self, record: Record, rides: pd.DataFrame | None = None) -> RideData:
+        return without_columns(ride_data(record, rides, self.run.supplied_columns), self.run.giveaways)
+
+    def _save_reach(self, reach: Reach, folder: Path) -> dict[str, pd.DataFrame]:
+        """Score the rides that a change reaches, write the factors, and return the other tables to be written."""
+        next_file, rides = carry_over(self.run, folder), reach.stale.rides
+        if rides.empty and reach.gone.empty:
+            shutil.copyfile(self._stored.file("predictions"), folder / "predictions.parquet")
+            return {HOUR_DIGESTS: reach.digests}
+        stored = self._stored.table("predictions")
+        table = stored[~among(stored["ride_id"], reach.gone)]
+        if len(rides):
+            scored = self._score(reach.stale, history_of(self.record, reach.stale), str(next_file))
+            is_later = pc.field("start_at") >= rides["start_at"].min()
+            later = self.record.stored("rides").read(["ride_id", "driver_id", "status"], is_later).loc[is_ride]
+            is_earlier = np.zeros(len(table) + len(scored) - len(later), bool)
+            table = _interleaved(table, scored, np.append(is_earlier, among(later["ride_id"], rides["ride_id"])))
+        return {"predictions": table, HOUR_DIGESTS: reach.digests}
 
     @cached_property
-    def _table_and_factors(self) -> tuple[pd.DataFrame, Path | pa.Buffer]:
-        """The scores, and their factors as Parquet, in a file or in memory."""
+    def _table_and_factors(self) -> tuple[pd.DataFrame, Sequence[Path | pa.Buffer]]:
+        """The scores, and their factors as Parquet, in files or in memory."""
         if self.is_current:
-            return self._stored.table("predictions"), self._stored.path / _FACTORS
+            return self._stored.table("predictions"), factor_files(self.run)
         factors = pa.BufferOutputStream()
-        return self._bring_up_to_date(factors)[0], factors.getvalue()
+        return self._bring_up_to_date(factors)[0], [factors.getvalue()]
 
     def _bring_up_to_date(self, factors_to: pa.NativeFile | str) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Score the stale rides. Return all rides' scores and their `hour_digests`, and write all rides' factors."""
-        from ml.rating.scoring import score
-
         past, stored = self.ride_data(), self._stored.table("predictions")
         rides, digests = past.rides, hour_digests(past)
         is_stale, kept = np.ones(len(rides), bool), stored.iloc[:0]
@@ -124,16 +156,16 @@ class RideScores:
             kept = stored[positions(stored["ride_id"], fresh["ride_id"]) >= 0].reset_index(drop=True)
             if not kept[_KEY].equals(fresh):  # as when `forget` took rows out, and the same rides were loaded again
                 is_stale, kept = np.ones(len(rides), bool), stored.iloc[:0]
-        stale, progress = np.flatnonzero(is_stale), partial(self._progress, "Scoring rides")
-        scored = score(self.model, past.take(stale), past, progress, factors_to, self._kept_factors(kept))
-        kept = kept.set_axis(np.flatnonzero(~is_stale))
-        parts = [part for part in (kept, scored.set_axis(stale)) if len(part)]
-        return (pd.concat(parts).sort_index().reset_index(drop=True) if parts else kept), digests
+        earlier = filter(len, factors_in(factor_files(self.run), kept["ride_id"])) if len(kept) else ()
+        scored = self._score(past.take(np.flatnonzero(is_stale)), past, factors_to, earlier)
+        return _interleaved(kept, scored, is_stale), digests
 
-    def _kept_factors(self, kept: pd.DataFrame) -> Iterator[pa.Table]:
-        if len(kept):
-            with pq.ParquetFile(self._stored.path / _FACTORS) as file:
-                yield from _rows_of(file, kept["ride_id"])
+    def _score(
+        self, rides: RideData, past: RideData, factors_to: pa.NativeFile | str, earlier: Iterable[pa.Table] = ()
+    ) -> pd.DataFrame:
+        from ml.rating.scoring import score
+
+        return score(self.model, rides, past, partial(self._progress, "Scoring rides"), factors_to, earlier)
 
 
 def stage_scores(transaction: Transaction, progress: Progress, device: str = "cpu") -> bool:
@@ -148,19 +180,21 @@ def stage_scores(transaction: Transaction, progress: Progress, device: str = "cp
     scores = partial(RideScores, Record(transaction.folder, manifest), run, progress, device)
     if scores().is_current:
         return False
-
-    from ridegraph.jobs.hardware import computing
-
+    reach = scores().reach_since(Record(transaction.folder, transaction.folder.manifest(or_new=True)))
     folder = RunFolder(transaction.new_path("runs", "{}-scores"))
-    computing(lambda _: scores().save(folder))(transaction.folder)  # anew, since it may start again on the CPU
+    if reach and reach.stale.rides.empty:
+        scores().save(folder, reach)
+    else:
+        from ridegraph.jobs.hardware import computing
+
+        computing(lambda _: scores().save(folder, reach))(transaction.folder)  # anew, as it may start again on the CPU
     transaction.update(scores=manifest.scores | {run.path.name: folder.path.name})
     return True
 
 
-def _rows_of(file: pq.ParquetFile, ride_ids: pd.Series) -> Iterator[pa.Table]:
-    """Yield these rides' rows of a file, reading only the row groups that hold any."""
-    is_wanted = positions(file.read(["ride_id"])["ride_id"].to_pandas(), ride_ids) >= 0
-    ends = np.cumsum([file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)])
-    for group, wanted in enumerate(np.split(is_wanted, ends)[:-1]):
-        if wanted.any():
-            yield file.read_row_group(group).filter(wanted)
+def _interleaved(kept: pd.DataFrame, scored: pd.DataFrame, is_scored: np.ndarray) -> pd.DataFrame:
+    """Return the rows of both tables, each in its own order, with those of `scored` where `is_scored` is true."""
+    if kept.empty or scored.empty:
+        return scored if len(scored) else kept
+    order = np.where(is_scored, len(kept) + np.cumsum(is_scored), np.cumsum(~is_scored)) - 1
+    return pd.concat([kept, scored], ignore_index=True).take(order).reset_index(drop=True)

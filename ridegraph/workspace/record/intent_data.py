@@ -4,9 +4,7 @@ from collections.abc import Collection, Iterator
 from itertools import pairwise
 
 import pandas as pd
-import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.dataset as ds
 
 from ml.history.clock import minutes
 from ml.history.distance import flat_km
@@ -41,11 +39,9 @@ class IntentSources:
     """
 
     def __init__(self, record: Record, learned: Collection[Column] = ()) -> None:
-        self._record, self._learned, self._files = record, learned, {}
+        self._record, self._learned = record, learned
         self.categories, self._weather = QueryCategoriser(record.table("pois")), record.table("weather")
-        for table in {*_COLUMNS, "passengers"} & record.manifest.record.keys():
-            with record.reading(table):
-                self._files[table] = ds.ParquetFileFormat().make_fragment(pa.OSFile(str(record.path(table))))
+        self._tables = {table: record.stored(table) for table in (*_COLUMNS, "passengers")}
 
     def whole(self) -> IntentData:
         """Return the data of every passenger at once."""
@@ -58,15 +54,15 @@ class IntentSources:
 
     def request_times(self) -> pd.Series:
         """Return the time of every request that names its passenger."""
-        return _requested(self._read("rides", ["requested_at", "start_at"], _PASSENGER.is_valid()))
+        return _requested(self._tables["rides"].read(["requested_at", "start_at"], _PASSENGER.is_valid()))
 
     def profiles(self, passengers: pc.Expression | None = None) -> pd.DataFrame:
         """Return the usable columns of all passengers' profiles, or of those that match an Arrow filter."""
-        rows = self._read("passengers", None, passengers)
+        rows = self._tables["passengers"].read(where=passengers)
         return usable_columns(self._record, "passengers", rows, self._learned).rename(columns={"as_of": "at"})
 
     def _data(self, passengers: pc.Expression) -> IntentData:
-        rides, queries, visits = (self._read(name, kept, passengers) for name, kept in _COLUMNS.items())
+        rides, queries, visits = (self._tables[name].read(kept, passengers) for name, kept in _COLUMNS.items())
         at = _requested(rides)
         return IntentData(
             rides[["passenger_id"]].assign(at=at, lat=rides["start_lat"], lon=rides["start_lon"]),
@@ -80,18 +76,10 @@ class IntentSources:
     def _bounds(self) -> list[str]:
         """Return ids that divide the rows about evenly, judged from one row in a thousand."""
         every, ids = max(_SHARE_ROWS // 3000, 1), []
-        for table, file in self._files.items():
-            with self._record.reading(table):
-                for batch in file.to_batches(columns=["passenger_id"], batch_size=100 * every):
-                    ids += batch.column(0)[::every].drop_null().to_pylist()
+        for table in self._tables.values():
+            for batch in table.batches("passenger_id", 100 * every):
+                ids += batch[::every].drop_null().to_pylist()
         return sorted(set(sorted(ids)[_SHARE_ROWS // every :: _SHARE_ROWS // every]))
-
-    def _read(self, table: str, columns: list[str] | None, rows: pc.Expression | None = None) -> pd.DataFrame:
-        if table not in self._files:
-            empty = self._record.table(table)
-            return empty[columns or empty.columns]
-        with self._record.reading(table):
-            return self._files[table].to_table(columns=columns, filter=rows, batch_readahead=2).to_pandas()
 
 
 def _requested(rides: pd.DataFrame) -> pd.Series:

@@ -1,6 +1,6 @@
 """The checked rows of a table's recent loads, from which it is made again without one, or with one read anew.
 
-These are parts of the record:
+These are entries of the record:
 
 - `rows-TABLE-LOAD`: the rows of a recent load.
 - `base-TABLE`: the table before the oldest recent load.
@@ -18,6 +18,7 @@ from ridegraph.ingest.schema.tables import FACTOR, TABLES
 from ridegraph.workspace.commit import Transaction
 from ridegraph.workspace.manifest import Manifest
 from ridegraph.workspace.record import loads
+from ridegraph.workspace.record.parts import reading
 from ridegraph.workspace.record.record import Record, stage, unstage
 
 TURN = "in_place_of"  # beside rows that were read anew: the load in whose turn they are applied
@@ -41,7 +42,7 @@ class KeptRows:
     """The rows of one table's recent loads, and the base that they were merged into.
 
     Changes stay in memory until `stage`. Before a table's first kept load, its base is the table itself, and shares
-    that part's file.
+    that entry's file. It has only one then, since a load that appends is a kept one.
 
     Attributes:
         table: The input table's definition.
@@ -108,15 +109,17 @@ class KeptRows:
                     waiting = stacked(waiting, early.drop(columns=FILE, errors="ignore"))
         return table, waiting.drop_duplicates(keep="last")
 
-    def fold_old_loads(self) -> None:
-        """Merge the loads that need no longer be undoable into the base, several at a time."""
-        if len(self.loads) > loads.UNDOABLE + loads.UNDOABLE // 3:
-            old = self.loads[: -loads.UNDOABLE]
-            table, waiting = self.replay(len(old))
-            self.set_rows(BASE, table)
-            self._changed[f"base-waiting-{self.table.name}"] = waiting
-            for load in old:
-                self.drop(load)
+    def fold_old_loads(self) -> bool:
+        """Merge the loads that need no longer be undoable into the base, several at a time. Return whether any were."""
+        if len(self.loads) <= loads.UNDOABLE + loads.UNDOABLE // 3:
+            return False
+        old = self.loads[: -loads.UNDOABLE]
+        table, waiting = self.replay(len(old))
+        self.set_rows(BASE, table)
+        self._changed[f"base-waiting-{self.table.name}"] = waiting
+        for load in old:
+            self.drop(load)
+        return True
 
     def stage(self, transaction: Transaction) -> None:
         """Add the changes to a transaction. The `NEW` load takes the transaction's token for its name."""
@@ -142,7 +145,7 @@ class KeptRows:
 
 
 def stage_table(transaction: Transaction, table: str, rows: pd.DataFrame | None, waiting: pd.DataFrame) -> None:
-    """Stage a table, unless `rows` is None as it has not changed, and the rows that wait for it."""
+    """Stage a whole table, unless `rows` is None, and the rows that wait for it."""
     for name, content in ((table, rows), (f"waiting-{table}", waiting)):
         if content is not None and len(content):
             stage(transaction, name, content)
@@ -169,7 +172,7 @@ def _read(record: Record, part: str, table: str, zone: str) -> pd.DataFrame:
     """Return a part's rows with their times in `zone`. Early ratings may have been read before the zone was given."""
     if part not in record.manifest.record:
         return TABLES[table].empty(zone)
-    with record.reading(part):
+    with reading(record.path(part)):
         rows = pd.read_parquet(record.path(part))
     moved = {
         name: rows[name].dt.tz_localize(None).dt.tz_localize(zone, ambiguous=True, nonexistent="shift_forward")

@@ -11,6 +11,8 @@ def data_now(record: Record) -> pd.Timestamp:
 
     Stray dates do not count. Nor do the other tables, which may be dated ahead, as forecasts and undated profiles are.
     """
-    rides = record.columns("rides", ["requested_at", "start_at"])
-    requested, searched = rides["requested_at"].fillna(rides["start_at"]), record.columns("queries", ["at"])["at"]
+    record = record.narrowed_from or record
+    rides = record.columns("rides", ["requested_at", "start_at"], in_order=False)
+    requested = rides["requested_at"].fillna(rides["start_at"])
+    searched = record.columns("queries", ["at"], in_order=False)["at"]
     return last_usual(pd.concat([requested, searched])) + pd.Timedelta(seconds=1)

@@ -1,101 +1,116 @@
-"""Reading and staging the parts of the record: the checked input rows, the grid, and the logs and lists.
+"""Reading and staging the entries of the record: the checked input rows, the grid, and the logs and lists.
 
-Each part is one Parquet file that the manifest names. The graph and the runs are derived from them.
+Each entry is a Parquet file that the manifest names, and an input table may have further `parts`. The graph and the
+runs are derived from them.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
+import pyarrow.compute as pc
 
 from graph.spots.grid import SpotGrid
-from ridegraph.errors import RideGraphError
-from ridegraph.ingest.fields.statuses import marked_statuses
 from ridegraph.ingest.schema.tables import TABLES
 from ridegraph.workspace.commit import Transaction
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.manifest import Manifest
+from ridegraph.workspace.record.parts import ROW_GROUP, StoredTable, reading
 
 
 class Record:
-    """One state of the record, whose parts are read when they are first needed.
+    """One state of the record, whose entries are read when they are first needed.
 
-    Reading a part whose file is missing or damaged raises `RideGraphError`.
+    Reading an entry whose file is missing or damaged raises `RideGraphError`.
+
+    Attributes:
+        manifest: The state.
+        narrowed_from: The whole record, if this one came from `narrowed`.
     """
 
     def __init__(self, folder: Folder, manifest: Manifest) -> None:
         self.manifest = manifest
+        self.narrowed_from: Record | None = None
         self._folder = folder
         self._tables: dict[str, pd.DataFrame] = {}
 
     def table(self, name: str) -> pd.DataFrame:
-        """Return the rows of a part, or none if it is absent. The result is cached, so do not change it in place."""
+        """Return an entry's rows, or none if it is absent. The result is cached, so do not change it in place."""
         if name not in self._tables:
             self._tables[name] = self._read(name)
         return self._tables[name]
 
     def typed_table(self, name: str, dtypes: dict[str, str]) -> pd.DataFrame:
-        """Return a part with exactly these columns and types, even if it is absent."""
+        """Return an entry with exactly these columns and types, even if it is absent."""
         return self.table(name).reindex(columns=list(dtypes)).astype(dtypes)
 
-    def columns(self, name: str, columns: list[str]) -> pd.DataFrame:
-        """Return some columns of an input table, without reading the rest."""
+    def columns(self, name: str, columns: list[str], *, in_order: bool = True) -> pd.DataFrame:
+        """Return some columns of an input table, without reading the rest. It is quicker without `in_order`."""
         is_quicker = name in self.manifest.record and name not in self._tables
-        return self._read(name, columns) if is_quicker else self.table(name)[columns]
+        return self.stored(name).read(columns, in_order=in_order) if is_quicker else self.table(name)[columns]
+
+    def stored(self, name: str) -> StoredTable:
+        """Open an input table, to read some of its rows or columns."""
+        return StoredTable(TABLES[name], self.files(name), self.manifest.rules)
+
+    def narrowed(self, filters: Mapping[str, pc.Expression]) -> "Record":
+        """Return this state with only those rows of some input tables that match an Arrow filter for each."""
+        narrow = Record(self._folder, self.manifest)
+        narrow.narrowed_from = self
+        narrow._tables = {name: self.stored(name).read(where=where) for name, where in filters.items()}
+        return narrow
 
     def row_counts(self) -> dict[str, int]:
         """Return the number of rows of each input table that is stored."""
-        return {name: self._row_count(name) for name in TABLES if name in self.manifest.record}
+        return {name: len(self.stored(name)) for name in TABLES if name in self.manifest.record}
 
     @cached_property
     def grid(self) -> SpotGrid | None:
         """The spots, or None if none have been drawn."""
-        with self.reading("grid"):
-            return SpotGrid.load(self.path("grid")) if "grid" in self.manifest.record else None
+        if "grid" not in self.manifest.record:
+            return None
+        with reading(self.path("grid")):
+            return SpotGrid.load(self.path("grid"))
+
+    def files(self, name: str) -> list[Path]:
+        """Return the files of an entry, oldest first. Only an input table may have several."""
+        return [self._folder.path / "record" / file for file in self.manifest.files(name)]
 
     def path(self, name: str) -> Path:
-        """Return the file of a part, which must be in the record."""
-        return self._folder.path / "record" / self.manifest.record[name]
+        """Return the first file of an entry, which must be in the record. It has all the entry's columns."""
+        return self.files(name)[0]
 
-    def _row_count(self, name: str) -> int:
-        with self.reading(name):
-            return pq.read_metadata(self.path(name)).num_rows
-
-    def _read(self, name: str, columns: list[str] | None = None) -> pd.DataFrame:
+    def _read(self, name: str) -> pd.DataFrame:
         if name not in self.manifest.record:
             return TABLES[name].empty(self.manifest.rules.zone) if name in TABLES else pd.DataFrame()
-        with self.reading(name):
-            rows = pd.read_parquet(self.path(name), columns=columns)
-        if name == "rides" and "status" in rows:  # the user may have settled a status since these rows were stored
-            rows["status"] = marked_statuses(rows["status"], self.manifest.rules.columns("rides"))
-        return rows
-
-    @contextmanager
-    def reading(self, name: str) -> Iterator[None]:
-        """Turn a failure to read one part's file into a `RideGraphError` that names the file."""
-        try:
-            yield
-        except (OSError, pa.ArrowException) as error:
-            raise RideGraphError(
-                f"{self.path(name)} is missing or damaged. Try again if another command was changing the workspace; "
-                "otherwise restore the folder from a copy. `ridegraph doctor` checks every file."
-            ) from error
+        if name in TABLES:
+            return self.stored(name).read()
+        with reading(self.path(name)):
+            return pd.read_parquet(self.path(name))
 
 
 def stage(transaction: Transaction, name: str, content: pd.DataFrame | SpotGrid) -> None:
-    """Write a new version of one part of the record, to become current when the transaction commits."""
+    """Write a new version of a whole entry of the record, to become current when the transaction commits."""
     path = transaction.new_path("record", f"{name}-{{}}.parquet")
     if isinstance(content, SpotGrid):
         content.save(path)
     else:
-        content.to_parquet(path, index=False)
-    transaction.update(record=transaction.manifest.record | {name: path.name})
+        write_rows(content, path)
+    manifest = transaction.manifest
+    transaction.update(record=manifest.record | {name: path.name}, appended=_without(manifest.appended, name))
 
 
 def unstage(transaction: Transaction, *names: str) -> None:
-    """Take parts out of the record when the transaction commits."""
-    transaction.update(record={name: file for name, file in transaction.manifest.record.items() if name not in names})
+    """Take entries out of the record when the transaction commits."""
+    manifest = transaction.manifest
+    transaction.update(record=_without(manifest.record, *names), appended=_without(manifest.appended, *names))
+
+
+def write_rows(rows: pd.DataFrame, file: Path) -> None:
+    """Write one of the record's files."""
+    rows.to_parquet(file, index=False, row_group_size=ROW_GROUP)
+
+
+def _without(files: Mapping[str, object], *names: str) -> dict[str, object]:
+    return {name: each for name, each in files.items() if name not in names}

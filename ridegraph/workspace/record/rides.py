@@ -4,8 +4,10 @@ from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
 from graph.counting import rows_of
+from graph.network import visit_points
 from graph.network_input import NetworkInput
 from ml.history.clock import minutes
 from ml.history.data import PEOPLE, RideData, ride_start
@@ -23,6 +25,8 @@ from ridegraph.workspace.record.suspect_ratings import SuspectRatings
 from ridegraph.workspace.record.usable_columns import Column, usable_columns
 
 _PATH_WAYPOINTS = 4
+_ENDS = [f"{end}_{part}" for end in ("start", "end") for part in ("at", "lat", "lon")]
+_PLACED = ["ride_id", "driver_id", "status", "path", *_ENDS]
 
 
 def is_ride(requests: pd.DataFrame) -> pd.Series:
@@ -38,16 +42,25 @@ def became_ride(requests: pd.DataFrame) -> pd.Series:
 def people(record: Record, entity: str) -> pd.Index:
     """Return the sorted ids of every "driver" or "passenger" that any input table names."""
     key = f"{entity}_id"
-    ids = pd.concat([record.columns(name, [key])[key] for name, table in TABLES.items() if key in table.fields])
+    tables = [name for name, table in TABLES.items() if key in table.fields]
+    ids = pd.concat([record.columns(name, [key], in_order=False)[key] for name in tables])
     return pd.Index(ids.dropna().unique(), dtype="str").sort_values()
+
+
+def passengers_seen_before(record: Record, at: pd.Timestamp) -> pd.Index:
+    """Return the sorted ids of the passengers with a request, map query, visit or profile before a moment."""
+    times = {"rides": pc.coalesce(pc.field("requested_at"), pc.field("start_at")), "passengers": pc.field("as_of")}
+    times |= dict.fromkeys(["queries", "visits"], pc.field("at"))
+    ids = [record.stored(name).read(["passenger_id"], time < at, in_order=False) for name, time in times.items()]
+    return pd.Index(pd.concat(ids)["passenger_id"].dropna().unique(), dtype="str", name="passenger_id").sort_values()
 
 
 def passenger_requests(record: Record) -> pd.DataFrame:
     """Return every request that names its passenger, with its time (`at`), `cancelled` and `rode`."""
-    rows = record.table("rides")
+    rows = record.columns("rides", list(TABLES["rides"].fields))
     cancelled = is_cancelled(rows)
     at = rows["requested_at"].fillna(rows["start_at"])
-    requests = rows[list(TABLES["rides"].fields)].assign(at=at, cancelled=cancelled, rode=became_ride(rows))
+    requests = rows.assign(at=at, cancelled=cancelled, rode=became_ride(rows))
     return requests[rows["passenger_id"].notna()]
 
 
@@ -101,6 +114,15 @@ def network_input(record: Record) -> NetworkInput:
         passengers=passengers,
         members=cohort_members(record, passengers["id"]),
     )
+
+
+def spot_points(record: Record) -> pd.DataFrame:
+    """Return the `visit_points` of the record, without reading the columns and tables that do not bear on them."""
+    rows = record.columns("rides", _PLACED)
+    rides, requests, nobody = rows[is_ride(rows)], rows[~is_ride(rows)], pd.DataFrame()
+    tables = (rides.reset_index(drop=True), _waypoints(rides, record.table("stops")), requests)
+    rides, waypoints, requests = map(_local_times, tables)
+    return visit_points(NetworkInput(rides, waypoints, requests, nobody, nobody, nobody))
 
 
 def cohort_members(record: Record, passengers: pd.Series) -> pd.DataFrame:

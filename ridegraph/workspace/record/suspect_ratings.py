@@ -21,6 +21,11 @@ class SuspectRatings:
     def __init__(self, record: Record) -> None:
         self._listed = record.typed_table(_TABLE, _COLUMNS)
 
+    @property
+    def has_doubts(self) -> bool:
+        """Whether any listed rating is not trusted. Which are set aside can then be told only from whole days."""
+        return not self._listed["trusted"].all()
+
     def is_set_aside(self, rides: pd.DataFrame) -> pd.Series:
         """Return whether each ride's rating is suspect, and has been neither corrected nor trusted."""
         doubted = self._with_entries(rides).query("not trusted")

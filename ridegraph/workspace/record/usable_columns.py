@@ -30,16 +30,22 @@ def usable_columns(record: Record, table: str, rows: pd.DataFrame, learned: Coll
     for column in (name.removeprefix(FACTOR) for name in rows.columns if name.startswith(FACTOR)):
         if column in rules.factors or (table, column) in learned:
             continue
-        if rules.holds_back(column) or holds_contacts(table, column, rows[FACTOR + column]):
+        if rules.holds_back(column) or _holds_contacts(record, table, column, rows):
             withheld.add(column)
     return rows.drop(columns=[FACTOR + column for column in withheld], errors="ignore")
+
+
+def _holds_contacts(record: Record, table: str, column: str, rows: pd.DataFrame) -> bool:
+    """Say whether a column holds contact details. A few rows must be judged as the whole table would be."""
+    name, whole = FACTOR + column, record.narrowed_from
+    return holds_contacts(table, column, (whole.columns(table, [name], in_order=False) if whole else rows)[name])
 
 
 def feedback_columns(record: Record, columns: Collection[Column]) -> set[Column]:
     """Return those of `columns` that are stored, but withheld because their names look like feedback on rides."""
     rules = record.manifest.rules
     named_so = {(table, column) for table, column in columns if rules.columns(table).holds_back(column)}
-    return {(table, column) for table, column in named_so if FACTOR + column in record.table(table)}
+    return {(table, column) for table, column in named_so if FACTOR + column in record.stored(table)}
 
 
 def giveaway_columns(record: Record, data: RideData, unhappy_stars: float) -> dict[Column, str]:

@@ -8,13 +8,14 @@ from typing import Any, Self
 
 import pandas as pd
 
-from ml.history.data import ENTITIES
+from ml.factors.bins import FactorVocabulary
+from ml.factors.ride_factors import supplied_columns
+from ml.history.data import ENTITIES, PEOPLE
 from ridegraph.errors import InputError
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.manifest import Manifest
 
 FACTOR_VIEWS = {"ranking": "factors"} | {view: f"factor-{view}" for view in ("curves", "entities", "pairs", "ofat")}
-SCORES = ("predictions", "ride-factors")
 CELL_VECTORS = "cell-vectors"  # the table from which newcomers get their embeddings
 _ROW_GROUP = 50_000  # so that a few rows can be read without holding them all
 
@@ -78,8 +79,8 @@ class Run(RunFolder):
         return cls(runs / name, RunFolder(runs / manifest.scores[name]) if name in manifest.scores else None)
 
     def file(self, name: str) -> Path:
-        """Return the path of a table's file, which for the `SCORES` is the newer one if there is one."""
-        return self.scores.file(name) if self.scores and name in SCORES else super().file(name)
+        """Return the path of a table's file, which for the predictions is the newer one if there is one."""
+        return self.scores.file(name) if self.scores and name == "predictions" else super().file(name)
 
     @property
     def grid_file(self) -> Path:
@@ -100,6 +101,13 @@ class Run(RunFolder):
     def giveaways(self) -> set[tuple[str, str]]:
         """The table and name of each column that its training left out for giving the rating away."""
         return {(table, column) for table, column in self.summary.get("giveaways", [])}
+
+    @cached_property
+    def supplied_columns(self) -> set[tuple[str, str]]:
+        """The table and name of each supplied column that its model may read. Loading the model would take seconds."""
+        vocabularies = json.loads((self.path / "model.json").read_bytes())["vocabularies"]
+        binned = {entity: FactorVocabulary(**vocabularies[entity]).factors for entity in (*PEOPLE, "ride")}
+        return supplied_columns((entity, bins.name) for entity, factors in binned.items() for bins in factors)
 
     def require_predictions(self) -> None:
         """Raise `InputError` unless the run predicts ratings."""

@@ -13,10 +13,17 @@ def test_a_load_that_cannot_fit_says_so_before_it_starts(workspace, tmp_path, mo
     with monkeypatch.context() as patch:
         patch.setenv("RIDEGRAPH_SKIP_MEMORY_CHECK", "1")
         workspace.load(rides)
+    assert workspace.load(late).updated == 1  # which needs no room for the other rides
     files = snapshot(workspace.path)
-    with pytest.raises(RideGraphError, match="GiB of memory"):  # the file is tiny, but the whole graph is built again
-        workspace.load(late)
+    with pytest.raises(RideGraphError, match=r"To write the rides .* GiB of memory"):
+        workspace.load(write(tmp_path, "ride_id,surge\nr00001,2\n", "new-column.csv"))
     assert snapshot(workspace.path) == files
-    with pytest.raises(RideGraphError, match="GiB of memory"):
-        workspace.load(late, dry_run=True)
-    assert workspace.load(write(tmp_path, "poi_id,category\n1,Bar\n", "pois.csv"), table="pois").added == 1
+
+
+def test_a_graph_that_cannot_fit_is_not_begun(workspace, tmp_path, monkeypatch):
+    workspace.load(save(tmp_path, random_rides(200)))
+    with monkeypatch.context() as patch:
+        patch.setattr("ridegraph.memory.cgroup_room", lambda _: [100_000])
+        with pytest.raises(RideGraphError, match=r"To build the graph of 200 rides.* GiB of memory"):
+            workspace.query("MATCH (r:Ride) RETURN count(r)")
+    assert workspace.query("MATCH (r:Ride) RETURN count(r)").rows[0][0] == 200

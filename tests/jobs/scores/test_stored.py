@@ -14,6 +14,8 @@ from ml.rating.scoring import score
 from ridegraph import InputError, Workspace
 from ridegraph.jobs.rating.predict import RideScorer
 from ridegraph.jobs.rating.rescore import rescore, rides_at_last_retrain
+from ridegraph.jobs.scores.staleness import HOUR_DIGESTS, hour_digests
+from ridegraph.jobs.scores.stored import RideScores
 from ridegraph.views.snapshot import Snapshot
 from ridegraph.workspace.commit import begin_transaction
 from ridegraph.workspace.folder import Folder
@@ -60,6 +62,8 @@ def change(workspace, rides, kind, place):
             load(ride.assign(driver_id="newcomer"))
         case "cancellation":
             load(ride.assign(ride_id=f"c{next(NUMBERS)}", status="cancelled", rating=np.nan, rated_at=pd.NaT))
+        case "cancelled ride":
+            load(ride.assign(status="cancelled"))
         case "stop":
             load(ride[["ride_id"]].assign(at=ride["end_at"], lat=45.02, lon=10.03), table="stops")
         case "profile":
@@ -108,6 +112,18 @@ def test_a_late_rating_rescores_what_follows_it_and_no_more(trained, rides, scor
     began = stored(trained).groupby("ride_id")["start_at"].min()
     assert 0 < len(set(scored)) < 0.25 * len(began)
     assert began[scored].min() > began.quantile(0.75)
+
+
+def test_small_changes_are_followed_without_reading_all_the_rides(trained, rides, scored, graphless, monkeypatch):
+    monkeypatch.setattr("ridegraph.jobs.scores.factor_files.MOST_PARTS", 3)
+    with monkeypatch.context() as patch:
+        patch.delattr(RideScores, "_bring_up_to_date")
+        for kind, place in [("late rating", 0.1), ("other driver", 0.3), ("cancelled ride", 0.5), ("profile", 0.2)]:
+            change(trained, rides, kind, place)
+    assert 0 < len(set(scored)) < 0.5 * len(rides)
+    assert_as_if_all_were_scored(trained)
+    scores = Snapshot(trained.path).scores
+    assert scores.run.scores.table(HOUR_DIGESTS).equals(hour_digests(scores.ride_data()))
 
 
 def test_forgetting_someone_takes_their_ratings_out_of_later_scores(trained, rides):

@@ -12,8 +12,8 @@ from ridegraph.ingest.fields.numbers.spellings import NumberReadings, without_fl
 from ridegraph.ingest.fields.times.extra_times import settle_extra_times
 from ridegraph.ingest.fields.typed_sheet import TypedSheet
 from ridegraph.ingest.schema.rules import Decimal, plain_name
-from ridegraph.ingest.schema.sheet import by_value
-from ridegraph.ingest.schema.tables import FACTOR, Table
+from ridegraph.ingest.schema.sheet import by_value, is_typed
+from ridegraph.ingest.schema.tables import FACTOR, StoredColumns, Table
 
 _MOSTLY = 0.9  # of an extra column's cells must be numbers for it to be read as numbers
 _CODE = re.compile(r"(^|_)(id|code|zip|postcode|phone)$")
@@ -26,7 +26,7 @@ def read_amounts(typed: TypedSheet, table: Table) -> None:
         InputError: Nothing tells whether cells such as 1,234 have a decimal mark, or a field mixes currencies.
     """
     fields = [name for name in typed.layout.fields if table.fields[name].kind == "number"]
-    readings = {name: NumberReadings.of(typed.text(name)) for name in (*fields, *typed.layout.extras)}
+    readings = {name: NumberReadings.of(typed.cells(name)) for name in (*fields, *typed.layout.extras)}
     numeric = {
         name: column
         for name, column in readings.items()
@@ -44,7 +44,7 @@ def read_amounts(typed: TypedSheet, table: Table) -> None:
             typed.numbers[name] = column.values(mark)
 
 
-def settle_extras(files: Sequence[TypedSheet], stored: pd.DataFrame) -> None:
+def settle_extras(files: Sequence[TypedSheet], stored: StoredColumns) -> None:
     """Store each extra column as minutes, numbers or labels, deciding once for all the files of a load.
 
     A column is numbers if 90% of its values are. The values in the `stored` table count too, so that one odd cell does
@@ -57,17 +57,18 @@ def settle_extras(files: Sequence[TypedSheet], stored: pd.DataFrame) -> None:
     for name in dict.fromkeys(name for typed in files for name in typed.layout.extras if name not in times):
         having = [typed for typed in files if name in typed.layout.extras]
         if name in stored:
-            is_label, earlier = stored[name].dtype == "str", stored[name].count()
+            values = stored[name]
+            is_label, earlier = values.dtype == "str", values.count()
         else:
-            is_label, earlier = _is_code(name) or any(_has_leading_zeros(typed.text(name)) for typed in having), 0
+            is_label, earlier = _is_code(name) or any(_has_leading_zeros(typed.cells(name)) for typed in having), 0
         numbers = earlier + sum(typed.numbers[name].count() for typed in having)
-        too_few = numbers < _MOSTLY * (earlier + sum(typed.text(name).count() for typed in having))
+        too_few = numbers < _MOSTLY * (earlier + sum(typed.cells(name).count() for typed in having))
         if too_few and earlier and not is_label:
             _check_turn_to_labels(having, name)
         for typed in having:
             values = typed.numbers.pop(name)
             if is_label or too_few:
-                typed.rows[name] = by_value(typed.text(name), _labels)
+                typed.rows[name] = by_value(typed.cells(name), _labels)
                 if plain_name(typed.header(name)) not in typed.rules.factors:
                     _hide_contacts(typed, name)
             else:
@@ -124,6 +125,8 @@ def _is_code(name: str) -> bool:
 
 
 def _has_leading_zeros(text: pd.Series) -> bool:
+    if is_typed(text):
+        return False
     return bool(text[text.str.startswith("0")].str.fullmatch("0[0-9]+").any())  # spares most cells the pattern
 
 

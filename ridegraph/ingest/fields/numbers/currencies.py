@@ -39,7 +39,7 @@ def check_currency(typed: TypedSheet, name: str) -> None:
     Raises:
         InputError: Over 5% of the amounts whose currency is known are in another one.
     """
-    signs, sign_column = currency_signs(typed.text(name)), name
+    signs, sign_column = currency_signs(typed.cells(name)), name
     for extra in typed.layout.extras:
         if _CURRENCY_HEADER.fullmatch(letters(typed.header(extra))) and not signs.count():
             signs, sign_column = typed.text(extra), extra

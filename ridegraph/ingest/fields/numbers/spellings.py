@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ridegraph.ingest.schema.rules import Decimal
-from ridegraph.ingest.schema.sheet import arrow, by_value
+from ridegraph.ingest.schema.sheet import arrow, as_numbers, by_value
 
 _CURRENCY = (
     r"(?:[A-Z]{0,2}\p{Sc}|S/\.?|Rs\.?|Rp\.?|RM|kr\.?|zł|Kč|Ft|lei|元|円|USD|EUR|GBP|CHF|INR|CNY|RMB|JPY|PEN|BRL|MXN"
@@ -47,7 +47,9 @@ class NumberReadings:
 
     @classmethod
     def of(cls, text: pd.Series) -> Self:
-        """Read a column of text. Currency signs are dropped, and 5% is 0.05 unless it stands among plain amounts."""
+        """Read a sheet's column. Currency signs are dropped, and 5% is 0.05 unless it stands among plain amounts."""
+        if (numbers := as_numbers(text)) is not None:
+            return cls(text, numbers, numbers)
         coded = pc.dictionary_encode(arrow(text))
         cells, row = coded.dictionary, coded.indices.fill_null(-1).to_numpy()
         if _only(cells, _PLAIN).null_count:
@@ -115,6 +117,8 @@ def parse_numbers(text: pd.Series, *, decimal_comma: bool) -> pd.Series:
 
 def parse_decimals(text: pd.Series) -> pd.Series:
     """Read numbers too small to have thousands, such as coordinates, taking either mark as the decimal one."""
+    if (numbers := as_numbers(text)) is not None:
+        return pd.Series(numbers, index=text.index)
     with suppress(pa.ArrowInvalid):  # Arrow reads just what _PLAIN admits, and words such as inf, which give no value
         return pd.Series(_floats(arrow(text)), index=text.index)
     cells = pc.replace_substring(arrow(text), ",", ".")

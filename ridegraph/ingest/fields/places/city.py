@@ -111,7 +111,7 @@ def _read_pair(typed: TypedSheet, lat: str, lon: str, centre: Point | None) -> N
     if fields.get(lat) != fields.get(lon):
         for name, axis, word in ((lat, "lat", "latitude"), (lon, "lon", "longitude")):
             if name in fields:
-                typed.put(name, parse_degrees(typed.text(name), axis), f"is not a {word} in degrees")
+                typed.put(name, parse_degrees(typed.cells(name), axis), f"is not a {word} in degrees")
         return
     points = parse_points(typed.text(lat))
     lon_first = points["lon_first"]

@@ -4,7 +4,7 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from ridegraph.ingest.fields.numbers.spellings import parse_decimals
-from ridegraph.ingest.schema.sheet import arrow
+from ridegraph.ingest.schema.sheet import arrow, as_text, first_texts
 
 _NUMBER = r"[+-]?[0-9]+(?:\.[0-9]+)?(?:[eE]-[0-9]+)?"
 _WKT = rf"^(?i:(?:SRID=4326;)?POINT ?Z?M?)\s*\(\s*({_NUMBER})\s+({_NUMBER})(?:\s+{_NUMBER})*\s*\)$"
@@ -19,7 +19,7 @@ def parse_degrees(text: pd.Series, axis: str) -> pd.Series:
     degrees = parse_decimals(text)
     if (other := text.notna() & degrees.isna()).any():
         plus, minus = _HEMISPHERES[axis]
-        bare = text[other].str.replace(rf"^{plus}\s*|\s*°?\s*{plus}$|°$", "", regex=True)
+        bare = as_text(text[other]).str.replace(rf"^{plus}\s*|\s*°?\s*{plus}$|°$", "", regex=True)
         signed = bare.str.replace(rf"^{minus}\s*([0-9.,]+)$|^([0-9.,]+)\s*°?\s*{minus}$", r"-\1\2", regex=True)
         degrees[other] = parse_decimals(signed)
     return degrees
@@ -40,4 +40,4 @@ def parse_points(text: pd.Series) -> pd.DataFrame:
 
 def holds_points(text: pd.Series) -> bool:
     """Say whether most of a column's first 200 values are points."""
-    return bool(parse_points(text.dropna().head(200).astype("str"))["first"].notna().mean() > 0.5)
+    return bool(parse_points(first_texts(text))["first"].notna().mean() > 0.5)

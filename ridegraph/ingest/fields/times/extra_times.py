@@ -11,8 +11,8 @@ from ridegraph.ingest.fields.times.spellings import holds_clocks, split_times
 from ridegraph.ingest.fields.times.time_fields import column_times, split_column
 from ridegraph.ingest.fields.typed_sheet import TypedSheet
 from ridegraph.ingest.schema.rules import DateOrder, ReadingRules
-from ridegraph.ingest.schema.sheet import among, arrow
-from ridegraph.ingest.schema.tables import FACTOR
+from ridegraph.ingest.schema.sheet import among, first_texts
+from ridegraph.ingest.schema.tables import FACTOR, StoredColumns
 
 _NAMES_A_TIME = re.compile(r"(^|_)(at|on|time|timestamp|datetime|ts|hora|zeit)(_utc|_gmt|_local)?$|时间$")
 _NAMES_AN_EVENT = re.compile(r"arriv|accept|assign|dispatch|cancel|schedul|llegada|chegada|ankunft|到达|_at$")
@@ -33,11 +33,10 @@ def read_extra_times(
         order: The date order of its time fields, which an extra column need not share.
     """
     for name in typed.layout.extras:
-        text = typed.text(name)
-        sample = pd.Series(arrow(text).drop_null()[:200], dtype="str")
+        sample = first_texts(typed.cells(name))
         if holds_clocks(sample) and sample.str.contains(":").any():
             if start is not None and _NAMES_AN_EVENT.search(name) and not _NAMES_A_DURATION.search(name):
-                typed.times[name] = [_nearest_to_start(typed, text)]
+                typed.times[name] = [_nearest_to_start(typed, typed.text(name))]
         elif _holds_times(name, sample):
             parts = split_column(typed, name)
             orders: list[DateOrder | None] = [order]
@@ -51,7 +50,7 @@ def read_extra_times(
                 typed.times[name] = readings
 
 
-def settle_extra_times(files: Sequence[TypedSheet], stored: pd.DataFrame) -> set[str]:
+def settle_extra_times(files: Sequence[TypedSheet], stored: StoredColumns) -> set[str]:
     """Store each extra time as minutes from the start of its ride, and return the names that they went under.
 
     A row that only updates a ride takes the start from the other files or the stored rides.
@@ -99,14 +98,14 @@ def _nearest_to_start(typed: TypedSheet, clocks: pd.Series) -> pd.Series:
     return start + ((ahead + _DAY / 2) % _DAY - _DAY / 2)
 
 
-def _is_stored_as_written(name: str, stored: pd.DataFrame) -> bool:
+def _is_stored_as_written(name: str, stored: StoredColumns) -> bool:
     """Say whether the column is stored as labels or epoch numbers, among which minutes would mean nothing."""
     if name not in stored:
         return False
     return f"{name}_minutes" in stored or stored[name].dtype == "str" or stored[name].median() > _EPOCH_SECONDS
 
 
-def _starts(typed: TypedSheet, files: Sequence[TypedSheet], stored: pd.DataFrame) -> pd.Series:
+def _starts(typed: TypedSheet, files: Sequence[TypedSheet], stored: StoredColumns) -> pd.Series:
     """Return each row's start: its own, or else the earliest known for its ride in any file or the stored rides."""
     start, ride = typed.rows["start_at"], typed.rows["ride_id"]
     if not start.hasnans:

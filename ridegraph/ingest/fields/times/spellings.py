@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ridegraph.ingest.schema.sheet import arrow, distinct
+from ridegraph.ingest.schema.sheet import arrow, distinct, first_texts, is_typed
 
 _WRITTEN = (
     r"(?i)^(?:(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)"
@@ -97,7 +97,8 @@ def split_times(text: pd.Series) -> pd.DataFrame:
     """
     spellings, row = distinct(text)  # a day has only so many seconds
     parts = {name: values[row] for name, values in _split(spellings).items()}
-    return pd.DataFrame({"text": text.array, **parts}, index=text.index, copy=False)
+    cells = spellings.array.take(row) if is_typed(text) else text.array
+    return pd.DataFrame({"text": cells, **parts}, index=text.index, copy=False)
 
 
 def _split(text: pd.Series) -> dict[str, np.ndarray]:
@@ -122,20 +123,20 @@ def _split(text: pd.Series) -> dict[str, np.ndarray]:
 
 def holds_clocks(text: pd.Series) -> bool:
     """Say whether a column gives times of day with no date, perhaps as a spreadsheet's fractions of a day."""
-    sample = arrow(text).drop_null()[:200].to_pylist()
+    sample = first_texts(text).tolist()
     is_fractions = len(set(sample)) > 1 and all(map(_FRACTION.fullmatch, sample))
     return is_fractions or 2 * sum(map(bool, map(_CLOCK.fullmatch, sample))) > len(sample)
 
 
 def holds_days(text: pd.Series) -> bool:
     """Say whether a column gives dates with no time of day but midnight."""
-    parts = split_times(text.dropna().head(200).astype("str"))
+    parts = split_times(first_texts(text))
     return bool((parts["year"].notna() | parts["first"].notna()).mean() > 0.5 and not (parts["clock"] > 0).any())
 
 
 def holds_instants(text: pd.Series) -> bool:
     """Say whether a column gives dates with their times of day."""
-    parts = split_times(text.dropna().head(200).astype("str"))
+    parts = split_times(first_texts(text))
     return bool((parts["clock"] > 0).any() or parts["epoch"].notna().any())
 
 

@@ -69,4 +69,5 @@ def joined_time(columns: Sequence[pd.Series]) -> pd.Series:
     time = clock[0] if clock[1:] else clock[0].str.replace(r"^([0-9]{1,2})$", r"\1:00", regex=True)
     for part in clock[1:]:
         time = time + ":" + part.str.replace(r"^([0-9])\b", r"0\1", regex=True)
+    date = date.str.replace(r"[ T]00:00(?::00(?:\.0+)?)?$", "", regex=True)  # a date that is stored as a timestamp
     return (date + " " + time + half).fillna(date)

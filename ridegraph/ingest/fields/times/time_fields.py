@@ -11,6 +11,7 @@ from ridegraph.ingest.fields.times.offsets import check_one_clock, on_start_cloc
 from ridegraph.ingest.fields.times.spellings import split_times, with_clocks
 from ridegraph.ingest.fields.typed_sheet import TypedSheet
 from ridegraph.ingest.schema.rules import DateOrder, ReadingRules, letters, plain_name
+from ridegraph.ingest.schema.sheet import as_text
 from ridegraph.ingest.schema.tables import FieldKind, Table
 
 _PROBLEMS = {
@@ -29,8 +30,8 @@ def split_fields(typed: TypedSheet, table: Table) -> dict[str, pd.DataFrame]:
 
 def split_column(typed: TypedSheet, name: str) -> pd.DataFrame:
     """Return the parts of one column of times, believing a header that ends in UTC, GMT or local."""
-    text, day, header = typed.text(name), typed.layout.days.get(name), letters(typed.header(name))
-    parts = split_times(text) if day is None else with_clocks(typed.sheet.cells[day], text)
+    text, day, header = typed.cells(name), typed.layout.days.get(name), letters(typed.header(name))
+    parts = split_times(text) if day is None else with_clocks(as_text(typed.sheet.cells[day]), as_text(text))
     if header.endswith(("utc", "gmt")):
         parts["offset"] = parts["offset"].fillna(0)
     elif header.endswith("local"):  # some exports end every time with a Z, even the local ones
@@ -68,7 +69,7 @@ def read_times(
     for name, parts in fields.items():
         kind = table.fields[name].kind
         # A start's date counts even if its time of day is missing, so that the row's rejection names it.
-        filled = (parts["text"] if name == "start_at" else typed.text(name)).notna()
+        filled = (parts["text"] if name == "start_at" else typed.cells(name)).notna()
         times = column_times(typed, name, parts, rules, order, kind)
         placeholder = filled & times.isna()
         if placeholder.any():

@@ -44,7 +44,8 @@ def _extra_columns(folder: Folder, record: Record) -> Iterator[tuple[str, str, p
         for column in pq.read_schema(record.path(part)).names:
             if column.startswith(FACTOR):
                 seen.add(name := column.removeprefix(FACTOR))
-                yield _table_of(part), name, pd.read_parquet(record.path(part), columns=[column])[column]
+                values = [pd.read_parquet(file, columns=[column])[column] for file in record.files(part)]
+                yield _table_of(part), name, pd.concat(values)
     for file in (folder.path / "runs" / run / "ride-factors.parquet" for run in record.manifest.run_folders):
         if file.exists():
             with pq.ParquetFile(file) as parquet:

@@ -73,7 +73,9 @@ def erase(folder: Folder, progress: Progress, plan: Callable[[Record], Erasure],
         if not (traces.ids or erasure.report.removed):
             return erasure.report
         transaction.erase()
-        for name, rows in erasure.tables.items():
+        # A row that a later part replaced is in no table, but is always among the kept rows of that table's loads.
+        in_parts = record.manifest.appended.keys() & set(map(input_table_of, erasure.tables))
+        for name, rows in ({name: record.table(name) for name in in_parts} | erasure.tables).items():
             stage(transaction, name, rows)
         unstage(transaction, SEEN)
         if erasure.visits and record.grid and (grid := erasure.visits.recentred(record.grid)):
