@@ -8,8 +8,8 @@ as the query runs, and a comparison that cannot be mended is refused.
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from datetime import date, datetime, time
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime, time
 from typing import Any
 
 from graph.errors import BadRequestError
@@ -50,6 +50,7 @@ class Comparisons:
         parameters: Its parameters, to which the times that it spells out are added.
         on_neo4j: Whether it will run on Neo4j, or else on Ladybug.
         to_local: Turns a time that has an offset into the city's time.
+        now: The present, which takes the place of an engine's clock, since that is not the city's.
     """
 
     text: str
@@ -57,18 +58,34 @@ class Comparisons:
     parameters: dict[str, Any]
     on_neo4j: bool
     to_local: Callable[[datetime], datetime]
+    now: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     def mend(self, tree: Syntax) -> None:
         """Add to the tree the rewrites that its comparisons need, or raise BadRequestError with the right spelling."""
         for syntax in tree.walk():
             if syntax.form == "text test" and self.on_neo4j and self.values[syntax.parts[0]].sort in TIMES:
                 syntax.parts[0].wrap("replace(toString(", "), 'T', ' ')")  # as Ladybug spells a time
+            if syntax.form == "call" and syntax.name in ("date", "localdatetime") and not syntax.parts:
+                self._send_the_present(syntax)
+            elif syntax.form == "call" and syntax.name == "localdatetime" and not self.on_neo4j:
+                self._send_as_local_time(syntax)  # Ladybug cannot read a time that has no seconds
+            if self.on_neo4j and syntax.form == "arithmetic" and self._is_time_less_time(syntax):
+                syntax.respell("duration.inSeconds({1}, {0})", *syntax.parts)  # Neo4j cannot subtract times
             for operands in self._compared_in(syntax):
                 sorts = {operand.value.sort for operand in operands} - {"null"}
                 if sorts & TEMPORAL:
                     self._mend_times(syntax, operands, sorts)
                 elif self.on_neo4j and sorts == {"text", "number"}:
                     self._mend_numbers(operands)
+
+    def _send_the_present(self, call: Syntax) -> None:
+        """Have date() or localdatetime() give the city's day or time."""
+        present = self.to_local(self.now)
+        self.parameters[f"_{call.name}"] = present.date() if call.name == "date" else present
+        call.replace(f"$_{call.name}")
+
+    def _is_time_less_time(self, arithmetic: Syntax) -> bool:
+        return arithmetic.name == "-" and {self.values[part].sort for part in arithmetic.parts} == {"localdatetime"}
 
     def _compared_in(self, syntax: Syntax) -> Iterator[list[_Operand]]:
         """Yield each group of operands that this part of the query compares with one another."""
@@ -108,6 +125,8 @@ class Comparisons:
 
     def _send_as_local_time(self, syntax: Syntax) -> bool:
         """Put a parameter in the place of a time that is known already. Return whether it is one."""
+        if syntax.form in ("arithmetic", "parentheses") and self.values[syntax].sort == "datetime":
+            return self._send_as_local_time(syntax.parts[0])  # as in datetime() - duration('P7D')
         try:
             local = self._local_time(syntax)
         except ValueError:
@@ -127,6 +146,8 @@ class Comparisons:
         if syntax.form == "parameter":
             given = self.parameters[syntax.name[1:]]
             return [self._read(item) for item in given] if isinstance(given, list) else self._read(given)
+        if syntax.form == "call" and syntax.name == "datetime" and not syntax.parts:
+            return self.to_local(self.now)
         if syntax.form == "call" and syntax.name in _TIME_MAKERS and len(syntax.parts) == 1:
             local = self._local_time(syntax.parts[0])
             if isinstance(local, datetime):

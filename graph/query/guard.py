@@ -5,6 +5,7 @@ Neither engine's read mode is enough alone: both still read files or URLs in it,
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from difflib import get_close_matches
 
 from graph.errors import BadRequestError
 from graph.query.tokens import Token, place, tokenize
@@ -20,6 +21,15 @@ _CONNECTIVES = _OPENERS | _words(
     "WHERE ORDER BY SKIP OFFSET LIMIT UNION ALL DISTINCT AS YIELD AND OR XOR NOT IN IS STARTS ENDS CONTAINS "
     "CASE WHEN THEN ELSE"
 )
+# Cypher 25's clauses. These words are common names too, so they count as clauses only after a complete expression.
+_NEWER = _words("FILTER LET FOR NEXT SEARCH GROUP SCORE")
+_BEFORE_A_QUERY = ("", "{", "NEXT", "THEN", "ELSE", "UNION", "ALL")
+_INSIDE_CLAUSES = {
+    ("VECTOR", "INDEX"),
+    ("FULLTEXT", "INDEX"),
+    ("REPEATABLE", "ELEMENTS"),
+    ("DIFFERENT", "RELATIONSHIPS"),
+}
 _ENDINGS = _words("END ASC ASCENDING DESC DESCENDING")
 # Refused even where a variable could stand, in case the engine sees a clause where this guard sees a name.
 _RESERVED = _words(
@@ -31,7 +41,14 @@ _PROCEDURES = _words(
     "db.schema.reltypeproperties db.index.vector.querynodes show_tables table_info show_connection"
 )
 # A function without a namespace is built in. One with a namespace may come from a plug-in and do anything.
-_NAMESPACES = _words("date datetime localdatetime time localtime duration point vector.similarity")
+_NAMESPACES = _words("date datetime localdatetime time localtime duration point vector.similarity coll string")
+_ADVICE = {
+    "SELECT": "this is SQL, and queries are in Cypher. Try: MATCH (r:Ride) RETURN r.id, r.rating LIMIT 10",
+    "BETWEEN": "Cypher has no BETWEEN. Write it like r.rating >= 2 AND r.rating <= 4.",
+    "LIKE": "Cypher has no LIKE. Write STARTS WITH, ENDS WITH or CONTAINS, like d.id STARTS WITH 'a'.",
+    "HAVING": "Cypher has no HAVING. Write it like WITH d, count(*) AS rides WHERE rides > 5 RETURN d.id, rides.",
+    **dict.fromkeys(("EXPLAIN", "PROFILE"), "a query's plan cannot be shown here. Begin with the query itself."),
+}
 
 
 @dataclass(frozen=True)
@@ -64,8 +81,10 @@ def check_query(query: str) -> CheckedQuery:
 
 def _faults(tokens: list[Token]) -> Iterator[tuple[Token, str]]:
     """Yield each token that is not allowed where it stands, with the reason."""
-    if tokens[0].text.upper() not in _OPENERS:
-        yield tokens[0], _not_reading(tokens[0])
+    if tokens[2:] and tokens[0].text.upper() == "CYPHER" and tokens[1].text in ("5", "25"):
+        tokens = tokens[2:]
+    if tokens[0].text.upper() not in _OPENERS | {"LET", "FOR", "WHEN", "{"}:
+        yield tokens[0], _unexpected(tokens[0], _OPENERS)
     texts = ["", *(token.text.upper() for token in tokens), ""]
     complete = False  # whether the tokens so far end with a whole expression
     for i, token in enumerate(tokens):
@@ -80,18 +99,30 @@ def _faults(tokens: list[Token]) -> Iterator[tuple[Token, str]]:
         elif before == "." or after == ":" or (before == ":" and text not in _CONNECTIVES):
             complete = True  # a property, label or map key
         else:
-            if text in _RESERVED or (complete and text not in _CONNECTIVES | _ENDINGS):
-                yield token, _not_reading(token)
+            is_newer = text in _NEWER and (complete or before in _BEFORE_A_QUERY) and (text != "GROUP" or after == "BY")
+            is_connective = text in _CONNECTIVES or is_newer or _INSIDE_CLAUSES & {(before, text), (text, after)}
+            if text in _RESERVED or (complete and not is_connective and text not in _ENDINGS):
+                yield token, _unexpected(token, _CONNECTIVES | _ENDINGS)
             if text == "CALL" and after not in ("{", "(") and not _calls_listed(tokens, i + 1):
                 yield token, "only subqueries and the procedures that describe the schema can be called."
-            complete = text not in _CONNECTIVES
+            complete = not is_connective
 
 
-def _not_reading(token: Token) -> str:
-    return (
-        f"queries are read-only, and {token.text} is not a reading clause. Use MATCH, WHERE, WITH, UNWIND and RETURN; "
-        "if it is a name, put it in backticks."
-    )
+def _unexpected(token: Token, expected: frozenset[str]) -> str:
+    """Say why a word cannot stand where it does: it writes, is not Cypher, or is misspelt."""
+    word = token.text.upper()
+    if word in _ADVICE:
+        return _ADVICE[word]
+    if word in _RESERVED:
+        return (
+            f"queries are read-only, and {token.text} is not a reading clause. Use MATCH, WHERE, WITH, UNWIND and "
+            "RETURN; if it is a name, put it in backticks."
+        )
+    if nearest := get_close_matches(word, expected, n=1, cutoff=0.75):
+        return f"{token.text} is not a word of Cypher here. Did you mean {nearest[0]}?"
+    if expected == _OPENERS:
+        return f"a query cannot begin with {token.text}. Begin with MATCH, WITH, UNWIND, RETURN or CALL."
+    return f"{token.text} was not expected. Look for a missing comma, operator or AS before it, or a misspelt word."
 
 
 def _name_before(tokens: list[Token], bracket: int) -> str:

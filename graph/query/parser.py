@@ -12,6 +12,8 @@ _PREDICATES = ("IN", "STARTS WITH", "ENDS WITH", "CONTAINS", "= ~")
 _ARITHMETIC = (("+", "-", "| |"), ("*", "/", "%", "^"))
 _LOOPS = ("all", "any", "none", "single", "reduce")
 _PATH_WORDS = ("ANY", "ALL", "SHORTEST", "PATH", "PATHS", "GROUP", "GROUPS", "SHORTESTPATH", "ALLSHORTESTPATHS")
+_PATH_MODES = ("WALK", "TRAIL", "ACYCLIC")
+_MATCH_MODES = ("REPEATABLE ELEMENTS", "DIFFERENT RELATIONSHIPS")
 _TYPE_WORDS = ("LOCAL", "ZONED", "NOT")  # each is followed by another word
 
 
@@ -37,13 +39,15 @@ class _Parser(Cursor):
     def clause(self) -> Syntax:
         first, optional = self.at, self.take("OPTIONAL")
         if self.take("MATCH") or self.sees("(") or self.sees("=", ahead=1):  # EXISTS { } needs no MATCH
-            return self.made("match", first, self.listed(self.path), optional)
+            mode = self.take(*_MATCH_MODES)
+            return self.made("match", first, self.listed(self.path), optional, *filter(None, [mode]))
         if self.take("WHERE"):
             return self.made("where", first, [self.expression()])
         if self.take("UNWIND"):
             return self.made("unwind", first, [self.item()])
         if word := self.take("WITH", "RETURN", "YIELD"):
-            self.take("DISTINCT")
+            if not self.sees("ALL ("):
+                self.take("DISTINCT", "ALL")
             return self.made(word.lower(), first, self.listed(self.item))
         if self.take("ORDER BY"):
             return self.made("order", first, self.listed(self.item))
@@ -51,11 +55,45 @@ class _Parser(Cursor):
             return self.made("limit", first, [self.expression()])
         if self.take("UNION ALL", "UNION DISTINCT", "UNION"):
             return self.made("union", first, [])
-        self.expect("CALL")
+        if not self.take("CALL"):
+            return self.newer_clause(first)
         if not self.sees("(", "{"):
             return self.made("procedure", first, [self.expression()])
         self.skip_to("{")
         return self.made("call subquery", first, [self.braced_query()])
+
+    def newer_clause(self, first: int) -> Syntax:
+        """Read one of the clauses that Cypher 25 added. Each WHEN, THEN or ELSE around a query is a `branch`."""
+        if self.take("CYPHER 5", "CYPHER 25"):
+            return self.made("version", first, [])
+        if self.take("FILTER WHERE", "FILTER"):
+            return self.made("filter", first, [self.expression()])
+        if self.take("LET"):
+            return self.made("let", first, self.listed(lambda: self.binding("=")))
+        if self.take("FOR"):
+            return self.made("for", first, [self.binding("IN")])
+        if self.take("GROUP BY"):
+            return self.made("grouping", first, self.listed(self.expression))
+        if self.take("NEXT"):
+            return self.made("next", first, [])
+        if self.take("WHEN"):
+            return self.made("branch", first, [self.expression()])
+        if self.take("THEN", "ELSE"):
+            return self.made("branch", first, [])
+        if self.take("SEARCH"):
+            self.skip_to("(")
+            self.at += 1
+            self.skip_to("FOR")
+            self.expect("FOR")
+            parts = [self.expression(), *self.conditions(), self.clause()]
+            self.expect(")")
+            return self.made("search", first, parts, self.name() if self.take("SCORE AS") else "")
+        return self.made("call subquery", first, [self.braced_query()], "alone")  # braces with no CALL
+
+    def binding(self, joint: str) -> Syntax:
+        first, name = self.at, self.name()
+        self.expect(joint)
+        return self.made("item", first, [self.expression()], name)
 
     def braced_query(self) -> Syntax:
         self.expect("{")
@@ -73,16 +111,18 @@ class _Parser(Cursor):
         return self.made("item", first, [value], alias)
 
     def path(self) -> Syntax:
-        first, variable, parts = self.at, "", []
+        """Its details are the words that choose among its matches, such as SHORTEST."""
+        first, variable, words, parts = self.at, "", [], []
         if self.sees("=", ahead=1):
             variable = self.name()
             self.expect("=")
-        while self.sees(*_PATH_WORDS) or self.token().kind == "number":
+        while self.sees(*_PATH_WORDS, *_PATH_MODES) or self.token().kind == "number":
+            words.append(self.token().text.upper())
             self.at += 1
         while self.sees("("):
             parts.append(self.attempt(self.node) or self.group())
             parts += [self.relationship()] if self.sees("-", "< -") else []
-        return self.made("path", first, parts, variable)
+        return self.made("path", first, parts, variable, *words)
 
     def path_in_expression(self) -> Syntax:
         first, parts = self.at, [self.node(), self.relationship(), self.node()]
@@ -204,7 +244,7 @@ class _Parser(Cursor):
                     self.at += 1
                     self.take("!")
                     self.name()
-                value = self.made("type test", first, [value])
+                value = self.made("label test", first, [value])
             else:
                 return value
 
@@ -273,9 +313,9 @@ class _Parser(Cursor):
             return self.loop(first, ")", function)
         if self.take("* )"):
             return self.made("call", first, [], function)
-        self.take("DISTINCT")
+        distinct = self.take("DISTINCT")
         if function != "cast":
-            return self.made("call", first, self.listed(self.argument, ")"), function)
+            return self.made("call", first, self.listed(self.argument, ")"), function, *filter(None, [distinct]))
         value = self.expression()
         self.take("AS", ",")
         target = self.token().text.strip("'\"").upper()

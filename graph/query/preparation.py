@@ -6,8 +6,8 @@ from datetime import datetime
 from typing import Any
 
 from graph.query.comparisons import Comparisons
+from graph.query.embedded.dialect import adapt_to_ladybug
 from graph.query.guard import check_query
-from graph.query.ladybug_dialect import adapt_to_ladybug
 from graph.query.parser import parse
 from graph.query.syntax import Syntax
 from graph.query.values import Values, infer_values
@@ -44,18 +44,24 @@ def prepare(
     Comparisons(text, values, extended, on_neo4j, to_local).mend(tree)
     if not on_neo4j:
         adapt_to_ladybug(tree, text, values)
-    headings = _keep_headings(tree, text)
+    headings = _keep_headings(tree, text, on_neo4j)
     checked = check_query(tree.written(text))
     used = {name: extended[name] for name in checked.parameters}  # Ladybug refuses a parameter that is not used
     return Statement(checked.text, used, headings, _properties_read(tree, values))
 
 
-def _keep_headings(tree: Syntax, text: str) -> dict[str, str]:
-    """Give an alias to each rewritten column that has none, since an engine would head it with the new text."""
+def _keep_headings(tree: Syntax, text: str, on_neo4j: bool) -> dict[str, str]:
+    """Give an alias to each column that an engine would not head with the user's own text.
+
+    Those are the rewritten ones, and on Ladybug all that are computed: it heads count(*) with COUNT_STAR().
+    """
     aliases: dict[str, str] = {}
     for item in (item for clause in tree.parts if clause.form == "return" for item in clause.parts):
-        if item.form == "item" and not item.name and item.written(text) != item.source(text):
-            item.wrap("", " AS " + aliases.setdefault(item.source(text), f"_column_{len(aliases)}"))
+        if item.form != "item" or item.name or item.parts[0].form == "variable":
+            continue
+        if item.written(text) != item.source(text) or not on_neo4j:
+            headed = item.parts[0].parts[0] if item.parts[0].form == "projection" else item  # r {.id} is headed r
+            item.wrap("", " AS " + aliases.setdefault(headed.source(text), f"_column_{len(aliases)}"))
     return {alias: heading for heading, alias in aliases.items()}
 
 

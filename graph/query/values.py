@@ -37,12 +37,14 @@ TIMES = frozenset({"localdatetime", "date", "datetime", "maybe time"})
 TEMPORAL = TIMES | {"localtime", "time", "duration"}
 
 _COLUMN_SORTS = {"STRING": "text", "DOUBLE": "number", "INT64": "number", "TIMESTAMP": "localdatetime", "DATE": "date"}
-_TEXT_FUNCTIONS = ("tostring", "left", "right", "substring", "replace", "trim", "tolower", "toupper")
+_TEXT_FUNCTIONS = ("tostring", "left", "right", "substring", "replace", "trim", "tolower", "toupper", "type")
 _NODE, _RELATIONSHIP = Value("element", LABELS), Value("element", TYPES)
 _RESULTS = {
     **dict.fromkeys(_TEXT_FUNCTIONS, Value("text")),
     **dict.fromkeys(("startnode", "endnode"), _NODE),
     "timestamp": Value("localdatetime"),
+    "range": Value("list"),
+    **dict.fromkeys(("split", "labels"), Value("list", item=Value("text"))),
     "nodes": Value("list", item=_NODE),
     "relationships": Value("list", item=_RELATIONSHIP),
 }
@@ -88,6 +90,12 @@ def _any_of(choices: Iterable[Value]) -> Value:
         _any_of(map(item_of, values)) if sorts == {"list"} else None,
         {key: _any_of(value.fields[key] for value in values if key in value.fields) for key in keys},
     )
+
+
+def _merged(results: list[Scope]) -> Scope:
+    """Return the columns of a query, given those of each of its RETURN clauses."""
+    names = {name for result in results for name in result}
+    return {name: _any_of(result.get(name, UNKNOWN) for result in results) for name in names}
 
 
 def _given(parameter: Any) -> Value:
@@ -150,7 +158,8 @@ class _Inference:
 
     def query(self, query: Syntax, outer: Scope) -> Scope:
         """Return the columns that a query or subquery gives."""
-        scope, results = dict(outer), []
+        start, scope = outer, dict(outer)
+        results: list[Scope] = []
         dropped: Scope = {}  # ORDER BY and WHERE still see the variables that the WITH before them left behind
         for clause in query.parts:
             match clause.form:
@@ -164,18 +173,25 @@ class _Inference:
                     dropped, scope = scope, kept | columns
                     if clause.form == "return":
                         results.append(scope if kept is dropped else columns)
-                case "unwind":
+                case "let":
+                    scope |= self._columns(clause, scope)
+                case "next":
+                    start = outer | _merged(results)
+                    scope, dropped, results = dict(start), {}, []
+                case "union" | "branch":
+                    scope, dropped = dict(start), {}
+                    self.value(clause, scope)
+                case "unwind" | "for":
                     scope |= {name: item_of(value) for name, value in self._columns(clause, scope).items()}
                 case "yield":
                     scope |= self._columns(clause, {"node": _NODE})
                 case "call subquery":
-                    scope = self.query(clause.parts[0], scope) | scope
-                case "union":
-                    scope, dropped = dict(outer), {}
+                    columns = self.query(clause.parts[0], scope)
+                    scope = columns | scope
+                    results += [columns] if clause.name == "alone" else []
                 case _:
                     self.value(clause, dropped | scope)
-        names = {name for result in results for name in result}
-        return {name: _any_of(result.get(name, UNKNOWN) for result in results) for name in names}
+        return _merged(results)
 
     def value(self, syntax: Syntax, scope: Scope) -> Value:
         """Work out, record and return the value of an expression."""

@@ -7,7 +7,6 @@ import gc
 import json
 import math
 import os
-import re
 import sys
 import threading
 from collections.abc import Iterable, Mapping
@@ -16,7 +15,9 @@ from decimal import Decimal
 from itertools import islice
 from typing import Any, cast
 
+from graph import cypher_files
 from graph.errors import GraphError
+from graph.query.embedded.errors import read_error
 from graph.query.unknown_names import unknown_on_ladybug, unknown_on_neo4j
 
 Reply = dict[str, Any]
@@ -64,30 +65,15 @@ def _ask_ladybug(request: Mapping[str, Any]) -> Reply:
 
     with connect(request["path"], read_only=True, buffer_bytes=request["memory_mib"] * 2**19) as connection:
         connection.set_query_timeout(math.ceil(request["seconds"] * 1000))
+        connection.execute(cypher_files.read("schema/ladybug_path_length"))
         try:
             result = cast(ladybug.QueryResult, connection.execute(request["query"], request["parameters"]))
             return _answer(result.get_column_names(), result, request["rows"])
         except RuntimeError as error:
-            message = str(error).strip().splitlines()[0]
-            fault, name = _read_ladybug_error(message)
-            if name:
-                return {"fault": "query", "message": unknown_on_ladybug(fault, name, connection, request)}
-            return {"fault": fault, "message": message}
-
-
-def _read_ladybug_error(message: str) -> tuple[str, str]:
-    """Return the sort of fault that a message of Ladybug's reports, and the unknown name if there is one.
-
-    Ladybug raises a plain RuntimeError with no code for every failure, so its text is all there is to go by. This is
-    the only place that reads it.
-    """
-    if unknown := re.fullmatch(r"Binder exception: Table (.+) does not exist\.", message):
-        return "table", unknown[1]
-    if unknown := re.fullmatch(r"Binder exception: Cannot find property (.+) for .*", message):
-        return "property", unknown[1]
-    if message == "Interrupted.":
-        return "time", ""
-    return "memory" if "buffer pool is full" in message else "query", ""
+            fault, said = read_error(str(error), request["query"])
+            if fault in ("table", "property"):
+                return {"fault": "query", "message": unknown_on_ladybug(fault, said, connection, request)}
+            return {"fault": fault, "message": said}
 
 
 def _ask_neo4j(request: Mapping[str, Any]) -> Reply:

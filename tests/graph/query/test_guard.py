@@ -19,6 +19,13 @@ READS = [
     "CALL show_tables() RETURN *",
     "MATCH (r:Ride) RETURN duration.between(r.start_at, r.end_at), r.id STARTS WITH 'r'",
     "MATCH (n:Driver) OPTIONAL MATCH (n)-->(r) RETURN n {.id, .*}, count(*) * 2",
+    "WITH 1 AS next, 2 AS score, 3 AS filter, 4 AS group RETURN next, score, filter, group ORDER BY next DESC",
+    # Cypher 25
+    "CYPHER 25 MATCH (r:Ride) LET hours = r.minutes / 60, x = 1 FILTER hours > x RETURN r NEXT RETURN count(r)",
+    "FOR x IN [1, 2] RETURN ALL x, coll.sort([2, 1]) GROUP BY x",
+    "WHEN true THEN MATCH (r:Ride) RETURN r.id AS id ELSE { RETURN 'a' AS id UNION RETURN 'b' AS id }",
+    "MATCH REPEATABLE ELEMENTS (a)-[:TOOK]->()<-[:TOOK]-(b) MATCH p = ACYCLIC (a)-[:RODE_WITH]-+(b) RETURN p",
+    "MATCH (d:Driver) SEARCH d IN (VECTOR INDEX ridegraph_driver_embedding FOR $v LIMIT 5) SCORE AS s RETURN d, s",
 ]
 REFUSED = [
     "",
@@ -44,6 +51,12 @@ REFUSED = [
     "SHOW USERS",
     "PROFILE MATCH (n) RETURN n",
     "MATCH (n) NEWCLAUSE n",
+    "CYPHER 25 CREATE (:A)",
+    "CYPHER runtime=slotted RETURN 1",
+    "RETURN 1 AS x NEXT CREATE (:A)",
+    "WHEN true THEN CREATE (:A)",
+    "WITH 1 AS next NEWCLAUSE n",
+    "LET x = 1 CALL db.createLabel('x')",
     "CALL threads=1",
     "CALL read_csv_serial('rides.csv') RETURN *",
     "CALL `read_parquet`('rides.parquet') RETURN *",

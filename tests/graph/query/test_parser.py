@@ -50,4 +50,5 @@ def test_a_garbled_query_is_refused_or_left_to_the_engine_with_its_own_words(wor
     query = " ".join([*words[:cut], *others[taken : taken + added], *words[cut + dropped :]])
     for on_neo4j in (True, False):
         with suppress(BadRequestError):
-            assert prepared(query, on_neo4j).text.split()[0] == query.split()[0]
+            first = "UNWIND" if not on_neo4j and query.startswith("CALL db . labels (") else query.split()[0]
+            assert prepared(query, on_neo4j).text.split()[0] in (query.split()[0], first)

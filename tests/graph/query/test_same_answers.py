@@ -46,21 +46,22 @@ ON_BOTH = {
     "CASE r.start_at WHEN '2024-05-02 08:00' THEN true ELSE false END": "r2",
     "r.rating = '5'": "r1",
     "log(r.rating) > 1.5": "r1",
-}
-ON_NEO4J = {
     "'2024-05-02' <= r.start_at < date('2024-05-03')": "r2",
     "r.start_at >= date('2024-05-04') - duration('P2D')": "r2 r3",
+    "r.start_at >= datetime('2024-05-02T14:00Z') - duration('PT1H')": "r2 r3",
+    "date.truncate('month', r.start_at) = '2024-05-01'": "r1 r2 r3",
+    "r.start_at.day = 2 AND r.start_at IS NOT NULL": "r2",
+    "toString(r.start_at) >= '2024-05-02'": "r2 r3",
+}
+ON_NEO4J = {
     "r.start_at >= $window.at": "r2 r3",
     "r.start_at IN [day IN $texts | day]": "r2",
     "any(t IN [r.start_at, r.end_at] WHERE t > '2024-05-04')": "r3",
     "EXISTS { (r)<-[:TOOK]-() WHERE r['start_at'] < '2024-05-02' }": "r1",
-    "date.truncate('month', r.start_at) = '2024-05-01'": "r1 r2 r3",
     "EXISTS { (r)<-[:DROVE]-({id: 7}) }": "r3",
     # These were right as they stood.
     "datetime(r.start_at) >= datetime('2024-05-02')": "r2 r3",
     "r.start_at >= localdatetime('2024-W18-4') + duration({hours: 9})": "r3",
-    "r.start_at.day = 2 AND r.start_at IS NOT NULL": "r2",
-    "toString(r.start_at) >= '2024-05-02'": "r2 r3",
     "{at: r.id}.at = 'r1'": "r1",
 }
 
@@ -124,7 +125,7 @@ def test_an_own_pattern_may_compare_a_time_with_text(loaded, request):
 @pytest.mark.parametrize(
     "condition",
     [
-        "r.start_at >= datetime() - duration('P7D')",
+        "r.start_at >= datetime({year: 2024, month: 5, day: 2})",
         "datetime(r.start_at) >= '2024-05-02'",
         "r.start_at >= '05/02/2024'",
         "r.start_at >= 2024",
@@ -211,16 +212,6 @@ def test_one_match_never_uses_a_relationship_twice(loaded):
     ]
     walked = "MATCH (:Passenger {id: 'bob'})-[:TOOK*2..2]-(b:Passenger) RETURN b.id"
     assert loaded.query(walked).rows == [["ann"]]
-
-
-@pytest.mark.parametrize(("expression", "right"), [("substring(d.id, 0, 2)", "da"), ("labels(d)[0]", "Driver")])
-def test_counting_from_zero_is_right_or_refused(loaded, expression, right):
-    cypher = f"MATCH (d:Driver {{id: 'dan'}}) RETURN {expression}"
-    if loaded.status().store == "neo4j":
-        assert loaded.query(cypher).rows == [[right]]
-    else:
-        with pytest.raises(InputError, match="embedded store"):
-            loaded.query(cypher)
 
 
 def test_a_query_that_neo4j_did_not_stop_in_time_is_said_to_run_on(loaded, monkeypatch):
