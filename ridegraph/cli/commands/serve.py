@@ -3,7 +3,9 @@
 import ipaddress
 import json
 import os
+import signal
 import socket
+import subprocess
 import sys
 from pathlib import Path
 from typing import Annotated, NoReturn
@@ -97,7 +99,11 @@ def become_the_app(screen: Terminal, address: str, port: int | None, *, browser:
     command = [sys.executable, "-P", str(_SCRIPT), *flags]
     os.dup2(2, 1)  # the rest is a log, and Streamlit cannot stop if it cannot print
     to_open = url.replace("//0.0.0.0:", "//localhost:").replace("//[::]:", "//localhost:") if browser else ""
-    os.execve(sys.executable, command, os.environ | {"RIDEGRAPH_WORKSPACE": str(path), OPEN_VARIABLE: to_open})
+    environment = os.environ | {"RIDEGRAPH_WORKSPACE": str(path), OPEN_VARIABLE: to_open}
+    if sys.platform == "win32":  # where no process can be replaced. Ctrl+C reaches both, and the server ends first
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        sys.exit(subprocess.call(command, env=environment))
+    os.execve(sys.executable, command, environment)
 
 
 def _is_loopback(address: str) -> bool:

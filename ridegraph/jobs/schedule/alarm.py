@@ -4,6 +4,7 @@ Either may hold a token. Any local user can read a process's arguments, so neith
 """
 
 import json
+import sys
 import threading
 import urllib.request
 from collections import deque
@@ -17,6 +18,9 @@ from ridegraph.jobs.schedule.child import run_child
 from ridegraph.jobs.schedule.log import Log, without_secrets
 
 WEBHOOK_VARIABLE = "RIDEGRAPH_WEBHOOK"
+_SHELL = ["/bin/sh", "-c", 'eval "$RIDEGRAPH_ON_FAILURE"']
+if sys.platform == "win32":
+    _SHELL = ["cmd", "/d", "/c", "%RIDEGRAPH_ON_FAILURE%"]
 _COMMAND_SECONDS = 300
 _WEBHOOK_SECONDS = 15
 _LINES_KEPT = 10
@@ -43,7 +47,7 @@ def run_failure_command(command: str, details: dict[str, Any], log: Log, stop: t
     variables = {name: text.encode(errors="replace").decode() for name, text in variables.items()}
     try:
         code = run_child(
-            ["/bin/sh", "-c", 'eval "$RIDEGRAPH_ON_FAILURE"'],
+            _SHELL,
             seconds=_COMMAND_SECONDS,
             stop=stop,
             on_stderr=stderr_tail.append,

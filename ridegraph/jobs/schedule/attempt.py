@@ -2,6 +2,7 @@
 
 import json
 import signal
+import sys
 import threading
 import time
 from collections import deque
@@ -94,7 +95,7 @@ class ScheduledRetrain:
         if stated := report.get("error") or " ".join(report.get("attention", ())):
             return str(stated)
         how = f"was killed by signal {-child.code}" if child.code < 0 else f"exited with {child.code} and no report"
-        hint = ", as when memory runs out" if child.code == -signal.SIGKILL else ""
+        hint = ", as when memory runs out" if sys.platform != "win32" and child.code == -signal.SIGKILL else ""
         return "\n".join([f"The retrain {how}{hint}.", *stderr_tail])
 
 

@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import sys
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -74,20 +75,24 @@ def run_child(
         while child.poll() is None and time.monotonic() < deadline and not stop.wait(_POLL_SECONDS):
             pass
         if interrupted := child.poll() is None:
-            _signal(child, signal.SIGINT)  # as Ctrl+C would, so that it removes what it has not committed
+            _stop(child, at_once=False)  # as Ctrl+C would, so that it removes what it has not committed
             with suppress(subprocess.TimeoutExpired):
                 child.wait(GRACE_SECONDS)
     finally:
-        _signal(child, signal.SIGKILL)
+        _stop(child, at_once=True)
         child.wait()
     for thread in pipes:
         thread.join(2)  # a process that left the group may still hold a pipe
     return ChildResult(child.returncode, "\n".join(output), interrupted)
 
 
-def _signal(child: subprocess.Popen[str], number: int) -> None:
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(child.pid, number)
+def _stop(child: subprocess.Popen[str], *, at_once: bool) -> None:
+    """Interrupt or kill a program's process group. Windows has no such signals, so there its tree is killed."""
+    if sys.platform != "win32":
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(child.pid, signal.SIGKILL if at_once else signal.SIGINT)
+    elif child.poll() is None:
+        subprocess.run(["taskkill", "/F", "/T", "/PID", str(child.pid)], capture_output=True, check=False)
 
 
 def _write(pipe: IO[str], text: str) -> None:

@@ -144,7 +144,7 @@ def _signals() -> Iterator[SimpleQueue[int]]:
     """
     received: SimpleQueue[int] = SimpleQueue()
     numbers = [signal.SIGINT, signal.SIGTERM]
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
         numbers.append(signal.SIGHUP)
     before = {number: signal.signal(number, lambda number, _: received.put(number)) for number in numbers}
     try:
