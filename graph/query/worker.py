@@ -86,6 +86,7 @@ def _ask_neo4j(request: Mapping[str, Any]) -> Reply:
 
     bolt = Bolt(**request["bolt"])
     options: dict[str, Any] = {"default_access_mode": neo4j.READ_ACCESS, "notifications_min_severity": "WARNING"}
+    options["bookmarks"] = neo4j.Bookmarks.from_raw_values(request["bookmarks"])
     with bolt.explained(), bolt.driver() as driver, driver.session(database=bolt.database, **options) as session:
         # It is never committed. The server ends it at its timeout, or sooner if this process is killed.
         transaction = session.begin_transaction(timeout=request["seconds"])

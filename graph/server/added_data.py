@@ -14,6 +14,7 @@ from neo4j import spatial, time
 
 from graph import cypher_files
 from graph.network import KEYS, TYPES
+from graph.server.annotations import PARAMETERS, with_annotations
 from graph.stores.bolt import Bolt
 
 _BATCH = 10_000
@@ -21,8 +22,13 @@ _POINTS = {kind.__name__: kind for kind in (spatial.CartesianPoint, spatial.WGS8
 
 
 def has_added_data(bolt: Bolt) -> bool:
-    """Return whether the database holds any node, relationship, label or node's property that is not RideGraph's."""
-    return bool(_read(bolt, "additions/nodes", "LIMIT 1"))
+    """Return whether the database holds any node, relationship, label or property that is not RideGraph's."""
+    if _read(bolt, "additions/nodes", "LIMIT 1"):
+        return True
+    with bolt.explained(), bolt.driver() as driver:
+        return bool(
+            driver.execute_query(with_annotations("additions/annotated"), PARAMETERS, database_=bolt.database)[0]
+        )
 
 
 def save_added_data(bolt: Bolt, file: Path, kept: Mapping[str, Container[str]]) -> bool:

@@ -89,7 +89,7 @@ class LocalServer:
         if self.process() is None:
             return None
         address = re.findall(r"listen_address=(.+)", self._settings.read_text(encoding="utf-8"))[0]
-        return Bolt(f"bolt://{address}", "neo4j", self.password_file.read_text(encoding="utf-8").strip())
+        return Bolt(f"bolt://{address}", "neo4j", self.password_file.read_text(encoding="utf-8").strip(), "neo4j")
 
     def start(self) -> Bolt:
         """Start the server unless it is running, and return once it answers queries."""

@@ -14,12 +14,18 @@ from graph.errors import BadRequestError, GraphError
 
 @dataclass(frozen=True)
 class Bolt:
-    """The address and login of a Neo4j database. An address that is not valid raises BadRequestError."""
+    """The address and login of a Neo4j database. An address that is not valid raises BadRequestError.
+
+    Attributes:
+        database: Its name, or None for the user's home database.
+        variables: How the names of the environment variables with this login begin, for messages.
+    """
 
     uri: str
     user: str
     password: str | None = field(repr=False)
-    database: str = "neo4j"
+    database: str | None = None
+    variables: str = "RIDEGRAPH_NEO4J"
 
     def __post_init__(self) -> None:
         if "@" in self.uri:  # the address is remembered and printed, so it must not be echoed here either
@@ -32,11 +38,12 @@ class Bolt:
 
     def driver(self) -> neo4j.Driver:
         """Return a new driver, which the caller must close. It does not connect until it is used."""
+        is_here = re.match(r"bolt://(localhost|127\.0\.0\.1|\[::1\])(:|/|$)", self.uri)
         return neo4j.GraphDatabase.driver(
             self.uri,
             auth=(self.user, self.password) if self.password else None,
             connection_timeout=10,
-            max_transaction_retry_time=30 if self.uri.startswith("neo4j") else 5,  # a cluster may be failing over
+            max_transaction_retry_time=5 if is_here else 30,  # any other may be failing over, or restarting
             notifications_min_severity="OFF",
             telemetry_disabled=True,
         )
@@ -48,7 +55,7 @@ class Bolt:
             yield
         except AuthError as error:
             raise GraphError(
-                f"Neo4j at {self.uri} refused the login. Check RIDEGRAPH_NEO4J_USER and RIDEGRAPH_NEO4J_PASSWORD."
+                f"Neo4j at {self.uri} refused the login. Check {self.variables}_USER and {self.variables}_PASSWORD."
             ) from error
         except Neo4jError as error:
             raise GraphError(f"Neo4j at {self.uri} reported: {first_line(error.message)}") from error

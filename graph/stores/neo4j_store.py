@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import asdict, replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +22,11 @@ from graph.cypher_files import quote
 from graph.errors import BadRequestError, GraphError
 from graph.network import EMBEDDED_LABELS, KEYS, TYPES, Network
 from graph.server.added_data import has_added_data
+from graph.server.annotations import PARAMETERS, with_annotations
 from graph.server.importer import import_network
 from graph.server.local import LocalServer
 from graph.stores.bolt import Bolt
+from graph.stores.edge_pages import edge_pages
 from graph.stores.side_by_side import side_by_side
 from graph.stores.store import EDGE_COLUMNS, GRAPH_FORMAT
 from graph.stores.updates import CypherBatch, updates
@@ -43,6 +46,7 @@ class Neo4jStore:
         bolt: The database's address and login.
         folder: The workspace's folder for graphs, which the stamp names and the importer works in.
         workspace_id: The workspace whose stamp the database must bear, unless it is empty.
+        reader: The login under which users' queries run, if it is not that of `bolt`.
         server: The server at `bolt`, if it is the workspace's own and so may be restarted.
         is_twin: Says whether the folder that last wrote to the database still holds another copy of this workspace.
         progress: Is called with the stage of a write, the rows done and the rows in all.
@@ -60,12 +64,13 @@ class Neo4jStore:
         folder: Path,
         workspace_id: str,
         *,
+        reader: Bolt | None = None,
         server: LocalServer | None = None,
         is_twin: Callable[[Path], bool] = lambda folder: False,
         progress: Callable[[str, int, int], None] = lambda stage, done, total: None,
     ) -> None:
         self.remote = None if server else bolt
-        self._bolt, self._server = bolt, server
+        self._bolt, self._reader, self._server = bolt, reader or bolt, server
         self._folder, self._workspace_id = folder, workspace_id
         self._is_twin = is_twin
         self._progress = progress
@@ -73,6 +78,8 @@ class Neo4jStore:
         try:
             with bolt.explained():
                 self._driver.verify_connectivity()  # fails at once, where a query would retry
+                if bolt.database is None:  # it is named from here on, as the reader's home may be another
+                    self._bolt = replace(bolt, database=self._driver.execute_query("RETURN 1").summary.database)
         except GraphError:
             self.close()
             raise
@@ -111,29 +118,36 @@ class Neo4jStore:
             self._send(change)
 
     def disown_version(self) -> None:
-        """Stamp the database as this workspace's and as holding no version, ahead of its being replaced."""
+        """Stamp the database as this workspace's and as holding no version, ahead of its being replaced.
+
+        Users' properties on RideGraph's relationships are set aside, so that they are carried over with their data.
+        """
         self.check_writable()
         self._claim()
+        self._run_in_parts("additions/set_all_aside")
 
     def remove_graph(self) -> bool:
         """Delete this workspace's graph and its stamp from the database. Return whether it held them."""
         if self._stamp().get("workspace") != self._workspace_id:
             return False
-        self.disown_version()
+        self.check_writable()
+        self._claim()
         self._run_in_parts("load/neo4j_clear_relationships")
         self._run_in_parts("load/neo4j_clear_nodes")
         self._run(cypher_files.read("load/neo4j_release"))
         return True
 
     def edges(self, version: str, query: str, before: datetime) -> pd.DataFrame:
-        chunks = self._run(cypher_files.read("load/neo4j_edge_chunks", query=query), read=True, before=before)
+        pages = list(edge_pages(partial(self._run, read=True), query, before))
         if not self.holds(version):
             raise GraphError(f"The graph at {self._bolt.uri} changed while it was being read. Try again.")
-        frames = [pd.DataFrame(dict(chunk)) for chunk in chunks] or [pd.DataFrame(columns=list(EDGE_COLUMNS))]
+        frames = pages or [pd.DataFrame(columns=list(EDGE_COLUMNS))]
         return pd.concat(frames, ignore_index=True)[list(EDGE_COLUMNS)].astype(EDGE_COLUMNS)
 
     def address(self, version: str) -> Mapping[str, Any]:
-        return {"bolt": asdict(self._bolt)}
+        bookmarks = self._bookmarks()  # so that a cluster answers from a member that has caught up with this version
+        reader = replace(self._reader, database=self._bolt.database)
+        return {"bolt": asdict(reader), "bookmarks": list(bookmarks.get_bookmarks()) if bookmarks else []}
 
     def close(self) -> None:
         self._driver.close()
@@ -166,7 +180,7 @@ class Neo4jStore:
         return BadRequestError(f"The database at {self._bolt.uri} holds {what}, so nothing was written to it. {remedy}")
 
     def _stamp(self) -> dict[str, Any]:
-        found = self._run(cypher_files.read("load/neo4j_stamp"), read=True)
+        found = self._run(cypher_files.read("load/neo4j_stamp"))  # from a cluster's writer, as the others may lag
         return found[0]["stamp"] if found else {}
 
     def _counts(self) -> dict[str, int]:
@@ -203,6 +217,8 @@ class Neo4jStore:
         self._claim()
         with vector_indexes(self._run, embedded, indexes):
             yield
+        if self._run(cypher_files.read("additions/any_aside"), read=True)[0][0]:
+            self._run_in_parts("additions/put_back")
         counts = json.dumps(self._counts())
         self._run(cypher_files.read("load/neo4j_seal"), version=version, format=GRAPH_FORMAT, counts=counts)
 
@@ -230,13 +246,13 @@ class Neo4jStore:
         return is_safe
 
     def _run_in_parts(self, name: str) -> None:
-        with self._bolt.explained(), self._driver.session(database=self._bolt.database) as session:
-            # IN TRANSACTIONS cannot run in a managed transaction.
-            session.run(cypher_files.read(name, types="|".join(TYPES))).consume()
+        session = self._driver.session(database=self._bolt.database, bookmark_manager=self._bookmarks())
+        with self._bolt.explained(), session:  # IN TRANSACTIONS cannot run in a managed transaction
+            session.run(with_annotations(name), PARAMETERS).consume()
 
     def _send(self, change: GraphChange, retired: Collection[str] = ()) -> None:
         def commit(batch: CypherBatch) -> None:
-            self._run(batch.statement, rows=batch.records())
+            self._run(batch.statement, rows=batch.records(), **PARAMETERS)
 
         phases = updates(change, retired)
         done, total = 0, sum(len(each.rows) for phase in phases for chain in phase for each in chain)
@@ -248,9 +264,11 @@ class Neo4jStore:
 
     def _run(self, statement: str, *, read: bool = False, **parameters: Any) -> list[neo4j.Record]:
         routing = neo4j.RoutingControl.READ if read else neo4j.RoutingControl.WRITE
-        # A bookmark is for a cluster, and one from before an import would be waited for in vain.
-        bookmarks = None if self._server else self._driver.execute_query_bookmark_manager
         with self._bolt.explained():
             return self._driver.execute_query(
-                statement, parameters, routing, self._bolt.database, bookmark_manager_=bookmarks
+                statement, parameters, routing, self._bolt.database, bookmark_manager_=self._bookmarks()
             ).records
+
+    def _bookmarks(self) -> neo4j.api.BookmarkManager | None:
+        """A bookmark is for a cluster. On the own server, one from before an import would be waited for in vain."""
+        return None if self._server else self._driver.execute_query_bookmark_manager

@@ -12,6 +12,7 @@ from graph import cypher_files
 from graph.changes import GraphChange
 from graph.cypher_files import quote
 from graph.network import KEYS, Relationships, RelationshipType, iso_text
+from graph.server.annotations import with_annotations
 
 _BATCH = 10_000  # rows in a transaction
 _REWEIGHED = 50_000  # relationships in a transaction
@@ -89,7 +90,7 @@ def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _batched(name: str, rows: pa.Table, **fragments: str) -> Chain:
-    statement = cypher_files.read(f"load/neo4j_{name}", **fragments)
+    statement = with_annotations(f"load/neo4j_{name}", **fragments)
     return [CypherBatch(statement, rows.slice(first, _BATCH)) for first in range(0, rows.num_rows, _BATCH)]
 
 

@@ -17,12 +17,12 @@ class RemoteDatabase(BaseModel, frozen=True):
     """One database on a server that the user runs. Its login is never stored."""
 
     uri: str
-    database: str
+    database: str | None  # None is the home database of the login
 
     @classmethod
     def at(cls, uri: str) -> "RemoteDatabase":
-        """Return the database that the environment names on that server, or else its default one."""
-        return cls(uri=uri, database=os.environ.get("RIDEGRAPH_NEO4J_DATABASE") or "neo4j")
+        """Return the database that the environment names on that server, or else the login's home database."""
+        return cls(uri=uri, database=os.environ.get("RIDEGRAPH_NEO4J_DATABASE") or None)
 
 
 _LIST = TypeAdapter(list[RemoteDatabase])

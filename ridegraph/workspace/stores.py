@@ -18,6 +18,7 @@ from ridegraph.workspace.manifest import Manifest, StoreChoice
 from ridegraph.workspace.servers import RemoteDatabase
 
 URI_VARIABLE = "RIDEGRAPH_NEO4J_URI"
+_READER = "RIDEGRAPH_NEO4J_READ"
 
 
 def store_in_use(manifest: Manifest) -> StoreChoice:
@@ -81,4 +82,13 @@ def remote_store(folder: Folder, manifest: Manifest, remote: RemoteDatabase, pro
 
     user = os.environ.get("RIDEGRAPH_NEO4J_USER") or "neo4j"
     bolt = Bolt(remote.uri, user, os.environ.get("RIDEGRAPH_NEO4J_PASSWORD"), remote.database)
-    return Neo4jStore(bolt, folder.path / "graph", manifest.id, is_twin=is_twin, progress=progress)
+    files = folder.path / "graph"
+    return Neo4jStore(bolt, files, manifest.id, reader=_reader(remote), is_twin=is_twin, progress=progress)
+
+
+def _reader(remote: RemoteDatabase) -> Bolt | None:
+    """Return the separate login for users' queries, if the environment has one. Raise InputError for half of one."""
+    user, password = (os.environ.get(f"{_READER}_{part}") for part in ("USER", "PASSWORD"))
+    if bool(user) != bool(password):  # or queries would quietly run as the user who can write
+        raise InputError(f"Only one of {_READER}_USER and {_READER}_PASSWORD is set. Set both, or neither.")
+    return Bolt(remote.uri, user, password, remote.database, _READER) if user else None

@@ -11,6 +11,7 @@ from graph.stores.neo4j_store import Neo4jStore
 from ridegraph import InputError, RideGraphError, Workspace
 from ridegraph.workspace.commit import begin_transaction
 from ridegraph.workspace.folder import Folder
+from ridegraph.workspace.stores import open_store
 from tests.safety.samples import RIDES as MANY_RIDES
 from tests.safety.samples import SETTINGS, fill_inbox
 from tests.samples import RIDES, command, quick_workspace, save, snapshot, write
@@ -45,7 +46,8 @@ def test_data_added_under_our_names_stops_writes_and_rebuilds(neo4j, on_neo4j, t
 def test_what_others_add_outlasts_loads_retrains_rebuilds_and_forgets(neo4j, tmp_path):
     def theirs():
         nodes = neo4j.run("MATCH (n:Scene|Vip) RETURN n.id, n.rank ORDER BY n.id")
-        return nodes + neo4j.run("MATCH (a)-[r:SIMILAR|SHOWS]->(b) RETURN a.id, r.score, b.id ORDER BY a.id")
+        links = "MATCH (a)-[r]->(b) WHERE r.score IS NOT NULL OR r:SHOWS RETURN a.id, r.score, b.id, type(r) AS type"
+        return nodes + neo4j.run(f"{links} ORDER BY a.id, type, b.id")
 
     neo4j.run("CREATE (:Scene {id: 'bloom'}), ()")
     workspace = quick_workspace(tmp_path / "workspace", SETTINGS)
@@ -54,8 +56,9 @@ def test_what_others_add_outlasts_loads_retrains_rebuilds_and_forgets(neo4j, tmp
         "MATCH (a {id: 'p1'}), (b {id: 'p2'}), (s:Scene), (r:Ride {id: 'r00179'}) SET a:Vip, a.rank = 3 "
         "CREATE (a)-[:SIMILAR {score: 0.5}]->(b), (s)-[:SHOWS]->(r)"
     )
+    neo4j.run("MATCH ({id: 'p1'})-[r:RODE_WITH|TOOK]->() SET r.score = 0.25")
     added = theirs()
-    assert len(added) == 4
+    assert {row[-1] for row in added[2:]} == {"SIMILAR", "SHOWS", "RODE_WITH", "TOOK"}
     fill_inbox(workspace.path)
     for change in (workspace.retrain, workspace.undo, lambda: workspace.rebuild(new_grid=True)):
         change()
@@ -68,6 +71,63 @@ def test_what_others_add_outlasts_loads_retrains_rebuilds_and_forgets(neo4j, tmp
     workspace.rebuild(embedded=True)
     workspace.clear_neo4j(neo4j.uri)
     assert neo4j.run(COUNT) == [[2, 0]]
+
+
+def test_properties_on_our_relationships_outlast_a_write_that_is_cut_short(neo4j, on_neo4j, tmp_path, monkeypatch):
+    marked = "MATCH ()-[r]->() WHERE r.note IS NOT NULL OR r:DROVE RETURN type(r) AS t, properties(r) ORDER BY t"
+    neo4j.run(
+        "MATCH ()-[t:TOOK]->({id: 'r3'}), ({id: 'r2'})-[s:STOPPED_AT {position: 1}]->(), ()-[d:DROVE]->() "
+        "SET t.note = 'called', s.note = 'one of three in its spot', d.weight = 2"
+    )
+    before = neo4j.run(marked)
+    on_neo4j.load(write(tmp_path, LATE_RATING))
+    assert neo4j.run(marked) == [*before[:-1], ["TOOK", {"note": "called", "rating": 1}]]
+    on_neo4j.undo()
+    assert neo4j.run(marked) == before
+
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Neo4jStore, "_send", interrupted)  # with every relationship deleted
+        on_neo4j.rebuild()
+    on_neo4j.rebuild()
+    assert neo4j.run(marked) == before
+
+
+def test_queries_run_as_the_reading_user_in_the_writers_home_database(neo4j, on_neo4j, monkeypatch):
+    """Community has no roles, so this shows whose login is used, and not that the server keeps it from writing."""
+    count = "MATCH (r:Ride) RETURN count(r)"
+    monkeypatch.setenv("RIDEGRAPH_NEO4J_READ_USER", "analyst")
+    with pytest.raises(InputError, match="Set both"):
+        on_neo4j.query(count)
+    monkeypatch.setenv("RIDEGRAPH_NEO4J_READ_PASSWORD", "only-for-reading")
+    with pytest.raises(RideGraphError, match=r"refused the login\. Check RIDEGRAPH_NEO4J_READ_USER"):
+        on_neo4j.query(count)
+    neo4j.run("CREATE USER analyst SET PASSWORD 'only-for-reading' CHANGE NOT REQUIRED")
+    try:
+        assert on_neo4j.query(count).rows == [[3]]
+    finally:
+        neo4j.run("DROP USER analyst")
+    folder = Folder(on_neo4j.path)
+    with open_store(folder, folder.manifest(), print) as store:
+        assert store.remote.database is None
+        assert store.holds(folder.manifest().graph)
+        address = store.address(folder.manifest().graph)
+    assert (address["bolt"]["database"], len(address["bookmarks"])) == ("neo4j", 1)
+    assert neo4j.password not in str(address)
+
+
+def test_edges_are_the_same_however_they_are_paged(on_neo4j, monkeypatch):
+    def edges():
+        data = on_neo4j.hetero_data()
+        return {kind: (data[kind].edge_index.tolist(), data[kind].edge_weight.tolist()) for kind in data.edge_types}
+
+    whole, pages, run = edges(), set(), Neo4jStore._run
+    monkeypatch.setattr("graph.stores.edge_pages._PAGE", 1)
+    monkeypatch.setattr(Neo4jStore, "_run", lambda *a, **given: pages.add(given.get("first")) or run(*a, **given))
+    assert edges() == whole
+    assert pages >= {"ann", "bob", "cy", "dan", "eve"}
 
 
 def test_another_workspace_or_a_copy_is_refused_but_a_moved_one_is_not(neo4j, on_neo4j, tmp_path):

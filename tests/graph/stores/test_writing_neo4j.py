@@ -128,6 +128,15 @@ def test_what_someone_adds_during_an_import_is_not_replaced(neo4j, store, monkey
     assert neo4j.run("MATCH (n:Invoice|Ride) RETURN count(n)") == [[61]]
 
 
+def test_a_database_with_a_users_property_on_a_relationship_is_not_imported_over(neo4j, store, sent, monkeypatch):
+    store.write(network(RIDES[:5]), "old")
+    neo4j.run("MATCH ()-[r:DROVE]->() SET r.checked = true")
+    monkeypatch.setattr("graph.stores.neo4j_store.WORTH_IMPORTING", 0)
+    store.write(network(RIDES[:6]), "new")
+    assert {stage for stage, *_ in sent} == {"Writing to Neo4j"}
+    assert neo4j.run("MATCH ()-[r:DROVE]->() RETURN count(r.checked), count(r)") == [[5, 6]]
+
+
 def test_a_database_with_a_users_constraint_is_not_imported_over(neo4j, store, sent, all_are_large):
     neo4j.run("CREATE CONSTRAINT theirs FOR (r:Ride) REQUIRE r.f_fare IS UNIQUE")
     try:

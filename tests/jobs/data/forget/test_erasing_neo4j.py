@@ -24,6 +24,7 @@ THEIR_NODE = """
 MATCH (i:Invoice:`Paid up`) UNWIND keys(i) AS key
 RETURN [key, valueType(i[key]), [value IN [] + i[key] | toString(value)]] ORDER BY key
 """
+THEIR_NOTES = "MATCH ()-[r]->() WHERE r.note IS NOT NULL RETURN [type(r), r.note] ORDER BY type(r)"
 THEIR_LINKS = "MATCH (:Invoice)-[r:FOR]->(p:Passenger:Vip) RETURN [p.id, p.name, r.to] ORDER BY p.id"
 
 
@@ -54,6 +55,7 @@ def test_nothing_stays_on_the_own_server_whether_killed_or_stopped(own_server, w
     ask(own_server, "MATCH (n:Cohort) DELETE n")
     ask(own_server, f"CREATE (:Invoice:`Paid up` {INVOICE})")
     ask(own_server, "MATCH (p:Passenger), (i:Invoice) SET p:Vip, p.name = p.id CREATE (i)-[:FOR {to: p.id}]->(p)")
+    ask(own_server, "MATCH (p:Passenger)-[r:TOOK|REQUESTED]->() SET r.note = p.id")
     invoice = ask(own_server, THEIR_NODE)
 
     def killed(*_):
@@ -68,6 +70,7 @@ def test_nothing_stays_on_the_own_server_whether_killed_or_stopped(own_server, w
     assert "What you added there was kept" in warning
     assert ask(own_server, THEIR_NODE) == invoice
     assert ask(own_server, THEIR_LINKS) == [[BOB] * 3, [CY] * 3]
+    assert ask(own_server, THEIR_NOTES) == [["REQUESTED", CY], ["REQUESTED", CY], ["TOOK", BOB]]
     assert holding(workspace, ANN, FARE) == []
     assert (workspace.neo4j_status().uri, ask(own_server, PASSENGERS)) == (uri, [BOB, CY])
     assert {"theirs", "theirs_too"} <= set(ask(own_server, "SHOW INDEXES YIELD name"))

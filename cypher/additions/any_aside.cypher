@@ -1,0 +1,1 @@
+MATCH ()-[aside:RIDEGRAPH_ASIDE]->() RETURN count(aside) > 0
