@@ -130,7 +130,6 @@ def test_an_own_pattern_may_compare_a_time_with_text(loaded, request):
         "r.start_at >= '05/02/2024'",
         "r.start_at >= 2024",
         "localtime(r.start_at) >= '18:00'",
-        "duration.between(r.start_at, r.end_at) > duration('PT20M')",
     ],
 )
 def test_what_cannot_be_mended_is_refused_with_a_spelling_that_works(loaded, condition):
@@ -140,6 +139,17 @@ def test_what_cannot_be_mended_is_refused_with_a_spelling_that_works(loaded, con
         advice = re.search(r"would match nothing: .* Write it like (.*)\.$", str(refusal.value))[1].split(", or ")
         answers = loaded.query(f"MATCH (r:Ride) RETURN {', '.join(advice)}").rows
         assert {type(answer) for row in answers for answer in row} == {bool}
+
+
+def test_durations_are_put_in_order_or_refused_with_a_spelling_that_works(loaded):
+    longer = "duration.between(r.start_at, r.end_at) > duration('PT20M')"
+    if loaded.status().store == "embedded":
+        assert rides_that_meet(loaded, [longer]) == {longer: "r2"}
+    else:
+        with pytest.raises(InputError, match=r"Write it like r\.minutes > 30, or duration\.inSeconds"):
+            rides_that_meet(loaded, [longer])
+    advised = ["r.minutes > 20", "duration.inSeconds(r.start_at, r.end_at).seconds > 1200"]
+    assert rides_that_meet(loaded, advised) == dict.fromkeys(advised, "r2")
 
 
 @pytest.mark.parametrize(
