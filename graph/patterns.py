@@ -5,8 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import cache
-from itertools import groupby
+from itertools import chain
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -15,15 +14,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import torch
 from numpy.typing import NDArray
+from scipy import sparse
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from graph import cypher_files
-from graph.counting import Pairs, Rows, packed, shares, text
+from graph.counting import Pairs, Rows, shares, text
 from graph.stores.store import Store
 
 ENTITIES = ("driver", "passenger", "spot")
-_FramesByQuery = dict[str, list[tuple[tuple[str, str], pd.DataFrame]]]  # each with its source and target types
+_Types = tuple[str, str]  # of an edge's source and target
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,8 @@ class Pattern:
 
     Attributes:
         name: The name of its edge types in `HeteroData`.
-        query: Cypher that returns source_type, source, target_type, target and weight, with each pair once.
+        query: Cypher that returns source_type, source, target_type, target and weight. A pair's weights are added up,
+            and it is an edge if their sum is above zero.
     """
 
     name: str
@@ -54,12 +55,21 @@ class Pattern:
         return store.edges(version, self.query, before)
 
 
+class _Rows(NamedTuple):
+    """A query's rows from one node type to another. Each id is held once, however many rows name it."""
+
+    types: _Types
+    source: pa.DictionaryArray
+    target: pa.DictionaryArray
+    weight: NDArray[np.float64]
+
+
 class _Edges(NamedTuple):
     """The edges from one node type to another, whose ends are positions among each type's sorted ids."""
 
-    types: tuple[str, str]
+    types: _Types
     pairs: Pairs
-    weight: NDArray[np.float64]
+    weight: NDArray[np.floating]
 
     def flipped(self) -> "_Edges":
         return _Edges(self.types[::-1], Pairs(self.pairs.target, self.pairs.source), self.weight)
@@ -89,67 +99,82 @@ def read_patterns(
     """
     patterns = [*shipped_patterns(), *own]
     parts = {part.query: part for pattern in patterns for part in pattern.parts}
-    frames = {query: list(_by_types(part.edges(store, version, before, spot_ids))) for query, part in parts.items()}
-    ids, edges = _numbered(frames, spot_ids)
-    del frames
-
-    @cache
-    def tensors(types: tuple[str, str], queries: tuple[str, ...]) -> tuple[Tensor, Tensor]:
-        pairs, weight = _in_order([each for query in queries for each in edges[query] if each.types == types])
-        index = torch.from_numpy(np.stack(pairs, dtype=np.int64))
-        return index, torch.from_numpy(shares(pairs.source, weight)).float()
+    ids, found = _numbered(
+        {query: list(_by_types(part.edges(store, version, before, spot_ids))) for query, part in parts.items()},
+        spot_ids,
+    )
+    queries_of: defaultdict[tuple[str, _Types], list[str]] = defaultdict(list)
+    for pattern in patterns:
+        for types, query in sorted({(each.types, part.query) for part in pattern.parts for each in found[part.query]}):
+            queries_of[pattern.name, types].append(query)
+    sources = {key: (key[1], tuple(queries)) for key, queries in queries_of.items()}  # equal where the edges are
+    edges = {
+        (types, queries): _summed([each for query in queries for each in found[query] if each.types == types])
+        for types, queries in set(sources.values())
+    }
+    del found
 
     data = HeteroData()
     data.pattern_starts = {pattern.name: pattern.starts for pattern in patterns}
+    # A spot exists whether or not anyone has been there yet. A person whose rides all came later does not.
+    exists = {entity: np.full(len(ids[entity]), entity == "spot") for entity in ENTITIES}
+    for each in edges.values():
+        exists[each.types[0]][each.pairs.source] = True
     for entity in ENTITIES:
-        data[entity].id = ids[entity].to_numpy(zero_copy_only=False)
-        data[entity].num_nodes = len(ids[entity])
-    for pattern in patterns:
-        found = {(each.types, part.query) for part in pattern.parts for each in edges[part.query]}
-        for types, sources in groupby(sorted(found), key=lambda each: each[0]):
-            edge_type = data[types[0], pattern.name, types[1]]
-            edge_type.edge_index, edge_type.edge_weight = tensors(types, tuple(query for _, query in sources))
+        data[entity].id = ids[entity].filter(exists[entity]).to_numpy(zero_copy_only=False)
+        data[entity].num_nodes = len(data[entity].id)
+    numbers = {entity: np.cumsum(exists[entity]) - 1 for entity in ENTITIES}
+    tensors = {source: _tensors(edges.pop(source), numbers) for source in list(edges)}
+    for (name, types), source in sources.items():
+        index, weight = tensors[source]
+        if len(weight):
+            data[types[0], name, types[1]].edge_index, data[types[0], name, types[1]].edge_weight = index, weight
     return data
 
 
-def _by_types(edges: pd.DataFrame) -> Iterator[tuple[tuple[str, str], pd.DataFrame]]:
-    """Yield each pair of node types that occurs, with its edges."""
+def _by_types(edges: pd.DataFrame) -> Iterator[_Rows]:
+    """Yield the rows of each pair of node types that occurs."""
     for source_type in edges["source_type"].unique():
         starts = edges["source_type"] == source_type
         for target_type in edges["target_type"][starts].unique():
-            chosen = starts & (edges["target_type"] == target_type)
-            yield (source_type, target_type), edges[["source", "target", "weight"]][chosen]
+            rows = edges[["source", "target", "weight"]][starts & (edges["target_type"] == target_type)]
+            source, target = (text(rows[end]).dictionary_encode() for end in ("source", "target"))
+            yield _Rows((source_type, target_type), source, target, rows["weight"].to_numpy(np.float64))
 
 
-def _numbered(frames: _FramesByQuery, spot_ids: pd.Series) -> tuple[dict[str, pa.Array], dict[str, list[_Edges]]]:
-    """Return each node type's sorted ids, and each query's edges in both directions. Every id is hashed once."""
-    columns: defaultdict[str, list[pa.Array]] = defaultdict(list)
-    for types, frame in (found for each in frames.values() for found in each):
-        for entity, end in zip(types, ("source", "target"), strict=True):
-            columns[entity].append(text(frame[end]))
-    columns["spot"].append(text(spot_ids))  # a spot exists whether or not anyone has been there yet
+def _numbered(rows: dict[str, list[_Rows]], spot_ids: pd.Series) -> tuple[dict[str, pa.Array], dict[str, list[_Edges]]]:
+    """Return each node type's sorted ids, and each query's edges in both directions."""
+    named: defaultdict[str, list[pa.Array]] = defaultdict(list, spot=[text(spot_ids)])
+    for each in chain.from_iterable(rows.values()):
+        named[each.types[0]].append(each.source.dictionary)
+        named[each.types[1]].append(each.target.dictionary)
     ids: dict[str, pa.Array] = {}
     places: dict[str, Iterator[Rows]] = {}
     for entity in ENTITIES:
-        coded = pa.chunked_array(columns[entity], pa.large_string()).dictionary_encode().combine_chunks()
+        coded = pa.chunked_array(named[entity], pa.large_string()).dictionary_encode().combine_chunks()
         order = pc.sort_indices(coded.dictionary).to_numpy()
-        rank = np.argsort(order).astype(np.int32)
         ids[entity] = coded.dictionary.take(order)
-        column_ends = np.cumsum([len(column) for column in columns[entity]], dtype=int)
-        places[entity] = iter(np.split(rank[coded.indices], column_ends))
-    edges: dict[str, list[_Edges]] = {query: [] for query in frames}
-    for query, each in frames.items():
-        for types, frame in each:  # in the order in which their columns were gathered
-            pairs = Pairs(next(places[types[0]]), next(places[types[1]]))
-            edges[query].append(_Edges(types, pairs, frame["weight"].to_numpy(np.float64)))
+        list_ends = np.cumsum([len(names) for names in named[entity]], dtype=int)
+        places[entity] = iter(np.split(np.argsort(order).astype(np.int32)[coded.indices], list_ends))
+    next(places["spot"])  # those of `spot_ids`
+    edges: dict[str, list[_Edges]] = {query: [] for query in rows}
+    for query, of_query in rows.items():
+        for types, source, target, weight in of_query:  # in the order in which their ids were gathered
+            pairs = Pairs(next(places[types[0]])[source.indices], next(places[types[1]])[target.indices])
+            edges[query].append(_Edges(types, pairs, weight))
     return ids, {query: [*own, *(each.flipped() for each in own)] for query, own in edges.items()}
 
 
-def _in_order(edges: list[_Edges]) -> tuple[Pairs, NDArray[np.float64]]:
-    """Return the pairs and weights of all these edges, sorted by source and then by target."""
-    pairs = Pairs(*(np.concatenate(end) for end in zip(*(each.pairs for each in edges), strict=True)))
-    keys, weight = packed(pairs), np.concatenate([each.weight for each in edges])
-    order = np.argsort(keys)
-    if not np.diff(keys[order]).all():  # a user's pattern may give a pair in both directions
-        order = np.lexsort((weight, keys))
-    return Pairs(pairs.source[order], pairs.target[order]), weight[order]
+def _summed(edges: list[_Edges]) -> _Edges:
+    """Return each pair whose weights add up to more than zero, sorted, with its share of its source's total."""
+    source, target = (np.concatenate(end) for end in zip(*(each.pairs for each in edges), strict=True))
+    total = sparse.csr_array((np.concatenate([each.weight for each in edges]), (source, target)))
+    total.eliminate_zeros()
+    pairs = Pairs(*total.tocoo(copy=False).coords)
+    return _Edges(edges[0].types, pairs, shares(pairs.source, total.data).astype(np.float32))
+
+
+def _tensors(edges: _Edges, numbers: dict[str, Rows]) -> tuple[Tensor, Tensor]:
+    """Return PyG's `edge_index` and `edge_weight`, with each node's new number from its type's `numbers`."""
+    index = np.stack([numbers[entity][end] for entity, end in zip(edges.types, edges.pairs, strict=True)])
+    return torch.from_numpy(index), torch.from_numpy(edges.weight)
