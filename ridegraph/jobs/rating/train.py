@@ -15,7 +15,7 @@ from ridegraph.jobs.network.cache import built_version
 from ridegraph.jobs.network.patterns import patterns_before
 from ridegraph.jobs.network.publish import publish, repair
 from ridegraph.jobs.rating.train_stages import TrainingStages
-from ridegraph.jobs.rating.training_input import UNEVEN_RATINGS, FitRequest, prepare
+from ridegraph.jobs.rating.training_input import UNEVEN_RATINGS, FitRequest, checked_settings, prepare
 from ridegraph.results import Progress, TrainResult
 from ridegraph.usefulness import doubt_about
 from ridegraph.workspace.commit import Transaction, begin_transaction
@@ -64,6 +64,7 @@ def _stage_run(
     transaction: Transaction, store: Store, settings: Settings, request: TrainRequest, progress: Progress
 ) -> TrainResult:
     """Train, and stage the run. This is a function of its own so that its memory is free when the graph is written."""
+    _build_graph(transaction, store, settings, request, progress)
     prepared = prepare(Record(transaction.folder, transaction.manifest), settings, request.fit)
     data, options = prepared.data, prepared.options
     record = Record(transaction.folder, transaction.manifest)  # a new one, so that no table is held twice
@@ -71,10 +72,7 @@ def _stage_run(
         data = replace(data, rides=data.rides.assign(rating=float("nan")))
     split, warnings = _choose_split(record, data, request)
     warnings += prepared.notices
-    store.check_writable()
-    repair(transaction, store, progress)
-    version = built_version(transaction.folder, store, transaction.manifest, progress)
-    read_graph = partial(patterns_before, transaction.folder, store, version, record)
+    read_graph = partial(patterns_before, transaction.folder, store, str(record.manifest.graph), record)
     serving = Run.find(transaction.folder, record.manifest) if record.manifest.rating_run else None
     training = TrainingStages(record, data, options, progress, read_graph, serving)
     name = options.model if split else "phine"
@@ -97,6 +95,18 @@ def _stage_run(
         warnings,
         embedding_metrics=training.embedding_metrics,
     )
+
+
+def _build_graph(
+    transaction: Transaction, store: Store, settings: Settings, request: TrainRequest, progress: Progress
+) -> None:
+    """Have the store hold the graph of any rides. This comes before they are read, as each step needs much room."""
+    record = Record(transaction.folder, transaction.manifest)
+    checked_settings(record, settings, request.fit)  # so that a wrong flag is not kept waiting
+    if record.row_counts().get("rides"):
+        store.check_writable()
+        repair(transaction, store, progress)
+        built_version(transaction.folder, store, transaction.manifest, progress)
 
 
 def _choose_split(record: Record, data: RideData, request: TrainRequest) -> tuple[RideSplit | None, list[str]]:

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from ml.history.data import PEOPLE, RideData
+from ml.phine.config import PhineConfig
 from ml.rating.fitting import RatingFitOptions
 from ridegraph.errors import InputError
 from ridegraph.jobs.hardware import choose_device
@@ -50,11 +51,11 @@ class TrainingInput:
         return self.settings.model_dump() | {"giveaways": self.giveaways, "warnings": self.notices}
 
 
-def prepare(record: Record, settings: Settings, request: FitRequest) -> TrainingInput:
-    """Read the stored rides, leave out the columns that give the rating away, and apply the flags to the settings.
+def checked_settings(record: Record, settings: Settings, request: FitRequest) -> tuple[TrainSettings, PhineConfig]:
+    """Return the `[train]` and `[phine]` settings with the flags applied. This is quick, as it reads few columns.
 
     Raises:
-        InputError: A flag is not valid, or the workspace holds no ride or request that names anyone.
+        RideGraphError: A flag is not valid, or the training would not fit in memory.
     """
     asked = asdict(request)
     unhappy_stars = asked.pop("unhappy_stars")
@@ -62,6 +63,16 @@ def prepare(record: Record, settings: Settings, request: FitRequest) -> Training
     check_model(chosen.model)
     config = overridden(settings.phine_with(chosen.preset), unhappy_stars=unhappy_stars)
     check_fit("train", record, config)
+    return chosen, config
+
+
+def prepare(record: Record, settings: Settings, request: FitRequest) -> TrainingInput:
+    """Read the stored rides, leave out the columns that give the rating away, and apply the flags to the settings.
+
+    Raises:
+        InputError: A flag is not valid, or the workspace holds no ride or request that names anyone.
+    """
+    chosen, config = checked_settings(record, settings, request)
     data, grid = ride_data(record), record.grid
     named = [rows[f"{entity}_id"].count() for rows in (data.rides, data.requests) for entity in PEOPLE]
     if grid is None or not any(named):
