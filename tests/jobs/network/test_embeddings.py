@@ -55,7 +55,8 @@ def test_trips_with_no_driver_give_neighbours_that_hold_through_a_seed_and_a_ret
     assert verdict["outcome"] == "promote" and verdict["run"] == bicycles.status().run != result.run
     assert staying(nearest, ten_nearest(bicycles, first.index)) > 7
     now = bicycles.embeddings("passenger").set_index("id").loc[first.index]
-    assert (first * now).sum(axis=1).median() > 0.95  # the very coordinates, and not only the distances
+    moved = np.linalg.norm(now - first, axis=1) / np.linalg.norm(first, axis=1)
+    assert np.median(moved) < 0.2  # the very coordinates, and not only the distances
 
 
 def test_a_newcomer_is_embedded_from_their_first_trips_without_a_retrain(bicycles, tmp_path):
