@@ -114,8 +114,10 @@ def _segments(snapshot: Snapshot, *, can_save: bool) -> None:
     segments, summary = embeddings.segments(snapshot), embeddings.segment_summary(snapshot)
     aside(
         "Clusters come from the model. Segments follow fixed rules about how each passenger travels, so a name means "
-        f"the same after every training. {segments.doubt or ''}"
+        "the same after every training."
     )
+    if segments.doubt:
+        note(segments.doubt)
     _described(summary, "segments")
     download(segments.passengers, "passenger-segments", "Download each passenger's segment")
     why = None if can_save else "Clear your selection first."
