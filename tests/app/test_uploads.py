@@ -94,7 +94,8 @@ def test_uploads_come_after_the_login_and_the_form_settles_encoding_and_statuses
         expect(page.get_by_text("Read 6 rows: 6 added")).to_be_visible()
 
         page.context.clear_cookies(name=re.compile("login"))
-        assert page.evaluate(UPLOAD, session) == 403  # naming a session that has logged in does not count
+        refused = page.request.put(f"{url}/_stcore/upload_file/{session}/two", data="a,b")
+        assert (refused.status, refused.text()) == (403, "Log in first.")  # though it names a session that has
     snapshot = Snapshot(workspace.path)
     rules = snapshot.manifest.rules.columns("rides")
     assert (rules.completed, rules.cancelled) == (["réglé", "terminé"], ["annulé"])
