@@ -16,7 +16,7 @@ from ridegraph.views.snapshot import Snapshot
 def holdout_input() -> float:
     """Draw the field for the control arm's size, and return it as a share from 0 to 0.9."""
     why = "A random part of the cohort gets no coupon. Only comparing with them shows what the coupon did."
-    return st.number_input(LABELS["holdout"], 0, 90, 10, 5, help=why, **bound("holdout")) / 100
+    return st.number_input(LABELS["holdout"], 0, 90, 10, 5, help=why, width=160, **bound("holdout")) / 100
 
 
 def overlap_inputs(snapshot: Snapshot) -> dict[str, Any]:

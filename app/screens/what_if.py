@@ -62,5 +62,5 @@ def _input(snapshot: Snapshot, factor: tuple[str, str], value: Any, ride: str) -
     shared = {"label_visibility": "collapsed", **bound(f"{'.'.join(factor)} on {ride}")}
     if limits is None:
         return box.selectbox("New value", list(dict.fromkeys([value, *(labels or [])])), **shared)
-    step = 10.0 ** math.floor(math.log10((limits[1] - limits[0]) / 10 or 1))
+    step = min(10.0 ** math.floor(math.log10((limits[1] - limits[0]) / 10 or 1)), 1.0)
     return box.number_input("New value", *limits, None if value is None else float(value), step, "%g", **shared)

@@ -104,7 +104,7 @@ def test_a_query_is_kept_with_its_cohort_and_undo_and_forget_reach_the_graph(sta
     expect(page.get_by_role("textbox", name="Cypher")).to_have_value(QUERY)
 
     press(go(page, "data?view=Loads"), "Undo this load")
-    sees(page, "Undoing february.csv means 100 rows of rides removed")
+    sees(page, "This would take back february.csv, with 100 rows of rides removed")
     assert workspace.status().rides == 400
     press(page, "Yes, undo this load")
     sees(page, "Undid february.csv: 100 rows of rides removed")

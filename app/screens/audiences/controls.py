@@ -50,7 +50,7 @@ def choose(snapshot: Snapshot, **source: Any) -> Choice:
     with controls:
         sizing = st.container()
         with st.container(horizontal=True):
-            cost = st.number_input(LABELS["cost"], 0.01, value=1.0, step=0.5, **bound("cost"))
+            cost = st.number_input(LABELS["cost"], 0.01, value=1.0, step=0.5, width=160, **bound("cost"))
             holdout = cohort_form.holdout_input()
         with st.expander("Leave some out"):
             lapsed = st.number_input(LABELS["lapsed"], 1, 3650, None, placeholder="Any", **bound("lapsed"))

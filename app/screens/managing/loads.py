@@ -59,7 +59,7 @@ def _one(snapshot: Snapshot, load: str, files: pd.DataFrame) -> None:
 
 def _say_undo(snapshot: Snapshot, load: str) -> None:
     report = job_panel.wait_for(changes.foreseen(snapshot, "undo", load), "Working out what would change")
-    lead(f"Undoing {', '.join(report.files)} means {changes.undone_in_words(report)}.")
+    lead(f"This would take back {', '.join(report.files)}, with {changes.undone_in_words(report)}.")
     aside("Later loads stay. To get these rows back, you would need the file.")
     warn(report.warnings)
 

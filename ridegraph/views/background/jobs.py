@@ -138,7 +138,7 @@ class Jobs:
         """Return the job that has not been dismissed, if any. One whose worker has died is returned as failed."""
         job = Job.read(self._folder)
         if job and job.state == "running" and not job.worker():
-            with self._lock:  # `stop` may be about to say why
+            with suppress(OSError), self._lock:  # `stop` may be about to say why
                 job = Job.read(self._folder)  # or it may have ended well since
             if job and job.state == "running" and not job.worker():
                 job.state = "failed"

@@ -67,7 +67,9 @@ class Task(Generic[_Result]):
     def _in_a_process(self, work: Callable[[Progress], _Result]) -> _Result:
         context = get_context("spawn")
         reader, writer = context.Pipe(duplex=False)
+        self.stage = "Waiting for earlier work to end"
         with _ONE_PROCESS, reader:
+            self.stage = ""
             process = context.Process(target=_report, args=(work, writer), daemon=True)
             process.start()
             writer.close()
