@@ -187,7 +187,7 @@ def _profile_selection(snapshot: Snapshot, entity: str, inside: pd.Series) -> No
     with st.expander("As a table"):
         table(with_spot_names(snapshot, members), "selection")
     if entity == "passenger":
-        origin = f"A selection on the Embeddings page, of run {snapshot.manifest.rating_run}: {in_words(differences)}"
+        origin = f"A selection on the Embeddings page, of run {snapshot.manifest.rating_run}"
         cohort_form.save(snapshot, {"ids": members["passenger_id"].tolist(), "origin": origin})
 
 

@@ -61,8 +61,7 @@ def _answer(path: Path, cypher: str, parameters: dict[str, Any], remember: bool,
 
 def schema(snapshot: Snapshot) -> str:
     """Return the graph's schema as text, with a last comment that says which store holds it."""
-    is_neo4j = store_in_use(snapshot.manifest).kind != "embedded"
-    engine = "Neo4j" if is_neo4j else "the embedded store: no type(), toFloat() or datetime()"
+    engine = "the embedded store" if store_in_use(snapshot.manifest).kind == "embedded" else "Neo4j"
     return f"{cypher_files.read('schema/summary')}// This workspace is on {engine}."
 
 

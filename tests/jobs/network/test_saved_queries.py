@@ -3,6 +3,8 @@
 import pytest
 
 from ridegraph import InputError, Workspace
+from ridegraph.jobs.data.forget.queries import cleaning_queries
+from ridegraph.jobs.data.forget.traces import Traces
 from ridegraph.workspace.commit import begin_transaction
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.saved_queries import HISTORY_LENGTH, KeptQuery, QueryBook
@@ -63,6 +65,12 @@ def test_the_history_keeps_the_latest_distinct_statements():
         book.remember(KeptQuery(cypher=str(number)))
     texts = [query.cypher for query in book.history]
     assert (texts[:2], texts[-1], len(set(texts))) == (["100", str(HISTORY_LENGTH + 4)], "5", HISTORY_LENGTH)
+
+
+def test_a_first_query_that_is_stored_while_a_forget_commits_is_cleaned_too(city):
+    with cleaning_queries(Folder(city.path), Traces("passenger", ["ann"])):
+        city.save_query("hers", "RETURN 'ann'")
+    assert city.saved_queries()["cypher"].tolist() == ["RETURN 'forgotten'"]
 
 
 def test_forget_reaches_saved_queries_the_history_and_a_cohorts_origin(city):

@@ -15,14 +15,24 @@ from ridegraph.workspace.saved_queries import QueryBook, locked
 def cleaning_queries(folder: Folder, traces: Traces) -> Iterator[tuple[list[Path], list[str]]]:
     """Clean the stored queries, and yield what `foreseen_for_queries` would have returned.
 
-    Commit the erasure inside the block. No query is stored until it ends, and none that names these people after that.
+    Commit the erasure inside the block. Once it has ended, no query that names these people is stored or can be.
     """
-    with locked(folder) as book:
-        foreseen = foreseen_for_queries(folder, traces)
-        QueryBook.file(folder).with_suffix(".partial").unlink(missing_ok=True)  # which a killed command may have left
-        if (cleaned := _cleaned(book, traces)) != book:
-            cleaned.write(folder)
-        yield foreseen
+    if QueryBook.file(folder).parent.exists():
+        with locked(folder) as book:
+            yield _clean(folder, book, traces)
+        return
+    yield [], []
+    if QueryBook.file(folder).parent.exists():  # the workspace's first query was stored meanwhile
+        with locked(folder) as book:
+            _clean(folder, book, traces)
+
+
+def _clean(folder: Folder, book: QueryBook, traces: Traces) -> tuple[list[Path], list[str]]:
+    foreseen = foreseen_for_queries(folder, traces)
+    QueryBook.file(folder).with_suffix(".partial").unlink(missing_ok=True)  # which a killed command may have left
+    if (cleaned := _cleaned(book, traces)) != book:
+        cleaned.write(folder)
+    return foreseen
 
 
 def foreseen_for_queries(folder: Folder, traces: Traces) -> tuple[list[Path], list[str]]:
