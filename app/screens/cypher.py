@@ -99,7 +99,7 @@ def _history(snapshot: Snapshot) -> None:
     if history.empty:
         note(f"Queries that are run under “{_OWN}” are listed here, for everyone who uses this workspace.")
         return
-    sought = st.text_input("Find", placeholder="Any part of a query", width=320, **bound("find"))
+    sought = st.text_input("Find", placeholder="Any part of a query", width=320, **bound("containing"))
     found = history[history["cypher"].str.contains(sought, case=False, regex=False)]
     for entry in found.head(_HISTORY_SHOWN).fillna({"rows": -1}).itertuples():
         with st.container(gap="xsmall"):
