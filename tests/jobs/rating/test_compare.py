@@ -174,7 +174,7 @@ def test_calibration_corrects_overconfidence_as_far_as_the_evidence_goes(rides, 
 
 def test_patterns_are_added_best_first_until_validation_stops_improving(small):
     gains = {"spatial": 0.1, "temporal": -0.1, "trajectory": 0.3, "preference": -0.2, "compatibility": -0.3}
-    gains["request"] = -0.4
+    gains["request"] = 0.4  # it has no edges here, as every request became a ride, so it is never tried
 
     class Known:
         splits = ((None, small.hetero_data()),)
@@ -183,8 +183,8 @@ def test_patterns_are_added_best_first_until_validation_stops_improving(small):
             return ModelTrial([], 1 - sum(gains[name] * weight for name, weight in (pattern_mix or {}).items()), 0)
 
     variants, chosen = select_patterns(Known())
-    assert len(variants) == 12
-    assert variants[-1].name == "trajectory + spatial + temporal + preference + compatibility + request"
+    assert len(variants) == 10
+    assert variants[-1].name == "trajectory + spatial + temporal + preference + compatibility"
     assert chosen.name == "trajectory + spatial"
 
 

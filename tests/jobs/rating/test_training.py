@@ -72,7 +72,8 @@ def test_a_baseline_is_served_like_any_model_with_phines_embeddings(trained, mod
     result = trained.train(model=model, unhappy_stars=4)
     run = trained.path / "runs" / result.run
     assert (result.model, summary(trained, result.run)["config"]["unhappy_stars"]) == (model, 4)
-    pd.testing.assert_frame_equal(trained.predict(include_rated=True), pd.read_parquet(run / "predictions.parquet"))
+    predicted = trained.predict(include_rated=True).drop(columns="driver_id")
+    pd.testing.assert_frame_equal(predicted, pd.read_parquet(run / "predictions.parquet"))
     assert (trained.predict()["predicted_rating"].nunique() == 1) == (model == "mean")
     assert (trained.factors()["stars"].max() == 0) == (model == "mean")
     assert trained.embeddings("driver").drop(columns="id").std().min() > 0
