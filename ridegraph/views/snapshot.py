@@ -119,7 +119,11 @@ class Snapshot:
         del rows  # free the coordinates before the scores are read
         if not (self.run and self.run.predicts):
             return requests.assign(**dict.fromkeys(_SCORES, np.nan))
-        return requests.merge(self.scores.table, how="left", on=["ride_id", "passenger_id"])
+        key, scores = ["ride_id", "passenger_id"], self.scores.table
+        rides = requests.loc[requests["is_ride"], key]
+        if rides.reset_index(drop=True).equals(scores[key]):  # in the same order, so spare a slow join on text
+            return requests.join(scores.drop(columns=key).set_axis(rides.index))
+        return requests.merge(scores, how="left", on=key)
 
 
 def cached_view(

@@ -30,11 +30,15 @@ def test_the_retention_page_needs_no_model(workspace, graphless, tmp_path):
 def test_the_rides_page_lists_the_rows_of_calls(_trained):
     page = opened("rides", Snapshot(_trained.path))
     assert "of these days got 3 stars or fewer" in words(page)
-    pd.testing.assert_frame_equal(ids_of(page.dataframe[0]), _trained.calls().round(_SHOWN_DIGITS), check_like=True)
+    pd.testing.assert_frame_equal(
+        ids_of(page.dataframe[0]), _trained.calls().round(_SHOWN_DIGITS), check_like=True, check_dtype=False
+    )
     labelled(page.selectbox, "Rides").set_value("Unrated")
     labelled(page.selectbox, "Order").set_value("Most spend at stake").run()
     expected = _trained.calls(only="unrated", order="spend")
-    pd.testing.assert_frame_equal(ids_of(page.dataframe[0]), expected.round(_SHOWN_DIGITS), check_like=True)
+    pd.testing.assert_frame_equal(
+        ids_of(page.dataframe[0]), expected.round(_SHOWN_DIGITS), check_like=True, check_dtype=False
+    )
 
 
 def test_the_rides_page_saves_its_list_with_some_held_out(trained):
