@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeAlias
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -30,9 +31,7 @@ def is_in(column: str, *values: Values) -> pc.Expression:
     chunks = [pc.unique(each).drop_null() for each in arrays if len(each)]
     if not any(map(len, chunks)):
         return pc.scalar(False)
-    wanted, field = pa.concat_arrays([each.cast(chunks[0].type) for each in chunks]), pc.field(column)
-    ends = pc.min_max(wanted)  # by which whole row groups are skipped unread
-    return (field >= ends["min"]) & (field <= ends["max"]) & field.isin(wanted) & field.is_valid()
+    return pc.field(column).isin(pa.concat_arrays([each.cast(chunks[0].type) for each in chunks]))
 
 
 @contextmanager
@@ -80,7 +79,8 @@ class StoredTable:
         rows = 0
         for file, is_current in self._current.items():
             with reading(file):
-                rows += self._parts[file].count_rows(filter=is_current)
+                part = self._parts[file]
+                rows += part.metadata.num_rows if is_current is None else int(_matches(part, is_current).sum())
         return rows
 
     def __contains__(self, column: str) -> bool:
@@ -135,14 +135,27 @@ class StoredTable:
         return filters
 
     def _scan(self, file: Path, columns: list[str], where: pc.Expression | None) -> pa.Table:
+        """Read some columns of a part's current rows that match, from only the row groups that hold any."""
         part, is_current = self._parts[file], self._current[file]
+        if is_current is not None:
+            where = is_current if where is None else where & is_current
         with reading(file):
-            if where is not None and part.num_row_groups > 1:  # the other columns are read only where a row matches
-                groups = [group for group in part.split_by_row_group(where) if group.count_rows(filter=where)]
-                part = part.subset(row_group_ids=[group.row_groups[0].id for group in groups])
-            if is_current is not None:
-                where = is_current if where is None else where & is_current
-            return part.to_table(columns=columns, filter=where, batch_readahead=2)
+            if where is None:
+                return part.to_table(columns=columns, batch_readahead=2)
+            sizes, matches = [group.num_rows for group in part.row_groups], _matches(part, where)
+            is_read = [bool(each.any()) for each in np.split(matches, np.cumsum(sizes))[:-1]]
+            part = part.subset(row_group_ids=np.flatnonzero(is_read).tolist())
+            left, batches = matches[np.repeat(np.array(is_read, bool), np.array(sizes, int))], []
+            scanner = part.scanner(columns=columns, batch_readahead=2)
+            for batch in scanner.to_batches():
+                batches.append(batch.filter(left[: len(batch)]))
+                left = left[len(batch) :]
+            return pa.Table.from_batches(batches, scanner.projected_schema)
+
+
+def _matches(part: ds.ParquetFileFragment, where: pc.Expression) -> np.ndarray:
+    """Return whether each row matches. Given as a scan's filter, a set of ids would be hashed for each row group."""
+    return part.to_table(columns={"matches": where}, batch_readahead=2)["matches"].fill_null(False).to_numpy()
 
 
 def _merged(pieces: list[pa.Table], order: Sequence[str]) -> pa.Table:
