@@ -10,6 +10,7 @@ from app import pickers
 from app.address import bound
 from app.text import aside, note
 from ridegraph.views import explain, rides
+from ridegraph.views.background import tasks
 from ridegraph.views.names import factor_name
 from ridegraph.views.snapshot import Snapshot
 
@@ -19,11 +20,13 @@ def show(snapshot: Snapshot, singles: pd.DataFrame, ranking: pd.DataFrame) -> No
     st.subheader("What if")
     ride_box, factor_box = st.columns([1, 2])
     with ride_box:
-        ride = pickers.identity("Ride", rides.riskiest(snapshot), "ride", first=True)
+        # A large city's model takes seconds to read, so that waits until a ride is chosen.
+        ride = pickers.identity("Ride", rides.riskiest(snapshot), "ride", first=not tasks.is_large(snapshot))
     known = list(zip(singles["entity"], singles["factor"], strict=True))
     of_the_ride = [("ride", name) for name in ranking.loc[ranking["entity"] == "ride", "factor"]]
     chosen = factor_box.multiselect("Factors to change", known, of_the_ride[:2], factor_name, **bound("change"))
     if not ride:
+        aside("Choose a ride, change its factors, and see what the model then predicts.")
         return
     with st.spinner("Reading the model"):
         factors = explain.factors_of(snapshot, (ride,))

@@ -68,5 +68,5 @@ def shortlist(
 @cached_view
 def riskiest(snapshot: Snapshot) -> list[str]:
     """Return the ids of up to 100 rides that are most likely to have gone badly, to suggest in a search."""
-    rows = snapshot.requests
+    rows = snapshot.scores.table
     return rows["ride_id"][rows["unhappy_probability"].dropna().nlargest(100).index].unique().tolist()
