@@ -6,8 +6,6 @@ from pathlib import Path
 import typer
 
 from ridegraph.cli.commands import (
-    campaign,
-    cohorts,
     compare,
     data,
     demo,
@@ -21,8 +19,8 @@ from ridegraph.cli.commands import (
     retrain,
     schedule,
     serve,
-    uplift,
 )
+from ridegraph.cli.commands.coupons import campaign, cohorts, uplift
 from ridegraph.cli.commands.insights import reports, retention, travel
 from ridegraph.cli.sql_flags import add_sql_flags
 

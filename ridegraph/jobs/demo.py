@@ -21,7 +21,7 @@ from ridegraph.workspace.commit import begin_transaction
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.leftovers import remove
 from ridegraph.workspace.manifest import Manifest
-from ridegraph.workspace.record.cohorts import TREATMENT
+from ridegraph.workspace.record.coupons.cohorts import TREATMENT
 from ridegraph.workspace.record.record import Record
 from ridegraph.workspace.stores import open_store
 

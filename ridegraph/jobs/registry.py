@@ -13,7 +13,7 @@ from ridegraph.workspace.commit import Transaction, begin_transaction
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.manifest import Manifest
 from ridegraph.workspace.receipts import Receipt
-from ridegraph.workspace.record.cohorts import SavedCohorts
+from ridegraph.workspace.record.coupons.cohorts import SavedCohorts
 from ridegraph.workspace.record.record import Record
 from ridegraph.workspace.runs import registry
 from ridegraph.workspace.runs.rating_runs import RunFolder

@@ -17,7 +17,7 @@ from ridegraph.jobs.campaign.outcome_file import plan_warnings, read_outcomes, r
 from ridegraph.jobs.campaign.repeats import outcomes_by_person
 from ridegraph.jobs.campaign.request import ReportRequest
 from ridegraph.jobs.data.lists import find_column, passenger_column
-from ridegraph.workspace.record.cohorts import CONTROL, TREATMENT, SavedCohorts, Wave
+from ridegraph.workspace.record.coupons.cohorts import CONTROL, TREATMENT, SavedCohorts, Wave
 from ridegraph.workspace.record.intent_data import IntentSources
 from ridegraph.workspace.record.record import Record
 from ridegraph.workspace.record.rides import passenger_requests

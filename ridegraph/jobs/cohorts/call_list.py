@@ -11,7 +11,7 @@ from ridegraph.jobs.insights.calls import CALL, CallRequest, open_call_list
 from ridegraph.jobs.insights.retention import HORIZON
 from ridegraph.results import Progress
 from ridegraph.workspace.folder import Folder
-from ridegraph.workspace.record.cohorts import TREATMENT
+from ridegraph.workspace.record.coupons.cohorts import TREATMENT
 
 
 def save_calls(

@@ -15,8 +15,8 @@ from ml.cohorts.design import held_out, lots, size_for_budget
 from ridegraph.errors import InputError
 from ridegraph.jobs.cohorts.overlap import Overlap
 from ridegraph.jobs.cohorts.sources import Candidates, WaveContext, find_candidates, is_in
-from ridegraph.workspace.record.cohorts import CONTROL, TREATMENT, Wave
-from ridegraph.workspace.record.coupon_rule import FORGOTTEN, OPEN_WAVE, OPTED_OUT
+from ridegraph.workspace.record.coupons.cohorts import CONTROL, TREATMENT, Wave
+from ridegraph.workspace.record.coupons.coupon_rule import FORGOTTEN, OPEN_WAVE, OPTED_OUT
 
 DEFAULT_HORIZON = 36.0  # hours, where neither the definition nor the model gives any
 _TIMELESS_SOURCES = ("like", "ids", "cypher")  # which may name passengers who appeared after the wave's time

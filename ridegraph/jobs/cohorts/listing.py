@@ -10,8 +10,8 @@ from ml.cohorts.plan import larger_holdout
 from ridegraph.results import Cohort
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.manifest import Manifest
-from ridegraph.workspace.record.cohorts import TREATMENT, SavedCohorts, Wave
-from ridegraph.workspace.record.coupon_rule import CouponRule
+from ridegraph.workspace.record.coupons.cohorts import TREATMENT, SavedCohorts, Wave
+from ridegraph.workspace.record.coupons.coupon_rule import CouponRule
 from ridegraph.workspace.record.record import Record
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 from ml.cohorts.report import departs_from_plan
 from ridegraph.errors import InputError
 from ridegraph.jobs.cohorts.sources import WaveContext
-from ridegraph.workspace.record.cohorts import CONTROL, TREATMENT, SavedCohorts, Wave
+from ridegraph.workspace.record.coupons.cohorts import CONTROL, TREATMENT, SavedCohorts, Wave
 
 
 @dataclass(frozen=True)

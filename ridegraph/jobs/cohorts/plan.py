@@ -12,8 +12,8 @@ from ridegraph.jobs.cohorts.saving import start_time
 from ridegraph.jobs.cohorts.sources import WaveContext
 from ridegraph.results import Progress, TrialPlan
 from ridegraph.workspace.folder import Folder
-from ridegraph.workspace.record.cohort_definition import CohortDefinition
-from ridegraph.workspace.record.cohorts import SavedCohorts
+from ridegraph.workspace.record.coupons.cohort_definition import CohortDefinition
+from ridegraph.workspace.record.coupons.cohorts import SavedCohorts
 from ridegraph.workspace.record.record import Record
 
 _MANY_WAVES = 26

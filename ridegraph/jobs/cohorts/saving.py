@@ -18,9 +18,9 @@ from ridegraph.jobs.network.publish import publish, repair
 from ridegraph.results import Cohort, Progress
 from ridegraph.workspace.commit import Transaction, begin_transaction
 from ridegraph.workspace.folder import Folder
-from ridegraph.workspace.record.cohort_definition import CohortDefinition
-from ridegraph.workspace.record.cohorts import SavedCohorts, Wave
-from ridegraph.workspace.record.coupon_rule import CouponRule
+from ridegraph.workspace.record.coupons.cohort_definition import CohortDefinition
+from ridegraph.workspace.record.coupons.cohorts import SavedCohorts, Wave
+from ridegraph.workspace.record.coupons.coupon_rule import CouponRule
 from ridegraph.workspace.record.forgotten import Forgotten
 from ridegraph.workspace.record.now import data_now
 from ridegraph.workspace.record.record import Record

@@ -19,9 +19,9 @@ from ridegraph.jobs.network.embeddings import current_embeddings
 from ridegraph.jobs.network.query import query
 from ridegraph.results import Progress
 from ridegraph.workspace.folder import Folder
-from ridegraph.workspace.record.cohort_definition import CohortDefinition
-from ridegraph.workspace.record.cohorts import SavedCohorts
-from ridegraph.workspace.record.coupon_rule import CouponRule
+from ridegraph.workspace.record.coupons.cohort_definition import CohortDefinition
+from ridegraph.workspace.record.coupons.cohorts import SavedCohorts
+from ridegraph.workspace.record.coupons.coupon_rule import CouponRule
 from ridegraph.workspace.record.record import Record
 from ridegraph.workspace.record.rides import passenger_requests, passengers_seen_before, people
 from ridegraph.workspace.runs.intent_runs import IntentRun

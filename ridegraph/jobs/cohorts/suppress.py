@@ -8,7 +8,7 @@ from ridegraph.errors import InputWarning
 from ridegraph.jobs.data.lists import Ids, read_ids
 from ridegraph.workspace.commit import begin_transaction
 from ridegraph.workspace.folder import Folder
-from ridegraph.workspace.record.opt_outs import OptOuts
+from ridegraph.workspace.record.coupons.opt_outs import OptOuts
 from ridegraph.workspace.record.record import Record
 from ridegraph.workspace.record.rides import people
 

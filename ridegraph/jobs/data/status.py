@@ -2,7 +2,7 @@
 
 from ridegraph.results import Status
 from ridegraph.workspace.folder import Folder
-from ridegraph.workspace.record.cohorts import SavedCohorts
+from ridegraph.workspace.record.coupons.cohorts import SavedCohorts
 from ridegraph.workspace.record.record import Record
 from ridegraph.workspace.record.rides import is_ride, people
 from ridegraph.workspace.stores import store_in_use

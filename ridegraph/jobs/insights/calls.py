@@ -23,8 +23,8 @@ from ridegraph.jobs.scores.stored import RideScores
 from ridegraph.results import Progress
 from ridegraph.usefulness import doubt_about
 from ridegraph.workspace.folder import Folder
-from ridegraph.workspace.record.cohorts import CONTROL, SavedCohorts
-from ridegraph.workspace.record.coupon_rule import CouponRule
+from ridegraph.workspace.record.coupons.cohorts import CONTROL, SavedCohorts
+from ridegraph.workspace.record.coupons.coupon_rule import CouponRule
 from ridegraph.workspace.record.now import data_now
 from ridegraph.workspace.record.record import Record
 from ridegraph.workspace.record.rides import is_ride

@@ -14,7 +14,7 @@ from ridegraph.errors import InputError, InputWarning
 from ridegraph.jobs.intent.events import EventReader, whole_lines
 from ridegraph.jobs.intent.watch_state import open_watch_state
 from ridegraph.workspace.folder import Folder
-from ridegraph.workspace.record.coupon_rule import LiveCouponRule
+from ridegraph.workspace.record.coupons.coupon_rule import LiveCouponRule
 from ridegraph.workspace.record.record import Record
 from ridegraph.workspace.runs.intent_runs import IntentRun
 

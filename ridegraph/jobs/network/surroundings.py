@@ -9,7 +9,7 @@ from graph.network import RunOutputs
 from ridegraph.ingest.schema.sheet import among
 from ridegraph.ingest.schema.tables import TABLES
 from ridegraph.workspace.record.appending import touched_between
-from ridegraph.workspace.record.cohorts import SavedCohorts
+from ridegraph.workspace.record.coupons.cohorts import SavedCohorts
 from ridegraph.workspace.record.now import data_now
 from ridegraph.workspace.record.parts import Values, is_in
 from ridegraph.workspace.record.record import Record

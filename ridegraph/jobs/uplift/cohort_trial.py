@@ -15,7 +15,7 @@ from ridegraph.jobs.uplift.attributes import PassengerAttributes, main_direction
 from ridegraph.jobs.uplift.request import FoundTrial, UpliftRequest
 from ridegraph.results import Progress
 from ridegraph.workspace.folder import Folder
-from ridegraph.workspace.record.cohorts import TREATMENT, SavedCohorts, Wave
+from ridegraph.workspace.record.coupons.cohorts import TREATMENT, SavedCohorts, Wave
 from ridegraph.workspace.record.record import Record
 from ridegraph.workspace.record.rides import passenger_requests
 

@@ -20,9 +20,9 @@ from ridegraph.views.embeddings import stored_traits
 from ridegraph.views.snapshot import Snapshot, cached_view, no_progress
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.manifest import Manifest
-from ridegraph.workspace.record.cohort_definition import CohortDefinition
-from ridegraph.workspace.record.cohorts import SavedCohorts, Wave
-from ridegraph.workspace.record.coupon_rule import CouponRule
+from ridegraph.workspace.record.coupons.cohort_definition import CohortDefinition
+from ridegraph.workspace.record.coupons.cohorts import SavedCohorts, Wave
+from ridegraph.workspace.record.coupons.coupon_rule import CouponRule
 from ridegraph.workspace.record.now import data_now
 from ridegraph.workspace.record.record import Record
 

@@ -16,7 +16,7 @@ from ridegraph.views.background import tasks
 from ridegraph.views.background.jobs import Upload
 from ridegraph.views.coupons.audience import coupon_rule, now, saved_cohorts
 from ridegraph.views.snapshot import Snapshot, cached_view
-from ridegraph.workspace.record.cohorts import CONTROL
+from ridegraph.workspace.record.coupons.cohorts import CONTROL
 
 __all__ = ["adjusted_in_words", "size_needed_in_words", "source_in_words", "verdict_in_words"]
 

@@ -7,8 +7,8 @@ import pandas as pd
 from ridegraph.errors import InputError
 from ridegraph.views.insights import reports, retention
 from ridegraph.views.snapshot import Snapshot, cached_view
-from ridegraph.workspace.record.cohorts import SavedCohorts
-from ridegraph.workspace.record.coupon_rule import OPTED_OUT, CouponRule
+from ridegraph.workspace.record.coupons.cohorts import SavedCohorts
+from ridegraph.workspace.record.coupons.coupon_rule import OPTED_OUT, CouponRule
 
 
 def on_the_scorecard(snapshot: Snapshot, driver: str) -> pd.Series | None:

@@ -14,7 +14,7 @@ from ridegraph.jobs.insights.reports.periods import period_in_words, period_labe
 from ridegraph.views import network, overview, rides, runs
 from ridegraph.views.insights import reports, retention
 from ridegraph.views.snapshot import Snapshot
-from ridegraph.workspace.record.cohorts import SavedCohorts
+from ridegraph.workspace.record.coupons.cohorts import SavedCohorts
 
 __all__ = ["period_in_words"]
 _MOVERS = 3

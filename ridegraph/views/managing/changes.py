@@ -15,9 +15,9 @@ from ridegraph.views.background import tasks
 from ridegraph.views.background.jobs import Upload
 from ridegraph.views.managing.messages import for_the_app
 from ridegraph.views.snapshot import Snapshot, cached_view
+from ridegraph.workspace.record.coupons.opt_outs import OptOuts
 from ridegraph.workspace.record.digests import id_digests
 from ridegraph.workspace.record.forgotten import Forgotten
-from ridegraph.workspace.record.opt_outs import OptOuts
 
 
 @cached_view

@@ -18,7 +18,7 @@ from ridegraph.ingest.fields.places.paths import path_points
 from ridegraph.ingest.fields.statuses import is_cancelled
 from ridegraph.ingest.schema.sheet import among
 from ridegraph.ingest.schema.tables import FACTOR, TABLES
-from ridegraph.workspace.record.cohorts import SavedCohorts
+from ridegraph.workspace.record.coupons.cohorts import SavedCohorts
 from ridegraph.workspace.record.now import data_now
 from ridegraph.workspace.record.record import Record
 from ridegraph.workspace.record.suspect_ratings import SuspectRatings

@@ -15,7 +15,7 @@ from ridegraph.workspace.commit import Transaction
 from ridegraph.workspace.failures import public_errors
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.manifest import Manifest, StoreChoice
-from ridegraph.workspace.record.cohorts import SavedCohorts
+from ridegraph.workspace.record.coupons.cohorts import SavedCohorts
 from ridegraph.workspace.record.record import Record
 from ridegraph.workspace.record.rides import people
 from ridegraph.workspace.servers import SERVERS_FILE, RemoteDatabase, remote_databases

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict
 
 from ridegraph.errors import InputError
 from ridegraph.workspace.commit import Transaction
-from ridegraph.workspace.record.cohort_definition import CohortDefinition
+from ridegraph.workspace.record.coupons.cohort_definition import CohortDefinition
 from ridegraph.workspace.record.record import Record, stage
 
 TREATMENT, CONTROL = "treatment", "control"

@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 
 from ridegraph.errors import RideGraphError
 from ridegraph.workspace.folder import Folder
-from ridegraph.workspace.record.cohorts import CONTROL, TREATMENT, SavedCohorts, Wave
+from ridegraph.workspace.record.coupons.cohorts import CONTROL, TREATMENT, SavedCohorts, Wave
+from ridegraph.workspace.record.coupons.opt_outs import OptOuts
 from ridegraph.workspace.record.digests import id_digests
 from ridegraph.workspace.record.forgotten import Forgotten
 from ridegraph.workspace.record.now import data_now
-from ridegraph.workspace.record.opt_outs import OptOuts
 from ridegraph.workspace.record.record import Record
 
 OPTED_OUT, FORGOTTEN, OPEN_WAVE = "opted_out", "forgotten", "open_wave"
