@@ -8,7 +8,7 @@ from benchmarks.speed.city import City
 from benchmarks.speed.timing import Timing
 
 Trial = Callable[[], Timing]  # sets itself up, and returns what `measure` says of the part that counts
-_PEAK_GIB = {"day": 6, "week": 16}
+_PEAK_GIB = {"day": 6, "week": 9}
 _LONG_SECONDS = 120  # such a trial is reported as soon as it ends
 
 
