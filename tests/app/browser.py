@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from playwright.sync_api import Browser, Page, sync_playwright
+from playwright.sync_api import TimeoutError as BrowserTimeoutError
 
 PAGES = ("", "report", "network", "embeddings", "factors", "rides", "retention", "drivers", "cohorts", "cypher", "runs")
 # With no GPU, a spinner keeps a core busy for as long as a test waits.
@@ -56,6 +57,17 @@ def drawn(page: Page) -> Page:
     """Wait until the script has ended and its charts are on the screen."""
     page.wait_for_function(_DRAWN, polling=100, timeout=180_000)
     return page
+
+
+def choose(page: Page, label: str, option: str) -> None:
+    """Pick an option from a box's list. A list closes when the page moves under it, so it is then opened again."""
+    for tries_left in reversed(range(10)):
+        drawn(page).get_by_role("combobox", name=label).click()
+        try:
+            return page.get_by_role("option", name=option).first.click(timeout=3000)
+        except BrowserTimeoutError:
+            if not tries_left:
+                raise
 
 
 def visit(page: Page, name: str) -> float:

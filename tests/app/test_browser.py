@@ -15,7 +15,7 @@ from playwright.sync_api import expect
 
 from ridegraph import Workspace
 from ridegraph.views.snapshot import Snapshot
-from tests.app.browser import PAGES, STILL, arrived, chromium, drawn, follow, lasso, running_app, visit
+from tests.app.browser import PAGES, STILL, arrived, choose, chromium, drawn, follow, lasso, running_app, visit
 from tests.app.samples import FORMULA, MARKUP
 from tests.samples import RIDES, quick_workspace, random_rides, save, write
 
@@ -232,8 +232,7 @@ def test_lasso_passengers_and_export_the_cohort(page, served):
     visit(drawn(page), "embeddings")
     count = lasso(drawn(page))
     assert 0 < count < workspace.status().passengers
-    drawn(page).get_by_role("combobox", name="Colour by").click()
-    page.get_by_role("option", name="segment").click()
+    choose(page, "Colour by", "segment")
     expect(page.locator(".legendtext").get_by_text("commuters")).to_be_visible()
     assert set(address(page)[1]) == {"lasso", "colour"}
     expect(drawn(page).get_by_text(f"{count} passengers selected")).to_be_visible()

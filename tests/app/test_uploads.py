@@ -16,7 +16,7 @@ from ridegraph.cli.main import app
 from ridegraph.views.background.jobs import Upload
 from ridegraph.views.managing.upload import preview
 from ridegraph.views.snapshot import Snapshot
-from tests.app.browser import drawn, running_app
+from tests.app.browser import choose, drawn, running_app
 from tests.app.test_browser import browser, log_in, press, tab  # noqa: F401
 from tests.samples import random_rides
 
@@ -38,12 +38,6 @@ def open_session(page, url):
     drawn(page)
     ids = (ForwardMsg.FromString(frame).new_session.initialize.session_id for frame in frames)
     return next(filter(None, ids))
-
-
-def choose(page, label, option):
-    drawn(page).get_by_role("combobox", name=re.compile(label)).click()
-    page.get_by_role("option", name=option).first.click()
-    page.mouse.click(5, 800)  # on nothing, which closes the list
 
 
 @pytest.mark.parametrize("address", ["127.0.0.1", "localhost"])
@@ -90,6 +84,7 @@ def test_uploads_come_after_the_login_and_the_form_settles_encoding_and_statuses
         choose(page, "Text encoding", "cp1252")
         for meaning, status in (("a ride", "terminé"), ("a ride", "réglé"), ("no ride", "annulé")):
             choose(page, f"Statuses that mean {meaning}", status)
+            page.mouse.click(5, 800)  # on nothing, which closes the list
         press(page, "Load 6 rows")
         expect(page.get_by_text("Read 6 rows: 6 added")).to_be_visible()
 
