@@ -150,7 +150,7 @@ class PhineEnsemble:
         for i, member in enumerate(members):
             weights = safetensors.torch.load_file(_weights_file(folder, i))
             weights.pop("spot_codes", None)  # only runs of format 1 hold it
-            member.load_state_dict(weights)
+            member.load_state_dict(weights, assign=True)  # mapped from the file, so only rows in use take memory
         file = folder / "sketches.safetensors"
         sketches = safetensors.torch.load_file(file) if file.exists() else {}
         return cls([member.to(device) for member in members], sketches)
