@@ -236,6 +236,8 @@ class LocalServer:
         with self._log.open("wb") as log:
             server = Popen(command, cwd=self.home, stdin=DEVNULL, stdout=log, stderr=log, start_new_session=True)
         self._state_file.write_text(json.dumps({"pid": server.pid}), encoding="utf-8")
+        while server.poll() is None and self.process() is None:  # a new process shows no command line for a moment
+            time.sleep(0.01)
 
 
 def _write_private(path: Path, text: str) -> None:
