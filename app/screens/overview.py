@@ -21,6 +21,8 @@ def show(snapshot: Snapshot) -> None:
         _welcome(snapshot)
         return
     status, metrics = snapshot.status, snapshot.run.summary["metrics"] if snapshot.run else {}
+    if snapshot.doubt:
+        note(snapshot.doubt, "warning")
     attention = st.container()  # filled last, since it takes longest
     st.subheader("Your data and the model")
     lead(_answer(snapshot, metrics))
@@ -84,14 +86,12 @@ def _answer(snapshot: Snapshot, metrics: dict[str, Any]) -> str:
         return f"{rated} {advice}"
     if not metrics:
         return f"{rated} Train a model to predict the rest, and to see what drives ratings."
-    if snapshot.doubt:
-        words = f"{snapshot.doubt} {rated}"
-    else:
+    words = rated
+    if not snapshot.doubt:
         gain = 1 - metrics["mse_ratio"]
-        words = f"{rated} On rides that it had not seen, the model's error was {gain:.0%} below that of guessing "
-        words += "the mean."
+        words += f" On rides that it had not seen, the model's error was {gain:.0%} below that of guessing the mean."
     if (lift := metrics.get("unhappy_lift")) is not None:
-        words += f" The 5% that it worried about most held {lift:.1f} times their share of unhappy rides."
+        words += f" The 5% that the model worried about most held {lift:.1f} times their share of unhappy rides."
     return words
 
 

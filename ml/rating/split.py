@@ -62,7 +62,7 @@ def split_by_time(data: RideData, test_from: pd.Timestamp | None = None, *, cuts
     Raises:
         CannotTrainError: There are too few ratings in all, or in one part.
     """
-    _check_enough(data)
+    check_enough_ratings(data.rides)
     began, share = data.rides["began"], TEST_SHARE if cuts == 1 else ROLLING_SHARE / cuts
     for times, by_rated_rides in ((began, False), (began[data.rides["rating"].notna()], True)):
         starts = [test_from] if test_from else [last_share_from(times, share * left) for left in range(cuts, 0, -1)]
@@ -86,7 +86,7 @@ def split_by_passenger(data: RideData) -> RideSplit:
     Raises:
         CannotTrainError: There are too few ratings in all, or in one part.
     """
-    _check_enough(data)
+    check_enough_ratings(data.rides)
     by_passenger = data.rides.groupby("passenger_id")["began"]
     place = (by_passenger.cumcount() / by_passenger.transform("size")).fillna(0)
     tested, held_out = place >= 1 - TEST_SHARE, place >= (1 - TEST_SHARE) * (1 - VALIDATION_SHARE)
@@ -120,8 +120,9 @@ def keep_recent_ratings(data: RideData, window: pd.Timedelta | None) -> RideData
     return replace(data, rides=data.rides.assign(rating=rating))
 
 
-def _check_enough(data: RideData) -> None:
-    if (rated := data.rides["rating"].count()) < _LEAST_IN_ALL:
+def check_enough_ratings(rides: pd.DataFrame) -> None:
+    """Raise `CannotTrainError` if too few of the rides have a `rating` for any split."""
+    if (rated := rides["rating"].count()) < _LEAST_IN_ALL:
         raise CannotTrainError(
             f"Too few ratings to train on: {rated} rides are rated, and {_LEAST_IN_ALL} are needed. {_REMEDY}"
         )

@@ -8,7 +8,7 @@ from functools import partial
 from graph.stores.store import Store
 from ml.history.data import RideData
 from ml.rating.evaluation.embedding_study import visit_cuts
-from ml.rating.split import RideSplit, split_by_time
+from ml.rating.split import RideSplit, check_enough_ratings, split_by_time
 from ridegraph.ingest.fields.times.assembly import moment
 from ridegraph.jobs.hardware import computing
 from ridegraph.jobs.network.cache import built_version
@@ -22,6 +22,8 @@ from ridegraph.workspace.commit import Transaction, begin_transaction
 from ridegraph.workspace.failures import public_errors
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.record.record import Record
+from ridegraph.workspace.record.rides import is_ride
+from ridegraph.workspace.record.suspect_ratings import SuspectRatings
 from ridegraph.workspace.runs.rating_runs import Run
 from ridegraph.workspace.runs.registry import serve
 from ridegraph.workspace.settings import Settings, read_settings
@@ -102,11 +104,20 @@ def _build_graph(
 ) -> None:
     """Have the store hold the graph of any rides. This comes before they are read, as each step needs much room."""
     record = Record(transaction.folder, transaction.manifest)
-    checked_settings(record, settings, request.fit)  # so that a wrong flag is not kept waiting
+    _refuse_early(record, settings, request)
     if record.row_counts().get("rides"):
         store.check_writable()
         repair(transaction, store, progress)
         built_version(transaction.folder, store, transaction.manifest, progress)
+
+
+def _refuse_early(record: Record, settings: Settings, request: TrainRequest) -> None:
+    """Make the checks that need few columns, so that their errors do not wait for the graph."""
+    checked_settings(record, settings, request.fit)
+    requests = record.columns("rides", ["ride_id", "passenger_id", "driver_id", "start_at", "status", "rating"])
+    rides = SuspectRatings(record).sound_only(requests.loc[is_ride])
+    if rides["rating"].count() and not request.embeddings_only:
+        check_enough_ratings(rides)
 
 
 def _choose_split(record: Record, data: RideData, request: TrainRequest) -> tuple[RideSplit | None, list[str]]:

@@ -180,7 +180,7 @@ class Jobs:
             command = [sys.executable, "-P", "-m", "ridegraph.views.background.worker", str(self._workspace)]
             worker = psutil.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True)
             job = Job(title=title, started=time.time(), process=(worker.pid, worker.create_time()))
-            job.state_found, job.is_demo = self._state(), steps[0][0] == "demo"
+            job.state_found, job.is_demo = self._state(), any(method == "demo" for method, _ in steps)
             job.write(self._folder)
             with worker.stdin as pipe:
                 pipe.write(json.dumps({"steps": steps, "files": files}).encode())
