@@ -12,6 +12,7 @@ def rides(tmp_path_factory):
     return pd.read_csv(files["rides"], parse_dates=["requested_at", "start_at"]).query("status == 'completed'")
 
 
+@pytest.mark.slow
 def test_the_city_has_the_shape_of_a_real_fleet(rides):
     assert rides["ride_id"].nunique() == 40_000
     assert 0.1 < rides.groupby("ride_id")["rating"].count().gt(0).mean() < 0.2
@@ -40,6 +41,7 @@ def test_the_seed_decides_the_files(tmp_path):
     assert snapshot(tmp_path / "a")["rides.csv"] != snapshot(tmp_path / "c")["rides.csv"]
 
 
+@pytest.mark.slow
 def test_every_table_loads_whole_and_without_flags(city, workspace):
     assert city.keys() == TABLES.keys()
     for table, path in city.items():
@@ -48,6 +50,7 @@ def test_every_table_loads_whole_and_without_flags(city, workspace):
     assert workspace.status().rides == 2000
 
 
+@pytest.mark.slow
 def test_a_preset_keeps_the_papers_proportions_at_any_size(tmp_path, workspace, graphless):
     files = simulate_city(tmp_path / "day", preset="day", rides=1178)
     for table in ("rides", "drivers", "passengers"):
@@ -67,6 +70,7 @@ def test_a_users_own_file_is_not_overwritten(tmp_path):
     assert mine.read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_a_coupon_changes_just_the_rides_that_the_truth_says(tmp_path, cli):
     files, at = simulate_city(tmp_path / "city", rides=4000), "2025-03-12"
     before = pd.read_csv(files["rides"])

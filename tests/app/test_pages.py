@@ -17,6 +17,8 @@ from tests.jobs.intent.record import without_graph
 from tests.samples import quick_workspace, random_rides, save, write
 from tests.workspace.stored.make import STORED
 
+pytestmark = pytest.mark.slow
+
 
 def script(name, snapshot):
     from app.frame import SCREENS

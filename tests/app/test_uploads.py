@@ -49,6 +49,7 @@ def test_a_short_password_is_refused_on_loopback_too(tmp_path, monkeypatch, addr
     assert "at least 12 characters" in result.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_the_server_opens_the_browser_and_stops_cleanly(tmp_path, monkeypatch, number):
     opened, opener = tmp_path / "opened", tmp_path / "browser"

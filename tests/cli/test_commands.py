@@ -9,6 +9,8 @@ from typer.testing import CliRunner
 from ridegraph.cli.main import app
 from tests.samples import RIDES, answer, command, write
 
+pytestmark = pytest.mark.slow
+
 
 def test_help_imports_nothing_heavy():
     done = subprocess.run(

@@ -9,6 +9,7 @@ import pytest
 from tests.samples import RIDES, write
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("locale", "printed"),
     [

@@ -37,6 +37,7 @@ def repository(tmp_path):
     return copy
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_installed_copy_runs(repository, tmp_path, source):
     if source == "wheel":

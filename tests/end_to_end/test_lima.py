@@ -53,6 +53,7 @@ def test_without_a_mapping_the_load_stops_and_names_both_scores(rides, tmp_path)
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("store", ["embedded", "neo4j"])
 def test_the_main_job(request, store):
     job = request.getfixturevalue(store)

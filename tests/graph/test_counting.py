@@ -41,6 +41,7 @@ def rows(frame):
     return sorted(frame.astype(object).where(frame.notna(), None).itertuples(index=False, name=None), key=str)
 
 
+@pytest.mark.slow
 def test_the_network_is_what_joins_by_id_give(loaded):
     _, flows, grid = loaded
     scores = flows.rides[["ride_id", "passenger_id"]].sample(frac=0.9, random_state=0)
@@ -61,6 +62,7 @@ def test_the_network_is_what_joins_by_id_give(loaded):
     assert rows(rides) == rows(seats.groupby("ride_id").agg(how).reset_index())
 
 
+@pytest.mark.slow
 def test_pattern_edges_are_what_joins_by_id_give(loaded):
     workspace, flows, grid = loaded
     cut = flows.rides["start_at"].median()

@@ -8,6 +8,8 @@ import torch
 from ridegraph import RideGraphError
 from tests.samples import RIDES, needs_dgl, write
 
+pytestmark = pytest.mark.slow
+
 
 @needs_dgl
 @pytest.mark.parametrize("before", [None, "2024-01-01"])

@@ -19,6 +19,7 @@ def loaded(tmp_path_factory):
     return workspace
 
 
+@pytest.mark.slow
 def test_a_dropped_in_pattern_becomes_an_edge_type_cut_in_time(either_store, tmp_path):
     either_store.load(write(tmp_path, RIDES))
     drop_in(either_store, CO_RIDERS + "; // they had a driver in common")
@@ -94,6 +95,7 @@ def test_every_ride_and_request_must_be_bounded(loaded, text, advice):
         edges_of(loaded, text)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text",
     [
@@ -108,6 +110,7 @@ def test_a_bound_may_be_written_in_any_sound_way(loaded, text):
     assert edges_of(loaded, text) == 2
 
 
+@pytest.mark.slow
 def test_a_persons_factor_is_refused_only_if_it_changed_after_the_cut(workspace, tmp_path):
     workspace.load(write(tmp_path, RIDES.replace("r3,ann,eve", "r3,ann,dan")))
     by_car = TAKEN + "MATCH (r)<-[:DROVE]-(d) WHERE r.start_at < $before AND d.f_driver_car = 'cab'"

@@ -1,5 +1,7 @@
 """A ride's `minutes`, which its local times cannot give when the clocks change."""
 
+import pytest
+
 from graph import cypher_files
 from tests.samples import write
 
@@ -15,6 +17,7 @@ MINUTES = "MATCH (r:Ride) RETURN r.id, r.minutes ORDER BY r.id"
 RIGHT = [["autumn", 20], ["shared", 80], ["spring", 20], ["unended", None]]
 
 
+@pytest.mark.slow
 def test_minutes_are_right_when_the_clocks_change(either_store, tmp_path):
     either_store.load(write(tmp_path, CLOCK_CHANGES), timezone="Europe/Vienna")
     assert either_store.query(MINUTES).rows == RIGHT

@@ -196,6 +196,7 @@ ride = st.tuples(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=12, phases=[Phase.explicit, Phase.generate])  # shrinking would take minutes
 @given(st.lists(ride, min_size=1, max_size=5), *(st.sampled_from(list(forms)) for forms in (DATES, POINTS, CONTAINERS)))
 @example([("007", 1, 0, 0, 0, 0, 0, 0, None, 0, "")], "iso", "columns", "csv")

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -32,6 +33,7 @@ def test_every_word_for_a_blank_is_one_on_its_own():
     assert text_cells(Path(), BLANKS, [pa.array([word]) for word in BLANKS], np.arange(1)).empty
 
 
+@pytest.mark.slow
 def test_a_decimal_reads_alike_among_plain_numbers_and_among_words():
     for cell in ["1", "+1.", "-.5", "1e3", "1E-2", "1e999", "inf", "-Infinity", "nan", "0x1p3", "1e", "1_0", "1f", "."]:
         alone, among_words = (parse_decimals(pd.Series(cells, dtype="str"))[0] for cells in ([cell], [cell, "word"]))

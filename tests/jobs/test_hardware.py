@@ -40,6 +40,7 @@ def test_small_data_gets_one_thread_and_large_data_the_usable_cores(loaded, monk
         torch.set_num_threads(before)
 
 
+@pytest.mark.slow
 @without_a_gpu
 def test_a_gpu_that_is_listed_but_fails_is_named_and_left_unused(loaded, monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)

@@ -3,6 +3,7 @@
 from dataclasses import is_dataclass
 
 import pandas as pd
+import pytest
 
 import ridegraph
 from ridegraph import Comparison, QueryResult, results
@@ -26,6 +27,7 @@ def test_a_long_result_is_short_and_its_text_is_not_markup():
     assert "<td>0.1235</td>" in compared._repr_html_() and "and 980 more" in compared._repr_html_()
 
 
+@pytest.mark.slow
 def test_a_querys_times_are_times_in_its_frame_and_text_stays_text(either_store, tmp_path):
     either_store.load(write(tmp_path, RIDES))
     answer = either_store.query(

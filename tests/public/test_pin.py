@@ -9,6 +9,7 @@ def found(tmp_path_factory):
     return surface(tmp_path_factory.mktemp("surface"))
 
 
+@pytest.mark.slow
 def test_nothing_public_is_removed_or_changed(found):
     problems = pin.broken(pin.read(), found)
     assert not problems, "\n".join(["Users' programs rely on these. Keep them working:", *problems])

@@ -40,6 +40,7 @@ def doubled(workspace):
     return [f"{row.finding} {row.remedy}" for row in workspace.doctor().itertuples() if row.check == "rides"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("remedy", ["load", "undo", "merge-doubles"])
 def test_a_file_that_was_loaded_with_two_mappings(workspace, tmp_path, remedy):
     file = save(tmp_path, random_rides(12).rename(columns={"ride_id": "job_number", "driver_id": "runner_id"}))
@@ -54,6 +55,7 @@ def test_a_file_that_was_loaded_with_two_mappings(workspace, tmp_path, remedy):
     assert (workspace.status().rides, workspace.status().requests, doubled(workspace)) == (12, 0, [])
 
 
+@pytest.mark.slow
 def test_overlapping_exports_with_and_without_drop_offs(workspace, tmp_path):
     rides = random_rides(12).drop(columns="ride_id").assign(rating=3)
     load_as_format_3_did(workspace, save(tmp_path, rides[:8].drop(columns=["end_lat", "end_lon"]), "a.csv"))
@@ -74,6 +76,7 @@ def test_overlapping_exports_with_and_without_drop_offs(workspace, tmp_path):
     pd.testing.assert_frame_equal(stored(workspace), held)
 
 
+@pytest.mark.slow
 def test_overlapping_exports_in_two_zones(workspace, tmp_path):
     rides = random_rides(12).drop(columns=["ride_id", "end_at"])
     load_as_format_3_did(workspace, save(tmp_path, rides[:8], "local.csv"))
@@ -85,6 +88,7 @@ def test_overlapping_exports_in_two_zones(workspace, tmp_path):
     assert (workspace.status().rides, doubled(workspace)) == (8, [])
 
 
+@pytest.mark.slow
 def test_a_load_from_format_1_is_replaced_too(tmp_path):
     workspace = Workspace(tmp_path / "workspace")
     load_as_format_3_did(workspace, file := save(tmp_path, random_rides(6).drop(columns="ride_id").assign(verdict=2)))

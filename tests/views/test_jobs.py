@@ -1,7 +1,9 @@
 """The app's jobs: one at a time, and Stop always stops."""
 
+import sys
 import time
 from operator import methodcaller
+from types import ModuleType
 
 import psutil
 import pytest
@@ -81,7 +83,8 @@ def test_a_stopped_demo_leaves_a_workspace_that_takes_uploads(workspace, tmp_pat
     assert workspace.status().rides == 3
 
 
-def test_a_task_in_a_process_passes_on_its_progress_and_its_error():
+def test_a_task_in_a_process_passes_on_its_progress_and_its_error(monkeypatch):
+    monkeypatch.setitem(sys.modules, "__main__", ModuleType("__main__"))  # a page's test leaves its script there
     task = Task(methodcaller("__call__", "Counting", 1, 4), apart=True)
     assert (task.result(), task.stage, task.share) == (None, "Counting", 0.25)
     with pytest.raises(TypeError):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial import ConvexHull, Delaunay
@@ -34,6 +35,7 @@ def test_a_contrast_names_what_differs_and_not_what_does_not():
     ]
 
 
+@pytest.mark.slow
 def test_spots_areas_and_neighbourhoods_count_the_rides(workspace, tmp_path):
     workspace.load(write(tmp_path, RIDES))
     snapshot = Snapshot(workspace.path)

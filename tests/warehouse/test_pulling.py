@@ -28,6 +28,7 @@ def pulls(workspace, monkeypatch, graphless):
     return lambda: [(each["rows_read"], each["added"], each["updated"]) for each in workspace.retrain().loaded]
 
 
+@pytest.mark.slow
 def test_a_query_read_in_pieces_stores_what_a_file_would(either_database, workspace, tmp_path, monkeypatch, graphless):
     monkeypatch.setattr("ridegraph.ingest.readers.sql.PIECE", 7)
     rides = random_rides(30).assign(car=[None] * 20 + ["van: 100%"] * 10, seats=[4, None, 6] * 10)
@@ -55,6 +56,7 @@ def test_postgresql_types_are_read_without_loss(postgres, workspace, graphless):
     assert str(ride["start_at"]) == "2024-05-01 08:00:00-05:00"
 
 
+@pytest.mark.slow
 def test_a_retrain_pulls_new_rows_late_ratings_and_late_commits_and_nothing_else(either_database, workspace, pulls):
     rides = trips(60).assign(rating=3.0)
     latest = rides["updated_at"][:50].max()
@@ -74,6 +76,7 @@ def test_a_retrain_pulls_new_rows_late_ratings_and_late_commits_and_nothing_else
     assert stored(workspace)["rating"].tolist() == [1] + [3] * 59
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", ["{}", "'2024-03-0{}'", "'2024-03-01T0{}:00:00Z'", "{}.5"])
 def test_ratings_may_come_from_a_history_with_any_ordered_column(sqlite, workspace, pulls, change):
     workspace.load(random_rides(3).drop(columns="rating"))
@@ -85,6 +88,7 @@ def test_ratings_may_come_from_a_history_with_any_ordered_column(sqlite, workspa
     assert (pulls(), stored(workspace)["rating"][0]) == ([], 2)
 
 
+@pytest.mark.slow
 def test_undo_and_stop_end_the_pulling_and_an_undone_pull_stays_undone(sqlite, workspace, pulls, cli):
     sqlite.add("trips", (rides := trips(30))[:10])
     for _ in range(2):
@@ -103,6 +107,7 @@ def test_undo_and_stop_end_the_pulling_and_an_undone_pull_stays_undone(sqlite, w
     assert (pulls(), len(stored(workspace))) == ([], 10)
 
 
+@pytest.mark.slow
 def test_unusable_rows_are_asked_for_again_until_they_are_mended(sqlite, workspace, pulls):
     sqlite.add("trips", (rides := trips(20))[:10])
     workspace.load(sql=sqlite.url, query=ALL, changed_column="updated_at")

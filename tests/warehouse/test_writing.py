@@ -114,6 +114,7 @@ def test_a_command_writes_a_table_with_or_without_a_file(either_database, worksp
         assert rows["passenger_id"].tolist() == ["ann", "bob"]
 
 
+@pytest.mark.slow
 def test_report_writes_its_page_to_the_file_and_its_figures_to_the_table(sqlite, workspace, tmp_path, cli, graphless):
     workspace.load(random_rides(300))
     flags = ["--out", tmp_path / "r.html", "--out-sql", sqlite.url, "--out-table", "t", "--workspace", workspace.path]

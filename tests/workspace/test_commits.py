@@ -13,6 +13,7 @@ from ridegraph.workspace.folder import Folder
 from tests.samples import RIDES, random_rides, save, snapshot, stored, write
 
 
+@pytest.mark.slow
 def test_too_few_ratings_leave_the_workspace_as_it_was(workspace, tmp_path):
     workspace.load(write(tmp_path, RIDES))
     before = snapshot(workspace.path)
@@ -64,6 +65,7 @@ def test_a_second_writer_is_told_who_holds_the_lock_and_readers_do_not_wait(upgr
         assert len(upgraded.predict())
 
 
+@pytest.mark.slow
 def test_outdated_files_go_but_the_users_own_stay(workspace, tmp_path):
     rides = random_rides(8)
     workspace.load(save(tmp_path, rides[:2]))

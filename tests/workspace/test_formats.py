@@ -31,6 +31,7 @@ def test_every_earlier_format_is_stored():
     assert set(range(1, FORMAT)) <= set(FORMATS)
 
 
+@pytest.mark.slow
 def test_format_1_opens_whole(tmp_path):
     old = opened(1, tmp_path)
     kept = pd.read_parquet(old.path / "runs" / old.status().run / "predictions.parquet")
@@ -44,6 +45,7 @@ def test_format_1_opens_whole(tmp_path):
         old.reliability()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", FORMATS[1:])
 def test_a_later_format_gives_the_answers_of_its_own_release(number, tmp_path):
     old = opened(number, tmp_path)
@@ -75,6 +77,7 @@ def test_an_old_workspace_can_be_trained_further(upgraded):
     )
 
 
+@pytest.mark.slow
 def test_format_1_takes_loads_that_can_be_undone(graphless, tmp_path):
     old = opened(1, tmp_path)
     before = stored(old)

@@ -39,6 +39,7 @@ def test_the_apps_first_job_closes_the_folder(workspace):
     assert mode(workspace.path) == 0o700
 
 
+@pytest.mark.slow
 def test_in_a_folder_of_other_things_only_our_own_are_closed(workspace):
     workspace.path.mkdir()
     workspace.load(write(workspace.path, RIDES + "r9,x,dan,torn\n"), allow_rejects=True)
@@ -48,6 +49,7 @@ def test_in_a_folder_of_other_things_only_our_own_are_closed(workspace):
     assert set(workspace.doctor()["status"]) == {"ok"}
 
 
+@pytest.mark.slow
 def test_doctor_notices_an_open_workspace_and_its_remedy_works(workspace, tmp_path):
     workspace.load(write(tmp_path, RIDES))
     for folder in (workspace.path, workspace.path / "record"):

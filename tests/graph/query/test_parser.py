@@ -42,6 +42,7 @@ def test_an_ordinary_query_is_read_and_goes_to_neo4j_as_it_is(query):
     assert prepared(query, on_neo4j=True).text.strip() == text.strip()
 
 
+@pytest.mark.slow
 @settings(max_examples=500)
 @given(st.sampled_from(WORDS), st.sampled_from(WORDS), st.data())
 def test_a_garbled_query_is_refused_or_left_to_the_engine_with_its_own_words(words, others, data):

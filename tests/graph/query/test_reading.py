@@ -8,6 +8,8 @@ from graph.query.guard import CheckedQuery
 from ridegraph import InputError
 from tests.samples import RIDES, quick_workspace, write
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module", params=["embedded", "neo4j"])
 def each_store(request):

@@ -80,6 +80,7 @@ def rides_that_meet(workspace, conditions):
     return {each: " ".join(row[0] for row in rows.rows if row[place]) for place, each in enumerate(conditions, 1)}
 
 
+@pytest.mark.slow
 def test_a_time_matches_however_it_is_spelled(loaded):
     expected = ON_BOTH | (ON_NEO4J if loaded.status().store == "neo4j" else {})
     assert rides_that_meet(loaded, expected) == expected
@@ -104,6 +105,7 @@ def test_a_rewritten_column_keeps_its_heading_and_its_order(loaded):
     assert (result.columns, result.rows) == ([late, "rides"], [[False, 1], [True, 2]])
 
 
+@pytest.mark.slow
 def test_named_queries_and_the_command_take_times_as_text(loaded):
     lapsed = loaded.query(name="lapsed_regulars", parameters={"since": "2024-05-03", "min_rides": 1})
     assert [row[0] for row in lapsed.rows] == ["bob"]
@@ -112,6 +114,7 @@ def test_named_queries_and_the_command_take_times_as_text(loaded):
     assert json.loads(shown)["rows"] == [["r2"]]
 
 
+@pytest.mark.slow
 def test_an_own_pattern_may_compare_a_time_with_text(loaded, request):
     (loaded.path / "patterns").mkdir()
     pattern = (
@@ -141,6 +144,7 @@ def test_what_cannot_be_mended_is_refused_with_a_spelling_that_works(loaded, con
         assert {type(answer) for row in answers for answer in row} == {bool}
 
 
+@pytest.mark.slow
 def test_durations_are_put_in_order_or_refused_with_a_spelling_that_works(loaded):
     longer = "duration.between(r.start_at, r.end_at) > duration('PT20M')"
     if loaded.status().store == "embedded":

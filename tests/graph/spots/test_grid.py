@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -92,6 +93,7 @@ def test_a_saved_grid_locates_alike(tmp_path):
     assert (loaded.locate(*visits(1, 500)) == grid.locate(*visits(1, 500))).all()
 
 
+@pytest.mark.slow
 @given(st.integers(0, 1000), st.sampled_from([179.99, 180, 180.01]))
 def test_a_city_on_the_antimeridian_gets_the_spots_that_it_would_anywhere_else(tmp_path_factory, seed, middle):
     lat, lon, minute = visits(seed, 300)

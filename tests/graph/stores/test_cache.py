@@ -12,6 +12,8 @@ from ridegraph.workspace.commit import begin_transaction
 from ridegraph.workspace.folder import Folder
 from tests.samples import RIDES, write
 
+pytestmark = pytest.mark.slow
+
 COUNT = "MATCH (r:Ride) RETURN count(r), count(r.rating)"
 LATE_RATING = "ride_id,rating\nr3,1\n"
 STORING = "Storing the graph"

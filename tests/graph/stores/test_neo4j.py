@@ -151,6 +151,7 @@ def test_a_wrong_password_gives_one_line_and_is_never_stored(neo4j, on_neo4j, mo
     assert "not-the-password" not in line
 
 
+@pytest.mark.slow
 def test_a_server_that_is_down_gives_one_line(workspace, tmp_path):
     with socket.socket() as reserved:  # ours, and never listening
         reserved.bind(("127.0.0.1", 0))

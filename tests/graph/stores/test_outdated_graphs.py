@@ -22,6 +22,7 @@ def state(workspace):
         return {"current": store.holds(folder.manifest().graph), "old": holds_outdated(store, folder.manifest())}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("archive", sorted(STORED.glob("format-*.zip")), ids=lambda path: path.stem)
 def test_a_stored_workspace_has_minutes_at_its_first_query_and_is_rebuilt_once(archive, tmp_path):
     shutil.unpack_archive(archive, tmp_path)

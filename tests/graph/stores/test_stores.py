@@ -7,6 +7,8 @@ import pytest
 
 from tests.samples import QUICK, RIDES, random_rides, save, write
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def loaded(either_store, tmp_path):

@@ -21,6 +21,7 @@ def written(times):
     return times.dt.strftime("%Y-%m-%d %H:%M").fillna("").tolist()
 
 
+@pytest.mark.slow
 def test_a_file_in_the_other_order_is_called_out_and_not_remembered(workspace, dated):
     assert workspace.load(dated("13/01/2024 08:00")).warnings == []
     assert workspace.load(dated("02/03/2024 08:00")).warnings == []
@@ -31,6 +32,7 @@ def test_a_file_in_the_other_order_is_called_out_and_not_remembered(workspace, d
     assert list(stored(workspace)["start_at"].dt.strftime("%m-%d")) == ["01-13", "01-14", "03-02", "04-02"]
 
 
+@pytest.mark.slow
 def test_each_kind_of_export_keeps_its_own_order(workspace, dated, tmp_path):
     workspace.load(dated("13/01/2024 08:00"))
     workspace.load(write(tmp_path, "at,temp\n01/02/2024,5\n"), table="weather", date_order="mdy")
@@ -49,6 +51,7 @@ def test_files_loaded_together_vouch_for_each_other(dated):
         read(*files, dated("14/01/2024 08:00", name="c.csv"))
 
 
+@pytest.mark.slow
 def test_a_remembered_order_that_scatters_the_rows_is_asked_about(workspace, dated):
     workspace.load(dated("13/01/2024 08:00"))
     file = dated("05/01/2024 08:00", "05/02/2024 08:00")
@@ -58,6 +61,7 @@ def test_a_remembered_order_that_scatters_the_rows_is_asked_about(workspace, dat
     assert written(stored(workspace)["start_at"])[1:] == ["2024-05-01 08:00", "2024-05-02 08:00"]
 
 
+@pytest.mark.slow
 def test_an_order_is_borrowed_by_the_same_export_with_a_column_more_but_not_by_another(workspace, dated, tmp_path):
     workspace.load(dated("13/01/2024 08:00"))
     workspace.load(dated("01/02/2024 08:00,01/02/2024 08:30", header="start_at,end_at"))
@@ -135,6 +139,7 @@ def test_times_that_seem_cut_short_must_be_confirmed(dated, hours, lost):
     assert len(read(file, mapping={"start_at": "start_at"}).table) == 36
 
 
+@pytest.mark.slow
 def test_a_date_and_a_clock_can_be_mapped_together(workspace, dated, tmp_path):
     file = dated("2024-05-31,00:05,23:50,0.0208333", header="Tag,Ab,Bestellt,An")
     mapping = {"start_at": "Tag+Ab", "requested_at": "Bestellt", "end_at": "Tag+An"}

@@ -10,6 +10,7 @@ from tests.samples import random_rides, read, save, stored
 pytestmark = pytest.mark.usefixtures("graphless")
 
 
+@pytest.mark.slow
 def test_fields_that_were_not_found_are_named_beside_the_columns_that_look_like_them(tmp_path):
     renamed = {"end_at": "left_cab", "end_lat": "y2", "end_lon": "x2", "status": "how", "driver_id": "runner_id"}
     rides = random_rides(20).assign(status=["completed", "cancelled"] * 10, surge=1.5, payment_status="paid")
@@ -41,6 +42,7 @@ def test_one_currency_may_have_several_signs_and_a_stray_amount_is_left_out(tmp_
     assert "'€6' in row 41, is in another currency" in warning
 
 
+@pytest.mark.slow
 def test_stored_numbers_become_labels_only_on_the_users_word(workspace, tmp_path):
     rides = random_rides(4).assign(surge=["1.5", "2", "high", "low"])
     workspace.load(save(tmp_path, rides[:2], "earlier.csv"))
@@ -50,6 +52,7 @@ def test_stored_numbers_become_labels_only_on_the_users_word(workspace, tmp_path
     assert stored(workspace)["f_surge"].tolist() == ["1.5", "2", "high", "low"]
 
 
+@pytest.mark.slow
 def test_stars_are_not_read_on_a_remembered_scale_of_ten(workspace, tmp_path):
     rides = random_rides(40).assign(rating=[10, 6] * 10 + [5, 3] * 10)
     workspace.load(save(tmp_path, rides[:20], "earlier.csv"), rating_scale="1-10")

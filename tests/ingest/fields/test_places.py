@@ -36,6 +36,7 @@ def test_null_island_swaps_and_strays(placed):
         assert expected in " ".join(intake.accounts[0].warnings)
 
 
+@pytest.mark.slow
 def test_the_stored_city_shows_a_swapped_file_and_a_pairs_order(workspace, placed):
     pairs = ("pickup_point", '"10.1, 45.1"')
     with pytest.raises(InputError, match=r"row 2, column 'pickup_point'.*--point-order"):
@@ -47,6 +48,7 @@ def test_the_stored_city_shows_a_swapped_file_and_a_pairs_order(workspace, place
     assert sorted(ends(stored(workspace))) == [[45, 10, -1, -1], [45.1, 10.1, -1, -1], [45.2, 10.2, 45.3, 10.3]]
 
 
+@pytest.mark.slow
 def test_a_file_from_another_city_or_with_wrong_signs_is_refused_but_one_with_strays_is_not(workspace, placed):
     workspace.load(placed(ENDS, "45,10,,"))
     with pytest.raises(InputError, match=r"around -12.00, -77.00.*for one city\. Load the file into another"):

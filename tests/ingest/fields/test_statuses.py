@@ -25,6 +25,7 @@ def rides_in(file, **options):
     return is_ride(read(file, **options).table).tolist()
 
 
+@pytest.mark.slow
 def test_a_load_stops_at_all_unknown_statuses_at_once_until_they_are_settled_for_good(workspace, with_status):
     files = with_status("completed", "annulé", "Terminé"), with_status("storniert", "已取消", name="more.csv")
     with pytest.raises(InputError, match=r"row 3, column 'status'.*'Terminé', 'annulé', 'storniert', '已取消'\. Give"):
@@ -62,6 +63,7 @@ def test_plain_statuses_need_no_flag_and_a_ride_under_way_is_a_ride(with_status)
     assert rides_in(with_status(*rides, *others)) == [True] * len(rides) + [False] * len(others)
 
 
+@pytest.mark.slow
 def test_the_users_latest_word_overrides_the_wording(workspace, with_status):
     file = with_status("fare_rejected", "closed")
     workspace.load(file, completed=["Fare_Rejected"], cancelled=["closed"])
@@ -72,6 +74,7 @@ def test_the_users_latest_word_overrides_the_wording(workspace, with_status):
         workspace.load(file, cancelled=["closed"], completed=["Closed"])
 
 
+@pytest.mark.slow
 def test_a_word_on_a_status_holds_for_the_rides_that_are_stored_already(workspace, with_status):
     workspace.load(with_status("done", "closed", name="earlier.csv"))
     workspace.load(with_status("done", "done"), cancelled=["closed"])
@@ -144,6 +147,7 @@ def test_a_cancelled_request_with_an_unreadable_start_is_kept_and_counted(tmp_pa
     assert "left out 2 values and kept the rows" in warning and "soon" in warning
 
 
+@pytest.mark.slow
 def test_doctor_finds_a_status_that_an_earlier_release_took_for_a_ride(workspace, with_status, monkeypatch):
     file = with_status("done", "storniert")
     with monkeypatch.context() as as_an_earlier_release:

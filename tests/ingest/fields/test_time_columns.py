@@ -45,6 +45,7 @@ def test_one_message_settles_times_given_both_local_and_in_utc(workspace, tmp_pa
     assert_same_times(load_with_the_flags_asked_for(workspace, file, *zone))
 
 
+@pytest.mark.slow
 def test_one_message_joins_times_in_five_columns_and_is_remembered(workspace, tmp_path):
     units = {
         prefix + unit.upper(): getattr(RIDES[name].dt, unit)

@@ -62,6 +62,7 @@ def test_a_cell_that_mentions_the_named_encoding_does_not_make_it_apply(last_zon
 cell = st.text(st.characters(categories=["L", "N", "P", "S"]), min_size=1, max_size=12)
 
 
+@pytest.mark.slow
 @settings(max_examples=300, deadline=None, derandomize=True)
 @given(
     st.lists(st.tuples(cell, cell), min_size=1, max_size=4),
@@ -101,6 +102,7 @@ def test_an_unknown_encoding_is_refused_whatever_the_file(last_zone, name):
             last_zone(content, name)
 
 
+@pytest.mark.slow
 def test_a_large_file_costs_a_few_passes_over_its_bytes():
     content = zones("Peña", 25_000_000).encode()  # 200 MB
     started = time.process_time()

@@ -39,6 +39,7 @@ def stray_cell(row, column):
     return buffer.getvalue()
 
 
+@pytest.mark.slow
 def test_a_folder_is_read_in_the_order_of_its_days_and_says_what_it_skips(graphless, tmp_path, workspace):
     rides = random_rides(4)
     (tmp_path / "may [2024]").mkdir()
@@ -57,6 +58,7 @@ def test_a_folder_is_read_in_the_order_of_its_days_and_says_what_it_skips(graphl
         read(tmp_path / "*.xls")
 
 
+@pytest.mark.slow
 def test_a_workbooks_sheets_are_read_together_only_if_they_agree(graphless, tmp_path, workspace):
     rides, drivers = random_rides(4), pd.DataFrame({"driver_id": ["d1"], "age": [40]})
     merged = read(
@@ -136,6 +138,7 @@ def test_a_workbook_that_excel_cut_short_is_refused_unless_the_next_sheet_goes_o
     assert len(read(workbook(tmp_path / "b.xlsx", Export=rides[:3], More=rides[3:])).table) == 5
 
 
+@pytest.mark.slow
 def test_no_sheet_that_holds_more_of_the_table_is_left_out(tmp_path):
     rides, drivers = random_rides(6), pd.DataFrame({"driver_id": ["d1"], "age": [40]})
     assert len(read(workbook(tmp_path / "a.xlsx", Rides=rides[:2], Drivers=drivers, June=rides[2:])).table) == 6

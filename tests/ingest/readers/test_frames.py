@@ -24,6 +24,7 @@ FORMS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", FORMS)
 def test_a_frame_stores_what_its_file_would(form, workspace, tmp_path, graphless):
     file, other = write(tmp_path, RIDES), Workspace(tmp_path / "other")
@@ -44,6 +45,7 @@ def test_a_frame_meets_the_same_checks_and_is_left_as_it_was(workspace, graphles
     pd.testing.assert_frame_equal(rides, before)
 
 
+@pytest.mark.slow
 def test_the_same_frame_read_with_other_options_replaces_its_load(workspace, graphless):
     rides = random_rides(5).drop(columns=["ride_id", "end_at"]).assign(start_at="03/04/2024 10:00")
     first = workspace.load(rides, date_order="mdy")
@@ -69,6 +71,7 @@ def test_awkward_columns_become_faithful_text():
     ]
 
 
+@pytest.mark.slow
 @given(st.lists(st.text("ab", min_size=1, max_size=3), min_size=2, max_size=6), st.integers(0, 6))
 def test_the_digest_follows_the_cells_and_not_their_chunks(cells, cut):
     def digest(*chunks):

@@ -148,6 +148,7 @@ def test_a_small_file_that_would_fill_the_memory_is_refused(refusal, kind):
     assert "is too large" in refusal(TOO_LARGE[kind]())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cell", ["DA1048576", "XFD1048576", "Z1048576", "A1048576", "XFD3"])
 def test_a_stray_cell_is_named(refusal, cell):
     assert f"stray cell at {cell}," in refusal(xlsx({"A2": "r1", cell: "oops"}))

@@ -68,6 +68,7 @@ def chosen(workspace, at=AT, **options):
     return set(workspace.create_cohort("trial", at=at, dry_run=True, **options).members["passenger_id"])
 
 
+@pytest.mark.slow
 def test_random_takes_those_known_by_then_and_without_an_open_booking(town):
     cohort = town.create_cohort("all", random=True, top=1, at=AT, dry_run=True)
     assert set(cohort.members["passenger_id"]) == {*FORTY, "lapsed", "flew", "landed", "changed"}
@@ -76,6 +77,7 @@ def test_random_takes_those_known_by_then_and_without_an_open_booking(town):
     assert town.create_cohort("now", random=True, size=1, dry_run=True).at == "2024-06-01 00:00:01"
 
 
+@pytest.mark.slow
 def test_the_draw_follows_the_seed_and_otherwise_the_name(town):
     def draw(name, **options):
         return town.create_cohort(name, random=True, size=20, holdout=0.5, dry_run=True, **options).members
@@ -117,6 +119,7 @@ def test_a_list_needs_no_header_and_unknown_ids_are_reported(town, tmp_path, tex
     assert all("1 of the 3 ids" in cohort.warnings[0] for cohort in (listed, others))
 
 
+@pytest.mark.slow
 def test_the_cap_counts_both_arms_of_recent_cohorts(campaign):
     everyone = {"random": True, "top": 1, "at": "2024-06-08 12:00", "allow_overlap": True}
     assert not chosen(campaign, cap=1, **everyone) & set(FORTY)
@@ -168,6 +171,7 @@ def test_a_failure_at_the_commit_leaves_no_trace(town, monkeypatch):
     assert snapshot(town.path) == before
 
 
+@pytest.mark.slow
 def test_the_embedded_graph_holds_the_latest_wave(campaign):
     """It is built here from the record. The format 1 workspace's test sees `create` write it."""
     first, second = (cohort.members[["passenger_id", "arm"]].to_numpy().tolist() for cohort in campaign.cohorts())
@@ -274,6 +278,7 @@ def test_a_file_of_clicks_is_matched_to_the_saved_arms(campaign, tmp_path):
     assert report.arms[1]["verdict"] == "off_plan"
 
 
+@pytest.mark.slow
 @without_graph()
 def test_cohorts_are_compared_by_name_and_coupon_once_they_have_rides(campaign, tmp_path):
     workspace = Workspace(shutil.copytree(campaign.path, tmp_path / "copy"))

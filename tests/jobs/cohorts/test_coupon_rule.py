@@ -20,6 +20,8 @@ from ridegraph.workspace.folder import Folder
 from tests.jobs.intent.record import without_graph
 from tests.samples import quick_workspace, random_rides, save, snapshot, write
 
+pytestmark = pytest.mark.slow
+
 PEOPLE = [f"p{i}" for i in range(60)]
 RIDES = random_rides(1000).assign(end_at=lambda rides: rides["start_at"])  # so that nobody has an open booking
 NOW = RIDES["start_at"].max() + pd.Timedelta(seconds=1)

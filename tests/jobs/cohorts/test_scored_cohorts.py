@@ -29,7 +29,7 @@ def demo(tmp_path_factory):
     """The demo on a small city, and its result. Its last step, the rating model, is left to the test of installing."""
     workspace = quick_workspace(tmp_path_factory.mktemp("demo") / "workspace", "[intent]\nhorizon = 24\ntrees = 40\n")
     with pytest.MonkeyPatch.context() as patch, without_graph():
-        patch.setattr("ridegraph.jobs.demo.train", lambda *arguments: TrainResult("", "", {}, "cpu", 0, True, []))
+        patch.setattr("ridegraph.jobs.rating.train.train", lambda *_: TrainResult("", "", {}, "cpu", 0, True, []))
         return workspace, workspace.demo(rides=2000)
 
 
@@ -38,6 +38,7 @@ def members(workspace, at=LATER, **options):
     return cohort.members.set_index("passenger_id")["score"]
 
 
+@pytest.mark.slow
 def test_unhappy_passengers_are_ranked_by_their_worst_recent_ride(old):
     rides = stored(old)[["ride_id", "passenger_id", "start_at", "rating"]].merge(
         old.predict(), how="left", on=["ride_id", "passenger_id"], suffixes=("", "_")
@@ -130,6 +131,7 @@ def test_intent_cohorts_take_the_highest_scores(demo):
     assert "Load newer requests" in workspace.create_cohort("late", top=0.1, at="2025-06-01", dry_run=True).warnings[0]
 
 
+@pytest.mark.slow
 def test_a_workspace_of_format_1_takes_a_cohort(old):
     assert old.cohorts() == []
     old.create_cohort("first", random=True, size=10)

@@ -31,6 +31,7 @@ def same(left, right):
     pd.testing.assert_frame_equal(left, right)
 
 
+@pytest.mark.slow
 def test_loading_a_file_again_with_its_ids_mapped_replaces_the_first_load(workspace, tmp_path):
     file = save(tmp_path, courier())
     first = workspace.load(file)
@@ -47,6 +48,7 @@ def test_loading_a_file_again_with_its_ids_mapped_replaces_the_first_load(worksp
     assert workspace.undo().removed == 12
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("first", "second"),
     [
@@ -70,6 +72,7 @@ def test_any_change_to_what_the_made_up_id_uses_replaces_the_first_load(workspac
     same(stored(workspace), before)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_past_undoing", [False, True])
 def test_later_ratings_and_stops_follow_rides_whose_ids_change(workspace, tmp_path, monkeypatch, is_past_undoing):
     if is_past_undoing:
@@ -95,6 +98,7 @@ def test_later_ratings_and_stops_follow_rides_whose_ids_change(workspace, tmp_pa
     assert stored(workspace, "stops")["ride_id"].tolist() == [made_up[4]]
 
 
+@pytest.mark.slow
 def test_rides_keep_their_made_up_ids_when_only_a_driver_is_mapped(workspace, tmp_path):
     workspace.load(file := save(tmp_path, courier()))
     ids = stored(workspace)["ride_id"].tolist()
@@ -103,6 +107,7 @@ def test_rides_keep_their_made_up_ids_when_only_a_driver_is_mapped(workspace, tm
     assert workspace.load(file).unchanged == 12
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_past_undoing", [False, True])
 def test_correcting_the_rating_column_leaves_no_wrong_rating(workspace, tmp_path, monkeypatch, is_past_undoing):
     if is_past_undoing:
@@ -114,6 +119,7 @@ def test_correcting_the_rating_column_leaves_no_wrong_rating(workspace, tmp_path
     assert stored(workspace)["rating"].dropna().to_dict() == {0: 2, 1: 3, 2: 5, 4: 1, 8: 2, 12: 2, 16: 2}
 
 
+@pytest.mark.slow
 def test_a_correction_on_another_file_reads_the_earlier_ones_again_or_names_them(workspace, tmp_path):
     rides = two_ratings()
     monday, tuesday = save(tmp_path, rides[:12], "monday.csv"), save(tmp_path, rides[8:], "tuesday.csv")
@@ -131,6 +137,7 @@ def test_a_correction_on_another_file_reads_the_earlier_ones_again_or_names_them
     assert stored(workspace)["ride_id"].tolist() == rides["ride_id"][8:].tolist()
 
 
+@pytest.mark.slow
 def test_one_file_of_several_is_replaced_alone(workspace, tmp_path):
     rides = random_rides(8).assign(rating=4)
     files = save(tmp_path, rides[:4], "a.csv"), save(tmp_path, rides[4:], "b.csv")
@@ -139,6 +146,7 @@ def test_one_file_of_several_is_replaced_alone(workspace, tmp_path):
     assert stored(workspace)["rating"].notna().tolist() == [False] * 4 + [True] * 4
 
 
+@pytest.mark.slow
 def test_a_forgotten_driver_is_not_left_in_the_rows_that_a_load_replaced(workspace, tmp_path):
     workspace.load(file := save(tmp_path, courier().assign(runner_id=["zelda"] + ["yan"] * 11)))
     workspace.load(file, mapping=RIGHT)
@@ -146,6 +154,7 @@ def test_a_forgotten_driver_is_not_left_in_the_rows_that_a_load_replaced(workspa
     assert not any("zelda" in pd.read_parquet(part).to_csv() for part in (workspace.path / "record").iterdir())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lacking", [DROP_OFFS, ["driver_id"], ["passenger_id"], []])
 @pytest.mark.parametrize("has_ids", [False, True])
 def test_overlapping_exports_with_different_columns_give_each_trip_once(tmp_path, lacking, has_ids):
@@ -162,6 +171,7 @@ def test_overlapping_exports_with_different_columns_give_each_trip_once(tmp_path
         assert held["ride_id"][6:].equals(rides["ride_id"][6:]) == has_ids
 
 
+@pytest.mark.slow
 def test_different_trips_that_look_alike_stay_apart(workspace, tmp_path):
     header = "passenger_id,driver_id,start_at,end_at,start_lat,start_lon,end_lat,end_lon,status,fare\n"
     trips = [
@@ -177,6 +187,7 @@ def test_different_trips_that_look_alike_stay_apart(workspace, tmp_path):
     assert sorted(stored(workspace)["fare"].fillna(0)) == [0, 3, 4, 7, 7, 9]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("last_local", [8, 14])
 def test_exports_in_two_zones_need_the_workspace_to_have_one(workspace, tmp_path, last_local):
     rides = random_rides(20).drop(columns=["ride_id", "end_at"])
@@ -192,6 +203,7 @@ def test_exports_in_two_zones_need_the_workspace_to_have_one(workspace, tmp_path
     assert Workspace(tmp_path / "new").load(*files, timezone="America/Lima").added == 20
 
 
+@pytest.mark.slow
 def test_a_commuter_is_not_taken_for_a_shifted_export(workspace, tmp_path):
     trip = random_rides(1).drop(columns=["ride_id", "end_at"])
     for hours in ([0, 1, 2], [5, 6, 7], [24]):
@@ -206,6 +218,7 @@ def test_a_commuter_is_not_taken_for_a_shifted_export(workspace, tmp_path):
     assert workspace.status().rides == 7
 
 
+@pytest.mark.slow
 def test_ratings_wait_for_their_rides_even_in_an_empty_workspace(workspace, tmp_path):
     early = write(tmp_path, "ride_id,rating,rated_at\nr00001,4,2024-01-02 09:00\nr00005,2,\n", "ratings.csv")
     assert "2 wait for their rides" in printed("load", early, "--workspace", workspace.path)
@@ -227,6 +240,7 @@ def test_a_newer_rating_wins_over_one_that_waited_and_a_shared_ride_asks_whose_i
     assert "1 early rating cannot land" in report.warnings[-1]
 
 
+@pytest.mark.slow
 def test_a_load_that_was_read_again_twice_can_still_be_undone(workspace, tmp_path):
     rides = courier().assign(rating=5, stars=2)
     workspace.load(save(tmp_path, rides[:4], "monday.csv"))
@@ -270,6 +284,7 @@ CORRECTIONS = [{"ride_id": "job_number"}, {"driver_id": "runner_id"}, {"rating":
 steps = st.tuples(st.integers(0, 3), st.sampled_from([{}, *CORRECTIONS]), st.booleans())
 
 
+@pytest.mark.slow
 @settings(max_examples=8, phases=[Phase.generate])
 @given(st.lists(steps, min_size=2, max_size=5))
 def test_overlapping_pieces_in_any_order_with_mappings_corrected_give_each_trip_once(steps):

@@ -37,6 +37,7 @@ def test_status_tells_rides_from_other_requests(workspace, tmp_path):
     assert (held.rides, held.requests, held.rated, held.drivers, held.passengers) == (3, 2, 2, 2, 3)
 
 
+@pytest.mark.slow
 def test_late_ratings_land_by_ride_id_unless_the_ride_was_shared(workspace, tmp_path):
     workspace.load(write(tmp_path, RIDES))
     before = stored(workspace)
@@ -62,6 +63,7 @@ def test_a_passenger_who_arrives_later_fills_the_same_ride(workspace, tmp_path):
     assert stored(workspace)[["passenger_id", "driver_id"]].to_numpy().tolist() == [["ann", "dan"]]
 
 
+@pytest.mark.slow
 def test_rows_without_ids_are_recognised_when_they_come_again(workspace, tmp_path):
     rides = random_rides(30).drop(columns="ride_id")
     workspace.load(save(tmp_path, rides[:20]))
@@ -98,6 +100,7 @@ def test_a_few_unusable_rows_go_to_a_rejects_file(workspace, tmp_path):
     assert rejects["text"][0] == lines[3]
 
 
+@pytest.mark.slow
 def test_flags_are_remembered(workspace, tmp_path):
     header = "ride_id,who,start_at,start_lat,start_lon,driver_score,rider_score,secret\n"
     workspace.load(
@@ -114,6 +117,7 @@ def test_flags_are_remembered(workspace, tmp_path):
     assert "f_secret" not in last
 
 
+@pytest.mark.slow
 def test_feedback_is_stored_but_held_back_until_named(workspace, tmp_path):
     file = save(tmp_path, random_rides(10).assign(tip=2.0, surge=1.5))
     assert "--factor tip" in workspace.load(file).warnings[0]
@@ -136,6 +140,7 @@ def test_one_odd_cell_in_a_small_file_does_not_turn_a_column_to_text(workspace, 
     assert stored(workspace)["f_surge"].sum() == 41 * 1.5
 
 
+@pytest.mark.slow
 def test_a_factor_later_mapped_to_the_rating_stops_being_a_factor(workspace, tmp_path):
     file = save(tmp_path, random_rides(10).assign(rating=4).rename(columns={"rating": "verdict"}))
     assert "--map rating=" in workspace.load(file).warnings[0]
@@ -155,6 +160,7 @@ def test_a_completed_ride_whose_payment_failed_is_a_ride(workspace, tmp_path):
     assert (workspace.status().rides, workspace.status().requests) == (1, 2)
 
 
+@pytest.mark.slow
 def test_parquet_lists_floats_and_booleans_read_like_their_csv(workspace, tmp_path):
     rides = random_rides(2).assign(passenger_id=[12345678901, None], path=[[[10.0, 45.0], [10.1, 45.1]]] * 2, pool=True)
     rides.to_parquet(tmp_path / "rides.parquet")
@@ -274,6 +280,7 @@ def test_the_demo_city_takes_no_rides_of_other_people(workspace, tmp_path):
     assert workspace.load(save(tmp_path, random_rides(61, passengers=5)[60:])).added == 1
 
 
+@pytest.mark.slow
 def test_row_numbers_are_not_taken_for_ride_ids(workspace, tmp_path):
     days = random_rides(1000, passengers=999).drop(columns="ride_id")
     workspace.load(save(tmp_path, days[:8].assign(id=range(8))))
@@ -283,6 +290,7 @@ def test_row_numbers_are_not_taken_for_ride_ids(workspace, tmp_path):
     assert counts(workspace.load(later, ignore="id")) == (8, 0, 0, 0)
 
 
+@pytest.mark.slow
 def test_an_unknown_status_stops_the_load_until_it_is_declared_cancelled(workspace, tmp_path):
     file = save(tmp_path, random_rides(3).assign(status=["done", "Storniert", "done"], rating=5))
     with pytest.raises(InputError, match="'Storniert'"):
@@ -340,6 +348,7 @@ def test_other_fleets_headers(tmp_path, header):
 readings = st.lists(st.tuples(st.sampled_from("abc"), st.sampled_from([1.0, 2.0, None])), min_size=1, max_size=8)
 
 
+@pytest.mark.slow
 @settings(max_examples=20)
 @given(readings, readings)
 def test_merging_agrees_with_applying_rows_one_by_one(first, second):

@@ -20,6 +20,7 @@ def test_a_load_that_cannot_fit_says_so_before_it_starts(workspace, tmp_path, mo
     assert snapshot(workspace.path) == files
 
 
+@pytest.mark.slow
 def test_a_graph_that_cannot_fit_is_not_begun(workspace, tmp_path, monkeypatch):
     workspace.load(save(tmp_path, random_rides(200)))
     with monkeypatch.context() as patch:

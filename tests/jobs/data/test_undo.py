@@ -13,6 +13,8 @@ from ridegraph.workspace.record import loads
 from ridegraph.workspace.record.record import Record
 from tests.samples import RIDES, printed, random_rides, save, snapshot, stored, write
 
+pytestmark = pytest.mark.slow
+
 
 def spots(workspace):
     folder = Folder(workspace.path)

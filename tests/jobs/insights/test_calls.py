@@ -38,7 +38,7 @@ def test_the_order_by_spend_weighs_the_chance_by_what_is_at_risk(_trained):
 
 def test_the_page_and_the_cohort_have_the_same_list(_trained):
     snapshot, listed = Snapshot(_trained.path), _trained.calls(top=999, days=3)
-    pd.testing.assert_frame_equal(shortlist(snapshot, 999, 3).rides, listed)
+    pd.testing.assert_frame_equal(shortlist(snapshot, 999, 3, "chance", None, None), listed)
     last = stored(_trained)["start_at"].max()
     scores = unhappy_scores(snapshot.record, snapshot.run, last + pd.Timedelta(seconds=1), 3, print)
     assert scores.to_dict() == listed.set_index("passenger_id")["unhappy_probability"].to_dict()

@@ -51,6 +51,7 @@ def test_the_command_the_method_and_the_page_agree_with_no_trained_run(workspace
     assert all(words in text for words in ("fading", "forecasts from your own past", "no proof of cause"))
 
 
+@pytest.mark.slow
 def test_scores_for_a_cohort_use_only_earlier_rides_and_no_empty_days(workspace, tmp_path):
     rides, earlier = half_a_year().drop(columns="fare"), Workspace(tmp_path / "earlier")
     workspace.load(save(tmp_path, rides))
@@ -62,6 +63,7 @@ def test_scores_for_a_cohort_use_only_earlier_rides_and_no_empty_days(workspace,
         scores_at(workspace, "2023-01-01")
 
 
+@pytest.mark.slow
 def test_a_stray_date_changes_nothing(workspace, tmp_path):
     rides = half_a_year()
     workspace.load(save(tmp_path, rides))

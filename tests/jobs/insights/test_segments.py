@@ -55,6 +55,7 @@ def opened(workspace):
     return (folder := Folder(workspace.path)), Record(folder, folder.manifest())
 
 
+@pytest.mark.slow
 def test_planted_habits_are_found_named_and_described(planted, cli, tmp_path):
     planted.load(write(tmp_path, "passenger_id,age\nno-requests 0,30\n", "people.csv"), table="passengers")
     table = planted.segments()
@@ -77,6 +78,7 @@ def test_planted_habits_are_found_named_and_described(planted, cli, tmp_path):
     pd.testing.assert_frame_equal(pd.DataFrame(printed["rows"], columns=printed["columns"]), table)
 
 
+@pytest.mark.slow
 def test_a_segment_is_found_by_its_name_or_its_habit(planted):
     folder, record = opened(planted)
     assert len(segment_members(folder, record, "Commuters Lake Side")) == 20
@@ -93,6 +95,7 @@ def test_one_heavy_rider_does_not_speak_for_a_group(planted):
     assert describe_passengers(opened(planted)[1], []) == "No rides."
 
 
+@pytest.mark.slow
 def test_more_rides_move_only_those_who_took_them(workspace, tmp_path):
     rides = random_rides(1500, passengers=120)
     workspace.load(save(tmp_path, rides[:1470]))
@@ -111,6 +114,7 @@ def test_a_city_that_sleeps_by_day_is_asked_about_its_clock(workspace, tmp_path)
         workspace.segments()
 
 
+@pytest.mark.slow
 def test_rides_without_drop_offs_or_without_passengers(workspace, tmp_path):
     rides = random_rides(60, passengers=5).drop(columns=["end_lat", "end_lon"])
     workspace.load(save(tmp_path, rides.drop(columns="passenger_id")))

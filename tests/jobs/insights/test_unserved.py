@@ -31,6 +31,7 @@ x2,,dan,2024-05-02 18:01,,,45.051,10.051,cancelled,Docks
 COUNTS = ["people", "attempts", "unserved", "unserved_people"]
 
 
+@pytest.mark.slow
 def test_retries_are_one_attempt_and_the_command_gives_the_same_rows(workspace, tmp_path, cli):
     workspace.load(write(tmp_path, REQUESTS))
     table = workspace.unserved()
@@ -50,6 +51,7 @@ def with_a_bad_area(count):
     return rides.assign(driver_id=rides["driver_id"].mask(lost), end_at=rides["end_at"].mask(lost), rating=None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("apart", "attempts"), [("2min", 1), ("2h", 30)])
 def test_one_person_who_retries_30_times_does_not_move_the_top_area(workspace, tmp_path, apart, attempts):
     workspace.load(save(tmp_path, with_a_bad_area(500)))

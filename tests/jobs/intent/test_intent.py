@@ -66,6 +66,7 @@ def run(workspace, *arguments, text=None):
     return CliRunner().invoke(app, ["intent", *map(str, arguments), "--workspace", str(workspace.path)], input=text)
 
 
+@pytest.mark.slow
 def test_training_reports_its_sources_filter_and_unmapped_queries(result, served):
     metrics = result.metrics
     assert metrics["sources"] == ["requests", "queries", "profiles", "visits", "weather"]
@@ -83,6 +84,7 @@ def test_training_reports_its_sources_filter_and_unmapped_queries(result, served
     assert json.loads((served.path / "runs" / result.run / "run.json").read_text())["horizon"] == 24
 
 
+@pytest.mark.slow
 def test_data_dated_later_changes_no_score(served, tables, tmp_path):
     before = served.score_intent(CUT)
     early = (tables[name].loc[tables[name][column] < CUT] for name, column in DATED.items() if name != "weather")
@@ -97,6 +99,7 @@ def test_data_dated_later_changes_no_score(served, tables, tmp_path):
     assert "new" in set(served.score_intent()["passenger_id"])
 
 
+@pytest.mark.slow
 def test_watch_agrees_with_score_once_its_events_are_loaded(served, tables, tmp_path):
     events = tables["queries"][tables["queries"]["at"] >= CUT].head(4).assign(text=None).to_dict("records")
     regular = served.score_intent(CUT)["passenger_id"][0]
@@ -118,6 +121,7 @@ def test_watch_agrees_with_score_once_its_events_are_loaded(served, tables, tmp_
     assert list(served.watch_intent(events, threshold=0.6)) == decisions  # stored queries are not counted twice
 
 
+@pytest.mark.slow
 def test_watch_starts_from_a_stored_history_until_the_data_changes(served, tables, tmp_path, monkeypatch):
     regular = tables["rides"]["passenger_id"].mode()[0]
     events = [{"passenger_id": regular, "at": "2025-03-15 20:00:00", "category": "Hotel"}]
@@ -179,6 +183,7 @@ def test_watch_warns_once_when_the_stored_requests_are_old(served):
     assert [str(warning.message)[:26] for warning in caught] == ["Line 2 is dated 2025-03-20"]
 
 
+@pytest.mark.slow
 def test_taking_the_passengers_in_shares_changes_no_score(served, tables, monkeypatch):
     events = tables["queries"][tables["queries"]["at"] >= CUT].head(20).to_dict("records")
     scores, decisions = served.score_intent(CUT), list(served.watch_intent(events))
@@ -205,6 +210,7 @@ def test_a_training_sample_has_the_inputs_that_scoring_at_its_moment_would(serve
     np.testing.assert_array_equal(training.sequences.tokens, scoring.sequences.tokens)
 
 
+@pytest.mark.slow
 def test_score_writes_its_file_and_warns_of_a_time_that_misleads(served, tmp_path):
     done = run(served, "score", "--at", CUT, "--out", tmp_path / "scores.csv")
     assert (done.exit_code, done.stderr) == (0, "")
@@ -218,6 +224,7 @@ def test_score_writes_its_file_and_warns_of_a_time_that_misleads(served, tmp_pat
     pd.testing.assert_frame_equal(served.score_intent(), before)  # a mistyped year does not move the default time
 
 
+@pytest.mark.slow
 def test_compare_covers_the_papers_studies_and_leaves_the_run_alone(served, result, tmp_path):
     before = snapshot(served.path)
     done = run(served, "compare", "--json", "--roc", tmp_path / "roc.csv", "--out", tmp_path / "rows.csv")
@@ -235,6 +242,7 @@ def test_compare_covers_the_papers_studies_and_leaves_the_run_alone(served, resu
     assert areas == pytest.approx(rows["auc"].tolist(), abs=0.005)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["recency", "patterns", "lstm"])
 def test_any_model_can_be_served_and_earlier_runs_stay(served, result, model):
     first = served.score_intent(CUT)
@@ -244,6 +252,7 @@ def test_any_model_can_be_served_and_earlier_runs_stay(served, result, model):
     pd.testing.assert_frame_equal(served.score_intent(CUT, run=result.run), first)
 
 
+@pytest.mark.slow
 def test_the_paper_preset_gives_the_papers_settings_under_the_users_own(served):
     write(served.path, "[intent]\nmax_epochs = 1\nhidden_size = 8\ntrees = 5\nmax_samples = 1000\n", "ridegraph.toml")
     result = served.train_intent(preset="paper")
@@ -280,6 +289,7 @@ def test_too_little_data_is_explained(workspace, tmp_path):
         workspace.train_intent(horizon=6)
 
 
+@pytest.mark.slow
 def test_a_workspace_of_format_1_learns_intent_from_its_requests_alone(tmp_path):
     shutil.unpack_archive(STORED / "format-1.zip", tmp_path)
     write(tmp_path, QUICK, "ridegraph.toml")

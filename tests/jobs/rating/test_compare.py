@@ -40,6 +40,7 @@ def small(tmp_path_factory):
     return workspace
 
 
+@pytest.mark.slow
 def test_with_shuffled_ratings_no_model_beats_the_mean(city, tmp_path):
     rides = pd.read_csv(city["rides"])
     stars = np.random.default_rng(0).choice(rides["rating"].dropna(), len(rides))
@@ -90,6 +91,7 @@ def test_a_comparison_that_cannot_be_made_says_why(small, options, message):
         small.compare(**options)
 
 
+@pytest.mark.slow
 @given(st.integers(0, 99), st.integers(1, 3))
 def test_cuts_in_time_tile_the_latest_rides_and_look_only_back(seed, cuts):
     data = ride_data(random_rides(400, seed))
@@ -102,6 +104,7 @@ def test_cuts_in_time_tile_the_latest_rides_and_look_only_back(seed, cuts):
         assert split.validation.rides.index.max() == split.history.rides.index.max() == split.test.rides.index.min() - 1
 
 
+@pytest.mark.slow
 @given(st.integers(0, 99))
 def test_the_papers_split_tests_each_passengers_latest_fifth(seed):
     rides = random_rides(400, seed, passengers=20)
@@ -188,6 +191,7 @@ def test_patterns_are_added_best_first_until_validation_stops_improving(small):
     assert chosen.name == "trajectory + spatial"
 
 
+@pytest.mark.slow
 def test_the_architecture_study_prints_settings_that_can_be_used(small):
     text = printed("study", "architecture", "--seeds", 1, "--workspace", small.path)
     assert [line.split()[:2] for line in text.splitlines() if " lstm " in line][-5:] == [
@@ -197,6 +201,7 @@ def test_the_architecture_study_prints_settings_that_can_be_used(small):
     assert f"chose: {config.combine}, layers {'-'.join(map(str, config.layers)) or 'none'}." in text
 
 
+@pytest.mark.slow
 def test_the_pattern_study_takes_in_a_users_own(small, tmp_path):
     workspace = Workspace(shutil.copytree(small.path, tmp_path / "workspace"))
     (workspace.path / "patterns").mkdir()

@@ -36,6 +36,7 @@ def watched(tmp_path_factory):
         return workspace, workspace.train(model="phine"), steps
 
 
+@pytest.mark.slow
 def test_training_alternates_at_lambda_and_stops_early(watched):
     workspace, result, steps = watched
     assert "".join(steps).startswith("pp" + ("r" * 10 + "p") * 3)

@@ -9,6 +9,8 @@ from ridegraph.views.snapshot import Snapshot
 from tests.app.test_pages import opened, words
 from tests.samples import printed, quick_workspace, random_rides, save
 
+pytestmark = pytest.mark.slow
+
 NO_BETTER = "This model is no better than guessing the mean"
 
 

@@ -23,6 +23,8 @@ from ridegraph.workspace.commit import begin_transaction
 from ridegraph.workspace.folder import Folder
 from tests.samples import RIDES, printed, quick_workspace, random_rides, save, snapshot, stored, write
 
+pytestmark = pytest.mark.slow
+
 HEADER = RIDES.partition("\n")[0]
 LATER = f"{HEADER}\nr9,zoe,dan,2024-05-09 08:00,2024-05-09 08:20,45.0005,10.0005,45.0105,10.0105,done,,10,van\n"
 

@@ -94,6 +94,7 @@ def run(workspace, name=None):
     return Run.find(folder, folder.manifest(), name)
 
 
+@pytest.mark.slow
 def test_the_outcomes(story):
     for model in ("rating", "intent"):
         first, second, third = (getattr(night, model) for night in story.nights)
@@ -154,6 +155,7 @@ def test_embeddings_stay_comparable(story):
     assert (old * new).sum(axis=1).mean() > 0.7  # unrelated ones give 0
 
 
+@pytest.mark.slow
 def test_only_a_recurring_cohort_whose_day_has_come_gets_a_wave(story, copy):
     assert [[wave["name"] for wave in night.cohorts] for night in story.nights] == [[], [], ["weekly"]]
     wave = copy.cohort("weekly")
@@ -167,6 +169,7 @@ def test_only_a_recurring_cohort_whose_day_has_come_gets_a_wave(story, copy):
         copy.repeat_cohort("once", -1)
 
 
+@pytest.mark.slow
 def test_rollback_promote_and_prune(story, copy):
     first, _, third = story.nights
     scores = "MATCH (:Passenger)-[t:TOOK]->(:Ride) RETURN sum(t.predicted_rating)"
@@ -206,6 +209,7 @@ def test_no_order_of_commands_prunes_the_serving_run_or_the_one_before(steps):
         assert change.manifest.rating_run in change.manifest.runs
 
 
+@pytest.mark.slow
 def test_a_window_limits_what_is_learned(story, tmp_path):
     workspace = Workspace(shutil.copytree(story.waiting.path, tmp_path / "copy"))
     (workspace.path / "ridegraph.toml").write_text(f"{SETTINGS}intent = false\n")
@@ -219,6 +223,7 @@ def test_a_window_limits_what_is_learned(story, tmp_path):
     assert (rides["began"].max() - rides["began"].min()).days > 12
 
 
+@pytest.mark.slow
 def test_forget_reaches_the_fresh_scores_and_the_reports(story, tmp_path):
     workspace = Workspace(shutil.copytree(story.waiting.path, tmp_path / "copy"))
     person = story.parts[1]["passenger_id"].iloc[0]
@@ -230,6 +235,7 @@ def test_forget_reaches_the_fresh_scores_and_the_reports(story, tmp_path):
     assert person not in repr(workspace.retrain_reports())
 
 
+@pytest.mark.slow
 def test_the_runs_page_tells_of_the_night(story):
     page = opened("runs", Snapshot(story.workspace.path))
     assert "Ratings: a new model was promoted" in words(page)

@@ -48,6 +48,7 @@ def usable_ratings(workspace):
     return ride_data(Record(folder, folder.manifest())).rides["rating"].count()
 
 
+@pytest.mark.slow
 def test_nonsense_reaches_neither_training_nor_history(story):
     right, workspace, night, learned = story
     assert learned == set(right["ride_id"]) - set(right.loc[NONSENSE, "ride_id"])
@@ -58,6 +59,7 @@ def test_nonsense_reaches_neither_training_nor_history(story):
     assert last["prior_ratings"] <= (sound["passenger_id"] == last["passenger_id"]).sum()
 
 
+@pytest.mark.slow
 def test_it_stays_out_of_later_trainings_though_it_is_loaded_again(story, copy, tmp_path):
     shutil.copy(story[1].path.parent / "later.csv", tmp_path)
     copy.load(tmp_path / "later.csv")
@@ -73,6 +75,7 @@ def test_a_correction_brings_back_its_days_whole(story, copy, graphless, tmp_pat
     assert usable_ratings(copy) == len(first_days) + 200
 
 
+@pytest.mark.slow
 def test_trusted_ratings_count_again_and_are_not_set_aside_twice(copy):
     copy.rollback()
     printed("retrain", "--trust-ratings", "2024-01", "--workspace", copy.path)

@@ -68,6 +68,7 @@ def test_an_export_that_is_set_aside_raises_the_alarm(alarm_of, inbox):
     assert alarm_of("--inbox", inbox, retrain=(report, 0)) == "may.csv was set aside. It is empty."
 
 
+@pytest.mark.slow
 def test_an_inbox_that_stays_empty_raises_the_alarm_however_often_the_scheduler_restarts(alarm_of, inbox, loaded):
     loaded(2.5)
     assert alarm_of("--inbox", inbox) is None
@@ -76,6 +77,7 @@ def test_an_inbox_that_stays_empty_raises_the_alarm_however_often_the_scheduler_
         assert f"No new file has been loaded from the inbox {inbox} for 4.0 days" in alarm_of("--inbox", inbox)
 
 
+@pytest.mark.slow
 def test_the_quiet_days_can_be_set_or_turned_off(alarm_of, inbox, loaded):
     loaded(2)
     assert [bool(alarm_of("--inbox", inbox, "--quiet-days", days)) for days in (1.5, 8, 0)] == [True, False, False]
@@ -88,6 +90,7 @@ def test_only_a_schedule_with_an_inbox_expects_files(alarm_of, inbox, loaded, wo
     assert "for 30.0 days" in alarm_of()
 
 
+@pytest.mark.slow
 def test_a_weekly_schedule_expects_no_file_before_its_day(alarm_of, inbox, loaded):
     weekly = f"{datetime.now(UTC) - timedelta(days=5):%M %H * * %w}"
     loaded(4.99)

@@ -110,6 +110,7 @@ def test_the_failure_command_gets_the_details_as_data_and_no_credentials(capsys,
     assert not any(secret in str(lines) for secret in ("sesame", "hunter2"))
 
 
+@pytest.mark.slow
 def test_a_retrain_that_hangs_is_ended_with_all_that_it_started(capsys, monkeypatch):
     monkeypatch.setattr(child, "GRACE_SECONDS", 0.1)
     assert attempt(DEAF, hours=1 / 3600).run(Log(), threading.Event()) == "failed"
@@ -193,6 +194,7 @@ def test_the_zone_is_the_flags_else_the_workspaces_else_the_machines(graphless, 
     assert [zone(None), zone(""), zone("Asia/Tokyo")] == ["America/Lima", "America/Lima", "Asia/Tokyo"]
 
 
+@pytest.mark.slow
 def test_the_command_runs_the_real_retrain_until_it_is_told_to_stop(tmp_path):
     for folder in ("inbox", "city"):
         (tmp_path / folder).mkdir()

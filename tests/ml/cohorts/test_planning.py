@@ -48,6 +48,7 @@ def test_adjustment_takes_out_an_unlucky_draw_and_gains_nothing_from_noise():
     assert adjust_lift(plain, treated, control, pd.DataFrame(random.normal(size=(400, 8))))[1] < 0.01
 
 
+@pytest.mark.slow
 @given(st.floats(0.01, 0.6), st.floats(0.005, 0.3), st.sampled_from([0.1, 0.5, 0.8]), st.integers(30, 5000))
 def test_a_plan_is_enough_and_one_wave_fewer_is_not(rate, lift, holdout, eligible):
     shape = Audience.of(np.full(eligible, rate)).shape_for_lift(lift, holdout)

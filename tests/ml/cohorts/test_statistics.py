@@ -61,6 +61,7 @@ def test_a_busy_wave_with_a_small_holdout_is_not_mistaken_for_an_effect():
     assert measure_lift(treated, control, binary=True).lift == pytest.approx(0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("redrawn", [True, False])
 def test_pooled_intervals_hold_the_truth_when_the_same_people_return(redrawn):
     random, wave, person = np.random.default_rng(0), np.repeat(np.arange(6), 150), np.tile(np.arange(150), 6)
@@ -107,6 +108,7 @@ def test_the_holdout_has_its_share_whatever_the_order(size, holdout, seed):
     assert (0 < len(held) < size) == (holdout > 0 and size > 1)
 
 
+@pytest.mark.slow
 def test_arms_kept_from_a_compared_audience_are_unbiased_and_pool_honestly():
     """The audiences share the half who ride most, whom a careless draw would put in one arm too often."""
     ids, random = people(300), np.random.default_rng(0)

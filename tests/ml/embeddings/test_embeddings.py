@@ -16,6 +16,7 @@ def purity(embeddings):
     return (community[nearest] == community[:, None]).mean()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("shuffled", "rated"), [(False, True), (False, False), (True, False)])
 def test_embeddings_recover_communities_that_exist_only_in_the_edges(tmp_path, shuffled, rated):
     workspace = quick_workspace(

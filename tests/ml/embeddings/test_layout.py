@@ -11,6 +11,7 @@ def table(vectors):
     return pd.DataFrame(vectors, pd.Index(np.arange(len(vectors)).astype(str), name="id")).add_prefix("e").reset_index()
 
 
+@pytest.mark.slow
 def test_a_layout_keeps_groups_apart_for_those_who_were_no_landmark():
     random, group = np.random.default_rng(0), np.repeat(np.arange(5), [700, 400, 200, 100, 100])
     layout = lay_out(table(np.eye(8)[group] + random.normal(0, 0.1, (len(group), 8))), landmarks=150)

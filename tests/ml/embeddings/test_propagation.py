@@ -40,6 +40,7 @@ def test_a_large_city_is_fitted_on_some_people_and_embeds_them_all(monkeypatch):
     assert own_district_share(some.of_people(VISITS, "passenger", IDS)) > 0.99
 
 
+@pytest.mark.slow
 @settings(max_examples=10)
 @given(st.integers(0, 2**32 - 1), st.integers(1, 30))
 def test_a_vector_depends_only_on_the_persons_own_visits(seed, count):

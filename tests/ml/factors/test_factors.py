@@ -49,6 +49,7 @@ def test_tallies_agree_with_counting_by_hand(events, questions):
         assert list(found) == pytest.approx(expected, nan_ok=True)
 
 
+@pytest.mark.slow
 def test_history_holds_only_earlier_rides(loaded):
     factors = factors_of(loaded)  # rows: r1 ann, r2 ann, r2 bob, r3 ann
     assert list(factors.of("passenger")["passenger_prior_ratings"]) == [0, 1, 0, 2]
@@ -67,6 +68,7 @@ def test_the_usual_duration_ignores_meters_left_running():
     assert np.allclose(Pace.fit(rides).usual(trip_km(rides)), usual, rtol=0.03)
 
 
+@pytest.mark.slow
 def test_a_rating_counts_from_when_it_was_given_and_never_for_its_own_ride(loaded, tmp_path):
     late = "ride_id,passenger_id,rated_at\nr1,ann,2024-05-02 12:00\nr2,ann,2024-05-02 08:01\n"  # bob boards at 08:05
     loaded.load(write(tmp_path, late))
@@ -75,6 +77,7 @@ def test_a_rating_counts_from_when_it_was_given_and_never_for_its_own_ride(loade
     assert list(factors.of("driver")["driver_prior_ratings"]) == [0, 0, 0, 0]
 
 
+@pytest.mark.slow
 def test_profiles_join_by_time(loaded, tmp_path):
     profiles = "passenger_id,as_of,tier,age\nann,2024-05-02,basic,30\nann,2024-05-03,gold,\nbob,2024-06-01,gold,50\n"
     loaded.load(write(tmp_path, profiles), table="passengers")
@@ -83,16 +86,19 @@ def test_profiles_join_by_time(loaded, tmp_path):
     assert list(passenger["age"].fillna(0)) == [0, 30, 0, 30]
 
 
+@pytest.mark.slow
 def test_each_passenger_comes_last_in_their_own_party(loaded):
     assert factors_of(loaded).party().tolist() == [[-1, 0], [2, 1], [1, 2], [-1, 3]]
 
 
+@pytest.mark.slow
 def test_a_route_holds_the_stops_passed_while_on_board(loaded, tmp_path):
     loaded.load(write(tmp_path, "ride_id,at,lat,lon\nr2,2024-05-02 08:25,45.015,10.015\n"), table="stops")
     minutes = factors_of(loaded).route()[:, :, 2]
     np.testing.assert_equal(minutes, [[480, np.nan, 500], [480, np.nan, 500], [485, 505, 510], [1435, np.nan, 1445]])
 
 
+@pytest.mark.slow
 def test_a_moved_pickup_changes_what_follows_from_it(loaded):
     factors = factors_of(loaded)
     moved = factors.varied([{("spot", "start_lat"): np.full(4, 44.0105), ("spot", "start_lon"): 10.0105}, {}])

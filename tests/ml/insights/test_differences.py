@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from ml.insights.differences import difference_of_means, difference_of_totals, means_by_group
 
 
+@pytest.mark.slow
 def test_intervals_hold_though_a_few_passengers_take_most_rides():
     random, covered = np.random.default_rng(0), []
     for _ in range(300):

@@ -27,6 +27,7 @@ def riding_of(rides):
     return RidingDays(rides["passenger"].to_numpy(), rides["day"].to_numpy())
 
 
+@pytest.mark.slow
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 40)), min_size=1), st.integers(-3, 12), st.integers(0, 12))
 def test_counts_are_those_of_a_plain_search(pairs, start, length):
     rides = pd.DataFrame(pairs, columns=["passenger", "day"]).assign(day=lambda rows: rows["day"] / 4)

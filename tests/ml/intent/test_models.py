@@ -37,6 +37,7 @@ def ordered(tmp_path_factory):
     return data, study_of(data, max_epochs=5, sequence_length=5, trees=40, tree_learning_rate=0.2)
 
 
+@pytest.mark.slow
 def test_the_hybrid_beats_counts_where_only_order_tells(ordered):
     _, study = ordered
     counts, hybrid = (after_outings(study, name) for name in ("gbdt", "embedding"))

@@ -70,6 +70,7 @@ def shared(tmp_path_factory):
     return workspace, alone, json.loads(printed)
 
 
+@pytest.mark.slow
 def test_the_replicas_stay_equal_and_one_of_them_writes(shared):
     workspace, alone, together = shared
     assert {run.name for run in (workspace.path / "runs").iterdir()} == {alone.run, together["run"]}
@@ -100,6 +101,7 @@ def wait_until(launcher, condition):
         time.sleep(0.1)
 
 
+@pytest.mark.slow
 def test_a_killed_rank_leaves_the_workspace_whole(shared):
     workspace = shared[0]
     write(workspace.path, SETTINGS.replace("warm_up_steps = 10", "warm_up_steps = 999_999_999"), "ridegraph.toml")

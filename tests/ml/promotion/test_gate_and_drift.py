@@ -30,6 +30,7 @@ def test_evidence_builds_up_to_each_outcome():
     assert outcome(200_000, 0.02, 0.04) == "promote"  # certainly worse, but by 0.3%
 
 
+@pytest.mark.slow
 def test_a_model_just_over_the_tolerance_seldom_passes():
     worse = np.sqrt(0.05**2 + 0.03 * (0.6**2 + 0.05**2))
     assert np.mean([outcome(200, 0.05, worse, seed) == "promote" for seed in range(200)]) < 0.06
@@ -104,6 +105,7 @@ def test_alignment_undoes_a_rotation_and_changes_no_cosine():
     assert found.iloc[::-1, 1:].to_numpy() == pytest.approx(vectors, abs=1e-4)
 
 
+@pytest.mark.slow
 def test_a_layout_goes_on_from_the_last_one_and_still_follows_who_has_moved():
     random = np.random.default_rng(0)
     centres, group = normalize(random.normal(size=(5, 8))), np.arange(200) % 5

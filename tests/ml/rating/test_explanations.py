@@ -30,6 +30,7 @@ def planted(tmp_path_factory):
     return workspace, workspace.train(), rides.set_index("ride_id")
 
 
+@pytest.mark.slow
 def test_a_planted_cause_is_learned_and_described(planted):
     workspace, result, _ = planted
     assert result.metrics["mse_ratio"] < 0.3
@@ -72,6 +73,7 @@ def test_the_run_stores_a_reliability_curve_near_the_diagonal(planted):
     assert np.average((curve["observed"] - curve["predicted"]).abs(), weights=curve["rides"]) < 0.05
 
 
+@pytest.mark.slow
 def test_on_a_simulated_city_the_true_causes_lead_and_noise_is_near_zero(tmp_path):
     files = simulate_city(tmp_path / "city", rides=20_000, seed=3)
     workspace = quick_workspace(tmp_path / "workspace", SETTINGS)
@@ -110,6 +112,7 @@ def test_a_curve_is_put_into_words(effects, shape):
     assert describe("start_time", curve)["shape"] == shape
 
 
+@pytest.mark.slow
 def test_reasons_name_the_planted_causes_with_the_rides_own_values(planted):
     workspace, _, rides = planted
     scored = workspace.predict(reasons=True)
@@ -125,6 +128,7 @@ def test_reasons_name_the_planted_causes_with_the_rides_own_values(planted):
     assert scored["reasons"].str.contains("noise").mean() < 0.03
 
 
+@pytest.mark.slow
 def test_the_call_list_holds_each_passengers_worst_recent_unrated_ride(planted):
     workspace, _, rides = planted
     scored = workspace.predict().join(rides["start_at"], on="ride_id")
@@ -137,6 +141,7 @@ def test_the_call_list_holds_each_passengers_worst_recent_unrated_ride(planted):
     assert listed["reasons"][0] in printed("calls", "--days", 3, "--only", "unrated", "--workspace", workspace.path)
 
 
+@pytest.mark.slow
 def test_those_already_contacted_are_left_out_until_they_ride_again(planted, tmp_path):
     workspace, _, _ = planted
     everyone = ["calls", "--top", 999, "--days", 99, "--workspace", workspace.path]

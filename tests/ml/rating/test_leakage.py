@@ -4,6 +4,7 @@ import json
 from dataclasses import fields
 
 import pandas as pd
+import pytest
 import safetensors.torch
 import torch
 
@@ -31,6 +32,7 @@ def test_changing_ratings_after_the_cut_changes_no_evaluated_prediction(trained,
     pd.testing.assert_frame_equal(before.drop(columns="rating"), after.drop(columns="rating"), check_exact=True)
 
 
+@pytest.mark.slow
 def test_with_the_grid_fixed_later_rides_change_no_training_tensor(city, tmp_path, monkeypatch):
     rides, cut = pd.read_csv(city["rides"]), "2025-03-12"
     began = rides.groupby("ride_id")["start_at"].transform("min")

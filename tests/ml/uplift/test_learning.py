@@ -76,6 +76,7 @@ def test_columns_from_after_the_offer_are_found_and_sound_ones_kept():
     assert set(late_columns(replace(trial, attributes=attributes))) == {*late, "code"}
 
 
+@pytest.mark.slow
 @given(st.integers(0, 1000), st.sampled_from([1e-4, 1, 1e6]), st.integers(1, 2000))
 def test_bins_keep_the_order_and_hold_nobodys_own_value(seed, scale, size):
     values = np.sort(np.random.default_rng(seed).normal(45, 1, size)) * scale

@@ -70,6 +70,7 @@ def test_cells_are_named_after_public_places_and_no_two_alike(workspace, tmp_pat
     assert areas(workspace)[1:] == ["Opera area", "Coffee Co area (45.06N 10.06E)", "Coffee Co area (45.22N 10.14E)"]
 
 
+@pytest.mark.slow
 def test_more_rides_change_no_name(workspace, tmp_path):
     rides = random_rides(400).assign(start_lon=lambda rides: rides["start_lon"] - 10.02)  # across longitude 0
     workspace.load(save(tmp_path, rides[:40].assign(end_lon=0.01)))

@@ -102,12 +102,14 @@ def test_a_load_appends_only_the_rides_that_it_changes(corrected):
     assert record_of(corrected).stored("rides").read(where=pc.field("driver_id") == "stand-in").empty
 
 
+@pytest.mark.slow
 def test_forget_reaches_a_row_that_was_replaced(corrected):
     corrected.forget("stand-in")
     assert not any("stand-in" in pd.read_parquet(file).to_csv() for file in corrected.path.glob("record/*"))
     assert stored(corrected)["driver_id"].tolist() == RIDES["driver_id"].tolist()
 
 
+@pytest.mark.slow
 def test_old_loads_are_folded_with_a_compaction_and_only_when_there_is_new_data(corrected, tmp_path, monkeypatch):
     monkeypatch.setattr("ridegraph.workspace.record.loads.UNDOABLE", 1)
     version = record_of(corrected).manifest.version("rides")

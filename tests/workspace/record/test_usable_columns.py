@@ -11,6 +11,8 @@ from ridegraph.workspace.record.record import Record
 from ridegraph.workspace.settings import Settings
 from tests.samples import QUICK, quick_workspace, random_rides, save
 
+pytestmark = pytest.mark.slow
+
 LINEAR = f"{QUICK}[train]\nmodel = 'linear'\n[retrain]\nintent = false\n"
 
 

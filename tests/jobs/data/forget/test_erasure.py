@@ -157,6 +157,7 @@ def test_any_table_of_the_record_is_searched(graphless, workspace, tmp_path):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("who", [WHO, "Zoë-4471"])
 def test_receipts_and_the_log_of_loads_keep_no_id(graphless, workspace, tmp_path, who):
     rides, folder = random_rides(9).replace({"passenger_id": {"p53": who}}), Folder(workspace.path)
@@ -177,6 +178,7 @@ def test_receipts_and_the_log_of_loads_keep_no_id(graphless, workspace, tmp_path
     assert workspace.undo().table == "rides"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stored_format", [2, 3])
 def test_a_workspace_of_an_earlier_release_is_erased_too(tmp_path, stored_format):
     shutil.unpack_archive(STORED / f"format-{stored_format}.zip", tmp_path / "old")

@@ -60,6 +60,7 @@ def test_nothing_of_a_passenger_stays_and_the_model_still_serves(graphless, upgr
     assert holding(upgraded, who) == []
 
 
+@pytest.mark.slow
 def test_the_next_export_does_not_bring_them_back_until_they_are_readmitted(graphless, workspace, tmp_path):
     file = write(tmp_path, RIDES)
     workspace.load(file)
@@ -73,6 +74,7 @@ def test_the_next_export_does_not_bring_them_back_until_they_are_readmitted(grap
     assert workspace.load(file).added == 3
 
 
+@pytest.mark.slow
 def test_a_driver_goes_with_their_rides_even_if_the_command_is_killed(graphless, workspace, tmp_path, monkeypatch):
     text = RIDES.replace("dan", "driver-dan").replace("cy,", "eve,")
     workspace.load(write(tmp_path, text.replace("r3,ann,eve", "r3,ann,driver-dan")))

@@ -93,6 +93,7 @@ def test_the_default_periods_are_the_latest_whole_ones(last, given, expected, tm
     assert report.rating_change is None and not report.warnings
 
 
+@pytest.mark.slow
 def test_periods_and_files_that_cannot_be_used_are_refused(workspace, tmp_path, graphless):
     workspace.load(write(tmp_path, RIDES))
     for arguments, message in [
@@ -113,6 +114,7 @@ def test_periods_and_files_that_cannot_be_used_are_refused(workspace, tmp_path, 
     assert figures(few).loc["rides_per_day", "after"] == 0.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lacking", ["passenger_id", "driver_id", "rating"])
 def test_an_export_without_a_column_gets_what_can_be_said(lacking, tmp_path):
     workspace = loaded(tmp_path, random_rides(576).drop(columns=lacking))

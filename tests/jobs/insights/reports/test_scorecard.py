@@ -29,6 +29,7 @@ def test_those_who_left_or_have_few_ratings_come_after_the_ranked(fleet):
     assert "the ranking predicts later ratings" in table.attrs["summary"][1]
 
 
+@pytest.mark.slow
 def test_a_period_counts_only_its_own_rides_and_is_checked_on_those_after_it(fleet, cli, tmp_path):
     workspace, rows = fleet
     table, where = workspace.drivers("2024-02"), ["--period", "2024-02", "--workspace", workspace.path]
