@@ -29,7 +29,7 @@ os.environ.setdefault(
 gc.set_threshold(50_000)  # each full collection walks the million objects that torch and pandas import
 
 LAST = ("ml", "graph", "ingest")  # these folders' short files end the run, so that the workers end together
-SLOW_FIXTURES = {"java_and_maven", "browser", "real_data", "built_once"}
+SLOW_FIXTURES = {"java_and_maven", "browser", "real_data", "built_once", "story", "watched", "demo", "planted"}
 
 
 def uses_the_server(item):
