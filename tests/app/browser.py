@@ -1,6 +1,7 @@
 """The app in headless Chromium, for the benchmark and the tests. The browser can resolve no outside name."""
 
 import json
+import re
 import shutil
 import socket
 import subprocess
@@ -62,7 +63,7 @@ def drawn(page: Page) -> Page:
 def choose(page: Page, label: str, option: str) -> None:
     """Pick an option from a box's list. A list closes when the page moves under it, so it is then opened again."""
     for tries_left in reversed(range(10)):
-        drawn(page).get_by_role("combobox", name=label).click()
+        drawn(page).get_by_role("combobox", name=re.compile(label)).click()
         try:
             return page.get_by_role("option", name=option).first.click(timeout=3000)
         except BrowserTimeoutError:

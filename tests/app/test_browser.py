@@ -105,7 +105,7 @@ def test_upload_and_train(browser, tmp_path):
         expect(page.get_by_text("It goes on if you leave")).to_be_visible()
         page.reload()
         expect(page.get_by_text("Trained run")).to_be_visible()
-        expect(page.locator("p.lead").get_by_text("no better than guessing the mean rating")).to_be_visible()
+        expect(page.locator("p.warning").get_by_text("no better than guessing the mean rating").last).to_be_visible()
 
         visit(page, "runs")
         workspace.train(model="mean")  # from outside, with the page open

@@ -10,9 +10,8 @@ from playwright.sync_api import expect
 
 from ridegraph import Workspace
 from ridegraph.views.background.jobs import Jobs
-from tests.app.browser import drawn, running_app
+from tests.app.browser import choose, drawn, running_app
 from tests.app.test_browser import browser, downloaded, press, tab  # noqa: F401
-from tests.app.test_uploads import choose
 from tests.jobs.data.forget.search import holding
 from tests.samples import random_rides, save, write
 from tests.views.test_jobs import DEAF
