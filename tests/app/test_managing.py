@@ -96,6 +96,7 @@ def test_a_query_is_kept_with_its_cohort_and_undo_and_forget_reach_the_graph(sta
     sees(page, "can be chosen")
     fill(page, "Cohort name", "from ones")
     press(page, "Save as a cohort")
+    sees(page, "Open the cohort")  # and the page has then run its query again
     page.get_by_role("link", name="Open the cohort").click()
     sees(page, "Chosen by: Column 'passenger' of the saved query 'ones'")
     page.get_by_text("The query that it came from").click()
@@ -137,6 +138,7 @@ def test_the_form_names_its_own_controls_offers_no_load_that_must_fail_and_shows
     assert not offer.count()
     page.get_by_text("Load the usable rows anyway", exact=True).click()
     press(page, "Load 9 rows")
+    sees(page, "See the rejected rows")
     page.get_by_role("link", name="See the rejected rows").click()
     sees(page, "Correct these in your file")
     (rejected,) = downloaded(page, "Download CSV").to_dict("records")
