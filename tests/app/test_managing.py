@@ -100,7 +100,8 @@ def test_a_query_is_kept_with_its_cohort_and_undo_and_forget_reach_the_graph(sta
     page.get_by_role("link", name="Open the cohort").click()
     sees(page, "Chosen by: Column 'passenger' of the saved query 'ones'")
     page.get_by_text("The query that it came from").click()
-    page.get_by_role("link", name="Open it on the Cypher page").click()
+    sees(page, "Open it on the Cypher page")
+    page.get_by_role("link", name="Open it on the Cypher page").press("Enter")  # a click can miss while it slides out
     expect(page.get_by_role("textbox", name="Cypher")).to_have_value(QUERY)
 
     press(go(page, "data?view=Loads"), "Undo this load")

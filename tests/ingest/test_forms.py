@@ -127,7 +127,7 @@ OTHERS = {
     "totals and a footer": lambda rides: csv(rides) + b"Total,,,,,,,,,9,USD 1228.75,\n\n(4 rows)\n",
     "joined exports": lambda rides: csv(rides[:2], "utf-8-sig") + csv(rides[2:], "utf-8-sig"),
     "row numbers": lambda rides: csv(rides, index=True),
-    "a separator after each row": lambda rides: csv(rides, lineterminator=",\n").replace(b",\n", b"\n", 1),
+    "a separator after each row": lambda rides: csv(rides).replace(b"\n", b",\n").replace(b",\n", b"\n", 1),
     "a column twice": lambda rides: csv(pd.concat([rides, rides["driver_id"]], axis=1)),
     "spaced capitals": lambda rides: csv(rides.rename(columns=lambda name: f" {name.upper().replace('_', ' ')} ")),
     "money": lambda rides: csv(rides.assign(fare=rides["fare"].map("S/ {:,.2f}".format, na_action="ignore"))),
