@@ -95,7 +95,7 @@ def read_patterns(
     Returns:
         A graph in which each node type has its sorted `id` array. An edge type is (source type, pattern, target
         type), with an `edge_weight` that sums to 1 over each source node. `pattern_starts` gives each pattern's
-        start types. Patterns that have the same edges share their tensors.
+        start types. Patterns that have the same edges share their tensors. `edge_index` has 32 bits, to save room.
     """
     patterns = [*shipped_patterns(), *own]
     parts = {part.query: part for pattern in patterns for part in pattern.parts}
@@ -123,7 +123,7 @@ def read_patterns(
     for entity in ENTITIES:
         data[entity].id = ids[entity].filter(exists[entity]).to_numpy(zero_copy_only=False)
         data[entity].num_nodes = len(data[entity].id)
-    numbers = {entity: np.cumsum(exists[entity]) - 1 for entity in ENTITIES}
+    numbers = {entity: np.cumsum(exists[entity], dtype=np.int32) - 1 for entity in ENTITIES}
     tensors = {source: _tensors(edges.pop(source), numbers) for source in list(edges)}
     for (name, types), source in sources.items():
         index, weight = tensors[source]

@@ -47,7 +47,8 @@ class EmbeddedStore:
     def write(self, network: Network, version: str) -> None:
         """Write a version's file aside and rename it into place. The caller makes the folder, and is its only writer.
 
-        The write fails if that folder is deleted meanwhile, and never makes it again.
+        The write fails if that folder is deleted meanwhile, and never makes it again. It takes each table out of
+        `network` once that is written, since the store needs the room.
         """
         file = self._file(version)
         aside = file.with_name("unfinished") / file.name
@@ -84,22 +85,20 @@ class EmbeddedStore:
             connection.execute("BEGIN TRANSACTION")
             for statement in cypher_files.statements("schema/ladybug"):
                 connection.execute(statement)
-            for label, table in network.nodes.items():
-                for factor in (column for column in table.schema if column.name.startswith("f_")):
+            for label in network.nodes:
+                for factor in (column for column in network.nodes[label].schema if column.name.startswith("f_")):
                     kind = "DOUBLE" if pa.types.is_floating(factor.type) else "STRING"
                     fragments = {"label": quote(label), "name": quote(factor.name), "kind": kind}
                     connection.execute(cypher_files.read("schema/ladybug_factor", **fragments))
             connection.execute("COMMIT")
-            for label, table in (network.nodes | {"RideGraph": stamp}).items():
-                _copy(
-                    connection,
-                    "load/ladybug_nodes",
-                    table,
-                    label=quote(label),
-                    columns=_column_list(table.column_names),
-                )
-            for link, numbered in network.relationships.items():
-                table = network.keyed(link, numbered)
+            _copy(connection, "load/ladybug_nodes", stamp, label="RideGraph", columns=_column_list(stamp.column_names))
+            for label in network.nodes:
+                columns = _column_list(network.nodes[label].column_names)
+                _copy(connection, "load/ladybug_nodes", network.nodes[label], label=quote(label), columns=columns)
+                network.nodes[label] = network.nodes[label].select([0])  # relationships need only the keys
+            for link in list(network.relationships):
+                table = network.keyed(link, network.relationships.pop(link))
+                pa.default_memory_pool().release_unused()
                 columns = _column_list(table.column_names[2:])
                 _copy(connection, "load/ladybug_relationships", table, columns=columns, **link._asdict())
 

@@ -62,6 +62,8 @@ class NeighbourTest:
     def recalls_of_embeddings(self, embeddings: pd.DataFrame) -> pd.Series:
         """Return `recalls` for a table of `id` and vectors. A node that it lacks counts as having none."""
         row, vectors = positions(self.ids, embeddings["id"]), embeddings.drop(columns="id").to_numpy(np.float32)
+        if np.array_equal(row, np.arange(len(vectors))):
+            return self.recalls(vectors)
         ordered = np.zeros((len(row), vectors.shape[1]), np.float32)
         ordered[row >= 0] = vectors[row[row >= 0]]
         return self.recalls(ordered)
@@ -71,9 +73,9 @@ class NeighbourTest:
         usable = np.flatnonzero((vectors != 0).sum(axis=1))
         if len(usable) < 2 or not len(self.judged):
             return pd.Series(0.0, self.ids[self.judged])
-        unit, count = normalize(vectors), min(NEIGHBOURS + 1, len(usable))
-        search = NearestNeighbors(n_neighbors=count, algorithm="brute").fit(unit[usable])
-        nearest = usable[search.kneighbors(unit[self.judged], return_distance=False)]
+        search = NearestNeighbors(n_neighbors=min(NEIGHBOURS + 1, len(usable)), algorithm="brute")
+        search.fit(normalize(vectors[usable], copy=False))
+        nearest = usable[search.kneighbors(normalize(vectors[self.judged]), return_distance=False)]
         is_other = nearest != self.judged[:, None]
         asker, place = np.nonzero(is_other & (is_other.cumsum(axis=1) <= NEIGHBOURS))
         voters = sparse.csr_array((np.ones(len(asker)), (asker, nearest[asker, place])), (len(nearest), len(self.ids)))

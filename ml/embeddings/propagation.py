@@ -51,6 +51,7 @@ _HALF_LIFE_DAYS = 90
 _OLDEST_DAYS = 360  # older visits weigh no less than this
 _LEAST_VISITORS = 3  # a cell with fewer is not stored, since it could be someone's door
 _FITTED_VISITS = 400_000
+_VISITS_AT_ONCE = 400_000
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,8 @@ class CellVectors:
         )
         owner = np.concatenate([passenger, driver + passenger.max(initial=-1) + 1])
         # A driver's link to their own cell would only set every driver apart from every other.
-        blocks = list(_blocks(pd.concat([of_passengers, of_drivers.assign(driver_id=None)]), owner, owner.max() + 1))
+        fitted = pd.concat([of_passengers, of_drivers.assign(driver_id=None)])
+        blocks = list(_blocks(fitted, owner, owner.max() + 1, fitted["at"].max()))
         matrix = sparse.hstack([block for block, _ in blocks], format="csc")
         cells = np.concatenate([keys for _, keys in blocks])
         visitors = np.diff(matrix.indptr)
@@ -93,8 +95,7 @@ class CellVectors:
 
     def of_people(self, visits: pd.DataFrame, entity: str, ids: pd.Index) -> Vectors:
         """Return the vectors [ids, size] of drivers or passengers. Someone with no visit gets zeros."""
-        owner = positions(visits[f"{entity}_id"], ids)
-        return self._embed(visits[owner >= 0], owner[owner >= 0], len(ids))
+        return self._embed(visits, positions(visits[f"{entity}_id"], ids), len(ids))
 
     def of_places(self, places: pd.DataFrame) -> Vectors:
         """Return the vector [places, size] of a single visit to each `lat`, `lon` and `minute`."""
@@ -111,13 +112,17 @@ class CellVectors:
         return cls(pd.Index(table["cell"]), pd.Index(table["driver_id"]), table.iloc[:, 2:].to_numpy(np.float32))
 
     def _embed(self, visits: pd.DataFrame, owner: Ints, count: int) -> Vectors:
-        total = np.zeros((count, self.vectors.shape[1]), np.float32)
-        if visits.empty:
-            return total
-        for block, keys in _blocks(visits, owner, count):
-            row = self.cells.get_indexer(keys)
-            total += block @ (self.vectors[row] * (row >= 0)[:, None])
-        return normalize(total, copy=False)
+        """Return the vectors of `count` owners, worked out for a few at a time. A visit's owner may be -1, for none."""
+        total, latest = np.zeros((count, self.vectors.shape[1]), np.float32), visits["at"][owner >= 0].max()
+        at_once = max(count * _VISITS_AT_ONCE // max(len(visits), 1), 1)
+        for first in range(0, count, at_once):
+            some, theirs = total[first : first + at_once], (owner >= first) & (owner < first + at_once)
+            for block, keys in (
+                _blocks(visits[theirs], owner[theirs] - first, len(some), latest) if theirs.any() else ()
+            ):
+                row = self.cells.get_indexer(keys)
+                some += block @ (self.vectors[row] * (row >= 0)[:, None])
+        return normalize(total, copy=False) if count else total
 
 
 def drawn_to_passengers(own: Vectors, node: Ints, passenger: Ints, passengers: Vectors) -> Vectors:
@@ -150,12 +155,15 @@ def _some_people(visits: pd.DataFrame, key: str) -> tuple[Ints, pd.DataFrame]:
     return np.unique(owner[chosen], return_inverse=True)[1], visits[chosen]
 
 
-def _blocks(visits: pd.DataFrame, owner: Ints, count: int) -> Iterator[tuple[sparse.csr_array, Ints]]:
+def _blocks(
+    visits: pd.DataFrame, owner: Ints, count: int, latest: pd.Timestamp
+) -> Iterator[tuple[sparse.csr_array, Ints]]:
     """Yield the columns of X, [count, cells], for one scale and shift at a time, with their cells' keys.
 
-    An entry is the square root of the share of a person's visits that fell in the cell. Recent visits count for more.
+    An entry is the square root of the share of a person's visits that fell in the cell. Visits count for more the
+    nearer they are to `latest`.
     """
-    days_old = ((visits["at"].max() - visits["at"]) / pd.Timedelta(days=1)).to_numpy()
+    days_old = ((latest - visits["at"]) / pd.Timedelta(days=1)).to_numpy()
     weight = 0.5 ** (days_old.clip(max=_OLDEST_DAYS) / _HALF_LIFE_DAYS)
     share = (weight / np.bincount(owner, weight)[owner]).astype(np.float32)
     for scale, keys in _cell_keys(visits):

@@ -95,7 +95,7 @@ def without_patterns(graph: HeteroData, left_out: Collection[str] = ()) -> Heter
         parts = [edges for (a, _, b), edges in kept.items() if (a, b) == (source, target)]
         index, weight = torch.cat([part.edge_index for part in parts], 1), torch.cat([p.edge_weight for p in parts])
         edges = merged[source, "any", target]
-        edges.edge_index, edges.edge_weight = coalesce(index, weight, reduce="max")
+        edges.edge_index, edges.edge_weight = coalesce(index.long(), weight, reduce="max")
     return merged
 
 
@@ -109,7 +109,7 @@ def _dgl_walks(graph: HeteroData, sampler: PatternSampler) -> Callable[[int], Te
             'walks = "dgl" needs DGL. Install it with `pip install ".[dgl]"` in the clone, or remove the setting.'
         ) from error
     flat = graph.to_homogeneous(edge_attrs=["edge_weight"])  # numbers the nodes as the sampler does
-    network = dgl.graph(tuple(flat.edge_index), num_nodes=sampler.num_nodes)
+    network = dgl.graph(tuple(flat.edge_index.long()), num_nodes=sampler.num_nodes)
     network.edata["weight"] = flat.edge_weight
     dgl.seed(int(torch.randint(2**31 - 1, ())))
 

@@ -137,8 +137,8 @@ class PhineEnsemble:
         for i, member in enumerate(self.members):
             # On CUDA an LSTM's weights are views of one buffer, which safetensors refuses. Their copies are not.
             weights = {name: value.cpu() for name, value in member.state_dict().items()}
-            _weights_file(folder, i).write_bytes(safetensors.torch.save(weights))
-        (folder / "sketches.safetensors").write_bytes(safetensors.torch.save(dict(self.sketches)))
+            _save(weights, _weights_file(folder, i))
+        _save(dict(self.sketches), folder / "sketches.safetensors")
 
     @classmethod
     def load(
@@ -168,6 +168,17 @@ def _sketch(network: Phine, entity: str, codes: Tensor) -> Tensor:
     centred = embeddings.sub_(embeddings.mean(dim=0))
     components = torch.linalg.eigh(centred.T @ centred).eigenvectors[:, -_SKETCH_SIZE:]
     return torch.nn.functional.pad(centred @ components, (0, 0, 0, 1))
+
+
+def _save(tensors: dict[str, Tensor], file: Path) -> None:
+    """Write tensors without a copy in memory, to a file with the permissions that the run's other files get."""
+    file.touch()
+    usual = file.stat().st_mode
+    try:
+        safetensors.torch.save_file(tensors, file)
+    except safetensors.SafetensorError as error:  # as when the disk is full
+        raise OSError(f"{file} could not be written: {error}") from error
+    file.chmod(usual)
 
 
 def _weights_file(folder: Path, member: int) -> Path:

@@ -84,6 +84,8 @@ class Trainer:
         self._config = config = network.config
         self._propagated = config.propagates(contexts.kind if contexts else None)
         self._steps = GradientSteps(network, node_codes, group, propagated=self._propagated)
+        # Node tables are nearly all of the weights. No prediction reads the contexts, and tuning hardly moves the rest.
+        self._not_restored = ("context.weight", "own.weight") if self._propagated else ("context.weight",)
         self._nodes = network.context.num_embeddings
         self._pairs = config.batch_size or min(max(self._nodes, 1024), _MAX_BATCH)
         self._pattern_weight = config.pattern_weight if contexts else 0
@@ -158,7 +160,7 @@ class Trainer:
             if error < min(curves.validation, default=math.inf):
                 curves.epochs = epoch
                 for name, value in self._network.state_dict().items():
-                    if name != "context.weight":  # half of all the weights, and no prediction reads it
+                    if not name.endswith(self._not_restored):
                         best_weights[name] = best_weights[name].copy_(value) if name in best_weights else value.clone()
             curves.validation.append(error)
             progress(epoch, min(curves.epochs + config.patience, max_epochs))

@@ -70,7 +70,7 @@ class LinearModel(BaseModel):
             if np.bincount(targets[:, 1].astype(int), minlength=2).min() >= 2 * _FOLDS:
                 logistic = LogisticRegressionCV(
                     Cs=_STRENGTHS, l1_ratios=[0], cv=_FOLDS, scoring="neg_log_loss", use_legacy_attributes=False
-                ).fit(design, targets[:, 1])
+                ).fit(design.astype(np.float32), targets[:, 1])  # which halves the time
                 weights[:, 1], intercept[1] = logistic.coef_[0], logistic.intercept_[0]
         parts = np.split(weights, np.cumsum([basis.shape[1] for _, basis in bases])[:-1])
         terms = [

@@ -4,6 +4,7 @@ from datetime import datetime
 from functools import partial
 
 import pandas as pd
+from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from graph.own_patterns import OwnPattern
@@ -30,7 +31,8 @@ def hetero_data(folder: Folder, progress: Progress, before: str | datetime | Non
     with reading_graph(folder, progress) as (store, manifest):
         cut = None if before is None else moment(before, manifest.rules, "before")
         graph = patterns_before(folder, store, str(manifest.graph), Record(folder, manifest), cut)
-    return graph.clone()  # so that changing one pattern's tensors in place leaves the others alone
+    graph = graph.clone()  # so that changing one pattern's tensors in place leaves the others alone
+    return graph.apply(Tensor.long, "edge_index")  # which PyG's layers need
 
 
 def patterns_before(folder: Folder, store: Store, version: str, record: Record, cut: pd.Timestamp | None) -> HeteroData:

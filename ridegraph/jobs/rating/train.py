@@ -82,8 +82,7 @@ def _stage_run(
     for cut in () if split else visit_cuts(data.visits()):
         training.evaluate_vectors(cut)
     del split  # which holds copies of the rides
-    model = training.fit_for_serving(choices)
-    run = training.stage_run(transaction, model, prepared.description | {"model": name, "warnings": warnings})
+    run = training.stage_run(transaction, choices, prepared.description | {"model": name, "warnings": warnings})
     if doubt := doubt_about(training.metrics):
         warnings = [doubt, *warnings]
     simulated = record.manifest.simulated

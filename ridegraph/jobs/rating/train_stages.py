@@ -11,7 +11,6 @@ from importlib.metadata import version
 from typing import Any
 
 import pandas as pd
-import pyarrow as pa
 from torch_geometric.data import HeteroData
 
 from ml.embeddings.alignment import rotated, rotation_towards
@@ -31,6 +30,7 @@ from ml.rating.node_vectors import embeddings
 from ml.rating.scoring import score
 from ml.rating.split import RideSplit
 from ridegraph.ingest.schema.tables import FACTOR
+from ridegraph.jobs.scores.factor_files import WHOLE
 from ridegraph.jobs.scores.staleness import HOUR_DIGESTS, hour_digests, input_version
 from ridegraph.memory import release_memory
 from ridegraph.results import Progress
@@ -46,8 +46,8 @@ _LIBRARIES = ("ridegraph", "torch", "torch-geometric", "lightgbm", "scikit-learn
 class TrainingStages:
     """One training, which gathers what its run will store.
 
-    Call `evaluate`, `evaluate_candidate` or both, then `fit_for_serving`, then `stage_run`. With no ratings, evaluate
-    with `evaluate_vectors` instead.
+    Call `evaluate`, `evaluate_candidate` or both, and then `stage_run`. With no ratings, evaluate with
+    `evaluate_vectors` instead.
 
     Attributes:
         data: The rides to learn from.
@@ -58,7 +58,7 @@ class TrainingStages:
         judged: The test of those vectors, and each judged passenger's recall.
         curves: The losses by epoch, of the "evaluation" fit and the "serving" one.
         timings: The seconds that each stage took.
-        tables: The run's tables, by file name.
+        tables: The run's small tables, by file name. Large ones are written as soon as they are made.
     """
 
     record: Record
@@ -73,16 +73,16 @@ class TrainingStages:
     curves: dict[str, Any] = field(default_factory=dict)
     timings: dict[str, float] = field(default_factory=dict)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
-    _ride_factors: pa.BufferOutputStream | None = None  # as Parquet, a fraction of its size as a table
 
     def evaluate(self, split: RideSplit) -> ValidatedChoices:
         """Fit a model that sees nothing of the test period, measure it there, and return what validation chose."""
         assert split.validation_from
+        test = self._neighbour_test(split.validation_from)
         graph = self._graph_source("Model for evaluation", split.validation_from, self._fits)
         with self._timed("Model for evaluation: training"):
             result = held_out.evaluate(split, graph, self.options, self._reporter("Model for evaluation"))
         self._keep_evaluation(result, split)
-        self._judge_vectors(split.validation_from, graph, result.model)
+        self._judge_vectors(test, split.training, graph, result.model)
         return result.model.choices
 
     def evaluate_candidate(self, split: RideSplit, choices: ValidatedChoices) -> pd.DataFrame:
@@ -91,26 +91,32 @@ class TrainingStages:
         It is fitted as for serving, with `choices`, but only on what was known when the test period began.
         """
         assert split.test_from
+        test = self._neighbour_test(split.test_from)
         graph = self._graph_source("Candidate", split.test_from, self._fits)
         with self._timed("Candidate: training"):
             model, curves = fit_model(split.history, graph, self.options, choices, self._reporter("Candidate"))
             scored = held_out.predict_held_out(model, split.test, split.history)
         self._keep_evaluation(held_out.Evaluation(model, curves, scored), split)
-        self._judge_vectors(split.test_from, graph, model)
+        self._judge_vectors(test, split.history, graph, model)
         return scored
 
     def evaluate_vectors(self, cut: pd.Timestamp) -> None:
         """Learn vectors from the trips before `cut`, and judge the passengers' on the trips after it."""
-        self._judge_vectors(cut, self._graph_source("Model for evaluation", cut), None)
+        test = self._neighbour_test(cut)
+        self._judge_vectors(test, self.data.before(cut), self._graph_source("Model for evaluation", cut), None)
 
-    def _judge_vectors(self, cut: pd.Timestamp, graph: GraphSource, model: RatingModel | None) -> None:
-        """Judge the vectors of a model that was fitted before `cut`. If it has none, they are learned from `graph`."""
+    def _neighbour_test(self, cut: pd.Timestamp) -> NeighbourTest:
+        """Set up the test of the passengers' vectors. That needs much room, so it comes before the fit."""
+        return NeighbourTest.of("passenger", self.data.visits(), cut, self.options.places)
+
+    def _judge_vectors(
+        self, test: NeighbourTest, past: RideData, graph: GraphSource, model: RatingModel | None
+    ) -> None:
+        """Judge the vectors of a model that was fitted on `past`. If it has none, they are learned from `graph`."""
         self.judged, self.embedding_metrics = None, {}
         with self._timed("Judging embeddings"):
-            test = NeighbourTest.of("passenger", self.data.visits(), cut, self.options.places)
             if not len(test.judged):
                 return
-            past = self.data.before(cut)
             if not (model and self._embeds):
                 model = fit_embeddings(past, graph, self.options, self._reporter("Model for evaluation"))
             self.judged = test, recalls(test, "passenger", model, past)
@@ -118,7 +124,7 @@ class TrainingStages:
                 "passengers": len(test.judged),
                 "recall": float(self.judged[1].mean()),
                 "recall_of_popularity": float(test.recalls_of_popularity().mean()),
-                "judged_from": cut.tz_localize(None).isoformat(),
+                "judged_from": test.cut.tz_localize(None).isoformat(),
             }
 
     @property
@@ -145,34 +151,38 @@ class TrainingStages:
             "test_from": split.test_from.tz_localize(None).isoformat(),
         }
 
-    def fit_for_serving(self, choices: ValidatedChoices | None) -> RatingModel:
-        """Fit and return the model on all the data, and compute the run's embeddings, layouts, scores and factors.
+    def stage_run(self, transaction: Transaction, choices: ValidatedChoices | None, description: dict[str, Any]) -> Run:
+        """Fit the model on all the data, write the run's folder, and list it in the manifest without serving it.
 
         Args:
+            transaction: The change under way.
             choices: What validation chose. None means that there are no ratings, and the model then only embeds.
+            description: The beginning of the run's run.json.
         """
         model, embedder = self._refit(choices)
-        with self._timed("Embedding"):
-            ids = {entity: people(self.record, entity) for entity in PEOPLE}
-            ids["spot"] = pd.Index(self.options.places.spots["id"])
-            vectors = embeddings(embedder, ids, self.data)
-            # Vectors of another kind would only hold the new ones to a picture that no longer fits.
-            earlier = self.earlier if self.earlier and self.earlier.embeds_newcomers == bool(embedder.cells) else None
-            cells = {CELL_VECTORS: embedder.cells.to_table()} if embedder.cells else {}
-            rotation = rotation_towards(vectors, {name: earlier.embeddings(name) for name in ids}) if earlier else None
-            if rotation is not None:
-                vectors, cells = ({key: rotated(each[key], rotation) for key in each} for each in (vectors, cells))
-            self.tables |= cells | {f"embeddings-{name}": table for name, table in vectors.items()}
-        if choices:
-            self._explain(model)
+        run, featuriser = Run(transaction.new_path("runs")), embedder.featuriser
+        run.path.mkdir()
+        assert self.record.grid
+        self.record.grid.save(run.grid_file)
+        model.save(run.path)
+        ids = {entity: people(self.record, entity) for entity in PEOPLE}
+        ids["spot"] = pd.Index(self.options.places.spots["id"])
+        # Vectors of another kind would only hold the new ones to a picture that no longer fits.
+        earlier = self.earlier if self.earlier and self.earlier.embeds_newcomers == bool(embedder.cells) else None
+        self._write_embeddings(run, embedder, ids, earlier)
+        predictions = self._explain(run, model) if choices else None
+        del model, embedder  # the layouts need the room
         with self._timed("Laying out embeddings"):
             for name in ids:
-                release_memory()
                 before = earlier.layout(name) if earlier else None
-                layout = lay_out(vectors[name], self.options.config.layout_landmarks, before)
-                known = traits(name, ids[name], self.data, embedder.featuriser, self.tables.get("predictions"))
-                self.tables[f"layout-{name}"] = layout.join(known.add_prefix(FACTOR))
-        return model
+                layout = lay_out(run.embeddings(name), self.options.config.layout_landmarks, before)
+                release_memory()
+                known = traits(name, ids[name], self.data, featuriser, predictions)
+                run.write(f"layout-{name}", layout.join(known.add_prefix(FACTOR)))
+        self.progress("Saving the run", 0, 0)
+        run.save(self._summary(description), self.tables)
+        transaction.update(runs=[*transaction.manifest.runs, run.path.name])
+        return run
 
     def _refit(self, choices: ValidatedChoices | None) -> tuple[RatingModel, RatingModel]:
         """Return the model, and the one whose embeddings are kept. They are the same if the model uses the graph."""
@@ -191,33 +201,30 @@ class TrainingStages:
             references = [self.read_graph(before)] * fits
         return references.pop
 
-    def _explain(self, model: RatingModel) -> None:
-        """Score every ride, and rank the factors."""
+    def _write_embeddings(self, run: Run, embedder: RatingModel, ids: dict[str, pd.Index], earlier: Run | None) -> None:
+        """Write the vectors of each entity's `ids`, and those of the cells, turned to resemble the `earlier` run's."""
+        with self._timed("Embedding"):
+            vectors = embeddings(embedder, ids, self.data)
+            rotation = rotation_towards(vectors, {name: earlier.embeddings(name) for name in ids}) if earlier else None
+            tables = {f"embeddings-{name}": table for name, table in vectors.items()}
+            tables |= {CELL_VECTORS: embedder.cells.to_table()} if embedder.cells else {}
+            for name, table in tables.items():
+                run.write(name, table if rotation is None else rotated(table, rotation))
+
+    def _explain(self, run: Run, model: RatingModel) -> pd.DataFrame:
+        """Score every ride and rank the factors. Return the scores."""
         with self._timed("Scoring rides"):
-            self._ride_factors, progress = pa.BufferOutputStream(), partial(self.progress, "Scoring rides")
-            self.tables["predictions"] = score(model, self.data, self.data, progress, self._ride_factors)
+            predictions = score(
+                model, self.data, self.data, partial(self.progress, "Scoring rides"), str(run.path / WHOLE)
+            )
+            run.write("predictions", predictions)
             self.tables[HOUR_DIGESTS] = hour_digests(self.data)
         with self._timed("Ranking factors"):
             sample, progress = self.data.sample(), partial(self.progress, "Ranking factors")
             factors = model.factors(sample, self.data)
             views = rank_factors(model, factors, sample.rides["rating"], self.options.seed, progress)
             self.tables |= {FACTOR_VIEWS[view]: table for view, table in views.items()}
-
-    def stage_run(self, transaction: Transaction, model: RatingModel, description: dict[str, Any]) -> Run:
-        """Write the run's folder and list it in the manifest, without serving it. `description` begins its run.json."""
-        run = Run(transaction.new_path("runs"))
-        self.progress("Saving the run", 0, 0)
-        run.path.mkdir()
-        assert self.record.grid
-        self.record.grid.save(run.grid_file)
-        if self._ride_factors is not None:
-            (run.path / "ride-factors.parquet").write_bytes(self._ride_factors.getvalue())
-        run.save(self._summary(description), self.tables)
-        self.tables, self._ride_factors = {}, None
-        release_memory()
-        model.save(run.path)  # last, since it makes a copy of the weights
-        transaction.update(runs=[*transaction.manifest.runs, run.path.name])
-        return run
+        return predictions
 
     def _summary(self, description: dict[str, Any]) -> dict[str, Any]:
         return description | {

@@ -215,9 +215,8 @@ class RatingRetrainer:
 
     def _serve(self, training: TrainingStages, choices: ValidatedChoices | None, lineage: dict[str, Any]) -> str:
         """Refit on all the data, stage that as the serving run with `lineage` in its run.json, and return its name."""
-        model = training.fit_for_serving(choices)
         facts = {"retrained": True, "window": self.policy.window}
-        name = training.stage_run(self.transaction, model, self.input.description | facts | lineage).path.name
+        name = training.stage_run(self.transaction, choices, self.input.description | facts | lineage).path.name
         serve(self.transaction, name)
         if doubt := doubt_about(training.metrics):
             self.input.notices.append(doubt)

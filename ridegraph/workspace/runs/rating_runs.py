@@ -45,12 +45,17 @@ class RunFolder:
         """Read one of the run's tables."""
         return pd.read_parquet(self.file(name))
 
+    def write(self, name: str, table: pd.DataFrame) -> None:
+        """Write one table into the folder, which must exist."""
+        repeating = list(table.select_dtypes(exclude="float32"))  # a model's outputs never repeat
+        table.to_parquet(
+            self.path / f"{name}.parquet", index=False, row_group_size=_ROW_GROUP, use_dictionary=repeating
+        )
+
     def save(self, summary: dict[str, Any], tables: dict[str, pd.DataFrame]) -> None:
         """Write the summary and the tables into the folder, which must exist."""
         for name, table in tables.items():
-            repeating = list(table.select_dtypes(exclude="float32"))  # a model's outputs never repeat
-            file = self.path / f"{name}.parquet"
-            table.to_parquet(file, index=False, row_group_size=_ROW_GROUP, use_dictionary=repeating)
+            self.write(name, table)
         (self.path / "run.json").write_text(json.dumps(summary, indent=2), encoding="utf-8")
 
 
