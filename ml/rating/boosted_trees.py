@@ -153,6 +153,7 @@ def _settings(output: int, shape: dict[str, Any], rows: int, seed: int) -> dict[
         "lambda_l2": 10,
         "cat_smooth": 30,
         "max_bin": 63,
+        "bin_construct_sample_cnt": 25_000,
         "seed": seed % 2**31,
         "deterministic": True,
         "force_col_wise": True,

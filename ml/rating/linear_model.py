@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from scipy.special import logit
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import ElasticNetCV, LogisticRegressionCV
+from sklearn.model_selection import BaseCrossValidator, KFold, StratifiedKFold
 
 from ml.factors.featuriser import Targets
 
@@ -65,12 +66,14 @@ class LinearModel(BaseModel):
         intercept = list(cls.constant(targets).intercept)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             if targets[:, 0].std() > 0:
-                net = ElasticNetCV(l1_ratio=0.2, alphas=12, eps=0.005, cv=_FOLDS, tol=1e-3).fit(design, targets[:, 0])
+                folds = _folds(KFold(_FOLDS), targets[:, 0])
+                net = ElasticNetCV(l1_ratio=0.2, alphas=12, eps=0.005, cv=folds, tol=1e-3).fit(design, targets[:, 0])
                 weights[:, 0], intercept[0] = net.coef_, net.intercept_
             if np.bincount(targets[:, 1].astype(int), minlength=2).min() >= 2 * _FOLDS:
+                folds = _folds(StratifiedKFold(_FOLDS), targets[:, 1])
                 logistic = LogisticRegressionCV(
-                    Cs=_STRENGTHS, l1_ratios=[0], cv=_FOLDS, scoring="neg_log_loss", use_legacy_attributes=False
-                ).fit(design.astype(np.float32), targets[:, 1])  # which halves the time
+                    Cs=_STRENGTHS, l1_ratios=[0], cv=folds, scoring="neg_log_loss", use_legacy_attributes=False
+                ).fit(design, targets[:, 1])
                 weights[:, 1], intercept[1] = logistic.coef_[0], logistic.intercept_[0]
         parts = np.split(weights, np.cumsum([basis.shape[1] for _, basis in bases])[:-1])
         terms = [
@@ -93,6 +96,12 @@ class LinearModel(BaseModel):
         differs = (old.view(np.int32) != new.view(np.int32)).any(axis=0)  # by their bits, so that NaN equals NaN
         terms = (term for term in self.terms if differs[term.column])
         return (outputs + sum(t.read(new[:, t.column]) - t.read(old[:, t.column]) for t in terms)).astype(np.float32)
+
+
+def _folds(splitter: BaseCrossValidator, target: Floats) -> list[tuple[NDArray[np.int64], NDArray[np.int64]]]:
+    """Return the rows to fit and to judge a penalty on, for each fold. With `MAX_ROWS`, the latest fold is enough."""
+    folds = list(splitter.split(target, target))
+    return folds if len(target) < MAX_ROWS else folds[-1:]
 
 
 def _read(values: NDArray[np.float32], knots: Floats, heights: Floats) -> Floats:

@@ -40,6 +40,14 @@ def test_a_large_city_is_fitted_on_some_people_and_embeds_them_all(monkeypatch):
     assert own_district_share(some.of_people(VISITS, "passenger", IDS)) > 0.99
 
 
+def test_people_get_the_same_vectors_a_few_at_a_time(monkeypatch):
+    cells, ids = CellVectors.fit(VISITS, 16), IDS[3:].append(pd.Index(["stranger"]))
+    whole = cells.of_people(VISITS, "passenger", ids)
+    monkeypatch.setattr(propagation, "_VISITS_AT_ONCE", len(VISITS) // 7)
+    assert cells.of_people(VISITS, "passenger", ids) == pytest.approx(whole, abs=1e-6)
+    assert whole.any(axis=1).tolist() == [True] * (len(ids) - 1) + [False]
+
+
 @pytest.mark.slow
 @settings(max_examples=10)
 @given(st.integers(0, 2**32 - 1), st.integers(1, 30))
