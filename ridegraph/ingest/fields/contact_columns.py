@@ -84,6 +84,12 @@ def holds_contacts(table: str, column: str, values: pd.Series) -> bool:
     )
 
 
+def hints_at_contacts(column: str) -> bool:
+    """Say whether a header plays any part in `holds_contacts`. Under any other, plain numbers are no contacts."""
+    headers = (_EMAIL_HEADER, _PHONE_HEADER, _PERSON_HEADER, _NAME_HEADER, _ADDRESS_HEADER)
+    return bool(_MENTIONS_PHONE.search(column)) or any(header.fullmatch(letters(column)) for header in headers)
+
+
 def without_contacts(text: pd.Series) -> pd.Series:
     """Return the text with a placeholder for each e-mail address and unmistakable phone number in it."""
     return text.str.replace(f"{_EMAIL_ADDRESS}|{_PHONE_NUMBER}", "[contact]", regex=True)

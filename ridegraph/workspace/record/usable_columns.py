@@ -10,7 +10,7 @@ from dataclasses import replace
 import pandas as pd
 
 from ml.history.data import RideData
-from ridegraph.ingest.fields.contact_columns import holds_contacts
+from ridegraph.ingest.fields.contact_columns import hints_at_contacts, holds_contacts
 from ridegraph.ingest.fields.headers import extra_name
 from ridegraph.ingest.schema.tables import FACTOR, TABLES
 from ridegraph.workspace.record.record import Record
@@ -38,6 +38,8 @@ def usable_columns(record: Record, table: str, rows: pd.DataFrame, learned: Coll
 def _holds_contacts(record: Record, table: str, column: str, rows: pd.DataFrame) -> bool:
     """Say whether a column holds contact details. A few rows must be judged as the whole table would be."""
     name, whole = FACTOR + column, record.narrowed_from
+    if rows[name].dtype.kind == "f" and not hints_at_contacts(column):
+        return False
     return holds_contacts(table, column, (whole.columns(table, [name], in_order=False) if whole else rows)[name])
 
 

@@ -172,7 +172,7 @@ def test_the_command(workspace, inbox):
     write(workspace.path, '[retrain]\ninbox = "../inbox"\n', "ridegraph.toml")
     quiet = "import sys, ridegraph; assert not ridegraph.Workspace(sys.argv[1]).retrain().changed; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", quiet, workspace.path], capture_output=True, text=True, check=True)
-    assert "torch" not in modules.stdout.split()
+    assert not {"torch", "lightgbm", "sklearn"} & set(modules.stdout.split())
 
 
 def test_mistakes_are_refused_before_anything_is_loaded(workspace, inbox):

@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import lightgbm
 import numpy as np
 
 from ml.history.data import PEOPLE
@@ -111,5 +110,7 @@ def _trees(file: Path, columns: dict[int, Numbers]) -> Cleaned:
     cleaned = re.sub(r"(split_feature=(.*)\nsplit_gain=.*\nthreshold=)(.*)", moved_cuts, text)
     cleaned = re.sub(r"(?<=\nfeature_infos=).*", lambda ranges: re.sub(r"\S+", "none", ranges[0]), cleaned)
     if cleaned != text:  # predicting reads no range, and LightGBM counts the trees' sizes again
+        import lightgbm  # it takes seconds to import, and every command uses this module
+
         booster = lightgbm.Booster(model_str=re.sub(r"\ntree_sizes=.*", "", cleaned))
         yield file, booster.model_to_string().encode()
