@@ -44,7 +44,7 @@ class Manifest(BaseModel):
         rating_run: The rating run that serves.
         intent_runs: The intent runs, which are in runs/ too, oldest first.
         intent_run: The intent run that serves.
-        watch_state: The folder in runs/ with the record encoded for that run, which lets `watch` start quickly.
+        watch_state: The folder in runs/ with the record encoded for that run, and everyone's scores.
         uplift_runs: The uplift runs, likewise.
         uplift_run: The uplift run that serves.
         served: The runs that others replaced, oldest first, for `rollback`.

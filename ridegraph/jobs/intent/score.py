@@ -1,16 +1,13 @@
 """`intent score`: score every passenger who was known before a time, from the data before it."""
 
 import warnings
+from contextlib import suppress
 from datetime import datetime
 
 import numpy as np
 import pandas as pd
 
 from ml.history.strays import last_usual
-from ml.intent.features.data import IntentData
-from ml.intent.features.events import Moments
-from ml.intent.features.timeline import PassengerTimeline
-from ml.intent.model import IntentModel
 from ridegraph.errors import InputWarning
 from ridegraph.ingest.fields.times.assembly import moment
 from ridegraph.results import Progress
@@ -18,7 +15,7 @@ from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.record.intent_data import IntentSources
 from ridegraph.workspace.record.now import data_now
 from ridegraph.workspace.record.record import Record
-from ridegraph.workspace.runs.intent_runs import IntentRun
+from ridegraph.workspace.runs.intent_runs import SCORES_FILE, IntentRun
 
 _NANOSECONDS = 10**9  # in a second
 
@@ -45,21 +42,31 @@ def scores_and_cautions(
     manifest = folder.manifest()
     run = IntentRun.find(folder, manifest, run_name)
     asked = None if at is None else moment(at, manifest.rules, "--at")
-    progress("Scoring passengers", 0, 0)
     record = Record(folder, manifest)
-    model = IntentModel.load(run.path)
-    sources = IntentSources(record, model.vocabulary.supplied_columns)
     cut = data_now(record) if asked is None else asked
-    cautions = _cautions(run, sources.request_times(), cut)
-    scores = pd.concat(_score_everyone(model, share.before(cut), cut) for share in sources.shares())
-    return scores.sort_values(["intent", "passenger_id"], ascending=[False, True], ignore_index=True), cautions
+    cautions = _cautions(run, IntentSources(record).request_times(), cut)
+    if manifest.watch_state and run.path.name == manifest.intent_run and cut == data_now(record):
+        with suppress(OSError, ValueError):  # they are only a cache, and `watch` stores none
+            return pd.read_parquet(folder.path / "runs" / manifest.watch_state / SCORES_FILE), cautions
+    progress("Scoring passengers", 0, 0)
+    return score_everyone(record, run, cut), cautions
 
 
-def _score_everyone(model: IntentModel, data: IntentData, cut: pd.Timestamp) -> pd.DataFrame:
-    timeline = PassengerTimeline.of(data, model.vocabulary)
-    everyone = np.arange(len(timeline.passengers))
-    now = np.full(len(everyone), -(-cut.value // _NANOSECONDS))  # rounded up, so that all earlier events count
-    return pd.DataFrame({"passenger_id": timeline.passengers, "intent": model.score(timeline, Moments(everyone, now))})
+def score_everyone(record: Record, run: IntentRun, cut: pd.Timestamp) -> pd.DataFrame:
+    """Return each `passenger_id` with their `intent` at `cut`, highest first, as the run's model works it out."""
+    # PyTorch takes seconds to import, and stored scores do not need it.
+    from ml.intent.features.events import Moments
+    from ml.intent.features.timeline import PassengerTimeline
+    from ml.intent.model import IntentModel
+
+    model, parts = IntentModel.load(run.path), []
+    for share in IntentSources(record, model.vocabulary.supplied_columns).shares():
+        timeline = PassengerTimeline.of(share.before(cut), model.vocabulary)
+        everyone = np.arange(len(timeline.passengers))
+        now = np.full(len(everyone), -(-cut.value // _NANOSECONDS))  # rounded up, so that all earlier events count
+        intent = model.score(timeline, Moments(everyone, now))
+        parts.append(pd.DataFrame({"passenger_id": timeline.passengers, "intent": intent}))
+    return pd.concat(parts).sort_values(["intent", "passenger_id"], ascending=[False, True], ignore_index=True)
 
 
 def _cautions(run: IntentRun, requested: pd.Series, cut: pd.Timestamp) -> list[str]:

@@ -1,13 +1,14 @@
 """The history that `intent watch` starts from, encoded for the serving run and stored beside it.
 
-It is a cache of the record. `intent train` and `retrain` write it, and `watch` does when it finds none. The first
-commit that changes the rows, the rules or the serving run drops it, as does every `forget`.
+It is a cache of the record. `intent train` and `retrain` write it, with everyone's scores, and `watch` does when it
+finds none. The first commit that changes the rows, the rules or the serving run drops it, as does every `forget`.
 """
 
 import json
 import shutil
 import tempfile
 from contextlib import ExitStack, suppress
+from pathlib import Path
 from typing import IO
 
 from ml.history.strays import last_usual
@@ -17,22 +18,25 @@ from ml.intent.features.vocabulary import IntentVocabulary
 from ml.intent.model import IntentModel
 from ml.intent.timeline_file import TimelineFile, write_timeline
 from ridegraph.errors import RideGraphError
+from ridegraph.jobs.intent.score import score_everyone
 from ridegraph.memory import release_memory
 from ridegraph.workspace.commit import Transaction, begin_transaction
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.manifest import FORMAT
 from ridegraph.workspace.record.intent_data import IntentSources
+from ridegraph.workspace.record.now import data_now
 from ridegraph.workspace.record.record import Record
-from ridegraph.workspace.runs.intent_runs import WATCH_FILE, IntentRun
+from ridegraph.workspace.runs.intent_runs import SCORES_FILE, WATCH_FILE, IntentRun
 
 
 def stage_watch_state(transaction: Transaction) -> None:
-    """Encode the record for the serving intent run, unless that is stored already or there is no such run."""
+    """Encode and score the record for the serving intent run, unless that is stored already or there is no such run."""
     folder, manifest = transaction.folder, transaction.manifest
     if manifest.intent_run and not manifest.watch_state:
-        vocabulary = IntentModel.load(IntentRun.find(folder, manifest).path).vocabulary
+        record, run = Record(folder, manifest), IntentRun.find(folder, manifest)
         with _staged_file(transaction) as file:
-            _encode(file, Record(folder, manifest), vocabulary)
+            _encode(file, record, IntentModel.load(run.path).vocabulary)
+        score_everyone(record, run, data_now(record)).to_parquet(Path(file.name).with_name(SCORES_FILE), index=False)
 
 
 def open_watch_state(

@@ -10,6 +10,7 @@ from ridegraph.workspace.manifest import Manifest
 from ridegraph.workspace.runs.rating_runs import RunFolder
 
 WATCH_FILE = "timeline.bin"  # in the folder that the manifest names as `watch_state`
+SCORES_FILE = "scores.parquet"  # in that folder too: everyone's intent as of the data's own "now"
 
 
 class IntentRun(RunFolder):

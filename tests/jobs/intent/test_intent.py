@@ -149,6 +149,21 @@ def test_watch_starts_from_a_stored_history_until_the_data_changes(served, table
     assert not list(served.path.glob("runs/watch-*"))
 
 
+def test_everyones_scores_are_stored_until_the_data_changes(served, tables, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(IntentModel, "load", None)
+        stored = served.score_intent()
+    file = served.path / "runs" / Folder(served.path).manifest().watch_state / "scores.parquet"
+    whole = file.read_bytes()
+    file.write_bytes(whole[:-100])
+    pd.testing.assert_frame_equal(served.score_intent(), stored)
+    file.write_bytes(whole)
+    with pytest.warns(InputWarning, match="no fair test"):
+        assert not served.score_intent(at="2025-03-14 09:30:00").equals(stored)
+    served.load(save(tmp_path, tables["rides"][tables["rides"]["requested_at"] >= CUT]))
+    assert not served.score_intent().equals(stored)
+
+
 def test_watch_reports_and_skips_bad_lines(served):
     good = json.dumps({"user_id": 7, "timestamp": CUT, "category": "Cafe"}).encode()
     bad = [b"{oops", b"[1]", b"\xff\xfe{", b'{"at": "2025-03-15 10:00"}', good.replace(CUT.encode(), b"noon")]
