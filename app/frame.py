@@ -1,13 +1,11 @@
 """The frame around every page: the menu, the running job, and noticing a changed workspace."""
 
-import gc
 import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
 import streamlit as st
 
 from app import address, job_panel
@@ -20,7 +18,7 @@ from ridegraph import Workspace
 from ridegraph.views import PASSWORD_VARIABLE
 from ridegraph.views.entities.history import ENTITIES
 from ridegraph.views.runs import last_comparison
-from ridegraph.views.snapshot import Snapshot, stamp
+from ridegraph.views.snapshot import Snapshot, give_memory_back, stamp
 
 _Screen = Callable[[Snapshot], None]
 _MENU: dict[str, dict[str, tuple[_Screen, str]]] = {  # each group's pages, with their icons
@@ -55,8 +53,7 @@ def show() -> None:
     }
     menu["Explore"] += [_entry(entity, visibility="hidden") for entity in ENTITIES]
     st.navigation(menu, expanded=True).run()
-    gc.collect()  # an outdated snapshot is large, and its views refer back to it
-    pa.default_memory_pool().release_unused()
+    give_memory_back()
 
 
 def _entry(name: str, **options: Any) -> st.Page:
@@ -89,7 +86,12 @@ def _page(name: str) -> None:
             st.info("There are no rides here yet. Go to the Overview page to upload a file, or to take the demo city.")
 
 
-@st.cache_resource(max_entries=1, show_spinner=False)
+def _retire(snapshot: Snapshot) -> None:
+    snapshot.let_go()
+    give_memory_back()
+
+
+@st.cache_resource(max_entries=1, show_spinner=False, on_release=_retire)
 def _snapshot(path: Path, seen: bytes) -> Snapshot:
     """Return the snapshot that all tabs share. `seen` is only the cache's key, so a commit makes a new one."""
     return Snapshot(path)

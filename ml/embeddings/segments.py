@@ -8,8 +8,8 @@ import re
 
 import numpy as np
 import pandas as pd
+from scipy.cluster.hierarchy import fcluster, ward
 from scipy.spatial.distance import pdist
-from sklearn.cluster import AgglomerativeClustering
 from sklearn.metrics import pairwise_distances_argmin, silhouette_score
 
 from ml.history.distance import on_globe
@@ -77,11 +77,15 @@ def _territories(trips: pd.DataFrame) -> pd.Series | None:
     """Return an ending that names each owner's part of the city, or None unless clear gaps lie between parts."""
     points = pd.DataFrame(on_globe(trips[["lat", "lon"]].to_numpy()), trips["owner"]).groupby(level=0).median()
     sample = points.to_numpy()[:: len(points) // _SAMPLE + 1]
-    best, centres = _APART_SILHOUETTE, None
-    for parts in range(2, min(_MOST_TERRITORIES, len(sample) // _FEWEST_IN_A_TERRITORY) + 1):
-        part = AgglomerativeClustering(parts).fit_predict(sample)
+    if (most := min(_MOST_TERRITORIES, len(sample) // _FEWEST_IN_A_TERRITORY)) < 2:
+        return None
+    best, centres, tree = _APART_SILHOUETTE, None, ward(sample)
+    for parts in range(2, most + 1):
+        part = fcluster(tree, parts, "maxclust") - 1  # fewer, if the points coincide
         middles = pd.DataFrame(sample).groupby(part).median().to_numpy()
-        is_possible = np.bincount(part).min() >= _FEWEST_IN_A_TERRITORY and pdist(middles).min() >= _APART_KM
+        is_possible = (
+            np.bincount(part).min() >= _FEWEST_IN_A_TERRITORY and part.any() and pdist(middles).min() >= _APART_KM
+        )
         if is_possible and (silhouette := silhouette_score(sample, part)) > best:
             best, centres = silhouette, middles
     if centres is None:

@@ -92,6 +92,12 @@ class EarlierEvents:
         return np.append(-1, self.index.order)[self.ends]
 
 
+def by_owner_and_time(owner: Ints, at: Times | Floats) -> Ints:
+    """Return the order of `np.lexsort((at, owner))`, several times sooner if the times are nearly in order."""
+    by_time, count = np.argsort(at, kind="stable"), max(len(at), 1)
+    return by_time[np.sort(owner[by_time].astype(np.int64) * count + np.arange(len(at))) % count]
+
+
 def profile_at(profile: pd.DataFrame, asked: pd.DataFrame, key: str) -> pd.DataFrame:
     """Return each person's attributes as they were last stated at or before a given time.
 

@@ -91,7 +91,10 @@ def difference_of_totals(values: ArrayLike, is_after: ArrayLike, passenger_ids: 
 
 def means_by_group(values: pd.Series, groups: pd.Series, passenger_ids: pd.Series) -> pd.DataFrame:
     """Return each group's `mean` of the values that are present, and its 95% `margin`, which one passenger lacks."""
-    rows = pd.DataFrame({"value": values, "group": groups, "passenger": passenger_numbers(passenger_ids)}).dropna()
+    rows = pd.DataFrame({"value": values, "group": groups, "passenger": passenger_ids}).dropna(
+        subset=["value", "group"]
+    )
+    rows["passenger"] = passenger_numbers(rows["passenger"])
     own = rows.groupby(["group", "passenger"])["value"].agg(["sum", "size"])
     totals = own.groupby("group").sum()
     mean, others = totals["sum"] / totals["size"], own["size"].rsub(totals["size"], level="group")

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.optimize import minimize
 from scipy.special import betaln, expit, gammaln
 
-from ml.history.asof import Floats, Ints
+from ml.history.asof import Floats, Ints, by_owner_and_time
 
 LEAST_DAYS = 7  # of rides, before anything can be said
 USUAL_HORIZONS = 3  # a habit is measured over this many horizons, and so is who counts as active
@@ -32,12 +32,12 @@ class RidingDays:
     """
 
     def __init__(self, passenger: Ints, day: Floats) -> None:
-        order = np.lexsort((day, passenger))
+        order = by_owner_and_time(passenger, day)
         self.passenger, self.day = passenger[order], day[order]
         self._stride = np.ceil(day.max(initial=0)) + 2
         self._keys = self.passenger * self._stride + self.day  # so that one search finds a passenger and a time
         self._opens_a_day = np.append(0, (np.diff(np.floor(self._keys), prepend=-1) > 0).cumsum())
-        self.everyone = np.unique(passenger)
+        self.everyone = np.flatnonzero(np.bincount(passenger))
 
     def rides(self, who: Ints, start: Floats | float, end: Floats | float) -> Ints:
         """Return how many rides these passengers took from `start` until just before `end`."""

@@ -3,8 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from ml.history.asof import by_owner_and_time
+
 RETRY_WINDOW = pd.Timedelta(minutes=30)
 _BOOKED_AHEAD = pd.Timedelta(hours=1)  # a pickup that is later than this after its request was asked for that time
+_TAIL = 0.025
 
 
 def wanted_at(requests: pd.DataFrame) -> pd.Series:
@@ -27,7 +30,7 @@ def is_unserved_attempt(requests: pd.DataFrame, now: pd.Timestamp | None = None)
     """
     person, rode, wanted = pd.factorize(requests["passenger_id"])[0], requests["rode"], wanted_at(requests)
     at, ended = (times.to_numpy("datetime64[us]") for times in (wanted, requests["end_at"].where(rode)))
-    order = np.lexsort((at, person))
+    order = by_owner_and_time(person, at)
     person, at, ended = person[order], at[order], ended[order]
     begins = person < 0
     begins[:1] = True
@@ -40,7 +43,7 @@ def is_unserved_attempt(requests: pd.DataFrame, now: pd.Timestamp | None = None)
     return pd.Series(unserved, requests.index)
 
 
-def unserved_rates(attempts: pd.DataFrame, groups: pd.Series, confidence: float = 0.95) -> pd.DataFrame:
+def unserved_rates(attempts: pd.DataFrame, groups: pd.Series) -> pd.DataFrame:
     """Return how often attempts went unserved in each group, such as an area, with intervals clustered by passenger.
 
     The interval is Korn and Graubard's: Clopper and Pearson's, for the number of independent attempts that would be
@@ -50,11 +53,11 @@ def unserved_rates(attempts: pd.DataFrame, groups: pd.Series, confidence: float 
     Args:
         attempts: A row for each attempt, with a number for its `person` and whether it went `unserved`.
         groups: The group of each attempt.
-        confidence: The intervals' level.
 
     Returns:
-        By group: the `people` who tried, their `attempts`, those that went `unserved`, `unserved_rate` with its
+        By group: the `people` who tried, their `attempts`, those that went `unserved`, `unserved_rate` with its 95%
         interval from `rate_low` to `rate_high`, and the `unserved_people`, who went unserved at least once.
+        `rate_low_among_all` is the lower end of an interval so wide that those of all the groups hold together.
     """
     from scipy import stats  # it takes a second to import, and every load uses this module
 
@@ -68,15 +71,21 @@ def unserved_rates(attempts: pd.DataFrame, groups: pd.Series, confidence: float 
         swing=(without - whole["unserved"] / whole["attempts"]) ** 2,
     )
     table = each.groupby(level=0).sum()
-    people, rate, tail = table["people"], table["unserved"] / table["attempts"], (1 - confidence) / 2
-    variance = table["swing"] * (people - 1) / people
-    for_few_people = (stats.norm.isf(tail) / stats.t.isf(tail, people - 1)) ** 2
-    fewest = table["attempts"] ** 2 / table["squares"]
-    size = (rate * (1 - rate) / variance * for_few_people).fillna(fewest).clip(fewest, table["attempts"])
-    lost, kept = size * rate, size * (1 - rate)
+    people, rate = table["people"], table["unserved"] / table["attempts"]
+    variance, fewest = table["swing"] * (people - 1) / people, table["attempts"] ** 2 / table["squares"]
+
+    def interval(tail: float) -> tuple[np.ndarray, np.ndarray]:
+        for_few_people = (stats.norm.isf(tail) / stats.t.isf(tail, people - 1)) ** 2
+        size = (rate * (1 - rate) / variance * for_few_people).fillna(fewest).clip(fewest, table["attempts"])
+        lost, kept = size * rate, size * (1 - rate)
+        low, high = stats.beta.ppf(tail, lost, kept + 1), stats.beta.isf(tail, lost + 1, kept)
+        return np.where(rate > 0, low, 0.0), np.where(rate < 1, high, 1.0)
+
+    low, high = interval(_TAIL)
     return table[["people", "attempts", "unserved"]].assign(
         unserved_rate=rate,
-        rate_low=np.where(rate > 0, stats.beta.ppf(tail, lost, kept + 1), 0.0),
-        rate_high=np.where(rate < 1, stats.beta.isf(tail, lost + 1, kept), 1.0),
+        rate_low=low,
+        rate_high=high,
         unserved_people=table["unserved_people"],
+        rate_low_among_all=interval(_TAIL / max(len(table), 1))[0],
     )

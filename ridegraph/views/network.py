@@ -5,7 +5,7 @@ import pandas as pd
 from ridegraph.ingest.fields.times.periods import parse_period
 from ridegraph.jobs.insights.unserved import NOTHING_UNSERVED, attempts, unserved_in_words, unserved_table
 from ridegraph.views.snapshot import Snapshot, cached_view
-from ridegraph.workspace.record.areas import area_centres, area_names
+from ridegraph.workspace.record.areas import area_centres, area_names, placed_requests
 
 __all__ = ["NOTHING_UNSERVED", "unserved_in_words"]
 _SUGGESTED = 300
@@ -19,7 +19,7 @@ def spot_places(snapshot: Snapshot) -> pd.DataFrame:
     """
     assert snapshot.record.grid
     places = snapshot.record.grid.spots
-    centres = snapshot.record.table("rides").iloc[:0].reindex(places.index)
+    centres = placed_requests(snapshot.record).iloc[:0].reindex(places.index)
     area = area_names(snapshot.record, centres.assign(start_lat=places["lat"], start_lon=places["lon"]))
     hours = (_clock(places["minute_from"]) + "-" + _clock(places["minute_to"])).replace("00:00-24:00", "all day")
     table = places.assign(name=area + ", " + hours, area=area).rename(columns={"id": "spot"})
@@ -53,7 +53,7 @@ def spots(snapshot: Snapshot, from_hour: int, to_hour: int) -> pd.DataFrame:
 def busiest_area(snapshot: Snapshot, from_hour: int, to_hour: int) -> tuple[str, int]:
     """Return the area with the most pickups in some hours of the day, and their number. There must be some."""
     in_hours = snapshot.requests["start_hour"].between(from_hour, to_hour, inclusive="left") & snapshot.requests["rode"]
-    counts = _attempts(snapshot)["area"].loc[in_hours.index[in_hours]].value_counts()
+    counts = attempts(snapshot.record)["area"].loc[in_hours.index[in_hours]].value_counts()
     return counts.index[0], counts.iloc[0]
 
 
@@ -64,7 +64,7 @@ def unserved(snapshot: Snapshot, by: str, period: str, from_hour: int, to_hour: 
     Raises:
         InputError: The period cannot be read.
     """
-    chosen = _attempts(snapshot)
+    chosen = attempts(snapshot.record)
     chosen = chosen[chosen["hour"].between(from_hour, to_hour, inclusive="left")]
     return unserved_table(chosen[parse_period(period, "Period").includes(chosen["at"])] if period else chosen, by)
 
@@ -72,12 +72,7 @@ def unserved(snapshot: Snapshot, by: str, period: str, from_hour: int, to_hour: 
 @cached_view
 def area_places(snapshot: Snapshot) -> pd.DataFrame:
     """Return where to draw each area in which a ride was wanted, as `lat` and `lon` by name."""
-    return area_centres(snapshot.record.table("rides"), _attempts(snapshot)["area"])
-
-
-@cached_view
-def _attempts(snapshot: Snapshot) -> pd.DataFrame:
-    return attempts(snapshot.record)
+    return area_centres(placed_requests(snapshot.record), attempts(snapshot.record)["area"])
 
 
 @cached_view
@@ -85,7 +80,7 @@ def busiest(snapshot: Snapshot, entity: str) -> list[str]:
     """Return the ids of the busiest drivers, passengers or spots, to suggest in a search."""
     if entity == "spot":
         return spots(snapshot, 0, 24)["spot"].head(_SUGGESTED).tolist()
-    return snapshot.requests[f"{entity}_id"].value_counts().index[:_SUGGESTED].tolist()
+    return snapshot.record.columns("rides", [f"{entity}_id"]).iloc[:, 0].value_counts().index[:_SUGGESTED].tolist()
 
 
 def _clock(minutes: pd.Series) -> pd.Series:

@@ -6,7 +6,8 @@ import pandas as pd
 
 from ridegraph.ingest.schema.sheet import count
 from ridegraph.jobs.insights.calls import CallList, CallRequest
-from ridegraph.views.snapshot import Snapshot, cached_view, no_progress
+from ridegraph.views.insights import retention
+from ridegraph.views.snapshot import Snapshot, cached_view
 
 DAYS = CallRequest.days
 
@@ -39,7 +40,7 @@ class CallPool:
 
 @cached_view
 def _call_list(snapshot: Snapshot) -> CallList:
-    return CallList(snapshot.folder, snapshot.scores, no_progress)
+    return CallList(snapshot.scores, lambda: retention.passengers(snapshot, retention.HORIZON))
 
 
 @cached_view

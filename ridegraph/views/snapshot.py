@@ -1,5 +1,7 @@
 """One committed state of a workspace, with what the pages have read from it so far."""
 
+import gc
+import time
 from collections.abc import Callable
 from functools import cached_property, lru_cache, partial, wraps
 from pathlib import Path
@@ -10,11 +12,14 @@ import pandas as pd
 
 from ridegraph.api import Workspace
 from ridegraph.errors import InputError
+from ridegraph.ingest.schema.tables import TABLES
 from ridegraph.jobs.data.status import status_of
 from ridegraph.jobs.scores.stored import RideScores
+from ridegraph.memory import release_memory
 from ridegraph.results import Cohort, Status
 from ridegraph.usefulness import doubt_about
 from ridegraph.workspace.folder import Folder
+from ridegraph.workspace.manifest import Manifest
 from ridegraph.workspace.record.record import Record
 from ridegraph.workspace.record.rides import became_ride, is_ride
 from ridegraph.workspace.record.suspect_ratings import SuspectRatings
@@ -24,6 +29,7 @@ from ridegraph.workspace.runs.rating_runs import Run
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 _SCORES = ["predicted_rating", "unhappy_probability", "prior_ratings"]
+_SLOW_SECONDS = 0.5  # a view that takes so long has freed much memory, which the next may be unable to reuse
 _KEPT = ["ride_id", "passenger_id", "driver_id", "rating", "fare", "status"]
 _ENDS = [f"{end}_{part}" for end in ("start", "end") for part in ("at", "lat", "lon")]
 
@@ -32,10 +38,37 @@ def no_progress(stage: str, done: int, total: int) -> None:
     """Stand in for a job's progress callback, since a page shows a spinner instead."""
 
 
+def give_memory_back() -> None:
+    """Hand back what a page has finished with. An outdated snapshot is large, and its views refer back to it."""
+    gc.collect()
+    release_memory()
+
+
 def stamp(path: Path) -> bytes:
     """Return bytes that change with every commit to a workspace: its manifest, or nothing if it has none yet."""
     file = Folder(path).manifest_file
     return file.read_bytes() if file.exists() else b""
+
+
+class _SharedRecord(Record):
+    """A record that reads each column of the rides once, so that all the views hold the same copy."""
+
+    def __init__(self, folder: Folder, manifest: Manifest) -> None:
+        super().__init__(folder, manifest)
+        self._rides: dict[str, pd.Series] = {}
+
+    def table(self, name: str) -> pd.DataFrame:
+        return self.columns(name, self.column_names(name)) if name == "rides" else super().table(name)
+
+    def columns(self, name: str, columns: list[str], *, in_order: bool = True) -> pd.DataFrame:
+        if name != "rides":
+            return super().columns(name, columns, in_order=in_order)
+        # All the fields at once, since pages need most of them, and each read must put the record's parts in order.
+        if unread := [
+            column for column in dict.fromkeys([*TABLES[name].fields, *columns]) if column not in self._rides
+        ]:
+            self._rides.update(self.stored(name).read(unread).items())
+        return pd.DataFrame({column: self._rides[column] for column in columns}, copy=False)
 
 
 class Snapshot:
@@ -51,7 +84,7 @@ class Snapshot:
     def __init__(self, path: Path) -> None:
         self.workspace, self.folder = Workspace(path), Folder(path)
         self.manifest = self.folder.manifest(or_new=True)
-        self.record = Record(self.folder, self.manifest)
+        self.record: Record = _SharedRecord(self.folder, self.manifest)
         self.views: dict[Callable[..., Any], Callable[..., Any]] = {}
 
     @property
@@ -119,11 +152,13 @@ class Snapshot:
         del rows  # free the coordinates before the scores are read
         if not (self.run and self.run.predicts):
             return requests.assign(**dict.fromkeys(_SCORES, np.nan))
-        key, scores = ["ride_id", "passenger_id"], self.scores.table
-        rides = requests.loc[requests["is_ride"], key]
-        if rides.reset_index(drop=True).equals(scores[key]):  # in the same order, so spare a slow join on text
-            return requests.join(scores.drop(columns=key).set_axis(rides.index))
-        return requests.merge(scores, how="left", on=key)
+        return requests.join(self.scores.by_row)
+
+    def let_go(self) -> None:
+        """Drop all that was read, now that a newer snapshot needs the room. A page that still draws reads it again."""
+        self.views, self.record = {}, _SharedRecord(self.folder, self.manifest)
+        for name in ("requests", "scores"):
+            vars(self).pop(name, None)
 
 
 def cached_view(
@@ -134,8 +169,14 @@ def cached_view(
     The view's arguments must be hashable, and callers must not change its results.
     """
 
+    def worked_out(snapshot: Snapshot, /, *arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Result:
+        started, result = time.perf_counter(), view(snapshot, *arguments, **options)
+        if time.perf_counter() - started > _SLOW_SECONDS:
+            release_memory()
+        return result
+
     @wraps(view)
     def remembered(snapshot: Snapshot, /, *arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Result:
-        return snapshot.views.setdefault(view, lru_cache(6)(partial(view, snapshot)))(*arguments, **options)
+        return snapshot.views.setdefault(view, lru_cache(6)(partial(worked_out, snapshot)))(*arguments, **options)
 
     return remembered

@@ -6,6 +6,7 @@ then rests on the people who are in both periods.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -66,8 +67,12 @@ class AdditiveModel:
         normal = LinearOperator(
             (size, size), lambda x: across @ (weights * (terms @ x)) + self.strength * x, dtype=float
         )
-        scaling = sparse.diags_array(1 / (across.power(2) @ weights + self.strength))
+        scaling = sparse.diags_array(1 / (self._squares @ weights + self.strength))
         return cg(normal, across @ (weights * stars), start, rtol=1e-3, maxiter=500, M=scaling)[0]
+
+    @cached_property
+    def _squares(self) -> sparse.csc_array:
+        return self.terms.T.power(2)
 
     def surprises(self, stars: Floats, coefficients: Floats) -> Floats:
         """Return how far each rating lies from what the others lead one to expect.
@@ -85,4 +90,4 @@ class AdditiveModel:
 
 def _one_hot(codes: Ints, present: np.ndarray | None = None) -> sparse.csr_array:
     values = np.ones(len(codes)) if present is None else present.astype(float)
-    return sparse.csr_array((values, (np.arange(len(codes)), codes)))
+    return sparse.csr_array((values, (np.arange(len(codes), dtype=np.int32), codes.astype(np.int32))))

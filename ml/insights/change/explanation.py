@@ -31,7 +31,7 @@ class ChangeExplanation:
     movers: pd.DataFrame
 
 
-def explain_change(rated: pd.DataFrame) -> ChangeExplanation:
+def explain_change(rated: pd.DataFrame, *, with_parts: bool = True) -> ChangeExplanation:
     """Explain the later period's mean rating minus the earlier one's. Each period must have a rating.
 
     "raters" is the part that comes from who rated, and "rides" from the kinds of ride. "drivers" is from who drove and
@@ -39,6 +39,7 @@ def explain_change(rated: pd.DataFrame) -> ChangeExplanation:
 
     Args:
         rated: The rated rides as `ride_kinds` takes them, with `is_after`.
+        with_parts: Whether to work out the parts, which takes most of the time. Without, their table is empty.
     """
     model = AdditiveModel.of(rated, ride_kinds(rated))
     units = {
@@ -47,6 +48,8 @@ def explain_change(rated: pd.DataFrame) -> ChangeExplanation:
     stars, everyone = (rated["rating"] - rated["rating"].mean()).to_numpy(), np.ones(len(rated))
     is_after, fitted = rated["is_after"].to_numpy(), model.fit(stars, everyone)
     movers = find_movers(rated, units, model.surprises(stars, fitted))
+    if not with_parts:
+        return ChangeExplanation(pd.DataFrame(), movers)
     # What befell an area or an hour is no fault of the drivers who work there.
     local = np.zeros(len(rated))
     for kind, name, moved in movers.loc[movers["kind"] != "driver", ["kind", "id", "stars"]].to_numpy():

@@ -80,15 +80,17 @@ def likely_changes(seen: OwnChanges) -> Floats:
     known, expected = seen.raters >= 2, np.zeros(len(seen.stars))
     if not known.any():
         return expected
-    stars, variance = seen.stars[known, None], seen.variance[known, None] + _SPREADS**2
-    shift, shares = float(np.median(stars)), np.where(_SIZES == 0, 0.88, 0.02)
+    # Arrays are [sizes, drivers].
+    stars, precision = seen.stars[known], 1 / (seen.variance[known] + _SPREADS[:, None] ** 2)
+    shift, shares, height = float(np.median(stars)), np.where(_SIZES == 0, 0.88, 0.02), np.sqrt(precision)
     for _ in range(_ROUNDS):
-        gap = stars - shift - _SIZES
-        chance = shares * np.exp(-0.5 * gap**2 / variance) / np.sqrt(variance) + 1e-300
-        chance /= chance.sum(axis=1, keepdims=True)
-        shift += float((chance * gap / variance).sum() / (chance / variance).sum())
-        shares = (chance.sum(axis=0) + _UNCHANGED_DRIVERS * (_SIZES == 0)) / (len(stars) + _UNCHANGED_DRIVERS)
-    expected[known] = (chance * (_SIZES + gap * _SPREADS**2 / variance)).sum(axis=1)
+        gap = stars - (shift + _SIZES[:, None])
+        pull = gap * precision
+        chance = np.exp(-0.5 * gap * pull) * height * shares[:, None] + 1e-300
+        chance /= chance.sum(axis=0)
+        shift += float(np.vdot(chance, pull) / np.vdot(chance, precision))
+        shares = (chance.sum(axis=1) + _UNCHANGED_DRIVERS * (_SIZES == 0)) / (len(stars) + _UNCHANGED_DRIVERS)
+    expected[known] = (chance * (_SIZES[:, None] + pull * _SPREADS[:, None] ** 2)).sum(axis=0)
     return expected
 
 

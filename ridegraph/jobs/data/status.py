@@ -15,7 +15,7 @@ def status(folder: Folder) -> Status:
 
 def status_of(record: Record) -> Status:
     """Return the `status` of one state of the record."""
-    manifest, requests = record.manifest, record.table("rides")
+    manifest, requests = record.manifest, record.columns("rides", ["ride_id", "driver_id", "status", "rating"])
     rides = requests.loc[is_ride(requests), ["ride_id", "rating"]]
     return Status(
         rides=rides["ride_id"].nunique(),

@@ -4,7 +4,7 @@
 """
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,12 +12,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ml.history.asof import positions
 from ml.history.events import rating_known_at
 from ml.history.strays import last_usual
 from ridegraph.errors import InputError, InputWarning
 from ridegraph.ingest.contacted_passengers import read_contacts
 from ridegraph.ingest.readers.frames import Source
+from ridegraph.ingest.schema.sheet import among
 from ridegraph.jobs.insights.retention import Retention, TooLittleHistoryError
 from ridegraph.jobs.scores.stored import RideScores
 from ridegraph.results import Progress
@@ -27,15 +27,12 @@ from ridegraph.workspace.record.coupons.cohorts import CONTROL, SavedCohorts
 from ridegraph.workspace.record.coupons.coupon_rule import CouponRule
 from ridegraph.workspace.record.now import data_now
 from ridegraph.workspace.record.record import Record
-from ridegraph.workspace.record.rides import is_ride
-from ridegraph.workspace.record.suspect_ratings import SuspectRatings
+from ridegraph.workspace.record.rides import sound_rides
 from ridegraph.workspace.runs.rating_runs import Run
 
 CALL = "call"  # the coupon of a cohort that is a call list
 ORDERS = ("chance", "spend")
 KINDS = ("rated", "unrated")
-_KEY = ["ride_id", "passenger_id"]
-_READ = [*_KEY, "driver_id", "start_at", "end_at", "rated_at", "rating", "status"]
 _COLUMNS = ["passenger_id", "ride_id", "driver_id", "start_at", "unhappy_probability", "predicted_rating"]
 _COLUMNS += ["prior_ratings", "reasons", "rating", "rides_since", "leave_probability", "spend_at_risk", "flag"]
 _RISKS = ["leave_probability", "spend_at_risk", "rides_at_risk"]
@@ -74,11 +71,15 @@ class CallRequest:
 
 
 class CallList:
-    """Makes call lists from one run's scores of one state of the record."""
+    """Makes call lists from one run's scores of one state of the record.
 
-    def __init__(self, folder: Folder, scores: RideScores, progress: Progress) -> None:
-        self._folder, self._scores, self._progress, self._record = folder, scores, progress, scores.record
-        self._rides = _rides(scores.record)
+    Args:
+        scores: Those scores.
+        who_is_leaving: Returns `Retention.passengers` for that state. It is called at most once, for a list.
+    """
+
+    def __init__(self, scores: RideScores, who_is_leaving: Callable[[], pd.DataFrame]) -> None:
+        self._scores, self._who_is_leaving, self._record = scores, who_is_leaving, scores.record
 
     def candidates(self, request: CallRequest) -> pd.DataFrame:
         """Return the rides of the request's days that may call for a call, of passengers who may be called.
@@ -86,9 +87,10 @@ class CallList:
         Those who have opted out may not, nor those held out of a saved call list that is still being measured. A ride
         with no passenger is kept only if no ride has one.
         """
-        age_in_days = (last_usual(self._rides["start_at"]) - self._rides["start_at"]) / pd.Timedelta(days=1)
-        rides = _maybe_unhappy(self._rides[age_in_days.between(0, request.days)], self._scores)
-        if self._rides["passenger_id"].count():
+        everything = sound_rides(self._record)
+        age_in_days = (last_usual(everything["start_at"]) - everything["start_at"]) / pd.Timedelta(days=1)
+        rides = _maybe_unhappy(everything[age_in_days.between(0, request.days)], self._scores)
+        if everything["passenger_id"].count():
             rides = rides.dropna(subset="passenger_id")
         if request.only:
             rides = rides[rides["rating"].notna() == (request.only == "rated")]
@@ -98,7 +100,7 @@ class CallList:
         named, members = pd.Index(rides["passenger_id"].dropna().unique()), self.being_measured
         barred = named[CouponRule(self._record).refusals(named) != ""]
         barred = barred.union(members.loc[members["arm"] == CONTROL, "passenger_id"])
-        return rides[~rides["passenger_id"].isin(barred)]
+        return rides[~among(rides["passenger_id"], barred)]
 
     def listed(self, candidates: pd.DataFrame, request: CallRequest) -> pd.DataFrame:
         """Return the first of these candidates in the request's order, each passenger once, with what a caller needs.
@@ -127,12 +129,13 @@ class CallList:
     @cached_property
     def _risks(self) -> pd.DataFrame:
         with suppress(TooLittleHistoryError):
-            return Retention(self._folder, self._record, self._progress).passengers.set_index("passenger_id")[_RISKS]
+            return self._who_is_leaving().set_index("passenger_id")[_RISKS]
         return pd.DataFrame(index=pd.Index([], dtype="str"), columns=_RISKS, dtype=float)
 
     def _rides_since(self, listed: pd.DataFrame) -> np.ndarray:
         """Return how many rides each listed passenger has taken after the listed one."""
-        theirs = self._rides[self._rides["passenger_id"].isin(listed["passenger_id"].dropna())]
+        rides = sound_rides(self._record)
+        theirs = rides[among(rides["passenger_id"], listed["passenger_id"])]
         listed_at = listed.dropna(subset="passenger_id").set_index("passenger_id")["start_at"]
         is_later = theirs["start_at"] > listed_at.reindex(theirs["passenger_id"]).set_axis(theirs.index)
         return is_later.groupby(theirs["passenger_id"]).sum().reindex(listed["passenger_id"], fill_value=0).to_numpy()
@@ -150,7 +153,7 @@ def open_call_list(folder: Folder, progress: Progress, run_name: str | None) -> 
         raise InputError("The rides name no passengers to call. `ridegraph predict --reasons` scores the rides.")
     if doubt := doubt_about(scores.run.summary["metrics"]):
         warnings.warn(doubt, InputWarning, stacklevel=4)
-    return CallList(folder, scores, progress)
+    return CallList(scores, lambda: Retention(folder, record, progress).passengers)
 
 
 def calls(folder: Folder, progress: Progress, request: CallRequest, run_name: str | None) -> pd.DataFrame:
@@ -164,20 +167,14 @@ def unhappy_scores(record: Record, run: Run, at: pd.Timestamp, days: float, prog
 
     If `at` lies in the past, a rating that was given after it is not read.
     """
-    rides = _rides(record)
+    rides = sound_rides(record, "end_at", "rated_at")
     rides = rides[rides["start_at"].between(at - pd.Timedelta(days=days), at, inclusive="left")]
     if at < data_now(record):
         rides = rides.assign(rating=rides["rating"].where(rating_known_at(rides) < at))
     return _maybe_unhappy(rides, RideScores(record, run, progress)).groupby("passenger_id")["unhappy_probability"].max()
 
 
-def _rides(record: Record) -> pd.DataFrame:
-    return SuspectRatings(record).sound_only(record.columns("rides", _READ).loc[is_ride])
-
-
 def _maybe_unhappy(rides: pd.DataFrame, scores: RideScores) -> pd.DataFrame:
     """Return those of the rides that are unrated or rated low, with their scores. A low rating makes the chance 1."""
-    table = scores.table
-    rides = rides[~(rides["rating"] > scores.run.summary["config"]["unhappy_stars"])]
-    rides = rides.merge(table[positions(table["ride_id"], rides["ride_id"]) >= 0], on=_KEY)
+    rides = rides[~(rides["rating"] > scores.run.summary["config"]["unhappy_stars"])].join(scores.by_row)
     return rides.assign(unhappy_probability=rides["unhappy_probability"].mask(rides["rating"].notna(), 1))

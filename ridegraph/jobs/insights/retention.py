@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from ml.history.asof import by_owner_and_time
 from ml.history.strays import usual_span
 from ml.insights import retention_backtest
 from ml.insights.retention import (
@@ -52,6 +53,7 @@ class Retention:
         progress: Is told of each stage.
         days: The horizon. To take no ride for so many days is to have left.
         at: Use only the requests before this. Time stops at the last of them: days with no data are no absence.
+        scores: The serving run's scores of `record`, if the caller holds them already.
 
     Raises:
         InputError: `days` is out of range.
@@ -59,11 +61,18 @@ class Retention:
     """
 
     def __init__(
-        self, folder: Folder, record: Record, progress: Progress, days: int = HORIZON, at: pd.Timestamp | None = None
+        self,
+        folder: Folder,
+        record: Record,
+        progress: Progress,
+        days: int = HORIZON,
+        at: pd.Timestamp | None = None,
+        scores: RideScores | None = None,
     ) -> None:
         if not (1 <= days <= 365 and days == int(days)):
             raise InputError("--days is how long an absence counts as leaving. Give a whole number from 1 to 365.")
         self._folder, self._record, self._progress, self.days = folder, record, progress, int(days)
+        self._scores = scores
         progress("Reading riding habits", 0, 0)
         requests = passenger_requests(record)
         requests = requests if at is None else requests[requests["at"] < at]
@@ -71,14 +80,15 @@ class Retention:
             which = "No ride" if at is None else f"No ride before {at:%Y-%m-%d %H:%M}"
             raise TooLittleHistoryError(f"{which} names its passenger, so nobody can be followed. Load some that do.")
         first, last = usual_span(requests["at"])
-        rides = requests[requests["rode"] & requests["at"].between(first, last)]
+        is_followed = requests["rode"] & requests["at"].between(first, last)
+        rides = requests.loc[is_followed, ["ride_id", "passenger_id", "at", "start_at", "rating", "fare"]]
         self._now = (last + pd.Timedelta(seconds=1) - first.normalize()) / _DAY
         if np.ceil(self._now) < LEAST_DAYS or rides.empty:
             raise TooLittleHistoryError(
                 f"The rides cover under {LEAST_DAYS} days, which is too few to tell who is leaving. Load earlier rides."
             )
         passenger, self._ids = pd.factorize(rides["passenger_id"], sort=True)
-        kept = rides[["ride_id", "passenger_id", "start_at", "rating", "fare"]]
+        kept = SuspectRatings(record).sound_only(rides)[["start_at", "rating", "fare"]]
         self._rides = kept.assign(passenger=passenger, day=(rides["at"] - first.normalize()) / _DAY)
         self._riding = RidingDays(passenger, self._rides["day"].to_numpy())
 
@@ -149,15 +159,17 @@ class Retention:
     def _judged_rides(self) -> dict[str, pd.DataFrame]:
         """The "rated" and the "predicted" rides that a whole horizon has followed, each marked `bad` or not."""
         manifest = self._record.manifest
-        rides = SuspectRatings(self._record).sound_only(self._rides)
-        rides = rides[rides["day"] <= self._now - self.days]
+        rides = self._rides.loc[self._rides["day"] <= self._now - self.days, ["passenger", "day", "rating"]]
+        rides = rides.iloc[
+            by_owner_and_time(rides["passenger"].to_numpy(), rides["day"].to_numpy())
+        ]  # for quick searches
         run = Run.find(self._folder, manifest) if manifest.rating_run else None
         stars = run.summary["config"]["unhappy_stars"] if run else read_settings(self._folder.path).phine.unhappy_stars
         rated = rides[rides["rating"].notna()]
         found = {"rated": rated.assign(bad=rated["rating"] <= stars)}
         if run and run.predicts:
-            scores = RideScores(self._record, run, self._progress).table
-            unrated = rides[rides["rating"].isna()].merge(scores, on=["ride_id", "passenger_id"])
+            scores = (self._scores or RideScores(self._record, run, self._progress)).by_row["unhappy_probability"]
+            unrated = rides[rides["rating"].isna()].join(scores, how="inner")
             chance = unrated["unhappy_probability"]
             found["predicted"] = unrated.assign(bad=chance > chance.quantile(1 - _PREDICTED_BAD))
         return {

@@ -18,10 +18,11 @@ from ml.insights.travel import GroupTravel, area_shares, describe_travel, habits
 from ml.insights.unserved import is_unserved_attempt
 from ridegraph.errors import InputError, InputWarning
 from ridegraph.workspace.folder import Folder
-from ridegraph.workspace.record.areas import area_names
+from ridegraph.workspace.record.areas import area_names, placed_requests
 from ridegraph.workspace.record.record import Record
 from ridegraph.workspace.record.rides import became_ride, people
 
+_READ = ["ride_id", "passenger_id", "driver_id", "status", "requested_at", "start_at", "end_at", "fare"]
 _FEWEST_TO_DOUBT = 100  # rides from 01:00 to 05:00
 
 
@@ -191,5 +192,5 @@ def in_a_sentence(group: GroupTravel) -> str:
 
 
 def _requests(record: Record) -> pd.DataFrame:
-    rows = record.table("rides")
+    rows = placed_requests(record, *_READ)
     return rows.assign(rode=became_ride(rows))

@@ -11,9 +11,9 @@ from ridegraph.ingest.fields.statuses import is_cancelled
 from ridegraph.ingest.fields.times.periods import parse_period
 from ridegraph.ingest.schema.sheet import count
 from ridegraph.workspace.folder import Folder
-from ridegraph.workspace.record.areas import area_names
+from ridegraph.workspace.record.areas import area_names, placed_requests
 from ridegraph.workspace.record.now import data_now
-from ridegraph.workspace.record.record import Record
+from ridegraph.workspace.record.record import Record, once_per_record
 from ridegraph.workspace.record.rides import became_ride
 
 NOTHING_UNSERVED = (
@@ -24,6 +24,7 @@ _GROUPINGS = ("area", "hour")
 _NAMED = 3  # of the areas or hours that stand out
 
 
+@once_per_record
 def attempts(record: Record) -> pd.DataFrame:
     """Return a row for each attempt to travel, which is a ride or a run of retries that got none.
 
@@ -31,7 +32,7 @@ def attempts(record: Record) -> pd.DataFrame:
     wanted, and whether it went `unserved`. The index is that of its ride, or its first request, in the rides table. A
     booking whose time has not come is no attempt yet.
     """
-    rows = record.table("rides")
+    rows = placed_requests(record, "passenger_id", "driver_id", "status", "requested_at", "start_at", "end_at")
     rode, at = became_ride(rows), wanted_at(rows)
     lost = is_unserved_attempt(rows.assign(rode=rode, cancelled=is_cancelled(rows)), data_now(record))
     person = pd.factorize(rows["passenger_id"])[0]
@@ -68,8 +69,7 @@ def unserved_table(chosen: pd.DataFrame, by: str) -> pd.DataFrame:
     """
     table = unserved_rates(chosen, chosen[by])
     others = table[["unserved", "attempts"]].sum() - table[["unserved", "attempts"]]
-    strict = unserved_rates(chosen, chosen[by], confidence=1 - 0.05 / max(len(table), 1))
-    table["stands_out"] = strict["rate_low"] > others["unserved"] / others["attempts"]
+    table["stands_out"] = table.pop("rate_low_among_all") > others["unserved"] / others["attempts"]
     if by == "area":
         table = table.sort_values(["unserved_people", "people"], ascending=[False, True], kind="stable")
     return table.reset_index()

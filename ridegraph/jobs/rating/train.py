@@ -22,8 +22,7 @@ from ridegraph.workspace.commit import Transaction, begin_transaction
 from ridegraph.workspace.failures import public_errors
 from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.record.record import Record
-from ridegraph.workspace.record.rides import is_ride
-from ridegraph.workspace.record.suspect_ratings import SuspectRatings
+from ridegraph.workspace.record.rides import sound_rides
 from ridegraph.workspace.runs.rating_runs import Run
 from ridegraph.workspace.runs.registry import serve
 from ridegraph.workspace.settings import Settings, read_settings
@@ -113,8 +112,7 @@ def _build_graph(
 def _refuse_early(record: Record, settings: Settings, request: TrainRequest) -> None:
     """Make the checks that need few columns, so that their errors do not wait for the graph."""
     checked_settings(record, settings, request.fit)
-    requests = record.columns("rides", ["ride_id", "passenger_id", "driver_id", "start_at", "status", "rating"])
-    rides = SuspectRatings(record).sound_only(requests.loc[is_ride])
+    rides = sound_rides(record)
     if rides["rating"].count() and not request.embeddings_only:
         check_enough_ratings(rides)
 

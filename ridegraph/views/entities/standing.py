@@ -14,7 +14,7 @@ from ridegraph.workspace.record.coupons.coupon_rule import OPTED_OUT, CouponRule
 def on_the_scorecard(snapshot: Snapshot, driver: str) -> pd.Series | None:
     """Return a driver's row of the Drivers page with the `mean_of_all`, or None if they are not on it."""
     with suppress(InputError, KeyError):
-        table = reports.drivers(snapshot, None)
+        table = reports.standings(snapshot.record, None)
         return table.assign(mean_of_all=table.attrs["mean"]).set_index("driver_id").loc[driver]
     return None
 

@@ -68,7 +68,7 @@ def _calls(snapshot: Snapshot) -> Iterator[AttentionItem]:
 
 def _rating(snapshot: Snapshot) -> Iterator[AttentionItem]:
     week = period_label(this_week(snapshot))
-    report = reports.report(snapshot, week, None)
+    report = reports.report(snapshot, week, None, with_parts=False)
     if report.rating_change_high is not None and report.rating_change_high < 0:
         yield AttentionItem(report.summary[0], "Read the report", "report", {"period": week})
     for mover in [mover for mover in report.movers if mover["stars"] < 0][:_MOVERS]:
@@ -80,7 +80,7 @@ def _rating(snapshot: Snapshot) -> Iterator[AttentionItem]:
 
 
 def _drivers(snapshot: Snapshot) -> Iterator[AttentionItem]:
-    if below := int((reports.drivers(snapshot, None)["standing"] == "below average").sum()):
+    if below := int((reports.standings(snapshot.record, None)["standing"] == "below average").sum()):
         words = f"Clearly below the mean rating, and still driving: {count(below, 'driver')}."
         yield AttentionItem(words, "See the scorecard", "drivers")
 

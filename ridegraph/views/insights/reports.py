@@ -11,11 +11,11 @@ from ridegraph.jobs.insights.reports import wording
 from ridegraph.jobs.insights.reports.comparison import compare_periods
 from ridegraph.jobs.insights.reports.page import as_page
 from ridegraph.jobs.insights.reports.periods import Calendar
-from ridegraph.jobs.insights.reports.scorecard import RANKED, scorecard
+from ridegraph.jobs.insights.reports.scorecard import RANKED, scorecard, standings
 from ridegraph.results import PeriodReport
-from ridegraph.views.snapshot import Snapshot, cached_view
+from ridegraph.views.snapshot import Snapshot, cached_view, no_progress
 
-__all__ = ["RANKED", "as_page", "wording"]
+__all__ = ["RANKED", "as_page", "standings", "wording"]
 _WEEKS_OFFERED = 13
 
 
@@ -28,10 +28,10 @@ def suggested_periods(snapshot: Snapshot) -> list[str]:
 
 
 @cached_view
-def report(snapshot: Snapshot, period: str | None, against: str | None) -> PeriodReport:
-    """Return what `Workspace.report` does."""
+def report(snapshot: Snapshot, period: str | None, against: str | None, *, with_parts: bool = True) -> PeriodReport:
+    """Return what `Workspace.report` does, or sooner all but the parts of the change."""
     with _naming_fields():
-        return compare_periods(snapshot.folder, snapshot.record, period, against, lambda *_: None)
+        return compare_periods(snapshot.folder, snapshot.record, period, against, no_progress, with_parts=with_parts)
 
 
 @cached_view

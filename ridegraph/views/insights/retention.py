@@ -26,7 +26,8 @@ class RetentionTables:
 
 @cached_view
 def _retention(snapshot: Snapshot, days: int) -> Retention:
-    return Retention(snapshot.folder, snapshot.record, no_progress, days)
+    scores = snapshot.scores if snapshot.run and snapshot.run.predicts else None
+    return Retention(snapshot.folder, snapshot.record, no_progress, days, scores=scores)
 
 
 def passengers(snapshot: Snapshot, days: int) -> pd.DataFrame:

@@ -20,13 +20,14 @@ from ml.history.distance import great_circle_km, on_globe
 from ridegraph.ingest.fields.numbers.spellings import numbers_as_text
 from ridegraph.ingest.schema.rules import letters
 from ridegraph.ingest.schema.tables import END, FACTOR, START, TABLES
-from ridegraph.workspace.record.record import Record
+from ridegraph.workspace.record.record import Record, once_per_record
 from ridegraph.workspace.record.usable_columns import usable_columns
 
 CELL_DEGREES = 0.02  # 2.2 km from south to north
 _BLOCK_DEGREES = 0.001  # the zones' borders are learned to about 110 m
 _ZONE_REACH_KM = 2.0
 _ENDS = {"start": f"(?:{START})?", "end": f"(?:{END})"}  # a column called only `zone` is the pickup's
+_PLACES = ["start_lat", "start_lon", "end_lat", "end_lon"]
 
 # What a header may call a zone, the most wanted first. Addresses and postcodes can name one door, so are not here.
 _ZONE_WORDS = (
@@ -56,23 +57,30 @@ def area_names(record: Record, rows: pd.DataFrame, end: Literal["start", "end"] 
     return names.set_axis(rows.index).rename("area")
 
 
+def placed_requests(record: Record, *more: str) -> pd.DataFrame:
+    """Return every row of the rides table with the columns that `area_names` reads, and `more`."""
+    zones = _zone_columns(record)
+    return record.columns("rides", list(dict.fromkeys([*more, *_PLACES, *zones["start"], *zones["end"]])))
+
+
 def area_centres(rows: pd.DataFrame, areas: pd.Series) -> pd.DataFrame:
     """Return `lat` and `lon` by area, for a map: the middle of its pickups in `rows`, too rounded to be a door."""
     middles = rows[["start_lat", "start_lon"]].groupby(areas).median()
     return middles.round(2).set_axis(["lat", "lon"], axis=1)
 
 
+@once_per_record
 def _zone_columns(record: Record) -> dict[str, list[str]]:
     """Return the columns that give the zone of the "start" and of the "end". Both are of one kind, so they agree."""
-    rides = record.table("rides")
+    names = record.column_names("rides")
     for suffix in ("(?:name|nombre|nome)?", "(?:id|code|no|number)"):
         for word in _ZONE_WORDS:
             found = {}
             for end, side in _ENDS.items():
                 zone = f"(?:{word}){suffix}"
                 header = re.compile(f"{side}{zone}|{zone}(?:de|of)?{side}")
-                named = [name for name in rides if header.fullmatch(letters(name.removeprefix(FACTOR)))]
-                found[end] = sorted(usable_columns(record, "rides", rides[named]))
+                named = [name for name in names if header.fullmatch(letters(name.removeprefix(FACTOR)))]
+                found[end] = sorted(usable_columns(record, "rides", record.columns("rides", named))) if named else []
             if any(found.values()):
                 return found
     return {"start": [], "end": []}
@@ -83,7 +91,7 @@ def _with_columns(record: Record, rows: pd.DataFrame, columns: list[str]) -> pd.
     if set(columns) <= set(rows):
         return rows
     key = list(TABLES["rides"].key)
-    return rows[key].merge(record.table("rides")[key + columns].drop_duplicates(key), on=key, how="left")
+    return rows[key].merge(record.columns("rides", key + columns).drop_duplicates(key), on=key, how="left")
 
 
 def _own_zones(rows: pd.DataFrame, columns: list[str]) -> pd.Series:
@@ -99,7 +107,7 @@ def _own_zones(rows: pd.DataFrame, columns: list[str]) -> pd.Series:
 
 def _nearest_zones(record: Record, columns: dict[str, list[str]], places: NDArray) -> NDArray[np.object_]:
     """Return the usual zone of the nearest block that has one, or None where that is out of reach."""
-    rides, seen = record.table("rides"), []
+    rides, seen = placed_requests(record), []
     for end, own in columns.items():
         blocks = (rides[[f"{end}_lat", f"{end}_lon"]] / _BLOCK_DEGREES).round().set_axis(["lat", "lon"], axis=1)
         seen.append(blocks.assign(zone=_own_zones(rides, own)).dropna())

@@ -3,9 +3,10 @@
 import pandas as pd
 
 from ml.history.strays import last_usual
-from ridegraph.workspace.record.record import Record
+from ridegraph.workspace.record.record import Record, once_per_record
 
 
+@once_per_record
 def data_now(record: Record) -> pd.Timestamp:
     """Return the second after the latest request or map query, or NaT if there is neither.
 

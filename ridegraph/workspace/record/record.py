@@ -4,9 +4,10 @@ Each entry is a Parquet file that the manifest names, and an input table may hav
 runs are derived from them.
 """
 
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Callable, Hashable, Mapping
+from functools import cached_property, wraps
 from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import pandas as pd
 import pyarrow.compute as pc
@@ -18,6 +19,9 @@ from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.manifest import Manifest
 from ridegraph.workspace.record.parts import ROW_GROUP, StoredTable, reading
 
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
 
 class Record:
     """One state of the record, whose entries are read when they are first needed.
@@ -27,11 +31,13 @@ class Record:
     Attributes:
         manifest: The state.
         narrowed_from: The whole record, if this one came from `narrowed`.
+        derived: The results of the functions that `once_per_record` decorates.
     """
 
     def __init__(self, folder: Folder, manifest: Manifest) -> None:
         self.manifest = manifest
         self.narrowed_from: Record | None = None
+        self.derived: dict[Hashable, Any] = {}
         self._folder = folder
         self._tables: dict[str, pd.DataFrame] = {}
 
@@ -49,6 +55,10 @@ class Record:
         """Return some columns of an input table, without reading the rest. It is quicker without `in_order`."""
         is_quicker = name in self.manifest.record and name not in self._tables
         return self.stored(name).read(columns, in_order=in_order) if is_quicker else self.table(name)[columns]
+
+    def column_names(self, name: str) -> list[str]:
+        """Return the names of an input table's columns, without reading any."""
+        return self.stored(name).schema.names
 
     def stored(self, name: str) -> StoredTable:
         """Open an input table, to read some of its rows or columns."""
@@ -88,6 +98,20 @@ class Record:
             return self.stored(name).read()
         with reading(self.path(name)):
             return pd.read_parquet(self.path(name))
+
+
+def once_per_record(
+    work: Callable[Concatenate[Record, _Arguments], _Result],
+) -> Callable[Concatenate[Record, _Arguments], _Result]:
+    """Decorate a function so that its results are kept with their record. Callers must not change them."""
+
+    @wraps(work)
+    def remembered(record: Record, /, *arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Result:
+        if (key := (work, arguments, *options.items())) not in record.derived:
+            record.derived[key] = work(record, *arguments, **options)
+        return record.derived[key]
+
+    return remembered
 
 
 def stage(transaction: Transaction, name: str, content: pd.DataFrame | SpotGrid) -> None:

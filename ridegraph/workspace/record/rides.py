@@ -1,6 +1,7 @@
 """The record's rows in the shapes that the graph and the models take."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -20,11 +21,12 @@ from ridegraph.ingest.schema.sheet import among
 from ridegraph.ingest.schema.tables import FACTOR, TABLES
 from ridegraph.workspace.record.coupons.cohorts import SavedCohorts
 from ridegraph.workspace.record.now import data_now
-from ridegraph.workspace.record.record import Record
+from ridegraph.workspace.record.record import Record, once_per_record
 from ridegraph.workspace.record.suspect_ratings import SuspectRatings
 from ridegraph.workspace.record.usable_columns import Column, usable_columns
 
 _PATH_WAYPOINTS = 4
+_AMOUNTS = ("fare", "discount")  # fields that the models take as factors
 _ENDS = [f"{end}_{part}" for end in ("start", "end") for part in ("at", "lat", "lon")]
 _PLACED = ["ride_id", "driver_id", "status", "path", *_ENDS]
 
@@ -39,6 +41,7 @@ def became_ride(requests: pd.DataFrame) -> pd.Series:
     return is_ride(requests) if requests["driver_id"].count() else ~is_cancelled(requests)
 
 
+@once_per_record
 def people(record: Record, entity: str) -> pd.Index:
     """Return the sorted ids of every "driver" or "passenger" that any input table names."""
     key = f"{entity}_id"
@@ -64,6 +67,12 @@ def passenger_requests(record: Record) -> pd.DataFrame:
     return requests[rows["passenger_id"].notna()]
 
 
+def sound_rides(record: Record, *more: str) -> pd.DataFrame:
+    """Return the ids, `start_at`, `rating` and `more` columns of every ride, without the ratings that are set aside."""
+    rows = record.columns("rides", ["ride_id", "passenger_id", "driver_id", "start_at", "rating", "status", *more])
+    return SuspectRatings(record).sound_only(rows.drop(columns="status")[is_ride(rows)])
+
+
 def stored_rides(record: Record) -> pd.DataFrame:
     """Return the requests that became rides."""
     return record.table("rides").loc[is_ride]
@@ -79,14 +88,24 @@ def ride_data(record: Record, rides: pd.DataFrame | None = None, learned: Collec
     """
     if rides is None:
         rides = SuspectRatings(record).sound_only(stored_rides(record))
-    requests, amounts = record.table("rides"), {name: FACTOR + name for name in ("fare", "discount")}
-    rides = usable_columns(record, "rides", rides, learned).rename(columns=amounts)
+    requests = record.table("rides")
+    return replace(
+        rides_alone(record, rides, learned),
+        cancellations=requests.loc[is_cancelled(requests), ["passenger_id", "driver_id", "start_at"]],
+        waypoints=_waypoints(rides, record.table("stops")),
+        profiles={
+            entity: usable_columns(record, f"{entity}s", record.table(f"{entity}s"), learned) for entity in PEOPLE
+        },
+        requests=trips(requests[~is_ride(requests)]),
+    )
+
+
+def rides_alone(record: Record, rides: pd.DataFrame, learned: Collection[Column] = ()) -> RideData:
+    """Return the `ride_data` of some rides with its other tables empty, which is much quicker."""
+    rides = usable_columns(record, "rides", rides, learned).rename(columns={name: FACTOR + name for name in _AMOUNTS})
+    nothing = pd.DataFrame()
     return RideData(
-        rides.drop(columns="path").assign(began=ride_start(rides)).reset_index(drop=True),
-        requests.loc[is_cancelled(requests), ["passenger_id", "driver_id", "start_at"]],
-        _waypoints(rides, record.table("stops")),
-        {entity: usable_columns(record, f"{entity}s", record.table(f"{entity}s"), learned) for entity in PEOPLE},
-        trips(requests[~is_ride(requests)]),
+        rides.drop(columns="path").assign(began=ride_start(rides)).reset_index(drop=True), nothing, nothing, {}, nothing
     )
 
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ml.insights.change.explanation import explain_change
@@ -17,7 +18,7 @@ from ridegraph.workspace.folder import Folder
 from ridegraph.workspace.manifest import Manifest
 from ridegraph.workspace.record.areas import area_names
 from ridegraph.workspace.record.record import Record
-from ridegraph.workspace.record.rides import is_ride, passenger_requests, ride_data
+from ridegraph.workspace.record.rides import became_ride, is_ride, rides_alone
 from ridegraph.workspace.record.suspect_ratings import SuspectRatings
 from ridegraph.workspace.record.usable_columns import giveaway_columns, without_columns
 from ridegraph.workspace.runs.rating_runs import Run
@@ -31,9 +32,17 @@ _DAILY_TREND_DAYS = 45
 
 
 def compare_periods(
-    folder: Folder, record: Record, period: str | None, against: str | None, progress: Progress
+    folder: Folder,
+    record: Record,
+    period: str | None,
+    against: str | None,
+    progress: Progress,
+    *,
+    with_parts: bool = True,
 ) -> PeriodReport:
     """Return the report that `Workspace.report` describes, on one state of the record.
+
+    Without `with_parts` it is quicker, and names no `parts` and no `cause`.
 
     Raises:
         InputError: A period cannot be read or has no requests, or the two overlap.
@@ -45,9 +54,12 @@ def compare_periods(
     for days, flag in ((after, "--period"), (before, "--against")):
         if not days.includes(rows["start_at"]).any():
             raise InputError(f"There are no rides {during(days)}. Load them, or choose another {flag}.")
-    stored = rows[is_ride(rows)] if rows["driver_id"].count() else passenger_requests(record).query("rode")
-    sound, stars = suspect.sound_only(stored), _unhappy_stars(folder, manifest)
+    rode = is_ride(rows) if rows["driver_id"].count() else became_ride(rows) & rows["passenger_id"].notna()
+    stored, stars = rows.loc[rode, ["ride_id", "passenger_id", "start_at", "rating"]], _unhappy_stars(folder, manifest)
+    sound = suspect.sound_only(stored)
     rides = _within(sound, before, after)
+    ride = pd.factorize(rides["ride_id"])[0]
+    rides = rides.assign(ride=ride, party=np.bincount(ride)[ride])
     rated = rides[rides["rating"].notna()]
     is_returning = rated.groupby("passenger_id")["is_after"].transform("nunique") == 2
     differences = {
@@ -62,7 +74,7 @@ def compare_periods(
     rating, returning = differences["rating"], rated["passenger_id"][is_returning].nunique()
     parts, movers = [], []
     if rating.change is not None and rows["driver_id"].count():
-        explanation = explain_change(_described(record, rides, stars))
+        explanation = explain_change(_described(record, rides, stars), with_parts=with_parts)
         parts, movers = _rows(explanation.parts), _rows(explanation.movers)
     warnings = _uneven_periods(calendar, before, after) + suspect.notices(_within(stored, before, after))
     if parts and returning < _LEAST_RETURNING:
@@ -108,14 +120,10 @@ def _compared(rows: pd.DataFrame, values: pd.Series) -> Difference:
     return difference_of_means(values, rows["is_after"], rows["passenger_id"])
 
 
-def _party(rides: pd.DataFrame) -> pd.Series:
-    return rides.groupby("ride_id")["ride_id"].transform("size")
-
-
 def _rides_per_day(rides: pd.DataFrame, days_before: int, days_after: int) -> Difference:
     """Compare the rides a day. A shared ride counts once, divided among its passengers."""
     days = rides["is_after"].map({False: days_before, True: days_after})
-    return difference_of_totals(1 / (_party(rides) * days), rides["is_after"], rides["passenger_id"])
+    return difference_of_totals(1 / (rides["party"] * days), rides["is_after"], rides["passenger_id"])
 
 
 def _unserved_share(record: Record, before: Period, after: Period) -> Difference:
@@ -123,7 +131,7 @@ def _unserved_share(record: Record, before: Period, after: Period) -> Difference
     tried = attempts(record)
     if not tried["unserved"].any():  # the export holds only rides, and a share of 0 would mislead
         return Difference()
-    tried = _within(tried, before, after, "at")
+    tried = _within(tried[["passenger_id", "at", "unserved"]], before, after, "at")
     return _compared(tried, tried["unserved"])
 
 
@@ -132,11 +140,11 @@ def _described(record: Record, rides: pd.DataFrame, unhappy_stars: float) -> pd.
 
     A column that follows from the rating, such as a tip, would seem to explain any change, so it is left out.
     """
-    rated = rides["rating"].notna()
-    areas = area_names(record, rides[rated]).reindex(rides.index)
-    data = ride_data(record, rides.assign(area=areas, hour=rides["start_at"].dt.hour, party=_party(rides)))
-    data = replace(data, profiles={})
-    return without_columns(data, giveaway_columns(record, data, unhappy_stars)).rides[rated.to_numpy()]
+    rows = record.table("rides").loc[rides.index].assign(rating=rides["rating"])
+    data, is_rated = rides_alone(record, rows), rides["rating"].notna().to_numpy()
+    rated = without_columns(data, giveaway_columns(record, data, unhappy_stars)).rides[is_rated]
+    more = rides.loc[is_rated, ["is_after", "party"]].assign(area=area_names(record, rows[is_rated]))
+    return rated.join(more.set_axis(rated.index)).assign(hour=rated["start_at"].dt.hour)
 
 
 def _main_cause(rating: Difference, parts: list[dict[str, Any]]) -> str | None:
@@ -171,7 +179,7 @@ def _figure(name: str, found: Difference) -> dict[str, Any]:
 def _counts(rides: pd.DataFrame) -> dict[str, Any]:
     sides = [rides[~rides["is_after"]], rides[rides["is_after"]]]
     return {
-        "rides": [side["ride_id"].nunique() for side in sides],
+        "rides": [side["ride"].nunique() for side in sides],
         "ratings": [int(side["rating"].count()) for side in sides],
         "raters": [side["passenger_id"][side["rating"].notna()].nunique() for side in sides],
     }

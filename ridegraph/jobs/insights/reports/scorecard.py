@@ -12,9 +12,8 @@ from ml.insights.driver_scores import LEAST_RATERS, check_ranking, score_drivers
 from ridegraph.errors import InputError
 from ridegraph.ingest.fields.times.periods import Period
 from ridegraph.jobs.insights.reports.periods import Calendar, during, period_label
-from ridegraph.workspace.record.record import Record
-from ridegraph.workspace.record.rides import is_ride
-from ridegraph.workspace.record.suspect_ratings import SuspectRatings
+from ridegraph.workspace.record.record import Record, once_per_record
+from ridegraph.workspace.record.rides import sound_rides
 
 RANKED = ("below average", "not clear", "above average")
 _UNRANKED = ("too few ratings", "no longer drives")
@@ -31,11 +30,19 @@ def scorecard(record: Record, period: str | None) -> pd.DataFrame:
     Raises:
         InputError: The period cannot be read, or no ride in it names a driver.
     """
-    calendar = Calendar.of(record)
-    latest = Period(calendar.span.last - timedelta(days=_DEFAULT_DAYS - 1), calendar.span.last)
-    days = calendar.read(period, "--period") if period else calendar.covered(latest)
-    rows = record.columns("rides", ["ride_id", "passenger_id", "driver_id", "start_at", "status", "rating"])
-    everything = SuspectRatings(record).sound_only(rows[is_ride(rows)])
+    table, days, everything = standings(record, period).copy(), _days(record, period), sound_rides(record)
+    mean = table.attrs["mean"]
+    check = _check(everything, everything[days.includes(everything["start_at"]) & everything["rating"].notna()])
+    summary = [_describe(table, days, mean), _describe_check(check)] if mean else [_describe(table, days, mean)]
+    about = {"period": period_label(days), "mean": mean, "check": check, "summary": summary}
+    table.attrs = about | {"simulated": record.manifest.simulated}
+    return table
+
+
+@once_per_record
+def standings(record: Record, period: str | None) -> pd.DataFrame:
+    """Return the `scorecard` without its slow check, and with only the `mean` in its `attrs`."""
+    days, everything = _days(record, period), sound_rides(record)
     rides = everything[days.includes(everything["start_at"])]
     if rides.empty:
         raise InputError(f"No ride {during(days)} names a driver. Choose another --period, or load rides with drivers.")
@@ -49,11 +56,14 @@ def scorecard(record: Record, period: str | None) -> pd.DataFrame:
     order = table["standing"].map({standing: place for place, standing in enumerate(_UNRANKED)})
     table = table.assign(order=order.fillna(-1)).sort_values(["order", "adjusted", "driver_id"]).reset_index()
     table = table[[*_COLUMNS, "raters", "standing"]]
-    check = _check(everything, rated)
-    summary = [_describe(table, days, mean), _describe_check(check)] if mean else [_describe(table, days, mean)]
-    about = {"period": period_label(days), "mean": mean, "check": check, "summary": summary}
-    table.attrs = about | {"simulated": record.manifest.simulated}
+    table.attrs = {"mean": mean}
     return table
+
+
+def _days(record: Record, period: str | None) -> Period:
+    calendar = Calendar.of(record)
+    latest = Period(calendar.span.last - timedelta(days=_DEFAULT_DAYS - 1), calendar.span.last)
+    return calendar.read(period, "--period") if period else calendar.covered(latest)
 
 
 def _standing(table: pd.DataFrame, active: pd.Series, mean: float) -> pd.Series:
