@@ -18,7 +18,7 @@ from ridegraph.views.snapshot import Snapshot
 from ridegraph.views.tables import as_csv, flattened
 
 _SHOWN = 2000
-_LONG_ID = 16
+_LONG_ID, _ID_END = 16, 6
 _ID_COLUMN = re.compile(rf"(?:^|_)({'|'.join(ENTITIES)})(?:_id)?$")
 _PERCENT = ("probability", "share", "rate", "support")
 _WORDS = {"mse": "MSE", "auc": "AUC", "sd": "SD", "utc": "(UTC)"}
@@ -59,8 +59,9 @@ def table(
     settings = {} if raw else {column: _setting(column, shown[column]) for column in shown} | dict(columns or {})
     for column, page in (_id_columns(shown) | dict(links or {})).items():
         if column not in (columns or {}):
-            words = shown.pop(f"{column}_name") if f"{column}_name" in shown else None
-            settings[column] = _link_setting(column if raw else _header(column), shown[column], words)
+            words = shown.pop(f"{column}_name") if f"{column}_name" in shown else _shortened(shown[column])
+            header = column if raw else _header(column)
+            settings[column] = st.column_config.LinkColumn(header, display_text="([^=#]*)$", alignment="left")
             shown[column] = _addresses(page, shown[column], words)
     for column, setting in settings.items():  # a step cuts digits off, where the figures elsewhere are rounded
         kind = setting.get("type_config") or {} if isinstance(setting, dict) else {}
@@ -124,10 +125,11 @@ def _addresses(page: str, ids: pd.Series, words: pd.Series | None) -> pd.Series:
     return ids + ("#" + words.map(lambda text: quote(text, safe=""), na_action="ignore").astype("str")).fillna("")
 
 
-def _link_setting(header: str, ids: pd.Series, words: pd.Series | None) -> Any:
-    is_long = words is None and (ids.astype("str").str.len() > _LONG_ID).any()
-    width = 120 if is_long else None
-    return st.column_config.LinkColumn(header, display_text="([^=#]*)$", alignment="left", width=width)
+def _shortened(ids: pd.Series) -> pd.Series | None:
+    """Return ids with the middle cut out of the long ones, as ids often share their start. None if all are short."""
+    ids = ids.astype("str")
+    is_long = ids.str.len() > _LONG_ID
+    return ids.mask(is_long, ids.str[:_ID_END] + "…" + ids.str[-_ID_END:]) if is_long.any() else None
 
 
 def _header(name: str) -> str:
@@ -152,4 +154,4 @@ def _setting(name: str, values: pd.Series) -> Any:
         decimals = 0
     else:
         decimals = 3 if values.abs().max() < 2 else 2
-    return st.column_config.NumberColumn(header, format=f"%.{decimals}f")
+    return st.column_config.NumberColumn(header, format=f"%,.{decimals}f")

@@ -15,7 +15,7 @@ from ridegraph.views.snapshot import Snapshot
 _SHOWN = 12
 _KINDS = {"changeable": "You can change", "context": "Context", "history": "History"}
 _KIND_COLOURS = dict(zip(_KINDS, (charts.ORANGE, charts.BLUE, charts.PALETTE[4]), strict=True))
-_STARS = "Stars moved when it is redrawn, with a 95% interval"
+_STARS = "Stars moved if redrawn (95% interval)"
 
 
 def show(snapshot: Snapshot) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from app import pickers
+from app import address, pickers
 from app.address import bound
 from app.text import aside, note
 from ridegraph.views import explain, rides
@@ -17,7 +17,9 @@ from ridegraph.views.snapshot import Snapshot
 
 def show(snapshot: Snapshot, singles: pd.DataFrame, ranking: pd.DataFrame) -> None:
     """Draw the What if section of the Factors page. It offers the factors of `singles`, and starts on `ranking`'s."""
-    st.subheader("What if")
+    st.subheader("What if", anchor="what-if")
+    if "ride" in st.query_params and "ride" not in st.session_state:  # a link has just led here, to the page's foot
+        address.run_script("what-if", "setTimeout(() => document.getElementById('what-if')?.scrollIntoView(), 300);")
     ride_box, factor_box = st.columns([1, 2])
     with ride_box:
         # A large city's model takes seconds to read, so that waits until a ride is chosen.
@@ -60,7 +62,7 @@ def _input(snapshot: Snapshot, factor: tuple[str, str], value: Any, ride: str) -
     with name_box:
         was = "not recorded" if value is None else format(value, ".5g" if labels is None else "")
         unit = " in minutes after midnight" if factor[1] == "start_time" else ""
-        span = f"; from {limits[0]:.5g} to {limits[1]:.5g}" if limits else ""
+        span = f"; from {round(limits[0], 2):.5g} to {round(limits[1], 2):.5g}" if limits else ""
         aside(f"{factor_name(factor).capitalize()}{unit} (was {was}{span})")
     shared = {"label_visibility": "collapsed", **bound(f"{'.'.join(factor)} on {ride}")}
     if limits is None:

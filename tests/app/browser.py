@@ -74,7 +74,7 @@ def choose(page: Page, label: str, option: str) -> None:
 def visit(page: Page, name: str) -> float:
     """Go to a page by the menu. Returns the seconds until it was drawn."""
     title, started = name.title() or "Overview", time.perf_counter()
-    page.get_by_test_id("stSidebarNav").get_by_text(title).click()
+    page.get_by_test_id("stSidebarNav").get_by_role("link", name=title).click()
     arrived(page, title)
     return time.perf_counter() - started
 

@@ -225,6 +225,14 @@ def test_back_and_a_reload_give_the_same_view(page, served):
         expect(arrived(page, "Network").locator(".lead")).to_have_text(answer)
         assert page.url == link
         expect(page.get_by_label("Streets", exact=True)).not_to_be_checked()
+    follow(page, "drivers?period=2025-03")  # a link keeps a parameter that the page it leaves has too
+    expect(page.get_by_role("combobox", name="Period")).to_have_value("2025-03")
+
+
+def test_a_rides_link_to_what_if_shows_that_section(page, served):
+    page.goto(f"{served[1]}/ride?id={served[0].rides()['ride_id'].iloc[-1]}")
+    arrived(page, "Ride").get_by_role("link", name="Change its factors").click()
+    expect(arrived(page, "Factors").get_by_role("heading", name="What if")).to_be_in_viewport()
 
 
 def test_lasso_passengers_and_export_the_cohort(page, served):

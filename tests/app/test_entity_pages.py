@@ -3,7 +3,7 @@
 import re
 import shutil
 from html import unescape
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, unquote
 
 import pytest
 
@@ -43,7 +43,7 @@ def test_a_passenger_and_their_ride_have_the_figures_of_retention_and_of_the_cal
     call = town.calls(only="unrated").iloc[0]
     page = opened("passenger", snapshot, id=call["passenger_id"])
     assert f"has {len(town.rides(passenger=call['passenger_id']))} ride" in words(page)
-    assert scores(page)["Chance of no ride in 30 days"] == f"{call['leave_probability']:.0%}"
+    assert scores(page)["Chance of no ride in 30 days"].replace("Under 1%", "0%") == f"{call['leave_probability']:.0%}"
     page = opened("ride", snapshot, id=call["ride_id"])
     assert call["reasons"] in unescape(words(page))
     assert f"{call['unhappy_probability']:.1%}" in [metric.value for metric in page.metric]
@@ -101,3 +101,10 @@ def test_ids_that_are_unknown_shared_or_without_a_ride(workspace, tmp_path):
 
     edges = edges_around(snapshot, ("ride", "r3"), [("passenger", "ann")]).set_index(["source", "target"])["weight"]
     assert edges[[("eve", "r3"), ("ann", "r3"), ("dan", "ann"), ("eve", "ann")]].tolist() == [1, 1, 2, 1]
+
+
+def test_long_ids_that_begin_alike_can_be_told_apart(workspace, tmp_path):
+    long = {name: f"0123456789abcdef0123-{name}" for name in ("ann", "bob")}
+    workspace.load(write(tmp_path, RIDES.replace("ann", long["ann"]).replace("bob", long["bob"])))
+    links = opened("driver", Snapshot(workspace.path), id="dan").dataframe[0].value["passenger_id"]
+    assert {unquote(link) for link in links} >= {f"passenger?id={long[name]}#012345…23-{name}" for name in long}

@@ -34,6 +34,7 @@ ROOT, WORKSPACE = Path(__file__).parents[2], Path("/srv/my city")
             "The workspace /srv/my city is being changed by `load` (process 7) on host-1 since noon.",
             "The workspace is being changed by another job (load) since noon.",
         ),
+        ("It is damaged. Restore it. `ridegraph doctor` checks every file.", "It is damaged. Restore it."),
         ("/srv/my city/record/a.parquet is missing.", "record/a.parquet is missing."),
         ("Neo4j at bolt://db:7687/x does not answer.", "Neo4j at bolt://db:7687/x does not answer."),
     ],

@@ -35,7 +35,9 @@ def _driver(snapshot: Snapshot, identity: str, requests: pd.DataFrame) -> None:
 def _passenger(snapshot: Snapshot, identity: str, requests: pd.DataFrame) -> None:
     scores = _person("passenger", identity, requests)
     if (risk := standing.risk_of_leaving(snapshot, identity)) is not None:
-        scores[f"Chance of no ride in {HORIZON} days"] = f"{risk['leave_probability']:.0%}"
+        scores[f"Chance of no ride in {HORIZON} days"] = (
+            f"{risk['leave_probability']:.0%}" if risk["leave_probability"] >= 0.005 else "Under 1%"
+        )
         if pd.notna(risk["spend_at_risk"]):
             scores["Spend at risk"] = f"{risk['spend_at_risk']:,.0f}"
     figures(scores)

@@ -87,7 +87,7 @@ def _trend(report: PeriodReport) -> None:
     st.subheader("Mean rating")
     trend = pd.DataFrame(report.trend).astype({"margin": float})
     figure = charts.rating_trend(pd.to_datetime(trend["from"]), trend["mean"], trend["margin"])
-    for period, colour in ((report.against, charts.GREY), (report.period, charts.ORANGE)):
-        label = {"text": period, "textposition": "bottom center", "font_size": 11}
+    for period, colour, place in ((report.against, charts.GREY, "top"), (report.period, charts.ORANGE, "bottom")):
+        label = {"text": period, "textposition": f"{place} center", "font_size": 11}
         figure.add_vrect(*reports.bounds(period), fillcolor=colour, opacity=0.15, line_width=0, label=label)
     charts.draw(figure.update_layout(showlegend=False).update_yaxes(hoverformat=".2f"), 280, y="Stars", key="trend")

@@ -48,7 +48,7 @@ def show(snapshot: Snapshot) -> None:
     with answer:
         lead(
             f"{rides.pool(snapshot, days, only, driver).in_words()} The {len(listed):,} below hold about "
-            f"{listed['unhappy_probability'].sum():,.0f} of all those{advice}."
+            f"{listed['unhappy_probability'].sum():,.0f} of these unhappy rides{advice}."
         )
     bar = st.column_config.ProgressColumn("Unhappy", format="percent", step=0.01, min_value=0, max_value=1, width=110)
     columns = {
@@ -60,7 +60,8 @@ def show(snapshot: Snapshot) -> None:
     table(listed, "calls", columns, lines=3, first=_FIRST_COLUMNS)
     aside(
         "For an unrated ride, the chance is of a low rating if one were given. People who rate differ from those who "
-        "do not. Passengers who have opted out, or are held out of a saved call list, are left out."
+        "do not. Where Why is empty, nothing about the ride stands out. Passengers who have opted out, or are held out "
+        "of a saved call list, are left out."
     )
     if advice and not driver:
         _save(snapshot, {"top": top, "days": days, "order": order, "only": only})

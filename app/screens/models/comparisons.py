@@ -36,7 +36,7 @@ def show(snapshot: Snapshot) -> None:
     """Draw the Comparisons section of the Runs page."""
     st.subheader("Comparisons")
     kind = st.segmented_control(
-        "Of",
+        "Compare",
         list(_KINDS),
         default="rating",
         format_func=lambda kind: _KINDS[kind][0],

@@ -32,7 +32,8 @@ def show(snapshot: Snapshot) -> None:
         glossary.explain(runs.history(snapshot)["model"])
         aside(
             "MSE is the mean squared error, and its ratio is against guessing the mean. Unhappy lift is how many times "
-            "their share of unhappy rides the riskiest 5% hold. AUC is 0.5 for a coin and 1 for a perfect ranking."
+            "their share of unhappy rides the riskiest 5% hold. AUC is 0.5 for a coin and 1 for a perfect ranking. "
+            "Gain is what a coupon adds when the uplift model chooses who gets it, over choosing at random."
         )
         names = list(summaries)
         name = st.selectbox(
