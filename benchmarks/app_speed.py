@@ -3,21 +3,26 @@
 python -m benchmarks.app_speed FOLDER --rides 1000000
 
 The city is built in FOLDER unless it is there already, and each command's time and memory are printed. Each page is
-timed on its first visit, on later ones, and as the very first that is drawn after a change to the workspace.
+timed on a copy of it: on its first visit, on later ones, and, once 1% more rides have been loaded, as the very first
+that is drawn after a change.
 """
 
 import argparse
 import os
+import shutil
 import statistics
 import subprocess
 import sys
 import time
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from urllib.parse import urlencode
 
 import psutil
 from playwright.sync_api import Page
 
+from benchmarks.speed.stages.changes import write_changes
+from benchmarks.speed.timing import measure_command
 from ridegraph.views.snapshot import Snapshot
 from tests.app.browser import PAGES, STILL, chromium, drawn, follow, lasso, running_app, visit
 
@@ -80,7 +85,12 @@ def main() -> None:
     arguments = parser.parse_args()
     if not arguments.folder.exists():
         build(arguments.folder, arguments.rides)
-    workspace = arguments.folder.resolve() / "workspace"
+    with TemporaryDirectory(dir=arguments.folder) as scratch:
+        more = write_changes(arguments.folder / "city" / "rides.csv", Path(scratch))[1]
+        measure(shutil.copytree(arguments.folder / "workspace", Path(scratch).resolve() / "workspace"), more, arguments)
+
+
+def measure(workspace: Path, more_rides: Path, arguments: argparse.Namespace) -> None:
     pages = {name: address for name, address in addresses(workspace).items() if name in (arguments.pages or [name])}
 
     def report(kind: str, name: str, seconds: float, cpu: float) -> None:
@@ -101,6 +111,9 @@ def main() -> None:
             visit(page, "embeddings")
             started = time.perf_counter()
             print(f"A lasso: {lasso(page):,} passengers in {time.perf_counter() - started:.1f} s")
+        follow(page, "driver")
+        if not arguments.no_change:
+            measure_command("load", more_rides, "--workspace", workspace)
         for name, address in () if arguments.no_change else pages.items():
             change(workspace, page)
             report("after a change", name, *timed(page, pid, address))

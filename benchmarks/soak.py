@@ -1,11 +1,12 @@
-"""SIGKILL `load`, `train` and `retrain` at random moments, and hold the workspace against a twin that nothing disturbs.
+"""SIGKILL the commands that write at random moments, and hold the workspace against a twin that nothing disturbs.
 
 python -m benchmarks.soak --store embedded [--kills 50] [--seed 0]
 
-Each round gives both workspaces the next slice of a simulated city, or trains them. The twin, which is always on the
-embedded store, runs first. The other is then killed three times, each time at a moment drawn evenly from the time that
-the command takes, so later kills also fall on the clearing up after earlier ones. After each kill it must hold a state
-that the twin passed through, and after a last, undisturbed run, the same rows and graph as the twin and no leftovers.
+Each round gives both workspaces the next slice of a simulated city or late ratings, saves a cohort, runs a query that
+needs the graph, or trains. The twin, which is always on the embedded store, runs first. The other is then killed three
+times, each time at a moment drawn evenly from the time that the command takes, so later kills also fall on the clearing
+up after earlier ones. After each kill it must hold a state that the twin passed through, and after a last, undisturbed
+run, the same rows and graph as the twin and no leftovers.
 """
 
 import argparse
@@ -16,14 +17,14 @@ import shutil
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
 
-from ridegraph import Workspace, simulate_city
-from tests.safety.kills import Command, State, leftovers, run, running, state
+from ridegraph import InputError, Workspace, simulate_city
+from tests.safety.kills import Command, Running, State, leftovers, run, running, state
 
 SETTINGS = """\
 [train]
@@ -45,17 +46,19 @@ FIRST_RIDES, SLICE, KILLS_A_ROUND = 600, 50, 3
 
 
 def commands(rides: pd.DataFrame, scratch: Path, inboxes: list[Path]) -> Iterator[Command]:
-    for number, method in enumerate(itertools.cycle(["load", "retrain", "train"])):
-        rows = rides[FIRST_RIDES + number * SLICE :][: SLICE * 2]  # half of them may come again
-        if method == "load":
-            rows.to_csv(file := scratch / f"{number}.csv", index=False)
-            yield Command(method, (file,))
-        elif method == "retrain":
-            for inbox in inboxes:
-                rows.to_csv(inbox / f"{number}.csv", index=False)
-            yield Command(method)
-        else:
-            yield Command(method, options={"seed": number})
+    for number in itertools.count():
+        first, second = (rides[FIRST_RIDES + (2 * number + part) * SLICE :][: SLICE * 2] for part in (0, 1))
+        first.to_csv(file := scratch / f"{number}.csv", index=False)  # half of them may have come before
+        yield Command("load", (file,))
+        late = first.loc[first["rating"].isna() & (first["status"] == "completed"), ["ride_id", "passenger_id"]]
+        late.head(3).assign(rating=2).to_csv(file := scratch / f"late-{number}.csv", index=False)
+        yield Command("load", (file,))
+        yield Command("create_cohort", (f"c{number}",), {"random": True, "size": 5})
+        yield Command("query", ("MATCH (r:Ride) RETURN count(r)",))
+        for inbox in inboxes:
+            second.to_csv(inbox / f"{number}.csv", index=False)
+        yield Command("retrain")
+        yield Command("train", options={"seed": number})
 
 
 def undisturbed(workspace: Path, command: Command) -> tuple[list[State], float]:
@@ -73,6 +76,15 @@ def undisturbed(workspace: Path, command: Command) -> tuple[list[State], float]:
     return states, seconds + time.perf_counter() - started
 
 
+def finish(process: Running) -> None:
+    """Let a command end. A cohort is refused if a killed command had saved it, and the state shows whether one had."""
+    try:
+        process.finish()
+    except InputError as error:
+        if "already" not in str(error):
+            raise
+
+
 def judge(found: State, states: list[State], store: str) -> str:
     if found in states:
         return "old" if found == states[0] else "new" if found == states[-1] else "between two commits"
@@ -86,7 +98,7 @@ def soak(
 ) -> Counter[tuple[str, str]]:
     chance, store = random.Random(seed), victim.status().store
     tally: Counter[tuple[str, str]] = Counter()
-    slower = dict.fromkeys(["load", "train", "retrain"], 1.0)  # than the twin, when it last ran from start to end
+    slower: defaultdict[str, float] = defaultdict(lambda: 1.0)  # than the twin, when it last ran from start to end
     while tally.total() < kills:
         command = next(rounds)
         states, seconds = undisturbed(twin.path, command)
@@ -94,14 +106,14 @@ def soak(
         for _ in range(min(KILLS_A_ROUND, kills - tally.total())):
             with running(victim.path, command, stepping=False) as process:
                 if not process.kill(after=chance.uniform(0, seconds * slower[command.method])):
-                    process.finish()
+                    finish(process)
                     found = state(victim.path)
                     break
             found = state(victim.path)
             tally[command.method, judge(found, states, store)] += 1
         started = time.perf_counter()
         with running(victim.path, command, stepping=False) as process:
-            process.finish()
+            finish(process)
         if found.rows == states[0].rows and found != states[-1]:
             slower[command.method] = (time.perf_counter() - started) / seconds
         if state(victim.path) != states[-1] or leftovers(victim.path):
