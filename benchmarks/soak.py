@@ -103,10 +103,13 @@ def soak(
         command = next(rounds)
         states, seconds = undisturbed(twin.path, command)
         found = states[0]
-        for _ in range(min(KILLS_A_ROUND, kills - tally.total())):
+        for attempt in range(min(KILLS_A_ROUND, kills - tally.total())):
             with running(victim.path, command, stepping=False) as process:
+                started = time.perf_counter()
                 if not process.kill(after=chance.uniform(0, seconds * slower[command.method])):
                     finish(process)
+                    if not attempt:
+                        slower[command.method] = (time.perf_counter() - started) / seconds
                     found = state(victim.path)
                     break
             found = state(victim.path)
@@ -132,7 +135,7 @@ def main() -> None:
         parser.error("unset RIDEGRAPH_NEO4J_*: the soak starts a server of its own")
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        city = simulate_city(scratch / "city", rides=FIRST_RIDES + SLICE * (arguments.kills + 2), seed=arguments.seed)
+        city = simulate_city(scratch / "city", rides=FIRST_RIDES + 2 * SLICE * (arguments.kills + 2), seed=arguments.seed)
         rides = pd.read_csv(city["rides"], dtype="str").sort_values("start_at")
         rides[:FIRST_RIDES].to_csv(scratch / "first.csv", index=False)
         twin = Workspace(scratch / "twin")
