@@ -11,8 +11,10 @@ run, the same rows and graph as the twin and no leftovers.
 
 import argparse
 import itertools
+import json
 import os
 import random
+import re
 import shutil
 import sys
 import tempfile
@@ -22,6 +24,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 from ridegraph import InputError, Workspace, simulate_city
 from tests.safety.kills import Command, Running, State, leftovers, run, running, state
@@ -76,21 +79,42 @@ def undisturbed(workspace: Path, command: Command) -> tuple[list[State], float]:
     return states, seconds + time.perf_counter() - started
 
 
-def finish(process: Running) -> None:
-    """Let a command end. A cohort is refused if a killed command had saved it, and the state shows whether one had."""
+def finish(process: Running) -> bool:
+    """Let a command end, and say whether it ran. A cohort is refused if a killed command had saved it."""
     try:
         process.finish()
     except InputError as error:
-        if "already" not in str(error):
+        if "already a cohort" not in str(error):
             raise
+        return False
+    return True
+
+
+def differences(found: State, expected: State) -> list[str]:
+    """Return the tables, nodes and relationships that differ.
+
+    A training that is repeated after its commit is turned towards the first, which moves an embedding's last bit, and
+    now and then its rounding. So an embedding may be off by one in its last place.
+    """
+    tables = [name for name in found.rows | expected.rows if found.rows.get(name) != expected.rows.get(name)]
+    if found.graph is None or expected.graph is None or len(found.graph) != len(expected.graph):
+        return tables + ["the size of the graph"] * (found.graph != expected.graph)
+    pairs = zip(sorted(map(_apart, found.graph)), sorted(map(_apart, expected.graph)), strict=True)
+    return tables + [a for (a, x), (b, y) in pairs if a != b or x != pytest.approx(y, abs=1.5e-4)]
+
+
+def _apart(line: str) -> tuple[str, list[float]]:
+    """Split a line of `State.graph` into the rest and its embedding."""
+    embedding = re.search(r'(?<=\["embedding", )\[.*?\]', line)
+    return (line.replace(embedding[0], ""), json.loads(embedding[0])) if embedding else (line, [])
 
 
 def judge(found: State, states: list[State], store: str) -> str:
-    if found in states:
-        return "old" if found == states[0] else "new" if found == states[-1] else "between two commits"
+    if same := [number for number, known in enumerate(states) if not differences(found, known)]:
+        return "old" if same[0] == 0 else "new" if same[-1] == len(states) - 1 else "between two commits"
     if store == "neo4j" and found.graph is None and found.rows in [known.rows for known in states]:
         return "Neo4j marked as not whole"
-    sys.exit("Lost: a kill left rows or a graph that the twin never held.")
+    sys.exit(f"Lost: a kill left what the twin never held. {differences(found, states[-1])[:3]}")
 
 
 def soak(
@@ -116,11 +140,12 @@ def soak(
             tally[command.method, judge(found, states, store)] += 1
         started = time.perf_counter()
         with running(victim.path, command, stepping=False) as process:
-            finish(process)
-        if found.rows == states[0].rows and found != states[-1]:
+            has_run = finish(process)
+        if found.rows == states[0].rows and differences(found, states[-1]):
             slower[command.method] = (time.perf_counter() - started) / seconds
-        if state(victim.path) != states[-1] or leftovers(victim.path):
-            sys.exit(f"Lost: the {command.method} after the kills ended unlike the twin's. {leftovers(victim.path)}")
+        # A refused command commits nothing, and it is the next commit that clears what a kill left half removed.
+        if wrong := differences(state(victim.path), states[-1]) + (leftovers(victim.path) if has_run else []):
+            sys.exit(f"Lost: the {command.method} after the kills ended unlike the twin's. {wrong[:3]}")
         print(f"{tally.total()} kills, and a {command.method} that ended like the twin's", file=sys.stderr, flush=True)
     return tally
 
@@ -135,7 +160,9 @@ def main() -> None:
         parser.error("unset RIDEGRAPH_NEO4J_*: the soak starts a server of its own")
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        city = simulate_city(scratch / "city", rides=FIRST_RIDES + 2 * SLICE * (arguments.kills + 2), seed=arguments.seed)
+        city = simulate_city(
+            scratch / "city", rides=FIRST_RIDES + 2 * SLICE * (arguments.kills + 2), seed=arguments.seed
+        )
         rides = pd.read_csv(city["rides"], dtype="str").sort_values("start_at")
         rides[:FIRST_RIDES].to_csv(scratch / "first.csv", index=False)
         twin = Workspace(scratch / "twin")
