@@ -16,7 +16,7 @@ from graph.stores.embedded import EmbeddedStore
 from graph.stores.store import Store
 from ridegraph.errors import RideGraphError
 from ridegraph.jobs.network.contents import whole_network
-from ridegraph.memory import require_memory
+from ridegraph.memory import release_memory, require_memory
 from ridegraph.results import Progress
 from ridegraph.workspace.failures import explaining_full_disk, require_room
 from ridegraph.workspace.folder import Folder
@@ -67,6 +67,7 @@ def write_embedded(folder: Folder, store: EmbeddedStore, manifest: Manifest, pro
     network = whole_network(folder, manifest, progress)
     progress("Storing the graph", 0, 0)
     store.write(network, str(manifest.graph))
+    release_memory()
 
 
 def _check_build_fits(record: Record) -> None:

@@ -1,5 +1,6 @@
 """The stages of training a rating model, which `train` and `retrain` share: evaluate, refit, and write the run."""
 
+import gc
 import hashlib
 import platform
 import time
@@ -40,6 +41,7 @@ from ridegraph.workspace.record.rides import people
 from ridegraph.workspace.runs.rating_runs import CELL_VECTORS, FACTOR_VIEWS, Run
 
 _LIBRARIES = ("ridegraph", "torch", "torch-geometric", "lightgbm", "scikit-learn", "pandas", "numpy")
+_WORTH_COLLECTING = 300_000  # rides. Each collection takes a third of a second
 
 
 @dataclass
@@ -176,7 +178,7 @@ class TrainingStages:
             for name in ids:
                 before = earlier.layout(name) if earlier else None
                 layout = lay_out(run.embeddings(name), self.options.config.layout_landmarks, before)
-                release_memory()
+                self._make_room()
                 known = traits(name, ids[name], self.data, featuriser, predictions)
                 run.write(f"layout-{name}", layout.join(known.add_prefix(FACTOR)))
         self.progress("Saving the run", 0, 0)
@@ -246,12 +248,18 @@ class TrainingStages:
             "losses": self.curves,
         }
 
+    def _make_room(self) -> None:
+        """Give back what earlier stages have finished with. Libraries leave some of it in cycles of references."""
+        if len(self.data.rides) > _WORTH_COLLECTING:
+            gc.collect()
+        release_memory()
+
     def _reporter(self, title: str) -> Progress:
         """Return a progress callback that adds `title`, and gives memory back as each part of a fit begins."""
 
         def report(part: str, done: int, total: int) -> None:
             if done <= 1:
-                release_memory()
+                self._make_room()
             self.progress(f"{title}: {part}", done, total)
 
         return report
@@ -260,7 +268,7 @@ class TrainingStages:
     def _timed(self, name: str) -> Iterator[None]:
         self.progress(name, 0, 0)
         started = time.perf_counter()
-        release_memory()
+        self._make_room()
         yield
         self.timings[name] = round(time.perf_counter() - started, 3)
 
