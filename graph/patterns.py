@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import chain
@@ -174,7 +174,7 @@ def _summed(edges: list[_Edges]) -> _Edges:
     return _Edges(edges[0].types, pairs, shares(pairs.source, total.data).astype(np.float32))
 
 
-def _tensors(edges: _Edges, numbers: dict[str, Rows]) -> tuple[Tensor, Tensor]:
+def _tensors(edges: _Edges, numbers: Mapping[str, Rows]) -> tuple[Tensor, Tensor]:
     """Return PyG's `edge_index` and `edge_weight`, with each node's new number from its type's `numbers`."""
     index = np.stack([numbers[entity][end] for entity, end in zip(edges.types, edges.pairs, strict=True)])
     return torch.from_numpy(index), torch.from_numpy(edges.weight)
