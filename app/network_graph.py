@@ -46,13 +46,7 @@ def draw(
         )
     called = {node: (names or {}).get(node, node[1]) for node in nodes.index}
     named = nodes if len(nodes) <= _MOST_NAMED_NODES else nodes[nodes.index.isin(list(large))]
-    page = "black" if st.context.theme.type == "dark" else "white"  # a halo keeps a name readable over the lines
-    style = {
-        "showarrow": False,
-        "captureevents": True,
-        "yanchor": "bottom",
-        "font_shadow": f"0 0 3px {page}, 0 0 3px {page}",
-    }
+    style = {"showarrow": False, "captureevents": True, "yanchor": "bottom"}
     figure.layout.annotations = [  # a trace's own text lies under the layer that takes the clicks
         style | {"x": x, "y": y, "text": _label(node, called[node]), "yshift": 12 if node in large else 7}
         for node, x, y in named.itertuples()
