@@ -9,7 +9,7 @@ from ridegraph.memory import require_memory
 from ridegraph.workspace.record.record import Record
 
 _BYTES_PER_CELL = 16  # of the rides, stops and profiles: the table, and the copies that are cut from it
-_BYTES_PER_RIDE = 280  # its history, and for training the sampler's edges
+_BYTES_PER_RIDE = {"train": 500, "predict": 280}  # its history, and for training the sampler's edges
 _BYTES_PER_RATING = {"train": 1000, "predict": 0}  # its factors, binned and as numbers
 _VECTORS_PER_NODE = 3  # its two tables, and a copy
 _ADAM_VECTORS = 4  # the moments of both tables, unless they start from propagation
@@ -36,5 +36,5 @@ def _needed_bytes(job: str, record: Record, config: PhineConfig) -> int:
     rides, cells = shapes.get("rides", (0, 0))[0], sum(rows * columns for rows, columns in shapes.values())
     needs_adam = job == "train" and not config.propagates("phine")
     vectors = nodes * (_VECTORS_PER_NODE + _ADAM_VECTORS * needs_adam) * 4 * config.embedding_size
-    tables = cells * _BYTES_PER_CELL + rides * _BYTES_PER_RIDE + rated * _BYTES_PER_RATING[job]
+    tables = cells * _BYTES_PER_CELL + rides * _BYTES_PER_RIDE[job] + rated * _BYTES_PER_RATING[job]
     return _BASE_BYTES + tables + min(rides, _PART_RIDES) * _BYTES_PER_PART_RIDE + vectors
