@@ -172,6 +172,11 @@ def test_the_command(workspace, inbox):
     write(workspace.path, '[retrain]\ninbox = "../inbox"\n', "ridegraph.toml")
     quiet = "import sys, ridegraph; assert not ridegraph.Workspace(sys.argv[1]).retrain().changed; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", quiet, workspace.path], capture_output=True, text=True, check=True)
+    assert "torch" not in modules.stdout.split()
+    opening = "import sys, ridegraph; ridegraph.Workspace(sys.argv[1]).status(); print(*sys.modules)"
+    modules = subprocess.run(
+        [sys.executable, "-c", opening, workspace.path], capture_output=True, text=True, check=True
+    )
     assert not {"torch", "lightgbm", "sklearn"} & set(modules.stdout.split())
 
 
