@@ -62,7 +62,7 @@ def _input(snapshot: Snapshot, factor: tuple[str, str], value: Any, ride: str) -
     with name_box:
         was = "not recorded" if value is None else format(value, ".5g" if labels is None else "")
         unit = " in minutes after midnight" if factor[1] == "start_time" else ""
-        span = f"; from {round(limits[0], 2):.5g} to {round(limits[1], 2):.5g}" if limits else ""
+        span = f"; from {limits[0]:.5g} to {limits[1]:.5g}" if limits else ""
         aside(f"{factor_name(factor).capitalize()}{unit} (was {was}{span})")
     shared = {"label_visibility": "collapsed", **bound(f"{'.'.join(factor)} on {ride}")}
     if limits is None:
