@@ -117,9 +117,9 @@ class CellVectors:
         at_once = max(count * _VISITS_AT_ONCE // max(len(visits), 1), 1)
         for first in range(0, count, at_once):
             some, theirs = total[first : first + at_once], (owner >= first) & (owner < first + at_once)
-            for block, keys in (
-                _blocks(visits[theirs], owner[theirs] - first, len(some), latest) if theirs.any() else ()
-            ):
+            if not theirs.any():
+                continue
+            for block, keys in _blocks(visits[theirs], owner[theirs] - first, len(some), latest):
                 row = self.cells.get_indexer(keys)
                 some += block @ (self.vectors[row] * (row >= 0)[:, None])
         return normalize(total, copy=False) if count else total

@@ -160,9 +160,8 @@ class Retention:
         """The "rated" and the "predicted" rides that a whole horizon has followed, each marked `bad` or not."""
         manifest = self._record.manifest
         rides = self._rides.loc[self._rides["day"] <= self._now - self.days, ["passenger", "day", "rating"]]
-        rides = rides.iloc[
-            by_owner_and_time(rides["passenger"].to_numpy(), rides["day"].to_numpy())
-        ]  # for quick searches
+        in_order = by_owner_and_time(rides["passenger"].to_numpy(), rides["day"].to_numpy())
+        rides = rides.iloc[in_order]  # which makes the searches in `RidingDays` quick
         run = Run.find(self._folder, manifest) if manifest.rating_run else None
         stars = run.summary["config"]["unhappy_stars"] if run else read_settings(self._folder.path).phine.unhappy_stars
         rated = rides[rides["rating"].notna()]

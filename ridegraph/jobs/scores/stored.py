@@ -67,10 +67,9 @@ class RideScores:
         """The scores of `table` without its ids, under the index of each ride's row in the record's rides."""
         rows, table = self.record.columns("rides", [*_KEY, "driver_id", "status"]), self.table
         keys = rows.loc[is_ride(rows), _KEY]
-        is_in_order = keys.reset_index(drop=True).equals(table[_KEY])  # which spares a slow join on text
-        return (
-            (table if is_in_order else keys.merge(table, how="left", on=_KEY)).drop(columns=_KEY).set_axis(keys.index)
-        )
+        if not keys.reset_index(drop=True).equals(table[_KEY]):  # they usually are, which spares a slow join on text
+            table = keys.merge(table, how="left", on=_KEY)
+        return table.drop(columns=_KEY).set_axis(keys.index)
 
     @cached_property
     def model(self) -> "RatingModel":

@@ -60,6 +60,7 @@ def standings(record: Record, period: str | None) -> pd.DataFrame:
     return table
 
 
+@once_per_record
 def _days(record: Record, period: str | None) -> Period:
     calendar = Calendar.of(record)
     latest = Period(calendar.span.last - timedelta(days=_DEFAULT_DAYS - 1), calendar.span.last)
